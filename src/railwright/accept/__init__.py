@@ -6,9 +6,8 @@ from hashlib import sha256
 
 import polars as pl
 
-from railwright.accept.gates import Gate, GateStatus, gate, idle_statements
+from railwright.accept.gates import NOTHING_MEASURED, Gate, GateStatus, gate, idle_statements, rests_on_statements_alone
 from railwright.accept.parts import GATES, MEASUREMENTS, module_of
-from railwright.accept.provenance import of_its_age, without_copies
 from railwright.accept.statements import Statements
 from railwright.base.findings import worst_first
 from railwright.base.progress import Progress, silent
@@ -16,7 +15,8 @@ from railwright.design.model import Design
 from railwright.evidence import SUBJECTS
 from railwright.evidence.format import Table
 from railwright.evidence.reading import Evidence
-from railwright.verify import concluded, not_read_again, of_files
+from railwright.verify import admission, concluded
+from railwright.verify.admission import accounting, admit
 from railwright.verify.consequences import diagnoses
 from railwright.verify.model import Diagnosis, Verification
 from railwright.verify.site import Site
@@ -40,11 +40,20 @@ class Acceptance:
     readings: tuple[tuple[str, datetime | None, int], ...]
     """Each one's name, time and number of files."""
     parts: dict[str, Verification]
+    allow_synthetic: bool
+
+    @property
+    def refused_as_synthetic(self) -> bool:
+        """Synthetic evidence shows each gate's status, but accepts nothing unless that was asked for."""
+        return self.synthetic and not self.allow_synthetic
 
     @property
     def status(self) -> GateStatus:
         order: tuple[GateStatus, ...] = ("fail", "unknown", "waived", "pass")
-        return min((one.status for one in self.gates), key=order.index)
+        statuses = [one.status for one in self.gates]
+        if self.refused_as_synthetic:
+            statuses.append("unknown")
+        return min(statuses, key=order.index)
 
     @property
     def ok(self) -> bool:
@@ -65,7 +74,8 @@ class Acceptance:
 
 
 def tables() -> set[Table]:
-    return {table for _, parts in GATES.values() for part in parts for table in module_of(part).TABLES}
+    of_parts = (table for _, parts in GATES.values() for part in parts for table in module_of(part).TABLES)
+    return {*of_parts, *admission.TABLES}
 
 
 def _packed(part: Verification) -> Verification:
@@ -78,25 +88,29 @@ def accepted(
     site: Site,
     evidence: Evidence,
     said: Statements,
-    today: date,
-    devices: pl.Series | None = None,
+    now: datetime,
+    allow_synthetic: bool = False,
     progress: Progress = silent,
 ) -> Acceptance:
-    counted, copies = without_copies(evidence, site.ends)
-    judged, gates, steady = dict[str, Verification](), [], counted.outside_drills()
+    """Judges the eight gates: for the site's batch, if it has one."""
+    devices, today, criteria = site.batch, now.date(), site.criteria.gates
+    admitted, judged, gates = admit(site, evidence, now, tables(), dated=True), dict[str, Verification](), []
     for name, (title, parts) in GATES.items():
         progress(f"Judging the gate {title}")
         for part in parts:
-            found = module_of(part).judge(site, counted if part == "drills" else steady)
-            if part in SUBJECTS:
-                stale = not_read_again(site, steady, module_of(part).TABLES, devices)
-                found = replace(found, faults=[*found.faults, *(replace(one, topic=part) for one in stale)])
+            found = admitted.judge(site, module_of(part).judge, drills=part == "drills")
             remedy = None if part in SUBJECTS else _RUN_THE_PLAN
             judged[part] = concluded(part, site, evidence.synthetic, found, devices, remedy)
-        gates.append(gate(name, [judged[part] for part in parts], site.criteria.gates, said, today))
+        gates.append(gate(name, [judged[part] for part in parts], criteria, said, today))
         judged |= {part: _packed(judged[part]) for part in parts}
-    about_files = [*copies, *of_its_age(evidence, today), *of_files(site, evidence)]
-    others = (*diagnoses(site, about_files), *idle_statements(gates, said, today, devices is not None))
+    about_evidence = [*admitted.faults, *accounting.unused(evidence, tables())]
+    others = [*diagnoses(site, about_evidence), *idle_statements(gates, said, today, devices is not None)]
+    if rests_on_statements_alone(gates):
+        gates = [
+            gate(name, [judged[part] for part in parts], criteria, Statements(), today)
+            for name, (_, parts) in GATES.items()
+        ]
+        others.append(NOTHING_MEASURED)
     findings = worst_first(sorted((*(f for one in gates for f in one.findings), *others), key=lambda f: -f.lost_gbps))
     digest = sha256(f"{evidence.digest}{said.digest}".encode()).hexdigest() if said.digest else evidence.digest
     racks = None if devices is None else site.design.nodes.filter(pl.col("device").is_in(devices.implode()))["rack"]
@@ -104,5 +118,15 @@ def accepted(
     readings = tuple((one.name, one.taken, files.get(place, 0)) for place, one in enumerate(evidence.readings))
     batch = None if racks is None else tuple(racks.unique(maintain_order=True))
     return Acceptance(
-        tuple(gates), findings, evidence.synthetic, digest, site.design, today, batch, devices, readings, judged
+        tuple(gates),
+        findings,
+        evidence.synthetic,
+        digest,
+        site.design,
+        today,
+        batch,
+        devices,
+        readings,
+        judged,
+        allow_synthetic,
     )

@@ -37,7 +37,7 @@ c = pl.col
 
 
 def kept(found: Acceptance) -> dict[str, pl.DataFrame]:
-    ports = latest(found.parts["links"].tables["ports"], *PORT)
+    ports = latest(found.parts["links"].tables["ports"].filter("current"), *PORT)
     marked = pl.when(c("roce_tx_packets") > 0).then(c("roce_ecn_marked_packets") / c("roce_tx_packets"))
     hourly = (pl.when(c("seconds") > 0).then(c(name) / c("seconds") * 3600) for name in COUNTS)
     ports = ports.select(*PORT, "up", "ber", "top_bin", "paused_share", *hourly, RETRIES, marked_share=marked)
@@ -48,7 +48,7 @@ def kept(found: Acceptance) -> dict[str, pl.DataFrame]:
         ours = c("device").is_in(found.devices.implode())
         ports, versions = ports.filter(ours.any().over("link")), versions.filter(ours | (c("role") != "node"))
         measurements = measurements.filter(ours | c("device").is_null())
-        lanes = lanes.join(ports, on=PORT, how="semi", maintain_order="left")
+    lanes = lanes.join(ports, on=PORT, how="semi", maintain_order="left")
     return {"measurements": measurements, "ports": ports, "lanes": lanes, "versions": versions}
 
 

@@ -16,6 +16,14 @@ from railwright.verify import coverage
 from railwright.verify.model import Coverage, Diagnosis, Verification
 
 GateStatus = Literal["pass", "fail", "unknown", "waived"]
+NOTHING_MEASURED = Diagnosis(
+    "nothing-measured",
+    "warning",
+    (),
+    "The waivers and attestations do not hold: no gate has evidence for most of its items.",
+    "Give `accept` the readings and the tests too. Statements excuse gaps in the evidence, and cannot replace it.",
+    "statements",
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,12 @@ def gate(name: str, parts: Sequence[Verification], criteria: GatesCriteria, said
     else:
         found = eased
     return Gate(name, found, coverage(verdicts), attested, findings, tuple(waivers), attestations)
+
+
+def rests_on_statements_alone(gates: Sequence[Gate]) -> bool:
+    """Whether waivers and attestations would accept a cluster of which next to nothing was measured."""
+    mostly_measured = (2 * one.unmeasured < sum(check.total for check in one.coverage) for one in gates)
+    return all(one.status in ("pass", "waived") for one in gates) and not any(mostly_measured)
 
 
 def _subjects(waiver: Waiver, findings: Sequence[Diagnosis]) -> list[str] | None:

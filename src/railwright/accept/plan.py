@@ -9,6 +9,8 @@ from railwright.accept import in_band
 from railwright.accept.manual import readme
 from railwright.accept.parts import PARTS, Stage, module_of
 from railwright.base.text import printable
+from railwright.design.record import record_of
+from railwright.evidence.folders import RECORD, design_lines
 from railwright.verify.site import Site
 
 _START = """set -u
@@ -20,7 +22,10 @@ export EVIDENCE
 [[ -f README.md && -f site.sh ]] || { echo "Start this from the folder of the test plan." >&2; exit 2; }
 # shellcheck source=/dev/null
 . ./site.sh
-[ -e "$EVIDENCE/reading.yaml" ] || date -u '+taken: %Y-%m-%dT%H:%M:%SZ' > "$EVIDENCE/reading.yaml"
+if [ ! -e "$EVIDENCE/reading.yaml" ]; then
+  cp design-record.csv "$EVIDENCE" || exit
+  { date -u '+taken: %Y-%m-%dT%H:%M:%SZ' && cat design-revision.txt; } > "$EVIDENCE/reading.yaml" || exit
+fi
 
 # Makes the folder of a run anew, with its time, and prints its path.
 new_run() {
@@ -64,6 +69,8 @@ def plan_files(
         "site.sh",
         "# shellcheck shell=bash\n# This site's paths and options. The environment goes first.\n\n" + "\n".join(lines),
     )
+    yield RECORD, record_of(site.design)
+    yield "design-revision.txt", design_lines(site.design)
     if in_band.needed(site.design):
         yield in_band.NAME, in_band.SCRIPT
     yield "README.md", readme(site.design, nodes, list(zip(names, planned, strict=True)), racks)

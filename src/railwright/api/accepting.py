@@ -15,13 +15,23 @@ from railwright.simulate.placement import devices_in_racks
 from railwright.verify.site import Site
 
 
-def accept(design: Source, *evidence: str | PathLike[str], racks: str | None = None) -> Acceptance:
-    """Judges the eight gates. `racks`, such as "1-4", accepts a batch."""
-    return judged(load(design), [Path(path) for path in evidence], racks)
+def accept(
+    design: Source, *evidence: str | PathLike[str], racks: str | None = None, allow_synthetic: bool = False
+) -> Acceptance:
+    """Judges the eight gates. `racks`, such as "1-4", accepts a batch.
+
+    Synthetic evidence gives each gate's status, but is `ok` only with `allow_synthetic`.
+    """
+    return judged(load(design), [Path(path) for path in evidence], racks, allow_synthetic=allow_synthetic)
 
 
 def judged(
-    design: Design, paths: Sequence[Path], racks: str | None, progress: Progress = silent, cores: bool = False
+    design: Design,
+    paths: Sequence[Path],
+    racks: str | None,
+    progress: Progress = silent,
+    cores: bool = False,
+    allow_synthetic: bool = False,
 ) -> Acceptance:
     devices = None if racks is None else devices_in_racks(design, racks)
     site, said = Site(design, devices), [Statements()]
@@ -33,4 +43,4 @@ def judged(
         cores,
         beside=lambda folders: said.append(statements_in(folders)),
     )
-    return accepted(site, evidence, said[-1], datetime.now(UTC).date(), devices, progress)
+    return accepted(site, evidence, said[-1], datetime.now(UTC), allow_synthetic, progress)

@@ -1,6 +1,7 @@
 """Adding readings to a history."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,20 +14,32 @@ from railwright.design.model import Design
 from railwright.evidence.folders import UNFINISHED, Reading
 from railwright.evidence.links import FORMATS
 from railwright.evidence.reading import Evidence, read_evidence
-from railwright.verify import links
+from railwright.verify import admission, links
+from railwright.verify.admission import admit
+from railwright.verify.consequences import diagnoses
 from railwright.verify.links.symptoms import CONGESTION
-from railwright.verify.model import Judged
+from railwright.verify.model import Diagnosis, Judged
 from railwright.verify.site import Site
 
 _RAW = "raw-"
+_STORED = ("files", *(table.name for table in links.TABLES))
 _MOST_LOOKED_BACK = 100
 c = pl.col
 
 
-def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress) -> list[tuple[Reading, bool]]:
-    """Each reading, and whether it was new. Counters are judged from each device's stored reading before it."""
+@dataclass(frozen=True)
+class Added:
+    reading: Reading
+    new: bool
+    """False if this very reading was stored already."""
+    findings: tuple[Diagnosis, ...] = ()
+    """What admission left out of it."""
+
+
+def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress) -> list[Added]:
+    """Stores what is admitted of each reading. Counters are judged from each device's stored reading before it."""
     site, before = Site(design), history.stored(folder, design.name, must_exist=False)
-    evidence = read_evidence(paths, links.TABLES, site.device_named, progress, cores=True)
+    evidence = read_evidence(paths, {*links.TABLES, *admission.TABLES}, site.device_named, progress, cores=True)
     singles = [evidence.only(place) for place in range(len(evidence.readings))]
     for one in singles:
         _refuse_unfit(one, site, synthetic=(before or singles)[0].synthetic)
@@ -35,16 +48,26 @@ def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress)
         reading = one.readings[0]
         assert reading.taken
         if history.place_of(folder, reading.taken, one.digest).is_dir():
-            done.append((reading, False))
+            done.append(Added(reading, new=False))
             continue
         progress(f"Judging {reading.name}")
         earlier = [old for old in history.stored(folder, design.name, must_exist=False) if old.taken < reading.taken]
         last = _before(site, one, earlier)
-        tables = _figures(links.judge(site, Evidence.joined([*last, one])), len(last))
-        raw = {_RAW + name: table for name, table in one.unpacked().items()}
+        # A reading may be added long after it was taken, so its age is counted from then.
+        admitted = admit(site, Evidence.joined([*last, one]), reading.taken, links.TABLES)
+        findings, counted = diagnoses(site, admitted.faults), admitted.evidence.only(len(last))
+        if not _has_links(site, counted):
+            why = " ".join(finding.message for finding in findings[:2])
+            raise refuse_file(Path(reading.name), f"None of its readings of links counts. {why}", "Collect again.")
+        tables = _figures(admitted.judge(site, links.judge), len(last))
+        raw = {_RAW + name: table for name, table in counted.unpacked().items() if name in _STORED}
         about = {"name": design.name, "revision": design.revision, "synthetic": one.synthetic}
-        done.append((reading, history.add(folder, reading.taken, one.digest, about, tables | raw)))
+        done.append(Added(reading, history.add(folder, reading.taken, one.digest, about, tables | raw), findings))
     return done
+
+
+def _has_links(site: Site, evidence: Evidence) -> bool:
+    return any(site.own(evidence.table(table)).height for table in links.TABLES)
 
 
 def _refuse_unfit(one: Evidence, site: Site, synthetic: bool) -> None:
@@ -54,7 +77,7 @@ def _refuse_unfit(one: Evidence, site: Site, synthetic: bool) -> None:
         raise refuse_file(Path(reading.name), "`collect` has not finished this reading.", fix)
     if not reading.taken:
         raise refuse_file(Path(reading.name), "It does not say when it was taken.", "Add a reading.yaml with `taken:`.")
-    if not any(site.own(one.table(table)).height for table in links.TABLES):
+    if not _has_links(site, one):
         raise refuse_file(Path(reading.name), "It holds no reading of a link of this design.", "Collect `links`.")
     if reading.taken > datetime.now(UTC) + timedelta(days=1):
         # As the latest for ever, it would push every real reading out of the trends.

@@ -1,6 +1,7 @@
 """Judging evidence."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from railwright.base.text import quoted, suggest
 from railwright.design.model import Design
 from railwright.evidence import SUBJECTS
 from railwright.evidence.reading import read_evidence
-from railwright.verify import tables_of, verified
+from railwright.verify import admission, tables_of, verified
 from railwright.verify.model import Verification
 from railwright.verify.site import Site
 
@@ -37,7 +38,7 @@ def judged(
     progress: Progress = silent,
     cores: bool = False,
 ) -> Verification:
-    site = Site(design)
-    evidence = read_evidence(paths, tables_of(subject), site.device_named, progress, cores)
+    site = Site(design, devices)
+    evidence = read_evidence(paths, {*tables_of(subject), *admission.TABLES}, site.device_named, progress, cores)
     progress(f"Judging {subject}")
-    return verified(subject, site, evidence, devices)
+    return verified(subject, site, evidence, datetime.now(UTC))

@@ -122,6 +122,14 @@ def parse_seconds(text: str) -> Fraction:
     return _convert(text, "a time", "120 s, 30 min or 4 h", _SECONDS)
 
 
+def parse_minutes(text: str) -> Fraction:
+    return _convert(text, "a time", "30 min or 4 h", _SECONDS) / 60
+
+
+def parse_days(text: str) -> Fraction:
+    return _convert(text, "a time", "30 d", _SECONDS) / 86_400
+
+
 def parse_milliseconds(text: str) -> Fraction:
     return _convert(text, "a time", "300 ms", _SECONDS) * 1000
 

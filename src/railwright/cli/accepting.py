@@ -29,6 +29,9 @@ def accept(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the report, as HTML, JSON and JUnit, in this new folder.")
     ] = None,
+    allow_synthetic: Annotated[
+        bool, typer.Option("--allow-synthetic", metavar="", help="Let synthetic evidence exit 0, as in a rehearsal.")
+    ] = False,
     everything: Everything = False,
     as_json: AsJson = False,
 ) -> None:
@@ -36,4 +39,4 @@ def accept(
     with running(as_json) as run:
         from railwright.cli import gating
 
-        gating.accept(run, design, evidence, racks, out, everything)
+        gating.accept(run, design, evidence, racks, out, everything, allow_synthetic)

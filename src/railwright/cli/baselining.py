@@ -21,7 +21,8 @@ from railwright.verify.site import Site
 
 def save(run: Run, source: Path, paths: list[Path], out: Path, racks: str | None) -> None:
     baseline.refuse_taken(out)
-    found = judged(opened(source, run.progress), paths, racks, run.progress, cores=True)
+    # A synthetic baseline is marked as one, and so is every comparison with it.
+    found = judged(opened(source, run.progress), paths, racks, run.progress, cores=True, allow_synthetic=True)
     run.status = EXIT.get(found.status, 0)
     tables = baseline.save(found, out, racks) if found.ok else {}
     counts = {name: rows.height for name, rows in tables.items()}

@@ -54,6 +54,8 @@ def collect(
         from railwright.api.verifying import subject_named
         from railwright.collect import store, targets
         from railwright.collect.settings import Settings
+        from railwright.evidence.choice import Choice
+        from railwright.verify.scope import chosen_devices
 
         if (out is None) == (script is None) or (retry and script):
             raise refuse("--out", "Give either --out or --script.", "--retry goes with --out.")
@@ -65,21 +67,21 @@ def collect(
         if out and not retry:
             store.refuse_existing(out)
         design = opened(source, run.progress)
-        choice = store.Choice(design.name, words_in(only), racks, words_in(devices))
+        choice = Choice(design.name, words_in(only), racks, words_in(devices))
         if out and retry:
-            was = store.earlier_choice(out, design.name)
-            choice = store.Choice(
+            was = store.earlier_choice(out, design)
+            choice = Choice(
                 was.name, choice.subjects or was.subjects, racks or was.racks, choice.devices or was.devices
             )
         named = {subject_named(word, "--only") for word in choice.subjects or evidence.SUBJECTS}
         asks = [ask for subject in evidence.SUBJECTS if subject in named for ask in evidence.asks(subject)]
-        chosen = targets.chosen_devices(design, choice.racks, choice.devices)
+        chosen = chosen_devices(design, choice.racks, choice.devices)
         if not (found := targets.targets_of(design, chosen, asks, hosts, by_name, user)):
             raise refuse("--only", "None of the chosen devices has anything to tell of this.", "Choose others.")
         if script:
             from railwright.collect.script import script as text_of
 
-            _write_script(run, design, script, text_of(found, settings), len(found))
+            _write_script(run, design, script, text_of(found, design, choice, settings), len(found))
         elif out:
             try:
                 with warnings.catch_warnings(action="ignore"):  # Of ciphers that asyncssh still offers.
@@ -88,7 +90,7 @@ def collect(
                 fix = "Run `pip install 'railwright[collect]'`, or write a plain script with --script."
                 raise InputError(Problem(f"Logging in needs {error.name}, which is not installed.", fix)) from None
             try:
-                _show(run, design, out, gather(found, out, choice, settings, run.progress))
+                _show(run, design, out, gather(found, out, design, choice, settings, run.progress))
             except KeyboardInterrupt:
                 run.fail(INTERRUPTED, Problem("Interrupted.", f"What was read is in {out}; --retry reads the rest."))
 

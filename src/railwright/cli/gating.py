@@ -46,10 +46,18 @@ def test_plan(run: Run, source: Path, out: Path, racks: str | None) -> None:
     )
 
 
-def accept(run: Run, source: Path, paths: list[Path], racks: str | None, out: Path | None, everything: bool) -> None:
+def accept(
+    run: Run,
+    source: Path,
+    paths: list[Path],
+    racks: str | None,
+    out: Path | None,
+    everything: bool,
+    allow_synthetic: bool,
+) -> None:
     design = opened(source, run.progress)
     with new_folder(out) if out else nullcontext():
-        found = judged(design, paths, racks, run.progress, cores=True)
+        found = judged(design, paths, racks, run.progress, cores=True, allow_synthetic=allow_synthetic)
         if out:
             for name, text in acceptance.files(found).items():
                 (out / name).write_text(text, encoding="utf-8")

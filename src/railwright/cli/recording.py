@@ -13,7 +13,7 @@ from railwright.base.errors import refuse
 from railwright.base.files import refuse_file
 from railwright.base.text import count, listed, quoted
 from railwright.cli import summary
-from railwright.cli.judging import SYNTHETIC, show_judgement
+from railwright.cli.judging import SYNTHETIC, diagnoses, show_judgement
 from railwright.cli.predicting import draw, table
 from railwright.cli.running import MISSING_EVIDENCE, Run
 from railwright.design.model import Design
@@ -29,13 +29,21 @@ _EVER_DAYS = 1_000_000
 def add(run: Run, source: Path, folder: Path, paths: list[Path]) -> None:
     design = opened(source, run.progress)
     done = recording.add(design, folder, paths, run.progress)
+    findings = [finding for one in done for finding in one.findings]
     if run.as_json:
-        rows = [{"reading": one.name, "taken": one.taken and one.taken.isoformat(), "new": new} for one, new in done]
-        run.show_json({"ok": True, **summary.about(design), "readings": rows})
-    else:
-        run.show(
-            *(f"{one.name}, taken {one.taken:%F %T} UTC: {'stored' if new else 'there already'}" for one, new in done)
+        rows = [
+            {"reading": one.reading.name, "taken": one.reading.taken and one.reading.taken.isoformat(), "new": one.new}
+            for one in done
+        ]
+        run.show_json(
+            {"ok": True, **summary.about(design), "readings": rows, "findings": [one.as_dict() for one in findings]}
         )
+    else:
+        lines = (
+            f"{one.reading.name}, taken {one.reading.taken:%F %T} UTC: {'stored' if one.new else 'there already'}"
+            for one in done
+        )
+        run.show(*diagnoses(findings, None), *lines)
 
 
 def trends(

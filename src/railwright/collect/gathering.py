@@ -15,8 +15,10 @@ from railwright.collect.logins import Logins
 from railwright.collect.outcome import Outcome
 from railwright.collect.redfish import OF_THE_BMC, Bmcs
 from railwright.collect.settings import Settings
-from railwright.collect.store import Choice, Store
+from railwright.collect.store import Store
 from railwright.collect.targets import REDFISH, UNKNOWN_OS, Target, Want, is_plain
+from railwright.design.model import Design
+from railwright.evidence.choice import Choice
 
 MOST_TRIES = 8
 """Devices that are asked for output that covers the whole fabric."""
@@ -27,11 +29,16 @@ Gaps = list[tuple[list[Want], Failure, bool]]
 
 
 def gather(
-    targets: Sequence[Target], folder: Path, choice: Choice, settings: Settings, progress: Progress = silent
+    targets: Sequence[Target],
+    folder: Path,
+    design: Design,
+    choice: Choice,
+    settings: Settings,
+    progress: Progress = silent,
 ) -> Outcome:
     logins = Logins(settings)
     bmcs = Bmcs(settings, logins)  # Refuses bad files before the folder is made.
-    run = _Run(Store(folder, choice), settings, logins, bmcs, Outcome(len(targets)))
+    run = _Run(Store(folder, design, choice), settings, logins, bmcs, Outcome(len(targets)))
     asyncio.run(run.all(targets, progress))
     run.store.finish()
     return run.outcome

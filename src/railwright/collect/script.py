@@ -8,10 +8,13 @@ from railwright.base.text import printable
 from railwright.collect import commands
 from railwright.collect.settings import Settings
 from railwright.collect.targets import REDFISH, UNKNOWN_OS, Target, Want, is_plain
-from railwright.evidence.folders import folder_name
+from railwright.design.model import Design
+from railwright.design.record import record_of
+from railwright.evidence.choice import Choice
+from railwright.evidence.folders import design_lines, folder_name
 
 
-def script(targets: Sequence[Target], settings: Settings) -> str:
+def script(targets: Sequence[Target], design: Design, choice: Choice, settings: Settings) -> str:
     """Devices that are asked alike share a function."""
     kinds: dict[object, tuple[str, Target]] = {}
     devices = []
@@ -31,9 +34,12 @@ def script(targets: Sequence[Target], settings: Settings) -> str:
         "most_bytes": commands.MOST_DEVICE_BYTES,
         "most_fabric_bytes": commands.MOST_BYTES,
         "preamble": commands.PATH,
+        "design_lines": design_lines(design),
+        "choice": choice.as_json(),
     }
     cases = (line for kind, target in kinds.values() for line in (f"  {kind})", *_asks(target), "    ;;"))
     plan = ["asks() {", '  case "$1" in', *cases, "  esac", "}", "", "devices() {", *(devices or ["  :"]), "}"]
+    plan += ["", "design_record() {", f"  printf %s {_joined(record_of(design))}", "}"]
     head, middle, tail = files(__package__).joinpath("script.sh").read_text(encoding="utf-8").split("# @\n")
     lines = "".join(f"{name}={_joined(value)}\n" for name, value in values.items())
     return head + lines + middle + "\n".join(plan) + "\n" + tail

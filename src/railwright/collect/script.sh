@@ -171,7 +171,10 @@ case "$#:$here:$out" in 2:*:[!-]* | 1::[!-]*) ;; *) echo "Usage: sh $0 [--here] 
 scratch=$(mktemp -d) && mkdir -p "$out" && : >"$out/.collecting" && : >"$scratch/tried" || exit 4
 trap 'rm -rf "$scratch"' EXIT
 trap 'for one in $workers; do kill "$one"; done 2>/dev/null; exit 130' INT TERM
-[ -f "$out/reading.yaml" ] || now >"$out/reading.yaml"
+if [ ! -f "$out/reading.yaml" ]; then
+  design_record >"$out/design-record.csv" && printf %s "$choice" >"$out/collect.json" &&
+    { now && printf %s "$design_lines"; } >"$out/reading.yaml" || exit 4
+fi
 [ -z "$only" ] || parallel=1
 while [ "$worker" -lt "$parallel" ]; do
   devices </dev/null &

@@ -1,41 +1,27 @@
 """The folder of evidence while it fills. A file is there whole or not at all, so the folder is its own record."""
 
-import json
-from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from railwright.base.files import is_taken, read_bytes, refuse_file
+from railwright.base.files import is_taken, refuse_file
 from railwright.base.text import quoted
-from railwright.evidence.folders import ABOUT, UNFINISHED
+from railwright.design.model import Design
+from railwright.design.record import record_of
+from railwright.evidence.choice import CHOICE, Choice, choice_in
+from railwright.evidence.folders import ABOUT, RECORD, UNFINISHED, design_lines
 
-CHOICE, LOG = "collect.json", "collect.log"
+LOG = "collect.log"
 LATE = timedelta(minutes=10)
 _TAKEN = "taken: %Y-%m-%dT%H:%M:%SZ\n"
 
 
-@dataclass(frozen=True)
-class Choice:
-    """What a run was to read, which a retry reads again unless it is told otherwise."""
-
-    name: str
-    subjects: list[str]
-    racks: str | None
-    devices: list[str]
-
-
-def earlier_choice(folder: Path, name: str) -> Choice:
+def earlier_choice(folder: Path, design: Design) -> Choice:
+    """What the run that is retried was to read."""
     fix = "Name a folder that `collect` wrote, or leave out --retry."
-    if not (folder / CHOICE).is_file():
+    if not (choice := choice_in(folder)):
         raise refuse_file(folder, "There is no collection here to retry.", fix)
-    try:
-        kept = Choice(**json.loads(read_bytes(folder / CHOICE, 10_000_000)))
-        racks = None if kept.racks is None else str(kept.racks)
-        choice = Choice(kept.name, list(map(str, kept.subjects)), racks, list(map(str, kept.devices)))
-    except (ValueError, TypeError, RecursionError):
-        raise refuse_file(folder / CHOICE, "The file is damaged.", "Collect into a new folder.") from None
-    if choice.name != name:
-        raise refuse_file(folder, f"This is evidence of {quoted(choice.name)}, not of {quoted(name)}.", fix)
+    if choice.name != design.name:
+        raise refuse_file(folder, f"This is evidence of {quoted(choice.name)}, not of {quoted(design.name)}.", fix)
     return choice
 
 
@@ -45,14 +31,15 @@ def refuse_existing(folder: Path) -> None:
 
 
 class Store:
-    def __init__(self, folder: Path, choice: Choice) -> None:
+    def __init__(self, folder: Path, design: Design, choice: Choice) -> None:
         self.folder, self.late = folder, set[str]()
         self._dated = set[Path]()
         folder.mkdir(parents=True, exist_ok=True)
         (folder / UNFINISHED).touch()
         if not (folder / CHOICE).exists():
-            _put(folder / ABOUT, datetime.now(UTC).strftime(_TAKEN).encode())
-            _put(folder / CHOICE, f"{json.dumps(asdict(choice), indent=2)}\n".encode())
+            _put(folder / ABOUT, (datetime.now(UTC).strftime(_TAKEN) + design_lines(design)).encode())
+            _put(folder / RECORD, record_of(design).encode())
+            _put(folder / CHOICE, choice.as_json().encode())
 
     def finish(self) -> None:
         (self.folder / UNFINISHED).unlink(missing_ok=True)

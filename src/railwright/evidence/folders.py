@@ -1,24 +1,30 @@
 """The layout of evidence: which files a reading has, whose they are, and when it was taken."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from railwright.base.errors import InputError, Problem
+from railwright.base.files import read_bytes
 from railwright.base.text import quoted
+from railwright.design.model import Design
+from railwright.evidence.choice import Choice, choice_in
 from railwright.spec.document import read_document
 
 ABOUT, CLUSTER, SYNTHETIC = "reading.yaml", "_cluster", "synthetic"
 """A file whose name starts with the last is made up, wherever it has been copied to."""
+RECORD = "design-record.csv"
+"""Holds `design.record.record_of` the design for which a reading was taken."""
 UNFINISHED = ".collecting"
 """Lies in a reading until `collect` has ended."""
 _NOT_EVIDENCE = ("__MACOSX", "Thumbs.db", "desktop.ini")
-_MOST_DEPTH = 8
+_MOST_DEPTH, _MOST_RECORD_BYTES = 8, 1_000_000_000
 _ONLY_A_TIME = re.compile(rb"taken: ([\d:TZ.+-]{10,40})\r?\n")
 _LIKE = "Write it like `taken: 2026-03-01T08:30:00Z`."
 
@@ -28,7 +34,14 @@ class Reading:
     name: str
     folder: Path
     taken: datetime | None
-    synthetic: bool
+    synthetic: bool = False
+    cluster: str | None = None
+    revision: str | None = None
+    """With `cluster`, the design that it was taken for. A folder that was filled by hand may name neither."""
+    partial: bool = False
+    """It is meant to hold only some devices or commands, so earlier readings stand for the rest."""
+    choice: Choice | None = field(default=None, compare=False)
+    record: bytes = field(default=b"", repr=False)
 
 
 class File(NamedTuple):
@@ -39,6 +52,11 @@ class File(NamedTuple):
     port: str | None
     run: str | None
     taken: datetime | None
+
+
+def design_lines(design: Design) -> str:
+    """The lines of a reading.yaml that name the design."""
+    return f'cluster: {json.dumps(design.name, ensure_ascii=False)}\nrevision: "{design.revision}"\n'
 
 
 def folder_name(name: str) -> str:
@@ -59,7 +77,11 @@ def readings_in(folder: Path, name: str, is_device: Callable[[str], object], dep
             is_device(unquote(e.name)) or e.name == CLUSTER for r in found for e in _entries(r.folder)
         ):
             return sorted(found, key=lambda reading: reading.taken or datetime.min.replace(tzinfo=UTC))
-    return [Reading(name, folder, *_about(folder / ABOUT, f"{name}/{ABOUT}"))]
+    reading, choice = _about(folder, name), choice_in(folder)
+    record = read_bytes(folder / RECORD, _MOST_RECORD_BYTES) if (folder / RECORD).is_file() else b""
+    return [
+        replace(reading, cluster=reading.cluster or (choice.name if choice else None), choice=choice, record=record)
+    ]
 
 
 def files_of(reading: Reading) -> Iterator[File]:
@@ -73,7 +95,7 @@ def files_of(reading: Reading) -> Iterator[File]:
             if not entry.is_dir():
                 yield File(entry.path, name, None, None, "", reading.taken)
                 continue
-            taken = _about(Path(entry, ABOUT), f"{reading.name}/{name}/{ABOUT}")[0] or reading.taken
+            taken = _about(Path(entry), f"{reading.name}/{name}").taken or reading.taken
             for path, parts in _below(entry, ()):
                 port = unquote("/".join(parts[:-1])) if device and len(parts) > 1 else None
                 yield File(path, "/".join((name, *parts)), device, port, run, taken)
@@ -94,13 +116,14 @@ def _entries(folder: Path | os.DirEntry[str]) -> list[os.DirEntry[str]]:
         return sorted((entry for entry in kept if entry.is_dir() or entry.is_file()), key=lambda entry: entry.name)
 
 
-def _about(path: Path, shown: str) -> tuple[datetime | None, bool]:
-    """Other keys than these two are the writer's own."""
+def _about(folder: Path, name: str) -> Reading:
+    """What the folder's reading.yaml says. Keys that `Reading` lacks are the writer's own."""
+    path, shown = folder / ABOUT, f"{name}/{ABOUT}"
     if not path.is_file():
-        return None, False
+        return Reading(name, folder, None)
     with path.open("rb") as file:  # There may be one for each of 100,000 devices.
         if match := _ONLY_A_TIME.fullmatch(file.read(100)):
-            return _time(match[1].decode(), shown, 1), False
+            return Reading(name, folder, _time(match[1].decode(), shown, 1))
     try:
         document = read_document(path)
         if document.problems:
@@ -113,7 +136,9 @@ def _about(path: Path, shown: str) -> tuple[datetime | None, bool]:
     keys = {key.lower(): key for key in data}
     key = next((keys[word] for word in ("taken", "taken_at", "time", "timestamp", "date") if word in keys), None)
     taken = None if key is None or data[key] is None else _time(str(data[key]), shown, document.line_of((key,)))
-    return taken, str(data.get(SYNTHETIC)).lower() in ("true", "yes")
+    values = {word: str(data[key]).strip() for word, key in keys.items() if data[key] is not None}
+    synthetic, partial = (values.get(word, "").lower() in ("true", "yes") for word in (SYNTHETIC, "partial"))
+    return Reading(name, folder, taken, synthetic, values.get("cluster"), values.get("revision"), partial)
 
 
 def _time(text: str, file: str, line: int | None) -> datetime:

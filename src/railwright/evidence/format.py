@@ -57,6 +57,12 @@ class Source:
             self._views[look] = look(self)
         return cast(_View, self._views[look])
 
+    @property
+    def ends_mid_line(self) -> bool:
+        """Whether the last line has no line end, and is neither a prompt nor the end of a JSON or XML document."""
+        last_line = self.text[self.text.rfind("\n") + 1 :].strip()
+        return bool(last_line) and last_line[-1] not in "}]>$#"
+
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")

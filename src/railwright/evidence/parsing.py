@@ -25,6 +25,9 @@ class Parsed:
     formats: list[str] = field(default_factory=list)
     rows: dict[Table, list[Row]] = field(default_factory=lambda: defaultdict(list))
     problem: str | None = None
+    ends_mid_line: bool = False
+    cut_off: bool = False
+    """Its end is missing, and `rows` holds only what stood whole before that."""
 
 
 @cache
@@ -51,7 +54,7 @@ def parsed(raw: bytes | str) -> Parsed:
 
 def _parsed(source: Source, marked: Sequence[Format], wanted: Collection[str] | None) -> Parsed:
     """`wanted` names tables. A format that gives none of them is recognised, but not read."""
-    found = Parsed()
+    found = Parsed(ends_mid_line=source.ends_mid_line)
     for one in marked:
         try:
             if one.fits and not one.fits(source):
@@ -66,6 +69,7 @@ def _parsed(source: Source, marked: Sequence[Format], wanted: Collection[str] | 
             if os.environ.get("RAILWRIGHT_DEBUG"):
                 raise
             found.problem = f"It looks like {one.name}, but is not laid out as that is."
+    found.cut_off = source.broken_json
     if source.broken_json and not found.rows:
         found.formats, found.problem = [], "Its JSON is cut short or damaged."
     elif not found.formats and not found.problem:
@@ -98,11 +102,17 @@ def _fits(value: object, kind: pl.DataType | type[pl.DataType]) -> bool:
     return not isinstance(value, float) or math.isfinite(value)
 
 
-def batch(wanted: Collection[str], files: Sequence[tuple[int, str]]) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
-    """For numbered paths: what each file is, and the wanted tables, all with that `number`."""
+def batch(
+    wanted: Collection[str], files: Sequence[tuple[int, str]], cut_off: bool = False
+) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+    """For numbered paths: what each file is, and the wanted tables, all with that `number`.
+
+    Files that are known to be `cut_off` are read without their last line, whose last word may be half of one.
+    """
     about, rows, numbers = [], defaultdict[Table, list[Row]](list), defaultdict[Table, list[int]](list)
-    for (number, _), (digest, found) in zip(files, _read([path for _, path in files], wanted), strict=True):
-        about.append((number, "\n".join(found.formats), found.problem, digest))
+    for (number, _), (digest, found) in zip(files, _read([path for _, path in files], wanted, cut_off), strict=True):
+        formats_found = "\n".join(found.formats)
+        about.append((number, formats_found, found.problem, digest, found.ends_mid_line, found.cut_off or cut_off))
         for table, own in found.rows.items():
             if table.name in wanted:
                 rows[table] += own
@@ -112,11 +122,12 @@ def batch(wanted: Collection[str], files: Sequence[tuple[int, str]]) -> tuple[pl
         for table, own in rows.items()
     }
     schema = {"number": pl.Int64} | dict.fromkeys(("formats", "problem", "sha256"), pl.String)
+    schema |= dict.fromkeys(("ends_mid_line", "cut_off"), pl.Boolean)
     # Polars would make a Series of each Python list.
     return pl.DataFrame(about, schema, orient="row").with_columns(pl.col("formats").str.extract_all(".+")), tables
 
 
-def _read(paths: Sequence[str], wanted: Collection[str]) -> list[tuple[str, Parsed]]:
+def _read(paths: Sequence[str], wanted: Collection[str], cut_off: bool) -> list[tuple[str, Parsed]]:
     """Each file's digest and what it says. Like devices print the very same settings, which are parsed once."""
     digests, known, waiting, held = list[str](), dict[str, Parsed](), dict[str, Source](), 0
     unread = dict[int, Parsed]()
@@ -130,6 +141,8 @@ def _read(paths: Sequence[str], wanted: Collection[str]) -> list[tuple[str, Pars
         digests.append(digest := sha256(raw).hexdigest())
         if digest not in known and digest not in waiting:
             waiting[digest], held = Source(raw), held + len(raw)
+            if cut_off:
+                waiting[digest] = Source(waiting[digest].text.rpartition("\n")[0] + "\n")
         if held > _BYTES_AT_ONCE:
             known, held = known | _emptied(waiting, wanted), 0
     known |= _emptied(waiting, wanted)

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib import import_module
 from pathlib import Path
 
 import polars as pl
@@ -14,14 +13,14 @@ import polars as pl
 from railwright.base.errors import InputError
 from railwright.base.text import count
 from railwright.design.tables import look_up
-from railwright.evidence import SUBJECTS
+from railwright.evidence import SUBJECTS, formats_of
 from railwright.evidence.reading import Evidence, read_evidence
 from railwright.monitor import metrics
 from railwright.monitor.folder import Folder, Survey, Whole, stamp_of
 from railwright.monitor.series import series
 from railwright.monitor.shard import Shard
-from railwright.verify import concluded, of_files, tables_of
-from railwright.verify.model import Judged
+from railwright.verify import admission, concluded, judged_subject, tables_of
+from railwright.verify.admission import Admission, admit
 
 c = pl.col
 READINGS, SETTLE_S, RETRY_S = 3, 30, 60
@@ -69,7 +68,7 @@ class Exporter:
         self._failed: dict[str, tuple[tuple[Whole, ...], float]] = {}
         self.survey_s = 0.0
         # Until there is a reading, everything is unknown.
-        results, nothing = {}, read_evidence([], (), lambda _: True)
+        results, nothing = {}, self._admitted((), ())
         for subject in subjects or SUBJECTS:
             try:
                 results[subject] = self._judged(subject, (), nothing, clock())
@@ -114,17 +113,11 @@ class Exporter:
         return tried != window or self._clock() - when_s >= RETRY_S
 
     def _renew(self, window: tuple[Whole, ...], subjects: list[str]) -> None:
-        shard, started, fresh, evidence = self._shard, self._clock(), {}, None
+        started, fresh, admitted = self._clock(), {}, None
         for subject in subjects:
             try:
-                evidence = evidence or read_evidence(
-                    [one.path for one in window],
-                    {table for name in subjects for table in tables_of(name)},
-                    shard.site.device_named,
-                    cores=self._cores,
-                    only=shard.reads,
-                )
-                fresh[subject] = self._judged(subject, window, evidence, started)
+                admitted = admitted or self._admitted(window, subjects)
+                fresh[subject] = self._judged(subject, window, admitted, started)
             except (Exception, pl.exceptions.PanicException) as error:  # The watch must outlive any one reading.
                 self._failed[subject] = window, self._clock()
                 self._tell(f"Judging {subject} failed, and the last result stands. {type(error).__name__}: {error}")
@@ -138,10 +131,15 @@ class Exporter:
                 f"in {self._clock() - started:.1f} s. Serving {number:,} series."
             )
 
-    def _judged(self, subject: str, window: tuple[Whole, ...], evidence: Evidence, started_s: float) -> _Result:
-        shard, site = self._shard, self._shard.site
-        judged: Judged = import_module(f"railwright.verify.{subject}").judge(site, evidence.outside_drills())
-        judged = shard.narrowed(Judged([*judged.faults, *of_files(site, evidence)], judged.verdicts, judged.tables))
+    def _admitted(self, window: Sequence[Whole], subjects: Sequence[str]) -> Admission:
+        site, needed = self._shard.site, {table for name in subjects for table in tables_of(name)}
+        paths, tables = [one.path for one in window], {*needed, *admission.TABLES}
+        evidence = read_evidence(paths, tables, site.device_named, cores=self._cores, only=self._shard.reads)
+        return admit(site, evidence, datetime.now(UTC), needed)
+
+    def _judged(self, subject: str, window: tuple[Whole, ...], admitted: Admission, started_s: float) -> _Result:
+        shard, site, evidence = self._shard, self._shard.site, admitted.evidence
+        judged = shard.narrowed(judged_subject(subject, site, admitted))
         outputs = _outputs(subject, shard, evidence)
         told = sorted(outputs["reading"].unique())
         about = {
@@ -183,13 +181,13 @@ class Exporter:
 
 def _outputs(subject: str, shard: Shard, evidence: Evidence) -> pl.DataFrame:
     """What each reading holds of the subject, by content: file names may change."""
-    names = [one.name for one in import_module(f"railwright.evidence.{subject}").FORMATS]
+    names = [one.name for one in formats_of(subject)]
     rows = evidence.files.select("reading", "device", "port", "formats").explode("formats")
     return shard.site.own(rows.filter(c("formats").is_in(names)))
 
 
 def _missed(shard: Shard, outputs: pl.DataFrame, last: int) -> pl.DataFrame:
-    """A judge falls back on a port's earlier reading, which would hide that its device has fallen silent."""
+    """The outputs that each device gave in an earlier reading, and not in the last."""
     rows = (
         shard.of_own_devices(outputs.drop_nulls("device")).group_by("device", "port", "formats").agg(c("reading").max())
     )

@@ -1,6 +1,5 @@
 """A folder in which readings accumulate: which of them are whole, and which are the latest for each subject."""
 
-import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,11 +8,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from railwright.base.errors import InputError
-from railwright.base.files import read_bytes
 from railwright.base.text import quoted
+from railwright.evidence.choice import CHOICE
 from railwright.evidence.folders import ABOUT, UNFINISHED, files_of, readings_in
 
-_CHOICE = "collect.json"
 _ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
 _CLOCK_SLACK = timedelta(minutes=5)
 _SPARE = 2
@@ -111,7 +109,7 @@ class Folder:
     def _entry(self, listed: os.DirEntry[str]) -> _Entry | None:
         """Its time and subjects are read again only if they may have changed: a year has many readings."""
         path = Path(listed.path)
-        outside = tuple(_changed(one) for one in (path, path / ABOUT, path / _CHOICE))
+        outside = tuple(_changed(one) for one in (path, path / ABOUT, path / CHOICE))
         if (known := self._entries.get(listed.name)) and known.outside == outside:
             return known
         entry = _Entry(path, outside, since_s=self._clock())
@@ -119,18 +117,15 @@ class Folder:
             entry.problem = "It is an archive. Unpack it here."
             return entry if listed.name.lower().endswith(_ARCHIVES) else None
         try:
-            entry.taken = readings_in(path, path.name, lambda _: True)[0].taken if (path / ABOUT).is_file() else None
-            if not entry.taken:
+            reading = readings_in(path, path.name, lambda _: True)[0] if (path / ABOUT).is_file() else None
+            if not reading or not reading.taken:
                 entry.problem = f"It has no {ABOUT} that says when it was taken."
-            elif (path / _CHOICE).is_file():
-                choice = json.loads(read_bytes(path / _CHOICE, 10_000_000))
-                entry.subjects = [str(word).strip().lower() for word in choice["subjects"]]
-                if choice["name"] != self._name:
-                    entry.problem = f"It is evidence of {quoted(choice['name'])}, not of {quoted(self._name)}."
+                return entry
+            entry.taken, entry.subjects = reading.taken, reading.choice.subjects if reading.choice else ()
+            if reading.cluster not in (None, self._name):
+                entry.problem = f"It is evidence of {quoted(reading.cluster)}, not of {quoted(self._name)}."
         except (InputError, OSError) as error:
             entry.problem = str(error)
-        except (ValueError, TypeError, KeyError, RecursionError):
-            entry.problem = f"Its {_CHOICE} is damaged."
         return entry
 
     def _settled(self, entry: _Entry, deep: bool) -> bool:

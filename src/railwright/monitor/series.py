@@ -27,7 +27,9 @@ def series(shard: Shard, found: Verification) -> Series:
 
 def _links(shard: Shard, found: Verification) -> Series:
     tables = found.tables
-    ports = shard.ports.join(latest(tables["ports"], *_PORT).drop("link"), _PORT, maintain_order="left")
+    ports = shard.ports.join(
+        latest(tables["ports"].filter("current"), *_PORT).drop("link"), _PORT, maintain_order="left"
+    )
     placed = ports.select(*shard.ports.columns, "reading")
     lanes = placed.join(tables["lanes"].drop("link"), _AT, maintain_order="left_right").cast({"lane": pl.String})
     whole = look_up(ports, lanes.group_by(_PORT).agg(worst=c("ber").max()), _PORT)

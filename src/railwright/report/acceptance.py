@@ -39,6 +39,8 @@ def verdict(found: Acceptance) -> str:
             )
             words += f", {attested:,} of them attested" * bool(attested) + "."
         return words
+    if all(gate.status in ("pass", "waived") for gate in found.gates):
+        return "Not accepted: the evidence is synthetic. No gate fails on it, and none lacks evidence."
     parts = (
         f"{words} {named(status)}."
         for status, words in (("fail", "Failed:"), ("unknown", "Too little evidence:"))
@@ -163,6 +165,8 @@ def _criteria(section: Section, path: str = "") -> Iterator[tuple[str, str, str,
 def _junit(found: Acceptance) -> str:
     """A case for each gate. Missing evidence is an error and not a skip, which a pipeline would take for a pass."""
     statuses: list[str] = [gate.status for gate in found.gates]
+    if found.refused_as_synthetic:
+        statuses.append("unknown")
     counts = {"failures": "fail", "errors": "unknown", "skipped": "waived"}
     totals = {"tests": str(len(statuses))} | {name: str(statuses.count(status)) for name, status in counts.items()}
     root = Element("testsuites", totals)
@@ -188,6 +192,9 @@ def _junit(found: Acceptance) -> str:
             f"of which {gate.attested.get(one.check, 0)} attested"
             for one in gate.coverage
         )
+    if found.refused_as_synthetic:
+        case = SubElement(suite, "testcase", classname="acceptance", name="real evidence")
+        SubElement(case, "error", message="The evidence is synthetic, and --allow-synthetic was not given.")
     indent(root)
     return tostring(root, "unicode", xml_declaration=True) + "\n"
 

@@ -13,8 +13,9 @@ from railwright.base.folder import new_folder
 from railwright.base.progress import Progress, silent
 from railwright.base.text import quoted, suggest
 from railwright.design.model import Design
+from railwright.design.record import record_of
 from railwright.evidence import SUBJECTS
-from railwright.evidence.folders import ABOUT
+from railwright.evidence.folders import ABOUT, RECORD, design_lines
 from railwright.synthetic.scene import Scene
 from railwright.verify.site import Site
 
@@ -55,10 +56,13 @@ def synthesize(
                 path.write_bytes(output.text.encode())
                 written += 1
         planted = "".join(f"  - {json.dumps(f'{one.fault}: {one.message}')}\n" for one in scene.planted[:1000])
+        record = record_of(design)
         for home, time in zip(homes, times, strict=True):
             home.mkdir(exist_ok=True)
             about = f"# Made up by Railwright. No device said this.\nsynthetic: true\ntaken: {time:%FT%TZ}\n"
-            (home / ABOUT).write_text(about + f"planted:\n{planted}" * bool(planted), encoding="utf-8")
+            about += design_lines(design) + (f"planted:\n{planted}" if planted else "")
+            (home / ABOUT).write_text(about, encoding="utf-8")
+            (home / RECORD).write_text(record, encoding="utf-8")
     return scene, written
 
 

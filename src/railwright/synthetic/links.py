@@ -27,9 +27,9 @@ FAULTS = {
     "noisy-module": "Every link of a twin-port module has errors.",
     "damaged-trunk": "Every link of a trunk or breakout cable has errors.",
     "roce-discards": "A port discards RoCE packets. It needs two readings.",
-    "repaired-link": "A link has a bad lane until it is repaired, before the last reading.",
+    "repaired-link": "A link has a bad lane until it is repaired, just after the last reading but one.",
 }
-_FIRST_WINDOW_S = 3600
+_FIRST_WINDOW_S, _REPAIR_S = 3600, 60
 _WITHOUT_LANES = ("mlnx-os", "sonic", "eos")
 """These give one BER for a port, in which one lane's growth may be lost."""
 
@@ -78,7 +78,7 @@ def _later(port: Port, fault: str | None, seconds: float, last: bool) -> Port:
     bers, more = list(port.healthy_ber), dict[str, Any]()
     if fault == "repaired-link" and last:
         port = replace(port, seconds=0, errors=(0,) * 4, bins=(0,) * 16, changes=port.changes + 2 * bool(port.seconds))
-        seconds, fault = seconds / 2, None
+        seconds, fault = seconds - _REPAIR_S, None
     elif fault != "repaired-link" and not last:
         fault = None
     if fault in ("bad-lane", "repaired-link", "dirty-connector", "damaged-trunk"):

@@ -1,37 +1,38 @@
 """Evidence to findings with repairs. Each subject's module has the `TABLES` that it reads, and a function `judge`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from datetime import datetime
 from importlib import import_module
 from typing import get_args
 
 import polars as pl
 
-from railwright.base.text import count, listed, nearest, quoted
+from railwright.base.text import count, listed
 from railwright.evidence.format import Table
 from railwright.evidence.reading import Evidence
+from railwright.verify.admission import Admission, admit
 from railwright.verify.consequences import diagnoses
 from railwright.verify.cooling.plant import Plant
 from railwright.verify.model import VERDICTS, Coverage, Fault, Judged, Status, Verification
 from railwright.verify.site import Site
 
-_MOST_SHOWN = 5
-
 
 def tables_of(subject: str) -> tuple[Table, ...]:
+    """The tables that a subject's checks read."""
     return tuple(import_module(f"{__name__}.{subject}").TABLES)
 
 
-def verified(subject: str, site: Site, evidence: Evidence, devices: pl.Series | None = None) -> Verification:
-    """With `devices`, only what concerns them."""
-    steady = evidence.outside_drills()
-    judged: Judged = import_module(f"{__name__}.{subject}").judge(site, steady)
-    faults = [*judged.faults, *of_files(site, evidence), *not_read_again(site, steady, tables_of(subject), devices)]
-    about_files = Judged(faults, judged.verdicts, judged.tables)
-    return concluded(subject, site, evidence.synthetic, about_files, devices)
+def judged_subject(subject: str, site: Site, admitted: Admission) -> Judged:
+    """A subject's faults and verdicts, with the faults of the evidence itself."""
+    judged = admitted.judge(site, import_module(f"{__name__}.{subject}").judge)
+    about_evidence = (one for one in admitted.faults if one.rule != "not-read-again" or one.topic == subject)
+    return Judged([*judged.faults, *about_evidence], judged.verdicts, judged.tables)
 
 
-def of_files(site: Site, evidence: Evidence) -> list[Fault]:
-    return [*_unread(evidence), *_strangers(site, evidence)]
+def verified(subject: str, site: Site, evidence: Evidence, now: datetime) -> Verification:
+    """Judges one subject: of the site's batch, if it has one."""
+    judged = judged_subject(subject, site, admit(site, evidence, now, tables_of(subject)))
+    return concluded(subject, site, evidence.synthetic, judged, site.batch)
 
 
 def concluded(
@@ -80,46 +81,6 @@ def _within(
         or not failed.isdisjoint(fault.subjects)
     ]
     return kept, verdicts
-
-
-def _unread(evidence: Evidence) -> Iterator[Fault]:
-    """A warning: what the file should have shown counts as unknown where it is missed."""
-    files = evidence.files.drop_nulls("problem")
-    alike = pl.col("problem").str.replace(r"; it starts .*", ""), pl.col("name").str.extract(r"([^/]*)$").alias("base")
-    groups = files.group_by(*alike, maintain_order=True).agg("file", why=pl.col("problem").first())
-    for problem, base, names, why in groups.rows():
-        message = f"{quoted(names[0])} cannot be read. {why}" + f" So it is with {len(names) - 1:,} more." * (
-            len(names) > 1
-        )
-        fix = "Collect it again. `railwright parse FILE` shows what a file says."
-        yield Fault("unreadable", "warning", message, fix, subjects=tuple(names), topic=f"{base} {problem}")
-
-
-def _strangers(site: Site, evidence: Evidence) -> Iterator[Fault]:
-    folders = evidence.files["device"].drop_nulls().unique(maintain_order=True)
-    if unknown := folders.filter(site.devices_named(folders).is_null()).to_list():
-        close = nearest(unknown[0], site.design.devices["device"].head(3000))
-        names = listed(map(quoted, unknown), "or", _MOST_SHOWN)
-        message = f"No device of the design is called {names}, so those files are left out."
-        fix = "Name each folder after its device" + (f"; is the first {close}?" if close else ".")
-        yield Fault("unknown-device", "warning", message, fix, subjects=tuple(unknown), topic="folders")
-
-
-def not_read_again(
-    site: Site, evidence: Evidence, tables: Sequence[Table], devices: pl.Series | None
-) -> Iterator[Fault]:
-    """A device that stopped answering must not pass in silence on what it said before."""
-    if len(evidence.readings) < 2:
-        return
-    rows = evidence.unpacked()
-    numbers = [rows[table.name].select("number").unique() for table in tables if table.name in rows]
-    files = evidence.files.join(pl.concat(numbers), "number", "semi") if numbers else evidence.files.clear()
-    last = site.own(files.select("device", "reading")).drop_nulls().group_by("device").agg(pl.col("reading").max())
-    old = last.filter(pl.col("reading") < pl.col("reading").max())["device"].sort()
-    if names := tuple(old if devices is None else old.filter(old.is_in(devices.implode()))):
-        message = f"The last reading has nothing of {listed(names, most=3)}, so an earlier one is judged there."
-        fix = "If they no longer answer, find out why. To judge the last reading alone, name only that."
-        yield Fault("not-read-again", "warning", message, fix, subjects=names, topic="devices")
 
 
 def _silence(site: Site, verdicts: pl.DataFrame, faults: list[Fault], remedy: str | None) -> Iterator[Fault]:

@@ -16,7 +16,7 @@ def traffic(site: Site, evidence: Evidence) -> pl.DataFrame:
 
     A window runs from one reading of a port to its next, or from its first to its last.
     """
-    rows = with_in_band(site, evidence, COUNTERS)
+    rows = with_in_band(site, evidence, COUNTERS).filter(c("current").any().over("device", "port", "tool"))
     rows = rows.select("reading", "taken", "device", "port", "file", "tool", "rx_bytes", "tx_bytes")
     rows = site.own(rows.drop_nulls(["rx_bytes", "tx_bytes"]))
     ends = site.ends.filter(fabric="compute").select("device", "port", "link", "side", "role", "os")

@@ -8,6 +8,7 @@ from railwright.accept.drills import choice
 from railwright.accept.drills.notes import Notes
 from railwright.accept.drills.review import Review
 from railwright.accept.drills.runs import latest_runs
+from railwright.accept.drills.scope import Scope
 from railwright.accept.parts import MEASUREMENTS
 from railwright.accept.probing import without_addresses
 from railwright.base.text import listed, quoted
@@ -20,15 +21,18 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     if not (intent := site.intent):
         return without_addresses("failure drills", "Failure drills")
     reviews, faults, verdicts = defaultdict[str, list[Notes]](list), list[Fault](), []
+    scope = Scope(site, intent)
     for run in latest_runs(site, evidence):
         if kind := choice.kind_of(intent, part := run.part):
             drill = choice.Drill(intent, kind, part, run.loaded and kind in choice.OF_THE_FABRIC)
-            reviews[drill.title].append(Review(site, drill, run).notes)
+            if scope.is_concerned_by(drill, run):
+                reviews[drill.title].append(scope.noted(Review(site, drill, run).notes, run))
         else:
             message = f"The drill in {quoted(run.name)} is left out: {quoted(part)} is no part that drills are held of."
             fix = "Name a link, a leaf or a spine as the design does, a plane like plane:1, or a server's address."
             faults.append(Fault("drill-unknown-part", "warning", message, fix, subjects=(part,)))
     for kind in dict.fromkeys([*choice.kinds(intent), *reviews]):
+        scope.note_if_too_few_racks(reviews[kind])
         statuses = {review.status for review in reviews[kind]}
         status = "fail" if "fail" in statuses else "pass" if "pass" in statuses else "unknown"
         verdicts.append(("failure drills", "drill", kind, None, status, None))

@@ -23,6 +23,8 @@ class Notes:
     drill: Drill
     run: str
     lacks: list[str] = field(default_factory=list)
+    racks: set[str] = field(default_factory=set)
+    """Those being accepted on which its job ran."""
     measurements: list[Row] = field(default_factory=list)
     _troubles: dict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
 

@@ -30,6 +30,7 @@ ASKS: tuple[Ask, ...] = (
     _ask("chassis", f"{CHASSIS}/*", "node", "nvlink-switch", "power-shelf"),
     _maybe("leak-lists", f"{CHASSIS}/*/{DETECTORS}", "node", "nvlink-switch"),
     _maybe("leak-detectors", f"{CHASSIS}/*/{DETECTORS}/*", "node", "nvlink-switch"),
+    _maybe("sensor-lists", f"{CHASSIS}/*/Sensors", "node", "nvlink-switch", "power-shelf"),
     _maybe("sensors", f"{CHASSIS}/*/Sensors/*", "node", "nvlink-switch", "power-shelf"),
     _maybe("power-supply-list", f"{CHASSIS}/*/{_SUPPLIES}", "power-shelf"),
     _maybe("power-supplies", f"{CHASSIS}/*/{_SUPPLIES}/*", "power-shelf"),

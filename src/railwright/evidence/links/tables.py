@@ -45,6 +45,8 @@ BINS = Table(
 )
 """Codewords that had from `low` to `high` bad symbols."""
 LIGHT = Table("light", _WHOSE | {"lane": pl.Int64, "rx_dbm": pl.Float64, "tx_dbm": pl.Float64})
+DARK_DBM = -30
+"""At or below this there is no light."""
 LIMITS = (
     *(
         f"{way}_{side}_{level}_dbm"

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from railwright.evidence.digits import whole
 from railwright.evidence.format import Format, Row, Rows, Source
-from railwright.evidence.nvlink.tables import FABRIC, NVLINK_ERRORS, NVLINKS
+from railwright.evidence.nvlink.tables import FABRIC, GPU_UUIDS, NVLINK_ERRORS, NVLINKS
 
 _GPU = re.compile(r"\s*GPU (\d{1,3}): ")
+_UUID = re.compile(r"^[ \t]*GPU (\d{1,3}): .{0,100}\(UUID: ([\w-]{1,80})\)", re.MULTILINE)
 _LINK = re.compile(r"\s*Link (\d{1,3}):\s+(\S.*)")
 _SPEED = re.compile(r"(\d{1,4}(?:\.\d{1,6})?)\s+GB/s")
 _STATUS = re.compile(r"Link \d{1,3}:\s{1,8}(?:[\d.]{1,12}\s{1,8}GB/s|<inactive>)|all links are in[aA]ctive")
@@ -16,6 +17,7 @@ _COUNTERS = {
     "errors": ("malformed packet", "buffer overrun", "rx", "rx remote", "rx general", "local link integrity", "symbol"),
     "recoveries": ("recovery", "link recovery successful events", "link recovery failed events", _ALL),
     "retries": ("replay", "crc", "effective"),
+    "packets": ("tx packets",),
 }
 _COLUMN = {name: column for column, names in _COUNTERS.items() for name in names}
 _KEYS = {
@@ -49,7 +51,12 @@ def _lines(source: Source) -> Iterator[tuple[int, int | None, str]]:
             yield gpu, None, "<inactive>"
 
 
+def _uuids(source: Source) -> Rows:
+    return ((GPU_UUIDS, {"gpu": int(gpu), "uuid": uuid}) for gpu, uuid in dict.fromkeys(_UUID.findall(source.text)))
+
+
 def _status(source: Source) -> Rows:
+    yield from _uuids(source)
     for gpu, link, text in _lines(source):
         if speed := _SPEED.fullmatch(text):
             yield NVLINKS, {"gpu": gpu, "link": link, "up": float(speed[1]) > 0, "gbytes_per_s": float(speed[1])}
@@ -58,6 +65,8 @@ def _status(source: Source) -> Rows:
 
 
 def _errors(source: Source) -> Rows:
+    if not _STATUS.search(source.text):  # Otherwise `_status` has given them.
+        yield from _uuids(source)
     counts: dict[tuple[int, int | None], dict[str, int]] = {}
     for gpu, link, text in _lines(source):
         name, _, value = text.lower().rpartition(":")
@@ -116,7 +125,7 @@ FORMATS = (
     Format(
         "nvidia-smi-nvlink",
         "nvidia-smi nvlink -s",
-        (NVLINKS,),
+        (NVLINKS, GPU_UUIDS),
         (" GB/s", "<inactive>", "all links are in"),
         _status,
         fits=lambda source: bool(_STATUS.search(source.text)),
@@ -124,7 +133,7 @@ FORMATS = (
     Format(
         "nvidia-smi-nvlink-errors",
         "nvidia-smi nvlink -e",
-        (NVLINK_ERRORS,),
+        (NVLINK_ERRORS, GPU_UUIDS),
         (": Replay Errors:", ": Rx Errors:", ": Symbol Errors:"),
         _errors,
     ),

@@ -9,9 +9,14 @@ _TEXT, _WHOLE, _REAL, _FLAG = pl.String, pl.Int64, pl.Float64, pl.Boolean
 NVLINKS = Table("nvlinks", {"gpu": _WHOLE, "link": _WHOLE, "up": _FLAG, "gbytes_per_s": _REAL})
 """One-way. A row without a link speaks for all of its GPU's."""
 NVLINK_ERRORS = Table(
-    "nvlink_errors", {"gpu": _WHOLE, "link": _WHOLE, "errors": _WHOLE, "recoveries": _WHOLE, "retries": _WHOLE}
+    "nvlink_errors", dict.fromkeys(("gpu", "link", "errors", "recoveries", "retries", "packets"), _WHOLE)
 )
-"""`errors` lost data, `recoveries` trained the link anew, and `retries` were mended by sending again."""
+"""`errors` lost data, `recoveries` trained the link anew, and `retries` were repaired by sending again.
+
+`packets` were sent. They show a reset of counters that stood at 0.
+"""
+GPU_UUIDS = Table("gpu_uuids", {"gpu": _WHOLE, "uuid": _TEXT})
+"""The GPUs that the output of `nvidia-smi nvlink` is about."""
 FABRIC = Table(
     "gpu_fabric",
     {

@@ -2,6 +2,7 @@
 
 from railwright.spec.criteria.collectives import CollectivesCriteria
 from railwright.spec.criteria.cooling import CoolingCriteria
+from railwright.spec.criteria.evidence import EvidenceCriteria
 from railwright.spec.criteria.fabric import FabricCriteria
 from railwright.spec.criteria.gates import GatesCriteria
 from railwright.spec.criteria.hosts import HostsCriteria
@@ -12,6 +13,7 @@ from railwright.spec.section import Section, key
 
 
 class Criteria(Section):
+    evidence: EvidenceCriteria = key({}, "Which evidence counts.")
     links: LinksCriteria = key({}, "Error rates, flaps and light.")
     hosts: HostsCriteria = key({}, "Versions and clocks.")
     cooling: CoolingCriteria = key({}, "Coolant and power.")

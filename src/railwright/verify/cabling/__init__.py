@@ -27,7 +27,8 @@ _CALLED = {"stranger": "wrong", "dead": "dark", "disputed": "unknown", "foreign"
 def judge(site: Site, evidence: Evidence) -> Judged:
     seen = sightings(site, evidence)
     picture, repairs = Picture(site, seen.heard, seen.ports), list[Repair]()
-    reporting = site.devices_named(evidence.files.filter(pl.col("problem").is_null())["device"].unique()).drop_nulls()
+    readable = evidence.files.filter("current", pl.col("problem").is_null())
+    reporting = site.devices_named(readable["device"].unique()).drop_nulls()
     if places := slots.displaced(picture):
         repairs += slots.repairs(picture, places)
         del picture  # It is large, and the next is made whole before it would be freed.
@@ -45,7 +46,7 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     faults += [*_half_heard(picture, tangle), *_disputes(picture)]
     verdicts = _verdicts(site, links, repairs)
     faults += _unidentified(verdicts)
-    settings = judge_settings(site, seen, verdicts.filter(status="pass")["item"])
+    settings = judge_settings(site, seen, verdicts)
     return Judged([*faults, *settings.faults], [verdicts, *settings.verdicts], {"moves": moves_table(site, repairs)})
 
 

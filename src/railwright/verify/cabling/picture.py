@@ -60,6 +60,10 @@ class Picture:
             vague=same & pl.col("peer_port").is_null(),
             foreign=theirs & pl.col("peer").is_null(),
         )
+        # That holds when only the far end says so too, unless that is older.
+        far_down = ports.filter(~pl.col("up")).select(planned="device", planned_port="port", down_in="reading")
+        rows = look_up(rows, far_down.unique(["planned", "planned_port"]), ["planned", "planned_port"])
+        rows = rows.remove(pl.any_horizontal("agrees", "vague"), pl.col("down_in") >= pl.col("reading"))
         self.heard = rows
         self._odd = rows.filter(~pl.any_horizontal("agrees", "vague", "foreign"), pl.col("peer").is_not_null())
         self.cables: dict[Port, Port] = {}

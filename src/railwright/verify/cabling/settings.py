@@ -20,23 +20,51 @@ _JUMBO = 9000
 _ENDS_AT_ONCE = 400_000
 _FECS = {"off": "no FEC", "baser": "BASE-R FEC", "rs": "RS FEC", "rs528": "RS(528,514)", "rs544": "RS(544,514)"}
 _SETTINGS = ("speed_gbps", "fec", "mtu")
+_UNREAD = {"speed_read": "without their speed", "fec_read": "without their FEC", "mtu_read": "without an MTU"}
+_TOLD = tuple(_UNREAD)
 _ON_A_JACK, _SWITCH = pl.col("kind").is_in(ON_A_JACK), pl.col("role").is_in(ALL_SWITCH_ROLES)
 
 
-def judge_settings(site: Site, sightings: Sightings, right: pl.Series) -> Judged:
-    read, wrong = _found(site, sightings, right)
+def judge_settings(site: Site, sightings: Sightings, cabling: pl.DataFrame) -> Judged:
+    """`cabling` has the verdicts on where the links lead. One that fails there has no settings to judge yet."""
+    read, wrong = _found(site, sightings, cabling.filter(status="pass")["item"])
+    ends = look_up(_demanded(site, cabling.filter(pl.col("status") != "fail")["item"]), read.select(*END, *_TOLD), END)
+    told = (
+        ends.with_columns(pl.col(_TOLD).fill_null(False))
+        .group_by("link")
+        .agg(
+            pl.col("speed_read").any(),
+            mtu_read=(pl.col("mtu_read") | ~pl.col("needs_mtu")).all(),
+            fec_read=(pl.col("fec_read") | ~pl.col("needs_fec")).all(),
+        )
+    )
+    links = site.design.links.select("link", "a_device").join(told, on="link", maintain_order="left")
     failed = pl.col("link").is_in(wrong.filter("serious")["link"].implode())
-    speeds = read.group_by("link").agg(pl.col("speed_read").any())
-    links = site.design.links.select("link", "a_device").join(speeds, on="link", maintain_order="left")
+    unread = pl.coalesce(pl.when(~pl.col(name)).then(pl.lit(words)) for name, words in _UNREAD.items())
     verdicts = links.select(
         check=pl.lit("link settings"),
         unit=pl.lit("link"),
         item="link",
         device="a_device",
-        status=pl.when(failed).then(pl.lit("fail")).otherwise(pl.lit("pass")),
-        state=pl.when(~pl.col("speed_read")).then(pl.lit("without their speed")),
+        status=pl.when(failed)
+        .then(pl.lit("fail"))
+        .when(unread.is_null())
+        .then(pl.lit("pass"))
+        .otherwise(pl.lit("unknown")),
+        state=unread,
     )
     return Judged(list(_faults(read, wrong)), [verdicts])
+
+
+def _demanded(site: Site, links: pl.Series) -> pl.DataFrame:
+    """The ends of the links that need a speed, each with whether it `needs_mtu` and `needs_fec`.
+
+    Both ends of a link that is up have one speed and one FEC, which every host shows. Each end has its own MTU.
+    """
+    ends = site.ends.filter(pl.col("link").is_in(links.implode()))
+    host, in_band = pl.col("role").is_in(("node", "support")), pl.col("fabric").eq_missing("compute") & site.infiniband
+    ethernet = ~in_band & ~_ON_A_JACK.fill_null(False) & ~pl.col("device").is_in(site.outsiders.implode())
+    return ends.select(*END, "link", needs_mtu=ethernet & (host | _SWITCH), needs_fec=ethernet & host).fill_null(False)
 
 
 def _found(site: Site, sightings: Sightings, right: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -47,7 +75,8 @@ def _found(site: Site, sightings: Sightings, right: pl.Series) -> tuple[pl.DataF
     read, wrong = [], []
     for number in range(parts):
         own = _read(site, ends.filter(part == number), sightings.ports)
-        read.append(own.select("link", "device", "fabric", speed_read=pl.col("speed_gbps").is_not_null()))
+        told = (pl.col(name).is_not_null().alias(flag) for name, flag in zip(_SETTINGS, _TOLD, strict=True))
+        read.append(own.select("link", *END, "fabric", *told))
         wrong += [_speeds(own), _fecs(own), _mtus(own)]
     return pl.concat(read), pl.concat(wrong).sort("side", natural("device"), natural("port"), "setting")
 

@@ -24,9 +24,10 @@ _MOST_WORDS = 4
 class Sightings:
     heard: pl.DataFrame
     """For each `device` and `port` that hears something: `peer` and `peer_port` as far as they can be told, the
-    `words` for it, `how` (`lldp`, `infiniband` or `mac`), the `file`, and whether it names a `stranger`."""
+    `words` for it, `how` (`lldp`, `infiniband` or `mac`), the `file` and its `reading`, and whether it
+    names a `stranger`."""
     ports: pl.DataFrame
-    """For each `device` and `port`: `up`, `enabled`, `module`, `speed_gbps`, `fec`, `mtu` and `file`."""
+    """For each `device` and `port`: `up`, `enabled`, `module`, `speed_gbps`, `fec`, `mtu`, `file` and `reading`."""
     listed: pl.Series
     """The devices whose LLDP table was read, even if it is empty, and the switches that discovery listed."""
 
@@ -37,22 +38,23 @@ def sightings(site: Site, evidence: Evidence) -> Sightings:
     own = pl.concat([site.design.inventory.select(*END, "mac"), ports.select(*END, "mac")]).drop_nulls("mac")
     own, guids = own.rename({"mac": "address"}), ports.select(*END, address="guid").drop_nulls()
     ports = ports.select(*END, *_STATE, "file")
+    readings = evidence.files.select("file", "reading").unique("file")
     neighbours, listed = _latest(site, evidence, NEIGHBOURS)
     heard = [_by_lldp(names, neighbours, own, ports)]
     if discovery := discovered(names, evidence, guids):
         heard.append(discovery.heard.select(_HEARD))
         ports = pl.concat([discovery.ports, ports], how="diagonal").select(ports.columns)
         listed = pl.concat([listed, discovery.switches]).unique(maintain_order=True)
-    ports = _merged(ports)
+    ports = _merged(look_up(ports, readings, "file"))
     ports = pl.concat([ports, _unsplit(names, ports)], how="diagonal")
     heard.append(_by_macs(names, _latest(site, evidence, MACS)[0], own, heard[0], ports))
-    return Sightings(_one_a_port(names, pl.concat(heard)), ports, listed)
+    return Sightings(look_up(_one_a_port(names, pl.concat(heard)), readings, "file"), ports, listed)
 
 
 def _latest(site: Site, evidence: Evidence, table: Table) -> tuple[pl.DataFrame, pl.Series]:
     """The rows, and the devices whose whole table was read. It goes by files, since a table may have become empty."""
     giving = [one.name for one in formats() if table in one.tables]
-    files = evidence.files.filter(pl.col("formats").list.eval(pl.element().is_in(giving)).list.any())
+    files = evidence.files.filter("current", pl.col("formats").list.eval(pl.element().is_in(giving)).list.any())
     files = files.with_columns(device=site.devices_named(files["device"])).drop_nulls("device")
     files = files.filter(pl.col("reading") == pl.col("reading").max().over("device"))
     rows = evidence.table(table).select("file", *table.columns).drop_nulls("port")
@@ -72,10 +74,12 @@ def _repeated(rows: pl.DataFrame) -> pl.Series:
 
 
 def _merged(ports: pl.DataFrame) -> pl.DataFrame:
+    """One row for each port. Where its device and a discovery both tell, the newer counts, and then that it is down."""
     several = _repeated(ports)
     fec = pl.col("fec")
     merged = (
         ports.filter(several)
+        .sort(-pl.col("reading"), pl.col("up").fill_null(True), maintain_order=True)
         .group_by(END, maintain_order=True)
         # The greatest FEC is the most exact: `rs544` before `rs`.
         .agg(pl.exclude("fec").first(ignore_nulls=True), fec.max())
@@ -92,10 +96,10 @@ def _unsplit(names: Names, ports: pl.DataFrame) -> pl.DataFrame:
     there = ports.join(missing, on="device", how="semi").join(names.switches, on="device")
     there = there.join(sockets, on=["model", "os", "port"]).sort(END)
     only = pl.when(pl.col("usual_gbps").list.len() == 1).then(pl.col("usual_gbps").list.first())
-    there = there.select("device", "cage", "file", "module", speed_gbps=pl.coalesce("speed_gbps", only))
+    there = there.select("device", "cage", "file", "reading", "module", speed_gbps=pl.coalesce("speed_gbps", only))
     rows = missing.join(there, on=["device", "cage"], maintain_order="left_right")
     rows = rows.filter(pl.col("speed_gbps") > pl.col("planned_gbps")).unique(END, keep="first", maintain_order=True)
-    return rows.select(*END, "module", "speed_gbps", "file", up=False)
+    return rows.select(*END, "module", "speed_gbps", "file", "reading", up=False)
 
 
 def _by_lldp(names: Names, rows: pl.DataFrame, own: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from railwright.evidence.reading import Evidence
 from railwright.verify.cooling.coolant import judge_coolant
 from railwright.verify.cooling.decline import judge_decline
 from railwright.verify.cooling.equipment import alarms, judge_equipment
+from railwright.verify.cooling.gaps import without_passes_on_gaps
 from railwright.verify.cooling.leaks import judge_leaks
 from railwright.verify.cooling.plant import Case, Plant
 from railwright.verify.cooling.shelves import judge_shelves
@@ -29,7 +30,8 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     judge_slots(case)
     if not case.plant.named("cdu"):
         _without_cdu(case)
-    return Judged(case.faults, [pl.DataFrame(case.verdicts, VERDICTS, orient="row")], tables)
+    verdicts = without_passes_on_gaps(case, pl.DataFrame(case.verdicts, VERDICTS, orient="row"))
+    return Judged(case.faults, [verdicts], tables)
 
 
 def _without_cdu(case: Case) -> None:

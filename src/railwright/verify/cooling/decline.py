@@ -79,6 +79,7 @@ def judge_decline(case: Case) -> pl.DataFrame:
     trends, limit = _trends(case, figures), plant.limits.decline / 100
     changed = case.rows(PARTS).filter(pl.col("kind") == "chassis", pl.col("serial").is_not_null())
     swapped = set(changed.filter(pl.col("serial").n_unique().over("device", "resource") > 1)["device"])
+    read = set(case.rows(COOLANT).filter("current").drop_nulls("supply_c")["device"])
     for cdu in plant.cooled_by:
         own = {rack: trends[rack] for rack in plant.racks_of(cdu) if rack in trends}
         rises = [trend.steps[-1] for trend in own.values()]
@@ -91,7 +92,7 @@ def judge_decline(case: Case) -> pl.DataFrame:
             fix = "Check its filters, pumps and supply sensor, and the coolant's condition."
             case.fault("cooling-decline", "error", cdu, message, fix, next(iter(own.values())).lines)
         for rack, trend in own.items():
-            status: Status = "fail" if everywhere else "pass"
+            status: Status = "fail" if everywhere else "pass" if cdu in read else "unknown"
             if trend.beyond(min(rises) if everywhere else 0, limit):
                 swaps = [node for node in plant.nodes_of[rack] if node in swapped]
                 case.faults.append(fault := _trapped_air(case, rack, trend, swaps, alone=len(own) == 1))

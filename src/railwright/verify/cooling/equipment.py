@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from railwright.base.text import listed, number
-from railwright.evidence.cooling.tables import SENSORS
+from railwright.evidence.cooling.tables import COLLECTIONS, SENSORS
 from railwright.evidence.format import Row
 from railwright.verify.cooling.plant import ILL, OUT_OF_SERVICE, Case, said
 
@@ -52,13 +52,17 @@ def judge_equipment(case: Case, sensors: dict[str, list[Symptom]]) -> set[str]:
     """Returns the devices whose low flow and pressure have a cause already: a failed pump, or too little coolant."""
     pumpless, drained = set[str](), set[str]()
     can_fail = pl.any_horizontal(pl.col("health", "^(lower|upper)_.*$").is_not_null())
-    read = set(case.rows(SENSORS).drop_nulls("value").filter(can_fail)["device"].unique())
+    read = set(case.rows(SENSORS).drop_nulls("value").filter("current", can_fail)["device"].unique())
+    listing = case.rows(COLLECTIONS).filter(pl.col("members") > 0, kind="Sensor")
+    with_sensors = {*case.rows(SENSORS).filter(can_fail)["device"].unique(), *listing["device"]}
     wet = {fault.subjects[0] for fault in case.faults if fault.rule == "leak"}
     for device, role in case.plant.role.items():
         parts = [row for row in case.parts[device] if row["kind"] in _MACHINERY]
         if role != "power-shelf" and (device in read or device in sensors):
             grave = report(case, "sensor-limit", device, sensors.get(device, []), "See the device's event log.")
             case.verdict("sensors", "device", device, "fail" if grave else "pass")
+        elif role != "power-shelf" and (device in with_sensors or (role == "node" and case.plant.liquid)):
+            case.verdict("sensors", "device", device, "unknown")
         if not parts and role not in ("cdu", "rear-door"):
             continue
         fluid = [symptom for row in parts for symptom in _fluid(row)]
@@ -68,6 +72,8 @@ def judge_equipment(case: Case, sensors: dict[str, list[Symptom]]) -> set[str]:
         grave = report(case, "coolant-condition", device, fluid, fix)
         if any(row[key] is not None for row in parts for key in ("level_status", "level_percent", "coolant_quality")):
             case.verdict("coolant condition", "cooling unit", device, "fail" if grave else "pass")
+        elif role == "cdu":
+            case.verdict("coolant condition", "cooling unit", device, "unknown")
         if any(is_grave and words.startswith(_LEVEL) for is_grave, words, _ in fluid):
             drained.add(device)
         symptoms = [symptom for row in parts if not any(_fluid(row)) for symptom in _health(row)]
@@ -78,6 +84,8 @@ def judge_equipment(case: Case, sensors: dict[str, list[Symptom]]) -> set[str]:
         grave = report(case, "cooling-equipment", device, symptoms, f"{fix} See the unit's event log.")
         told = any(row["health"] for row in parts if row["kind"] in ("cooling unit", "pump") or role != "cdu")
         whole = told and not case.unread(device, "Pump", (row for row in parts if row["health"]))
+        # A unit that is unwell, while none of its parts that were read says why, may have a failed one that was not.
+        whole &= not any(row["kind"] == "cooling unit" and not row["conditions"] for _, _, row in symptoms)
         case.verdict("cooling equipment", "cooling unit", device, "fail" if grave else "pass" if whole else "unknown")
     return pumpless | drained
 

@@ -78,14 +78,17 @@ class Case:
     _tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
 
     def rows(self, table: Table) -> pl.DataFrame:
+        """Those of every reading."""
         if table not in self._tables:
-            self._tables[table] = self.plant.site.own(self.evidence.table(table))
+            self._tables[table] = self.plant.site.own(self.evidence.history(table))
         return self._tables[table]
 
     def last(self, table: Table, *chosen: pl.Expr) -> ByDevice:
         """Rows from `_cluster/` stand under no name."""
         found: ByDevice = defaultdict(list)
-        for row in latest(self.rows(table), "device", "resource").filter(True, *chosen).iter_rows(named=True):
+        for row in (
+            latest(self.rows(table).filter("current"), "device", "resource").filter(True, *chosen).iter_rows(named=True)
+        ):
             found[row["device"] or ""].append(row)
         return found
 

@@ -22,13 +22,13 @@ def judge_slots(case: Case) -> None:
     plant, planned = case.plant, planned_indexes(case.plant)
     units = sorted(plant.platform.node_units) if plant.platform else []
     wrong, lines = defaultdict[str | None, dict[str, int]](dict), {}
-    for node, rows in case.last(SLOTS, pl.col("tray_index").is_not_null()).items():
-        if node in planned:
-            other = next((row for row in rows if row["tray_index"] != planned[node]), None)
-            case.verdict("tray slots", "tray", node, "fail" if other else "pass")
-            if other:
-                wrong[plant.rack[node]][node] = other["tray_index"]
-                lines[node] = said(other, f"tray index {other['tray_index']}, where {planned[node]} is planned")
+    cartridges = case.last(SLOTS, pl.col("tray_index").is_not_null())
+    for node in planned:
+        other = next((row for row in cartridges[node] if row["tray_index"] != planned[node]), None)
+        case.verdict("tray slots", "tray", node, "fail" if other else "pass" if cartridges[node] else "unknown")
+        if other:
+            wrong[plant.rack[node]][node] = other["tray_index"]
+            lines[node] = said(other, f"tray index {other['tray_index']}, where {planned[node]} is planned")
     for rack, found in wrong.items():
         mirrored = len(found) > 2 and all(index == len(units) - 1 - planned[node] for node, index in found.items())
         for nodes in [sorted(found)] if mirrored else _chains(found, planned):

@@ -15,7 +15,7 @@ _NEEDED = ("trust", "PFC priorities", "priority of RoCE", "DSCP")
 def judge(fleet: Fleet) -> Judged:
     if not (intent := fleet.site.intent):
         return Judged([], [])
-    rows = fleet.with_ports(fleet.newest(MARKINGS, "port", "rdma", "setting"))
+    rows = _without_cut_values(fleet, fleet.with_ports(fleet.newest(MARKINGS, "port", "rdma", "setting")))
     ports = fleet.ports.join(intent.links.filter("roce"), on="link", how="semi", maintain_order="left")
     read = _settings(fleet, rows, ports)
     wrong = pl.concat([read.filter(pl.col("value") != pl.col("due")), _left_out(fleet, rows)], how="diagonal")
@@ -32,6 +32,26 @@ def judge(fleet: Fleet) -> Judged:
         for _, own in wrong.sort("device", "port", "what").group_by("device", maintain_order=True)
     ]
     return Judged(faults, [judged, _chosen(fleet, rows, wrong)])
+
+
+def _without_cut_values(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
+    """An nccl.conf that ends in the middle of a line, on the first part of the planned value, was cut off there."""
+    suspects = rows.join(fleet.evidence.files.filter("ends_mid_line"), "file", "semi")
+    if suspects.is_empty():
+        return rows
+    adapters = fleet.ports.filter(fabric="compute").join(fleet.rdma, ["device", "port"], maintain_order="left")
+    suspects = look_up(suspects, adapters.group_by("device").agg(adapters="rdma"), "device")
+    traffic_class = str(roce.marking(fleet.design.spec.qos).traffic_class)
+
+    def is_cut(setting: str, value: str, planned: list[str] | None) -> bool:
+        if setting == "NCCL_IB_TC":
+            return traffic_class.startswith(value) and value != traffic_class
+        *whole, last = value.removeprefix("=").split(",")
+        fits = {*whole} <= {*(planned or ())} and any(name.startswith(last) for name in planned or ())
+        return setting == "NCCL_IB_HCA" and fits and not all(selects(value, name) for name in planned or ())
+
+    cut = pl.Series([is_cut(*row) for row in suspects.select("setting", "value", "adapters").rows()], dtype=pl.Boolean)
+    return rows.join(suspects.filter(cut), ["file", "setting"], "anti", maintain_order="left")
 
 
 def _settings(fleet: Fleet, rows: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
@@ -89,8 +109,9 @@ def _left_out(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _chosen(fleet: Fleet, rows: pl.DataFrame, wrong: pl.DataFrame) -> pl.DataFrame:
     """Also on InfiniBand, which has no markings."""
-    ports = _offered(fleet, rows).unique("link").sort("link")
-    return verdicts("NCCL's NICs", "port", ports, "link", pl.lit(True), set(wrong.filter(what="NCCL_IB_HCA")["link"]))
+    ports = fleet.ports.filter(fabric="compute").sort("link")
+    offered = pl.col("link").is_in(_offered(fleet, rows)["link"].implode())
+    return verdicts("NCCL's NICs", "port", ports, "link", offered, set(wrong.filter(what="NCCL_IB_HCA")["link"]))
 
 
 def _fault(own: pl.DataFrame, well: int) -> Fault:

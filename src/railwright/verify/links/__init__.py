@@ -9,8 +9,9 @@ from railwright.design.tables import SWITCH_ROLES, look_up
 from railwright.evidence import links as formats
 from railwright.evidence.links import tables as t
 from railwright.evidence.reading import Evidence
+from railwright.verify.counting import short_window
 from railwright.verify.links import parts, retries
-from railwright.verify.links.figures import DARK_DBM, Figures
+from railwright.verify.links.figures import Figures
 from railwright.verify.links.symptoms import CODEWORDS, CONGESTION, FLAPS, LIGHT, SIGNAL, Examination
 from railwright.verify.links.windows import AT, Windows
 from railwright.verify.model import Fault, Judged
@@ -22,7 +23,7 @@ _LEAST_FEC_GBPS = 25
 _FLAPS_OF_A_REPAIR = 3
 FAST = c("fabric").is_in(formats.FABRICS).fill_null(True) & (c("speed_gbps") >= _LEAST_FEC_GBPS).fill_null(True)
 """The links that have bit errors to tell. A wire map may not say the fabric or the speed, which excuses none."""
-BOTH_WAYS = "both directions"
+BOTH_WAYS, _SHORT = "both directions", "window too short"
 _READ_OTHERWISE = (
     "Run mlxlink for those ports, into each port's folder. Where it does not run, as on NX-OS, read their FEC "
     "counters by other means, and attest or waive this."
@@ -48,21 +49,20 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     ends = _ends(site, figures)
     places = ends.select("end", "link", "device", "port")
     symptoms = _excused(look_up(examined.symptoms, places, "end"))
-    # Old errors leave the codewords in doubt, however clean the histogram.
-    doubt = examined.old_errors.with_columns(check=pl.lit(CODEWORDS), doubt=True)
     # A warning does not speak for the lanes or the counters that were not read.
-    looks = pl.concat([examined.looked, symptoms.select(*AT, "check", enough=c("severity") == "error")])
-    looks = latest(looks.group_by(*AT, "check").agg(c("enough").any()), "end", "check")
-    looks = look_up(look_up(looks, doubt, [*AT, "check"]), places, "end")
-    now = symptoms.join(looks, [*AT, "check"], "semi", maintain_order="left").filter(c("severity") != "info")
-    verdicts = _verdicts(ends, looks, now)
-    halves = _halves(ends, looks, examined.errors_counted, verdicts)
+    failed = symptoms.select(*AT, "check", enough=c("severity") == "error", short=False)
+    looks = pl.concat([examined.looked, failed]).group_by(*AT, "check").agg(c("enough", "short").any())
+    looks = latest(looks.join(figures.ports.filter("current"), AT, "semi"), "end", "check")
+    # Old errors leave the codewords in doubt, however clean the histogram.
+    looks = look_up(look_up(looks, examined.old_counts, ["end", "check"]), places, "end")
+    now = _standing(symptoms, looks)
+    verdicts = _verdicts(ends, looks, now, site.infiniband)
+    halves = _halves(ends, looks, _codewords_read(ends, figures, examined), verdicts, site.infiniband)
     faults = [
         *_physical(site, ends, figures, looks, now.filter(c("check") != CONGESTION)),
         *_congested(now.filter(check=CONGESTION)),
         *_recovered(symptoms, now, verdicts, figures.ports, places),
-        *_gaps(halves, verdicts, unplaced, site.infiniband),
-        *_stale(looks),
+        *_gaps(site, halves, verdicts, unplaced),
         *retries.faults(figures.ports, places),
     ]
     return Judged(faults, [verdicts, _both_ways(halves)], _tables(figures, places, symptoms))
@@ -104,12 +104,31 @@ def _excused(symptoms: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(severity=pl.when(excused).then(pl.lit("info")).otherwise("severity")).drop("mended")
 
 
-def _verdicts(ends: pl.DataFrame, looks: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:
+def _standing(symptoms: pl.DataFrame, looks: pl.DataFrame) -> pl.DataFrame:
+    """The symptoms of the latest reading, and the failures before it that no long enough window has cleared."""
+    rows = look_up(symptoms, looks.select(*AT, "check", in_latest=True), [*AT, "check"])
+    rows = rows.filter(c("severity") != "info", c("in_latest") | (c("counted") & (c("severity") == "error")))
+    rows = rows.sort("end", c("in_latest").is_null(), -c("reading"), maintain_order=True)
+    rows = rows.filter(c("reading") == c("reading").first().over("end", "check", "symptom", "severity"))
+    words = c("words").str.replace("since the reading before", "between two earlier readings")
+    not_cleared = pl.format("{}, and no long enough window has cleared that", words)
+    return rows.with_columns(words=pl.when("in_latest").then("words").otherwise(not_cleared)).drop("in_latest")
+
+
+def _counts_roce(infiniband: bool) -> pl.Expr:
+    """The ends that must show their RoCE discards. Elsewhere congestion is judged where it was read."""
+    return ((c("fabric") == "compute") & ~c("os").is_in(formats.TELL_NO_BER).fill_null(False)).fill_null(False) & (
+        not infiniband
+    )
+
+
+def _verdicts(ends: pl.DataFrame, looks: pl.DataFrame, now: pl.DataFrame, infiniband: bool) -> pl.DataFrame:
     links = ends.group_by("link", maintain_order=True).agg(
         c("device", "coded", "optical").first(),
         c("tells", "due", "some_lanes").any(),
+        roce=_counts_roce(infiniband).any(),
     )
-    read = looks.group_by("link", "check").agg(c("doubt").any(), ends=c("enough").sum())
+    read = looks.group_by("link", "check").agg(c("doubt", "short").any(), ends=c("enough").sum())
     wrong = now.group_by("link", "check").agg(
         failed=(c("severity") == "error").any(), down=(c("symptom") == "down").any()
     )
@@ -120,7 +139,7 @@ def _verdicts(ends: pl.DataFrame, looks: pl.DataFrame, now: pl.DataFrame) -> pl.
         (CODEWORDS, c("coded")),
         (FLAPS, True),
         (LIGHT, c("optical")),
-        (CONGESTION, False),
+        (CONGESTION, c("roce")),
     ):
         rows = look_up(
             look_up(links.with_columns(check=pl.lit(check)), read, ["link", "check"]), wrong, ["link", "check"]
@@ -132,6 +151,8 @@ def _verdicts(ends: pl.DataFrame, looks: pl.DataFrame, now: pl.DataFrame) -> pl.
             .then(pl.lit("down"))
             .when(blind & c("some_lanes") & (check == SIGNAL))
             .then(pl.when("tells").then(pl.lit("some lanes")).otherwise(pl.lit("cannot be asked")))
+            .when(blind & c("short") & ~c("failed").fill_null(False))
+            .then(pl.lit(_SHORT))
             .when(blind & c("ends").is_not_null() & ~c("failed").fill_null(False))
             .then(pl.lit("no limits" if check == LIGHT else "needs another reading"))
             .when(blind & ~c("tells"))
@@ -148,22 +169,40 @@ def _verdicts(ends: pl.DataFrame, looks: pl.DataFrame, now: pl.DataFrame) -> pl.
     return pl.concat(frames)
 
 
-def _halves(ends: pl.DataFrame, looks: pl.DataFrame, counted: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+def _codewords_read(ends: pl.DataFrame, figures: Figures, examined: Examination) -> pl.DataFrame:
+    """The ends and readings with a count of uncorrected codewords, since a burst of errors may pass a histogram by.
+
+    Where ports of the same kind give a histogram, an end needs a whole one too.
+    """
+    kind = ("role", "os", "speed_gbps")
+    has_one = c("end").is_in(figures.tails["end"].implode())
+    expected = ends.filter((has_one.mean().over(kind) >= 0.5) | has_one)["end"].implode()
+    counted = examined.errors_counted
+    return pl.concat([counted.filter(~c("end").is_in(expected)), counted.join(examined.whole_histograms, AT, "semi")])
+
+
+def _halves(
+    ends: pl.DataFrame, looks: pl.DataFrame, codewords_read: pl.DataFrame, verdicts: pl.DataFrame, infiniband: bool
+) -> pl.DataFrame:
     """Errors and light show only where they arrive, so each end must be `read` for each such check that passes."""
     signal = verdicts.filter(c("status") != "fail", check=SIGNAL).select(link="item", home="device")
-    rows = ends.filter("due").select("end", "link", "device", "os", "tells", "coded", "optical")
+    rows = ends.filter("due").select(
+        "end", "link", "device", "os", "tells", "coded", "optical", roce=_counts_roce(infiniband)
+    )
     rows, frames = rows.join(signal, "link", maintain_order="left"), []
     answers = c("os").eq_missing("nxos") | c("end").is_in(looks.filter(check=SIGNAL)["end"].implode())
-    for check, expected in ((SIGNAL, True), (CODEWORDS, c("coded")), (LIGHT, c("optical"))):
+    demanded = {SIGNAL: True, CODEWORDS: c("coded"), FLAPS: True, LIGHT: c("optical"), CONGESTION: c("roce")}
+    for check, expected in demanded.items():
         passed = c("link").is_in(verdicts.filter(check=check, status="pass")["item"].implode())
         seen = looks.filter("enough", check=check).select(AT)
-        if check == CODEWORDS:  # A burst of errors may pass a histogram by.
-            seen = seen.join(counted, AT, "semi")
+        if check == CODEWORDS:
+            seen = seen.join(codewords_read, AT, "semi")
+        short = c("end").is_in(looks.filter("short", check=check)["end"].implode())
         read = c("end").is_in(seen["end"].implode())
         tells = c("tells") if check == SIGNAL else c("tells") | answers
         # Only bit errors make a link count here as read both ways.
         own = rows.filter(passed & expected & (~read | (check == SIGNAL)))
-        frames.append(own.select("link", "device", "home", check=pl.lit(check), tells=tells, read=read))
+        frames.append(own.select("link", "device", "home", check=pl.lit(check), tells=tells, read=read, short=short))
     return pl.concat(frames)
 
 
@@ -179,11 +218,11 @@ def _physical(
     if now.is_empty():
         return
     seen = looks.filter("enough")
-    sent = latest(figures.light.drop_nulls("tx_dbm"), "end").group_by("end").agg(c("tx_dbm").max())
+    sent = latest(figures.light.filter("current").drop_nulls("tx_dbm"), "end").group_by("end").agg(c("tx_dbm").max())
     ends = ends.with_columns(
         read=c("end").is_in(seen.filter(c("check").is_in([SIGNAL, CODEWORDS]))["end"].implode()),
         lit=c("end").is_in(sent["end"].implode()),
-        off=c("end").is_in(sent.filter(c("tx_dbm") <= DARK_DBM)["end"].implode()),
+        off=c("end").is_in(sent.filter(c("tx_dbm") <= t.DARK_DBM)["end"].implode()),
         ill=c("link").is_in(now["link"].implode()),
     ).with_columns(judged=(c("read") | c("ill")).any().over("link"))
     ends = ends.with_columns(
@@ -239,7 +278,7 @@ def _recovered(
         )
 
 
-def _gaps(halves: pl.DataFrame, verdicts: pl.DataFrame, unplaced: set[str], infiniband: bool) -> Iterator[Fault]:
+def _gaps(site: Site, halves: pl.DataFrame, verdicts: pl.DataFrame, unplaced: set[str]) -> Iterator[Fault]:
     if unplaced:
         message = f"The port of {count(len(unplaced), 'file')} is not known, such as {quoted(min(unplaced))}."
         yield Fault(
@@ -250,7 +289,11 @@ def _gaps(halves: pl.DataFrame, verdicts: pl.DataFrame, unplaced: set[str], infi
             subjects=tuple(sorted(unplaced)),
             topic="files",
         )
-    unread = halves.filter(~c("read"))
+    unknown = verdicts.filter(status="unknown")
+    unread = halves.filter(~c("read"), ~c("short"))
+    too_short = (*unknown.filter(state=_SHORT)["item"], *halves.filter(~c("read"), "short")["link"])
+    if links := tuple(dict.fromkeys(too_short)):
+        yield short_window(site, "link", links)
     if names := sorted(unread.filter("tells")["device"].unique()):
         links = tuple(unread.filter("tells")["link"].unique(maintain_order=True))
         checks = listed(
@@ -261,7 +304,6 @@ def _gaps(halves: pl.DataFrame, verdicts: pl.DataFrame, unplaced: set[str], infi
         yield Fault(
             "one-end-read", "unknown", message, f"Collect from {listed(names, most=3)} too.", links, topic="links"
         )
-    unknown = verdicts.filter(status="unknown")
     if again := tuple(unknown.filter(state="needs another reading")["item"].unique(maintain_order=True)):
         message = f"The counts of {count(len(again), 'link')} may date from bring-up: {listed(again, most=3)}."
         fix = "Take another reading some minutes later, and verify both together, each with its time."
@@ -272,21 +314,8 @@ def _gaps(halves: pl.DataFrame, verdicts: pl.DataFrame, unplaced: set[str], infi
             f"The health of {count(len(links), 'link')} is unknown in one direction or both: their switches do "
             f"not give their bit errors. They are {listed(links, most=3)}."
         )
-        fix = formats.READ_IN_BAND if infiniband else _READ_OTHERWISE
+        fix = formats.READ_IN_BAND if site.infiniband else _READ_OTHERWISE
         yield Fault("links-left-out", "unknown", message, fix, links, topic="links")
-
-
-def _stale(looks: pl.DataFrame) -> Iterator[Fault]:
-    """A device may answer again and yet leave out a command, whose figures from before the load would then stand."""
-    rows = looks.select("link", "device", "check", "enough", old=c("reading") < c("reading").max().over("device"))
-    if (rows := rows.filter("old", "enough").sort("link", "device", "check")).height:
-        links, names = (tuple(rows[name].unique(maintain_order=True)) for name in ("link", "device"))
-        message = (
-            f"The last reading of {listed(names, most=3)} lacks the {listed(rows['check'].unique().sort(), 'or')} of "
-            f"{count(len(links), 'link')}, so an earlier one is judged there."
-        )
-        fix = "Collect from them again. To judge the last reading alone, name only that."
-        yield Fault("not-read-again", "warning", message, fix, links, topic="link checks")
 
 
 def _tables(figures: Figures, places: pl.DataFrame, symptoms: pl.DataFrame) -> dict[str, pl.DataFrame]:

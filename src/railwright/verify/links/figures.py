@@ -4,11 +4,11 @@ import polars as pl
 
 from railwright.design.tables import look_up
 from railwright.evidence.links import eos, nxos
-from railwright.evidence.links.tables import COUNTS, LIMITS, PRIORITY_COUNTS
+from railwright.evidence.links.tables import COUNTS, DARK_DBM, LIMITS, PRIORITY_COUNTS
+from railwright.verify.counting import WINDOW_COLUMNS
 from railwright.verify.links.windows import AT, Windows
 
 c = pl.col
-DARK_DBM = -30
 CODEWORD_BITS = 5440
 _LINE_RATE = 1.0625
 """Bits on the wire for each bit of data, with RS(544,514)."""
@@ -26,7 +26,7 @@ class Figures:
         state = windows.counters.group_by(AT).agg(told.first()).drop("up")
         state = look_up(state, windows.counters.group_by(AT).agg(c("up").min()), AT)
         read = (windows.counters, windows.bins, windows.priorities, windows.light, windows.modules, windows.retries)
-        ports = pl.concat(rows.select(*AT, "taken").unique(AT) for rows in read).unique(AT).sort(AT)
+        ports = pl.concat(rows.select(*AT, "taken", "current").unique(AT) for rows in read).unique(AT).sort(AT)
         ports = look_up(look_up(ports, state, AT), self.ends.select("end", planned_gbps="speed_gbps"), "end")
         ports = ports.with_columns(speed_gbps=pl.coalesce("speed_gbps", "planned_gbps")).drop("planned_gbps")
         modules = windows.modules.group_by(AT).agg(
@@ -159,7 +159,9 @@ def _wide(counters: pl.DataFrame, tails: pl.DataFrame, lanes: pl.DataFrame, port
     errors = pl.coalesce(
         "corrected_bits", "corrected_symbols", pl.when(c("tool") != eos.PHY).then("corrected_codewords")
     )
-    told = counters.select(*AT, "file", "recent", "seconds", ber=_ber(errors, 1), errors=pl.coalesce(errors, "raw_ber"))
+    told = counters.select(
+        *AT, "file", "recent", "seconds", *WINDOW_COLUMNS, ber=_ber(errors, 1), errors=pl.coalesce(errors, "raw_ber")
+    )
     told = told.drop_nulls("errors").drop("errors")
     rows = pl.concat([told, tails.join(told.drop_nulls("ber"), AT, "anti").select(told.columns)])
     by_lane = lanes.group_by(AT).agg(worst=c("ber").filter(~c("some_lanes")).max())
@@ -175,7 +177,8 @@ def _tails(bins: pl.DataFrame) -> pl.DataFrame:
     sent = (c("seconds") * c("speed_gbps")).first() * 1e9 * _LINE_RATE / CODEWORD_BITS
     bins = bins.drop_nulls("codewords")
     tails = bins.group_by(series).agg(
-        c("file", "recent", "seconds", "speed_gbps").first(),
+        c("file", "recent", "seconds", "speed_gbps", "current", *WINDOW_COLUMNS).first(),
+        last_bin=c("high").max(),
         limit=c("correctable_symbols").first().fill_null(15),
         total=pl.when(clean > 0).then(c("codewords").cast(pl.Float64).sum()).otherwise(sent),
         symbols=(c("low") * c("codewords").cast(pl.Float64)).sum(),
@@ -231,6 +234,12 @@ def _roce(priorities: pl.DataFrame) -> pl.DataFrame:
     roce = (
         recent.filter("roce")
         .group_by(AT)
-        .agg(c("file").first(), c("reset").any(), c("seconds", *PRIORITY_COUNTS).max(), paused_share=share.max())
+        .agg(
+            c("file").first(),
+            c("reset", "counted").any(),
+            c("covered").all(),
+            c("seconds", *PRIORITY_COUNTS).max(),
+            paused_share=share.max(),
+        )
     )
     return look_up(roce, recent.filter(~c("roce")).group_by(AT).agg(other_tx_bytes=c("tx_bytes").sum()), AT)

@@ -13,8 +13,9 @@ c = pl.col
 
 
 def with_in_band(site: Site, evidence: Evidence, table: Table) -> pl.DataFrame:
-    own = evidence.table(table)
-    if table not in IN_BAND or (rows := evidence.table(IN_BAND[table])).is_empty():
+    """A table's rows of every reading, with those that were read through the fabric."""
+    own = evidence.history(table)
+    if table not in IN_BAND or (rows := evidence.history(IN_BAND[table])).is_empty():
         return own
     names = Names(site)
     # Two chips under one name cannot be told apart. An XDR switch has four, and is asked directly.

@@ -7,8 +7,9 @@ import polars as pl
 
 from railwright.base.text import count
 from railwright.design.tables import look_up
+from railwright.evidence.links.tables import DARK_DBM
 from railwright.spec.criteria.links import LinksCriteria
-from railwright.verify.links.figures import DARK_DBM, Figures, flaps, resends, uncorrected
+from railwright.verify.links.figures import Figures, flaps, resends, uncorrected
 from railwright.verify.links.windows import AT
 
 c = pl.col
@@ -16,7 +17,7 @@ SIGNAL, CODEWORDS, FLAPS, LIGHT, CONGESTION = "bit errors", "codewords", "flaps"
 SYMPTOMS = pl.Schema(
     {"end": pl.UInt32(), "reading": pl.Int64(), "lane": pl.Int64()}
     | dict.fromkeys(("check", "symptom", "severity", "words", "file"), pl.String())
-    | {"value": pl.Float64()}
+    | {"value": pl.Float64(), "counted": pl.Boolean()}
 )
 _FAILING_EFFECTIVE_BER = 1e-12
 _MUCH_BYTES, _MANY_PAUSES, _MANY_PACKETS = 1e10, 1000, 1e6
@@ -31,12 +32,17 @@ def _when(row: dict[str, Any]) -> str:
 
 
 class Examination:
-    """`symptoms` holds what is wrong. `looked` holds each check that had evidence, and whether that was `enough`."""
+    """`symptoms` holds what is wrong, and whether that still is `counted`.
+
+    `looked` holds each check that had evidence, whether that was `enough` to pass, and whether it was `short` of that
+    only because its counters have not run for long enough.
+    """
 
     def __init__(self, figures: Figures, limits: LinksCriteria, infiniband: bool, lossless: bool) -> None:
         self._figures, self._limits = figures, limits
         self._found: list[tuple[Any, ...]] = []
         self._looked: list[pl.DataFrame] = []
+        self._old_counts: list[pl.DataFrame] = []
         self._signal()
         self._histogram()
         self._events(infiniband)
@@ -44,13 +50,14 @@ class Examination:
         self._congestion(lossless)
         self._port_discards(lossless, infiniband)
         self.symptoms = pl.DataFrame(self._found, SYMPTOMS, orient="row").sort(*AT, maintain_order=True)
-        self.looked = pl.concat(self._looked).group_by(*AT, "check").agg(c("enough").any())
+        self.old_counts = pl.concat(self._old_counts)
+        """The ends and checks with errors of an unknown time, which no window has cleared yet."""
+        self.looked = pl.concat(self._looked).group_by(*AT, "check").agg(c("enough", "short").any())
 
-    def _look(self, check: str, rows: pl.DataFrame, enough: pl.Expr) -> None:
+    def _look(self, check: str, rows: pl.DataFrame, told: pl.Expr, needs_window: bool = True) -> None:
+        told, covered = told.fill_null(False), c("covered") if needs_window else pl.lit(True)
         self._looked.append(
-            rows.with_columns(check=pl.lit(check), enough=enough.fill_null(False))
-            .select(*AT, "check", "enough")
-            .unique()
+            rows.select(*AT, check=pl.lit(check), enough=told & covered, short=told & ~covered).unique()
         )
 
     def _note(
@@ -67,8 +74,21 @@ class Examination:
         for row in rows.with_columns(severity=severity, value=value).drop_nulls("severity").iter_rows(named=True):
             lane = row.get("lane")
             text = f"lane {lane}: " * (lane is not None) + words(row)
+            # A state, unlike a count, ends with the next reading.
+            counted = row.get("counted", False) and symptom != "down"
             self._found.append(
-                (row["end"], row["reading"], lane, check, symptom, row["severity"], text, row["file"], row["value"])
+                (
+                    row["end"],
+                    row["reading"],
+                    lane,
+                    check,
+                    symptom,
+                    row["severity"],
+                    text,
+                    row["file"],
+                    row["value"],
+                    counted,
+                )
             )
 
     def _signal(self) -> None:
@@ -103,7 +123,7 @@ class Examination:
         self._hidden_lane()
         stated = figures.counters.drop_nulls("up")
         # That a link came back ends its failure, but says nothing of its errors.
-        self._look(SIGNAL, stated.filter((~c("up")).any().over("end")), ~c("up"))
+        self._look(SIGNAL, stated.filter((~c("up")).any().over("end")), ~c("up"), needs_window=False)
         self._note(
             SIGNAL,
             "down",
@@ -137,6 +157,7 @@ class Examination:
         limits, tails = self._limits, self._figures.tails
         watch, fail = ((c("limit") * top / 15).ceil() for top in (limits.bin_watch, limits.bin_fail))
         self._look(CODEWORDS, tails, c("top_bin").is_not_null() | (c("total") > 0))
+        self.whole_histograms = tails.filter("covered", c("last_bin") >= fail).select(AT).unique()
 
         def words(row: dict[str, Any]) -> str:
             span = f"{row['top_low']} to " * (row["top_low"] < row["top_bin"]) + str(row["top_bin"])
@@ -201,8 +222,9 @@ class Examination:
                 c("value") > most,
             )
             if check == CODEWORDS:
-                self.errors_counted = counted.select(AT).unique()
-                self.old_errors = counted.filter(~c("recent"), c("value") > most).select(AT).unique()
+                self.errors_counted = counted.filter("covered").select(AT).unique()
+            old = counted.filter("counted", ~c("recent"), c("value") > most)
+            self._old_counts.append(old.select("end", check=pl.lit(check), doubt=True).unique())
         effective = pl.when(resends(infiniband)).then("symbol_ber").otherwise("effective_ber")
         self._note(
             CODEWORDS,
@@ -215,8 +237,16 @@ class Examination:
 
     def _light(self) -> None:
         rows = self._figures.light
+        # A module does not lose lanes, so output that lists fewer than before was cut off.
+        told = (c("rx_dbm").count() + c("tx_dbm").count()).over(AT)
+        fewer_lanes = told < told.max().over("end", "life")
         self._look(
-            LIGHT, rows, c("rx_dbm").is_not_null() & pl.coalesce("rx_low_alarm_dbm", "rx_low_warning_dbm").is_not_null()
+            LIGHT,
+            rows,
+            c("rx_dbm").is_not_null()
+            & pl.coalesce("rx_low_alarm_dbm", "rx_low_warning_dbm").is_not_null()
+            & ~fewer_lanes,
+            needs_window=False,
         )
         for way, verb in (("rx", "receives"), ("tx", "sends")):
             power = c(f"{way}_dbm")
@@ -320,7 +350,6 @@ class Examination:
             warns=unmarked,
         )
         storms = self._figures.counters.filter("recent").drop_nulls("pause_storms")
-        self._look(CONGESTION, storms, pl.lit(True))
         self._note(
             CONGESTION,
             "pause-storm",
@@ -333,7 +362,7 @@ class Examination:
     def _port_discards(self, lossless: bool, infiniband: bool) -> None:
         """Where a switch does not count RoCE's discards apart, those of the whole port are their upper bound."""
         figures, lost = self._figures, c("rx_discards", "tx_discards")
-        rows = figures.counters.select(*AT, "file", "recent", lost).filter(
+        rows = figures.counters.select(*AT, "file", "recent", "covered", "counted", lost).filter(
             "recent", pl.any_horizontal(lost.is_not_null())
         )
         rows = look_up(rows, figures.roce.select(*AT, apart=pl.any_horizontal(lost.is_not_null())), AT)
@@ -342,7 +371,7 @@ class Examination:
         )
         rows = rows.filter(~c("apart").fill_null(~c("nearly_all"))).with_columns(lost=pl.sum_horizontal(lost))
         rows = rows.sort("lost", descending=True, maintain_order=True).unique(AT, keep="first", maintain_order=True)
-        self._look(CONGESTION, rows, c("apart").is_not_null())
+        self._look(CONGESTION, rows, c("apart").is_not_null() | c("nearly_all"))
         self._note(
             CONGESTION,
             "port-discards",

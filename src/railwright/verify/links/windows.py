@@ -19,6 +19,7 @@ from railwright.evidence.links.tables import (
     RETRIES,
 )
 from railwright.evidence.reading import Evidence
+from railwright.verify.counting import WINDOW_COLUMNS, with_windows
 from railwright.verify.links.in_band import with_in_band
 from railwright.verify.site import Site
 
@@ -41,7 +42,8 @@ class Windows:
     """Each table by `end`, a row of `ends`. Each count holds what was added in its window, and `NAME_total` the rest.
 
     A window runs from the reading before, or from a clear that came later: it is then `recent`. Without an earlier
-    reading it runs from the last clear, whenever that was.
+    reading it runs from the last clear, whenever that was. A row is `covered` if it is current and its counters have
+    run for long enough to pass, and `counted` unless a later such window has cleared it.
     """
 
     def __init__(self, site: Site, evidence: Evidence) -> None:
@@ -51,7 +53,9 @@ class Windows:
         self.unplaced: set[str] = set()
         """Files whose port is not told."""
         tables = {table: self._steps(table) for table in _COUNTED}
-        spans = _spans(list(tables.values()))
+        hosts = self.ends.select("end", host=pl.when(c("role") == "node").then("device").max().over("link"))
+        spans = with_windows(site, evidence, look_up(_spans(list(tables.values())), hosts, "end"), ("end", "tool"))
+        spans = spans.select(*_SERIES, "recent", "reset", "seconds", "at_most_s", *WINDOW_COLUMNS)
         self.counters, self.lanes, self.bins, self.priorities, self.retries = (
             _differences(rows, spans, _COUNTED[table][1]) for table, rows in tables.items()
         )
@@ -83,7 +87,8 @@ class Windows:
         rows = rows.sort(order, maintain_order=True)
         if rows.select(_as_above(*order).slice(1).any()).item():
             rows = rows.group_by(order, maintain_order=True).agg(pl.all().drop_nulls().last())
-        return rows
+        # A port that was not read again is unknown, whatever it said before.
+        return rows if rows["current"].all() and rows.height else rows.filter(c("current").any().over("end", "tool"))
 
     def _steps(self, table: Table) -> pl.DataFrame:
         keys, counts = _COUNTED[table]
@@ -119,6 +124,12 @@ def _spans(tables: list[pl.DataFrame]) -> pl.DataFrame:
     stale = ((aged == 0) & (age > 0) & (elapsed.is_null() | (elapsed > _CLOCK_SLACK_S))).fill_null(False)
     recent = later & (reset | ~stale)
     seconds = pl.when(reset | ~recent).then(age).when(elapsed > 0).then(elapsed).otherwise(aged)
+    # One tool's clock times the others of its port. The kernel's counters run from boot, so none is older than they.
+    port_age = age.max().over(AT)
+    by_clock = pl.when(port_age.diff() > 0).then(port_age.diff())
+    between = pl.when(elapsed.is_null()).then(by_clock).when(aged.is_between(0, elapsed - _CLOCK_SLACK_S)).then(aged)
+    # Counts that fell, on a clock that shows no clear since the reading before, are not the port's next ones.
+    contradicted = (reset & (age > elapsed + _CLOCK_SLACK_S)).fill_null(False)
     return spans.select(
         *_SERIES,
         "taken",
@@ -126,6 +137,9 @@ def _spans(tables: list[pl.DataFrame]) -> pl.DataFrame:
         reset=reset,
         seconds=pl.when(seconds > 0).then(seconds),
         at_most_s=pl.when(reset & (elapsed > 0)).then(elapsed),
+        restarted=reset,
+        elapsed_s=pl.when(recent).then(between.otherwise(elapsed)),
+        age_s=pl.when(~contradicted).then(pl.coalesce(age, pl.when(c("tool") == "kernel").then(port_age))),
     )
 
 
@@ -134,6 +148,6 @@ def _differences(rows: pl.DataFrame, spans: pl.DataFrame, counts: Sequence[str])
         step = c(f"{name}_step")
         return pl.when(c("reset") | ~c("recent") | (step < 0)).then(name).otherwise(step).alias(name)
 
-    rows = look_up(rows, spans.drop("taken"), _SERIES)
+    rows = look_up(rows, spans, _SERIES).with_columns(covered=c("covered") & c("current"))
     rows = rows.with_columns(*map(added, counts), *(c(name).alias(f"{name}_total") for name in counts))
     return rows.drop("fell", *(f"{name}_step" for name in counts))

@@ -5,7 +5,7 @@ from railwright.evidence.nvlink import tables
 from railwright.evidence.reading import Evidence
 from railwright.verify.hosts.fleet import Fleet, joined
 from railwright.verify.model import Judged
-from railwright.verify.nvlink import fabric, imex, links, partitions
+from railwright.verify.nvlink import errors, fabric, imex, links, partitions
 from railwright.verify.site import Site
 
 TABLES = (tables.NVLINKS, tables.NVLINK_ERRORS, tables.FABRIC, tables.IMEX, tables.PARTITIONS, tables.MEMBERS)
@@ -20,7 +20,7 @@ def judge(site: Site, evidence: Evidence) -> Judged:
         )
     fleet = Fleet(site, evidence)
     gpus = fabric.read(fleet)
-    parts = [links.status(fleet), links.errors(fleet), fabric.state(gpus)]
+    parts = [links.status(fleet), errors.judge(fleet), fabric.state(gpus)]
     if site.design.platform.nvlink_domain == "rack":
         gpus = fabric.with_domains(gpus)
         parts.append(fabric.domains(gpus))

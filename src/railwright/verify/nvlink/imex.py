@@ -86,6 +86,8 @@ def judge(fleet: Fleet, intent: Intent) -> Judged:
 def _read(fleet: Fleet, home: dict[str, int]) -> pl.DataFrame:
     """A file under `_cluster/` counts as its local node's, or else its first known node's."""
     rows, site = fleet.site.own(fleet.evidence.table(IMEX)), fleet.site
+    # The table of connections follows the list of nodes. Without it, the list may have been cut off.
+    rows = rows.filter(pl.any_horizontal(pl.col("connections", "domain_state").is_not_null()).any().over("file"))
     addresses = fleet.design.addresses.filter(pl.col("device").is_in(list(home))).select(bare(), "device")
     by_address = pl.col("address").replace_strict(dict(addresses.rows()), default=None, return_dtype=pl.String)
     rows = rows.with_columns(peer=pl.coalesce(by_address, site.devices_named(rows["address"]), "address"))

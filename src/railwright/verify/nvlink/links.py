@@ -1,4 +1,4 @@
-"""Every GPU's NVLinks: up, at speed, and quiet."""
+"""Every GPU's NVLinks: up, and at speed."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from railwright.base.text import count, listed, ranges
 from railwright.design.tables import look_up
-from railwright.evidence.nvlink.tables import NVLINK_ERRORS, NVLINKS
+from railwright.evidence.nvlink.tables import NVLINKS
 from railwright.verify.hosts.fleet import Fleet, verdicts
 from railwright.verify.model import Fault, Judged
 
@@ -15,7 +15,6 @@ LINKS = 18
 _MOST_LEFT_OUT = 4
 """Some drivers leave a dead link out. A longer gap is taken for an excerpt."""
 _GPU = ("device", "gpu")
-_ERRORS = "NVLink errors"
 
 
 def status(fleet: Fleet) -> Judged:
@@ -103,59 +102,3 @@ def _nodes(gpus: pl.DataFrame, due: float, in_rack: bool) -> Iterator[Fault]:
         yield Fault(
             rule, "error", message, fix, at=((str(device), None),), evidence=_said(own), gpus=tuple(own["name"])
         )
-
-
-def errors(fleet: Fleet) -> Judged:
-    """Between the last two readings, since counts from bring-up prove nothing. One that fell was reset."""
-    key, counters = (*_GPU, "link"), ("errors", "recoveries", "retries")
-    rows = (
-        fleet.site.own(fleet.evidence.table(NVLINK_ERRORS)).unique([*key, "reading"], keep="last").sort(*key, "reading")
-    )
-    again = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in key).fill_null(False)
-    grown = {}
-    for name in counters:
-        step = pl.col(name).diff()
-        grown[f"new_{name}"] = pl.when(again).then(pl.when(step < 0).then(name).otherwise(step))
-    rows = (
-        rows.with_columns(**grown)
-        .unique(key, keep="last", maintain_order=True)
-        .join(fleet.gpus, on=_GPU, maintain_order="left")
-    )
-    new = pl.sum_horizontal("new_errors", "new_recoveries")
-    timed = pl.any_horizontal(pl.col("new_errors", "new_recoveries").is_not_null())
-    rows = rows.with_columns(timed=timed, wrong=new > fleet.site.criteria.hosts.nvlink_errors)
-    old = ~pl.col("timed") & (pl.sum_horizontal("errors", "recoveries") > fleet.site.criteria.hosts.nvlink_errors)
-    faults = []
-    for (device, growing), own in rows.filter(pl.col("wrong") | old).group_by("device", "timed", maintain_order=True):
-        shown = own.head(8).select(
-            "name", "link", *(f"{'new_' * bool(growing)}{name}" for name in counters[:2]), "file"
-        )
-        said = tuple(
-            f"{gpu} link {link}: "
-            + listed(f"{word} {n:,}" for word, n in zip(counters, numbers, strict=False) if n)
-            + f" ({file})"
-            for gpu, link, *numbers, file in shown.rows()
-        )
-        at, links = ((str(device), None),), count(own.height, "NVLink")
-        if growing:
-            fix = "Drain it and reseat it. If the errors come back, replace the GPU's board."
-            message, gpus = (
-                f"{device} has new errors on {links} since the reading before.",
-                tuple(own["name"].unique(maintain_order=True)),
-            )
-            faults.append(Fault("nvlink-errors", "error", message, fix, at=at, evidence=said, gpus=gpus))
-        else:
-            message, fix = f"{device} has counted errors on {links}, at some time.", "Take a second reading under load."
-            faults.append(Fault("nvlink-past-errors", "unknown", message, fix, at=at, evidence=said, blinds=(_ERRORS,)))
-    each = (
-        rows.filter("timed")
-        .group_by("device", "name", maintain_order=True)
-        .agg(pl.col("wrong").any(), pl.col(*grown).sum())
-    )
-    table = each.drop("wrong").rename({"name": "gpu"})
-    counted = pl.any_horizontal(pl.col("errors", "recoveries").is_not_null())
-    told = rows.group_by("name").agg(pl.col("wrong").any(), quiet=(counted & ~old).all())
-    # The check may be left out, but a few GPUs do not pass it for all.
-    every = look_up(fleet.gpus if rows.height else fleet.gpus.clear(), told, "name")
-    judged = verdicts(_ERRORS, "GPU", every, "name", pl.col("quiet"), pl.col("wrong"))
-    return Judged(faults, [judged], {"nvlink_errors": table})

@@ -141,7 +141,7 @@ def _faults(rows: pl.DataFrame, tenancy: Tenancy) -> Iterator[Fault]:
 
 
 def _tables(fleet: Fleet, tenancy: Tenancy, blamed: set[str]) -> tuple[list[Fault], pl.DataFrame]:
-    """The switch's list of partitions, where it was read."""
+    """Each domain's list of partitions, as its switch has it."""
     due: dict[str, list[Partition]] = {}
     for one in tenancy.partitions:
         due.setdefault(one.domain, []).append(one)
@@ -181,7 +181,11 @@ def _tables(fleet: Fleet, tenancy: Tenancy, blamed: set[str]) -> tuple[list[Faul
             )
             fix = "Mend any NVLink that is down, then see `nv show system health` on each switch tray."
             faults.append(Fault("partition-health", "error", message, fix, at=at, evidence=said, topic=domain))
-        found.append((domain, device, not sizes.null_count(), differs or bool(ill.height)))
+        # A health that is not understood lets nothing pass.
+        healthy = own.filter(pl.col("gpus").ne_missing(0))["health"].str.to_lowercase().eq_missing("healthy").all()
+        found.append((domain, device, healthy and not sizes.null_count(), differs or bool(ill.height)))
+    unread = tenancy.controllers.keys() - {domain for domain, *_ in found}
+    found += [(domain, tenancy.controllers[domain], False, False) for domain in sorted(unread)]
     schema = {"domain": pl.String(), "device": pl.String(), "known": pl.Boolean(), "wrong": pl.Boolean()}
     each = pl.DataFrame(found, schema, orient="row")
     return faults, verdicts("partition list", "domain", each, "domain", pl.col("known"), pl.col("wrong"))
