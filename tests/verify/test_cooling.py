@@ -6,6 +6,7 @@ from evidences import drilled, written
 from helpers import planned
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from watching import exporter_of, samples
 
 from railwright import api
 from railwright.api import verifying
@@ -95,10 +96,75 @@ def test_published_resources(shared, tmp_path):
         "r001-pwr2": read("*liteon*"),
     }
     result = judged(tmp_path, files)
-    assert faults(result) == [("cooling-equipment", CDU), ("leak", TRAY), ("leak", "r001-tray05")]
+    assert faults(result) == [
+        ("cooling-equipment", CDU),
+        ("leak", "r001-tray05"),
+        ("leak-detector-fault", TRAY),
+        ("leak-detector-fault", "r001-tray06"),
+    ]
     leaks = [status(result, "leaks", f"r001-tray0{n}") for n in range(1, 7)]
-    assert leaks == ["fail", "unknown", "unknown", "pass", "fail", "unknown"]
+    assert leaks == ["fail", "unknown", "unknown", "pass", "fail", "fail"]
     assert [status(result, "power", f"r001-pwr{n}") for n in (1, 2, 3)] == ["pass", "pass", "unknown"]
+
+
+def detector(name, reported, health, state):
+    keys = {"@odata.id": f"/LeakDetectors/{name}", "Status": {"Health": health, "State": state}}
+    return resource("LeakDetector", name, DetectorState=reported, **keys)
+
+
+def rope(volts):
+    """With the range and the limit of a GB200 tray's."""
+    limits = {"ReadingRangeMin": 0.165, "ReadingRangeMax": 1.815, "Thresholds": {"LowerCritical": {"Reading": 1.617}}}
+    return sensor("Chassis_0_LeakDetector_0_ColdPlate", volts, "V", **limits)
+
+
+WET, BROKEN = detector("A", "Critical", "Critical", "Enabled"), detector("B", "Critical", "Critical", "Degraded")
+ALARM = resource("LeakDetection", Status={"Health": "OK", "HealthRollup": "Critical"})
+EXCERPT = {"Detectors": [{"DataSourceUri": "/LeakDetectors/B", "DetectorState": "Critical"}]}
+ONE_UNREAD = resource("LeakDetectorCollection", Members=[{"@odata.id": f"/LeakDetectors/{name}"} for name in "AB"])
+LEAK, FAULTY = "leak", "leak-detector-fault"
+
+
+@pytest.mark.parametrize(
+    ("text", "rules", "verdict"),
+    [
+        (WET, [LEAK], "fail"),
+        (BROKEN, [FAULTY], "fail"),
+        (WET + BROKEN, [LEAK, FAULTY], "fail"),
+        (detector("A", "Unavailable", "Critical", "Enabled"), [FAULTY], "fail"),
+        (detector("A", "Unavailable", "OK", "Disabled"), [], "unknown"),
+        (detector("A", "Absent", None, "Absent"), [], "unknown"),
+        (BROKEN + ALARM, [FAULTY], "fail"),
+        (BROKEN + ALARM + ONE_UNREAD, [LEAK, FAULTY], "fail"),
+        (BROKEN + resource("LeakDetection", LeakDetectorGroups=[EXCERPT]), [FAULTY], "fail"),
+        (rope(1.73), [], "pass"),
+        (rope(0.9), [LEAK], "fail"),
+        (rope(0.05), [FAULTY], "fail"),
+        (rope(1.9), [FAULTY], "fail"),
+        (rope(0.05) + WET, [LEAK, FAULTY], "fail"),
+    ],
+)
+def test_a_faulty_detector_is_told_from_a_wet_one(tmp_path, text, rules, verdict):
+    result = judged(tmp_path, {TRAY: text})
+    assert (faults(result), status(result, "leaks", TRAY)) == ([(rule, TRAY) for rule in rules], verdict)
+
+
+def test_a_faulty_detector_stops_no_rack_and_was_never_wet(tmp_path):
+    finding = judged(tmp_path / "now", {TRAY: BROKEN}).findings[0]
+    assert (finding.severity, finding.gpus_affected) == ("error", 0)
+    assert "leaks" not in finding.message and "Power" not in finding.fix
+    assert faults(judged(tmp_path / "repaired", {TRAY: BROKEN}, {TRAY: detector("B", "OK", "OK", "Enabled")})) == []
+
+
+def test_the_exporter_raises_a_faulty_detector_under_its_own_name(tmp_path):
+    written(tmp_path / "1", {f"{TRAY}/a.json": BROKEN}, "2025-01-01T00:00:00Z")
+    exporter = exporter_of(planned(racks=1), tmp_path, subjects=("cooling",))
+    exporter.look()
+    # The critical alert fires on the first series, and takes its words from the second.
+    (alarm,) = samples(exporter, "finding_gpus_affected", severity="error")
+    (words,) = samples(exporter, "finding_info", finding=alarm["finding"])
+    assert (alarm["rule"], alarm["device"]) == (FAULTY, TRAY)
+    assert words["message"].startswith(f"Leak detection on {TRAY} is faulty")
 
 
 def test_a_leak_that_has_dried_is_remembered(tmp_path):

@@ -161,4 +161,5 @@ def _sensor(found: Resource, about: Row) -> Row:
     measure, part = measure_of(about["name"], unit)
     limits = {name: _reading(section(found, "Thresholds"), key) for name, key in _LIMITS.items()}
     figures = {"value": real(found.get("Reading")), "range_max": real(found.get("ReadingRangeMax"))}
+    figures["range_min"] = real(found.get("ReadingRangeMin"))
     return limits | figures | {"measure": measure, "part": part, "unit": unit}

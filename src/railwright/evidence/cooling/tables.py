@@ -29,7 +29,8 @@ SENSORS = Table(
     _STATUS
     | {"measure": pl.String, "part": pl.Int64}  # The same for every maker; and which supply or GPU it is of.
     | {"value": pl.Float64, "unit": pl.String}
-    | dict.fromkeys(("lower_critical", "lower_caution", "upper_caution", "upper_critical", "range_max"), pl.Float64),
+    | dict.fromkeys(("lower_critical", "lower_caution", "upper_caution", "upper_critical"), pl.Float64)
+    | dict.fromkeys(("range_min", "range_max"), pl.Float64),
 )
 COLLECTIONS = Table(
     "redfish_collections",

@@ -53,7 +53,7 @@ def judge_equipment(case: Case, sensors: dict[str, list[Symptom]]) -> set[str]:
     pumpless, drained = set[str](), set[str]()
     can_fail = pl.any_horizontal(pl.col("health", "^(lower|upper)_.*$").is_not_null())
     read = set(case.rows(SENSORS).drop_nulls("value").filter(can_fail)["device"].unique())
-    wet = {fault.subjects[0] for fault in case.faults if fault.rule == "leak"}
+    wet = {fault.subjects[0] for fault in case.faults if fault.rule in ("leak", "leak-detector-fault")}
     for device, role in case.plant.role.items():
         parts = [row for row in case.parts[device] if row["kind"] in _MACHINERY]
         if role != "power-shelf" and (device in read or device in sensors):

@@ -1,88 +1,168 @@
-"""Only a detector that was read, and works, shows that a device is dry."""
+"""Only a detector that was read, and works, shows that a device is dry. One that has failed shows no leak either."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from railwright.base.text import count, listed, number
 from railwright.evidence.cooling.tables import LEAKS, SENSORS
 from railwright.evidence.format import Row
-from railwright.verify.cooling.plant import ILL, Case, said
+from railwright.verify.cooling.plant import ILL, OUT_OF_SERVICE, Case, said, shown
+from railwright.verify.model import Fault
 
-_WORKING = (None, "Enabled", "Degraded")
-_FIX = (
+Condition = Literal["dry", "wet", "faulty", "blind"]
+"""A faulty detector reports that it has failed. A blind one is off or gives no usable reading."""
+
+_DEGRADED = "Degraded"
+_LEAK_FIX = (
     "Power it down and shut its coolant off. Look for coolant in it and in everything below it. "
     "Mend and dry it, and purge the air when it goes back."
 )
+_DETECTOR_FIX = (
+    "Reseat the detector's cable, or replace the detector. Check by eye that it is dry, since nothing watches it now."
+)
+
+
+@dataclass(frozen=True)
+class Detector:
+    name: str
+    condition: Condition
+    evidence: str
 
 
 def judge_leaks(case: Case) -> None:
-    plant, detectors = case.plant, case.last(LEAKS)
-    voltages, earlier = case.last(SENSORS, pl.col("measure") == "leak_v"), defaultdict(list)
-    for row in case.rows(LEAKS).filter(pl.col("detector_state").is_in(ILL)).iter_rows(named=True):
-        earlier[row["device"]].append(row)
+    plant, states = case.plant, case.last(LEAKS)
+    voltages = case.last(SENSORS, pl.col("measure") == "leak_v")
+    ever_wet = _ever_wet(case)
     expected = ("cdu", "node", "nvlink-switch") if plant.liquid else ("cdu",)
     for device, role in plant.role.items():
         summaries = [row for row in case.parts[device] if row["kind"] == "leak detection"]
-        found = [*map(_detector, detectors[device]), *map(_voltage, voltages[device])]
-        alarms = [row for row in summaries if row["health"] in ILL or row["rollup"] in ILL]
-        if role not in expected and not found and not alarms:
+        detectors = [*_by_state(states[device]), *map(_by_voltage, voltages[device])]
+        if role not in expected and not detectors and not any(map(_is_alarm, summaries)):
             continue
-        wet, blind = ([(name, line) for name, is_wet, line in found if is_wet is state] for state in (True, None))
-        if wet:
-            names = list(dict.fromkeys(name for name, _ in wet))
-            message = f"{device} leaks: {listed(names, most=4)} {'is' if len(names) == 1 else 'are'} wet."
-            message += " Its summary of leaks says OK all the same." * bool(summaries and not alarms)
-            case.fault("leak", "error", device, message, _FIX, (line for _, line in wet))
-            case.verdict("leaks", "device", device, "fail", "wet")
-        elif alarms:
-            lines = (said(row, f"leak detection is {row['health']}, rollup {row['rollup']}") for row in alarms)
-            message = f"The leak detection of {device} gives an alarm, and no detector that was read says why."
-            case.fault("leak", "error", device, message, "Read every detector, and look for coolant now.", lines)
-            case.verdict("leaks", "device", device, "fail", "alarm")
-        elif blind:
-            names = list(dict.fromkeys(name for name, _ in blind))
-            message = f"A leak in {device} could go unseen: no usable reading from {listed(names, most=4)}."
-            fix = "Reseat or replace the detector's cable, and enable it."
-            case.fault("leak-detector", "unknown", device, message, fix, (line for _, line in blind))
-            case.verdict("leaks", "device", device, "unknown", "blind")
-        elif unread := case.unread(device, "LeakDetector", detectors[device]):
-            message = f"{device} lists {count(unread, 'leak detector')} that no file holds."
-            case.fault("leak-detector", "unknown", device, message, "Collect each member of the list.", ())
-            case.verdict("leaks", "device", device, "unknown", "partly read")
-        else:
-            case.verdict("leaks", "device", device, "pass" if found else "unknown", "dry" if found else None)
-        if earlier[device] and not wet and not alarms:
+        unread = case.unread(device, "LeakDetector", states[device])
+        if not _judge_device(case, device, detectors, summaries, unread) and ever_wet[device]:
             message = f"{device} was wet in an earlier reading."
             fix = "Unless it was mended, look for the source: a slow leak dries off between drops."
-            case.fault("leak-earlier", "warning", device, message, fix, (_detector(row)[2] for row in earlier[device]))
+            case.fault("leak-earlier", "warning", device, message, fix, _evidence(ever_wet[device]))
 
 
-def _detector(row: Row) -> tuple[str, bool | None, str]:
-    """Its name, whether it is wet, and its words."""
-    state = row["detector_state"]
-    line = said(row, f"{row['name']} is {state or 'without a state'}" + f" ({row['state']})" * bool(row["state"]))
-    if state in ILL or (state is None and row["health"] == "Critical"):
-        return row["name"], True, line
-    return row["name"], False if state == "OK" and _works(row) else None, line
-
-
-def _voltage(row: Row) -> tuple[str, bool | None, str]:
-    """Coolant shorts the rope, so the voltage falls. A broken rope drives it out of range upward."""
-    volts, least = row["value"], row["lower_critical"]
-    if volts is None or least is None:
-        is_wet = (
-            {"Critical": True, "OK": False}.get(row["health"])
-            if volts is not None and row["state"] in _WORKING
-            else None
+def _judge_device(case: Case, device: str, detectors: list[Detector], summaries: list[Row], unread: int) -> bool:
+    """Gives the device its faults and its verdict. True if it leaks, or may."""
+    wet, faulty, blind = (
+        [detector for detector in detectors if detector.condition == condition]
+        for condition in ("wet", "faulty", "blind")
+    )
+    alarms = [row for row in summaries if _is_alarm(row)]
+    if faulty:
+        # A failed detector takes no GPU out of service, so this names no nodes.
+        message = f"Leak detection on {device} is faulty: {_subject(faulty)} broken, so a leak there could go unseen."
+        at, lines = ((device, None),), shown(_evidence(faulty))
+        case.faults.append(
+            Fault("leak-detector-fault", "error", message, _DETECTOR_FIX, at=at, evidence=lines, subjects=(device,))
         )
-        return row["name"], is_wet, said(row, f"{row['name']} lacks a reading or a limit; health {row['health']}")
-    line = said(row, f"{row['name']} reads {number(volts, 4)} V; it is wet at {number(least, 4)} V and below")
-    broken = any(volts > row[key] for key in ("range_max", "upper_critical") if row[key] is not None)
-    if volts <= least and row["state"] in _WORKING:
-        return row["name"], True, line
-    return row["name"], False if _works(row) and not broken else None, line
+    if wet:
+        message = f"{device} leaks: {_subject(wet)} wet."
+        if summaries and not alarms:
+            message += " Its summary of leaks says OK all the same."
+        case.fault("leak", "error", device, message, _LEAK_FIX, _evidence(wet))
+        case.verdict("leaks", "device", device, "fail", "wet")
+        return True
+    # A faulty detector explains the summary's alarm only if every other detector was read.
+    if alarms and (unread or not faulty):
+        words = (said(row, f"leak detection is {row['health']}, rollup {row['rollup']}") for row in alarms)
+        message = f"The leak detection of {device} gives an alarm, and no detector that was read is wet."
+        case.fault("leak", "error", device, message, "Read every detector, and look for coolant now.", words)
+        case.verdict("leaks", "device", device, "fail", "alarm")
+        return True
+    if faulty:
+        case.verdict("leaks", "device", device, "fail", "faulty detector")
+    elif blind:
+        message = f"A leak in {device} could go unseen: no usable reading from {listed(_names(blind), most=4)}."
+        fix = "Reseat or replace the detector's cable, and enable it."
+        case.fault("leak-detector", "unknown", device, message, fix, _evidence(blind))
+        case.verdict("leaks", "device", device, "unknown", "blind")
+    elif unread:
+        message = f"{device} lists {count(unread, 'leak detector')} that no file holds."
+        case.fault("leak-detector", "unknown", device, message, "Collect each member of the list.", ())
+        case.verdict("leaks", "device", device, "unknown", "partly read")
+    elif detectors:
+        case.verdict("leaks", "device", device, "pass", "dry")
+    else:
+        case.verdict("leaks", "device", device, "unknown")
+    return False
 
 
-def _works(row: Row) -> bool:
-    return row["state"] in (None, "Enabled") and row["health"] not in ILL
+def _ever_wet(case: Case) -> dict[str, list[Detector]]:
+    """By device, the detectors that were wet in any reading."""
+    alarmed = case.rows(LEAKS).filter(pl.col("detector_state").is_in(ILL) | pl.col("health").is_in(ILL))
+    wet: dict[str, list[Detector]] = defaultdict(list)
+    for (device, _), rows in alarmed.rows_by_key(["device", "reading"], named=True, include_key=True).items():
+        wet[device] += [detector for detector in _by_state(rows) if detector.condition == "wet"]
+    return wet
+
+
+def _by_state(rows: Sequence[Row]) -> Iterator[Detector]:
+    """NVIDIA's BMCs say Critical for a leak and for a failed detector, and only `Status.State` tells them apart.
+
+    Later versions of the DMTF's schema say Unavailable for a failed detector.
+    """
+    # A group's excerpt of a detector has no Status, so it takes that of the detector's own resource.
+    state_of = {row["resource"]: row["state"] for row in rows if row["state"]}
+    for row in rows:
+        reported, state = row["detector_state"], row["state"] or state_of.get(row["resource"])
+        is_unwell = row["health"] in ILL
+        condition: Condition = "blind"
+        if reported in ILL or (reported is None and is_unwell):
+            condition = "faulty" if state in (_DEGRADED, *OUT_OF_SERVICE) else "wet"
+        elif is_unwell or state == _DEGRADED:
+            condition = "faulty"
+        elif reported == "OK" and state in (None, "Enabled"):
+            condition = "dry"
+        words = f"{row['name']} is {reported or 'without a state'}"
+        if state:
+            words += f" ({state})"
+        if is_unwell and row["health"] != reported:
+            words += f", with health {row['health']}"
+        yield Detector(row["name"], condition, said(row, words))
+
+
+def _by_voltage(row: Row) -> Detector:
+    """Coolant lowers the voltage across the rope. A broken rope or a short circuit drives it out of its range."""
+    name, volts, wet_at = row["name"], row["value"], row["lower_critical"]
+    if volts is None or row["state"] not in (None, "Enabled", _DEGRADED):
+        return Detector(name, "blind", said(row, f"{name} is off or lacks a reading; health {row['health']}"))
+    reads = f"{name} reads {number(volts, 4)} V"
+    too_high = any(volts > row[key] for key in ("range_max", "upper_critical") if row[key] is not None)
+    if too_high or (row["range_min"] is not None and volts < row["range_min"]):
+        return Detector(name, "faulty", said(row, f"{reads}, which is outside its range"))
+    is_degraded = row["state"] == _DEGRADED
+    if wet_at is None:
+        is_wet, words = row["health"] == "Critical" and not is_degraded, f"has no limit; health {row['health']}"
+        is_dry = row["health"] == "OK"
+    else:
+        is_wet, words = volts <= wet_at, f"is wet at {number(wet_at, 4)} V and below"
+        is_dry = row["health"] not in ILL
+    condition: Condition = "wet" if is_wet else "faulty" if is_degraded else "dry" if is_dry else "blind"
+    return Detector(name, condition, said(row, f"{reads}, and {words}"))
+
+
+def _is_alarm(summary: Row) -> bool:
+    return summary["health"] in ILL or summary["rollup"] in ILL
+
+
+def _names(detectors: Sequence[Detector]) -> list[str]:
+    return list(dict.fromkeys(detector.name for detector in detectors))
+
+
+def _subject(detectors: Sequence[Detector]) -> str:
+    """`A is`, or `A and B are`."""
+    names = _names(detectors)
+    return f"{listed(names, most=4)} {'is' if len(names) == 1 else 'are'}"
+
+
+def _evidence(detectors: Sequence[Detector]) -> list[str]:
+    return [detector.evidence for detector in detectors]
