@@ -62,6 +62,8 @@ class Layout:
     """Further columns to keep, as `also <heading>`."""
     every_tab: bool = False
     """A tab with half of the headings is then a fault, not a tab of another kind."""
+    is_total: Callable[[str], bool] | None = None
+    """Whether a cell labels its row as a total. It counts in the first field's column, or where that is empty."""
 
     def find(self, cells: Sequence[str]) -> dict[str, int]:
         """The column of each field that this row has a heading for."""
@@ -92,6 +94,11 @@ class Sheet:
     """
     skipped: tuple[str, ...] = ()
     """The workbook's other tabs: hidden, or without the headings."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """Each field's heading, as it is written."""
+    heading_line: int = 0
+    total_lines: tuple[int, ...] = ()
+    """The rows that are labeled as totals."""
 
     @property
     def place(self) -> str:
@@ -233,6 +240,7 @@ def _sheet(
         raise InputError(sheet.problem(row, f"Two columns are headed {quoted(twice[0])}.", "Rename one."))
     width, places = len(headings), list(found.values())
     schema, lines, sections = dict.fromkeys(found, pl.String), list[int](), {0: title}
+    total_lines = []
 
     def kept() -> Iterator[tuple[str, ...]]:
         wanted = itemgetter(*places)
@@ -242,6 +250,10 @@ def _sheet(
                 raise InputError(sheet.problem(number, f"This row has more than the {width} headed columns.", fix))
             if len(cells) - cells.count("") > 1:
                 lines.append(number)
+                if layout.is_total:
+                    key = "".join(cells[places[0] : places[0] + 1]).strip()
+                    if any(map(layout.is_total, [key] if key else cells)):
+                        total_lines.append(number)
                 yield wanted(cells if len(cells) >= width else [*cells, *[""] * width])
             elif note := "".join(cells).strip():
                 sections[number] = note
@@ -260,4 +272,5 @@ def _sheet(
     )
     refuse_all(sheet.problem(line, message, fix) for line in dated)
     notes = pl.DataFrame({"line": list(sections), "section": list(sections.values())})
-    return replace(sheet, rows=table.with_columns(absent).join_asof(notes, on="line"))
+    table = table.with_columns(absent).join_asof(notes, on="line")
+    return replace(sheet, rows=table, headings=own_headings, heading_line=row, total_lines=tuple(total_lines))

@@ -1,5 +1,6 @@
 """The sheets that cluster.yaml names for rack positions and prices, read into the lists that they stand for."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +11,15 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from railwright.base.cells import numbers, whole_numbers
-from railwright.base.errors import Problem
+from railwright.base.errors import InputError, Problem
 from railwright.base.files import refuse_file
 from railwright.base.sheets import Layout, Sheet, read_sheets, refuse_all
 from railwright.base.text import quoted
+from railwright.spec.currencies import CODES, MARKS, common_currency
 from railwright.spec.records import Price
 from railwright.spec.site import Position
 
-_SIGNS = {"$": ("USD", "CAD", "AUD", "SGD"), "€": ("EUR",), "£": ("GBP",), "¥": ("JPY", "CNY")}
-_CODES = ("", *(code for codes in _SIGNS.values() for code in codes), "CHF", "SEK", "INR")
+_TOTAL = re.compile(r"(?i)(^|\s)(sub[ -]?|grand)?totals?(\s|[:(]|$)|^\s*(sum|(zwischen|gesamt)?summe|gesamt):?\s*$")
 _WEEKS = {"w": 1, "wks": 1, "week": 1, "weeks": 1, "days": 1 / 7, "months": 52 / 12}
 _RENAME = "Rename the headings in the sheet."
 _POSITIONS = Layout(
@@ -35,23 +36,6 @@ _POSITIONS = Layout(
         "y_mm": ("Y mm",),
     },
     [("rack", "row", "position"), ("rack", "x_m", "y_m"), ("rack", "name"), ("rack", "x_mm", "y_mm")],
-    _RENAME,
-)
-_PRICES = Layout(
-    {
-        "part": ("Part", "Part number", "Part no", "PN", "SKU", "Model", "Item"),
-        "price": (
-            *(f"Unit {word} {code}" for word in ("price", "cost") for code in _CODES),
-            "Each",
-            "Net price",
-            *(f"Price {code}" for code in _CODES),
-            "Cost",
-        ),
-        "currency": ("Currency",),
-        "lead_weeks": ("Lead time weeks", "Weeks"),
-        "lead": ("Lead time",),
-    },
-    [("part", "price")],
     _RENAME,
 )
 
@@ -76,49 +60,54 @@ def rack_positions(path: Path) -> list[dict[str, Any]]:
             name=pl.coalesce("name", pl.when(ours).then("rack")),
         )
 
-    return _listed(path, _POSITIONS, read, Position, "rack")
+    return _listed(read_sheets(path, _POSITIONS), read, Position, "rack")
 
 
-def price_list(path: Path, currency: str) -> list[dict[str, Any]]:
-    """`currency` is that of cluster.yaml, or empty."""
+def price_list(path: Path, currency: str) -> tuple[list[dict[str, Any]], str | None]:
+    """The prices, and their currency if the sheet names it. `currency` is that of cluster.yaml, or empty."""
 
     def read(sheet: Sheet) -> pl.DataFrame:
-        refuse_all(_other_currencies(sheet, currency))
         # Of a range, the later end. Under a heading without a unit, only a cell that names one counts.
         lead = pl.coalesce(
             "lead_weeks", pl.when(pl.col("lead").str.contains(r"(?i)\d\s*(w|wks|weeks?|days|months)$")).then("lead")
         )
         sheet = replace(sheet, rows=sheet.rows.with_columns(lead.str.replace(r"^\d+\s*[-–]\s*", "")))
-        price = numbers(sheet, "price", dict.fromkeys((*_SIGNS, *map(str.lower, _CODES)), 1.0))
-        return sheet.rows.select("part", price, numbers(sheet, "lead_weeks", _WEEKS))
+        is_item, units = ~pl.col("line").is_in(sheet.total_lines), dict.fromkeys(map(str.lower, MARKS), 1.0)
+        items = replace(sheet, rows=sheet.rows.with_columns(pl.when(is_item).then(pl.col("price", "lead_weeks"))))
+        try:  # A total such as 1,250,000 shows what the comma of 52,000 means.
+            price = numbers(sheet, "price", units)
+        except InputError:
+            price = numbers(items, "price", units)
+        return items.rows.select("part", numbers(items, "lead_weeks", _WEEKS), price=pl.when(is_item).then(price))
 
-    return _listed(path, _PRICES, read, Price, "part", optional="price")
+    sheets = read_sheets(path, _price_layout(currency))
+    sheet_currency = common_currency(sheets, currency)
+    return _listed(sheets, read, Price, "part", optional="price"), sheet_currency
 
 
-def _other_currencies(sheet: Sheet, currency: str) -> Iterator[Problem]:
-    """Nothing is converted, so every sign and code must be able to mean the same one."""
-    sign = pl.col("price").str.replace_all(r"(?i)e[+-]\d+|[\d\s.,'’-]", "")
-    marks = pl.concat(
-        sheet.rows.drop_nulls("price").select("line", mark=mark.str.to_uppercase())
-        for mark in (sign, pl.col("currency"))
+def _price_layout(currency: str) -> Layout:
+    """Of columns in several currencies, the one in that of cluster.yaml is read."""
+    codes = [code for code in CODES if code == currency.upper()] + ["", *CODES]
+    prices = (
+        *(f"{words} {code}" for words in ("Unit price", "Unit cost") for code in codes),
+        "Each",
+        "Net price",
+        *(f"Price {code}" for code in codes),
+        "Cost",
+        *(f"{words} {code}" for words in ("Unit price in", "Each", "Net price", "Price in", "Cost") for code in codes),
     )
-    marks = (
-        marks.drop_nulls().filter(pl.col("mark") != "").sort("line").unique("mark", keep="first", maintain_order=True)
-    )
-    first, possible = f"cluster.yaml says {currency}", set(_SIGNS.get(currency, [currency.upper()])) - {""}
-    for line, mark in marks.rows():
-        codes = set(_SIGNS.get(mark, [mark] * (len(mark) == 3)))
-        if codes and possible and not codes & possible:
-            yield sheet.problem(
-                line, f"This price is in {mark}, and {first}.", "Use one currency: nothing is converted."
-            )
-        elif codes and not possible:
-            first, possible = f"that of row {line} in {mark}", codes
+    headings = {
+        "part": ("Part", "Part number", "Part no", "PN", "SKU", "Model", "Item"),
+        "price": tuple(heading.strip() for heading in prices),
+        "currency": ("Currency",),
+        "lead_weeks": ("Lead time weeks", "Weeks"),
+        "lead": ("Lead time",),
+    }
+    return Layout(headings, [("part", "price")], _RENAME, is_total=lambda cell: bool(_TOTAL.search(cell)))
 
 
 def _listed(
-    path: Path,
-    layout: Layout,
+    sheets: list[Sheet],
     read: Callable[[Sheet], pl.DataFrame],
     model: type[BaseModel],
     key: str,
@@ -145,7 +134,7 @@ def _listed(
             if same != row:
                 yield sheet.problem(line, f"{row[key]} is also on row {earlier}, with other values.", "Keep one.")
 
-    refuse_all(problem for sheet in read_sheets(path, layout) for problem in problems(sheet))
+    refuse_all(problem for sheet in sheets for problem in problems(sheet))
     if not found:
-        raise refuse_file(path, "There is nothing below the headings.", "Is it the right file?")
+        raise refuse_file(sheets[0].path, "There is nothing below the headings.", "Is it the right file?")
     return [row for _, row in found.values()]

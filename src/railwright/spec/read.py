@@ -84,13 +84,15 @@ def read_spec(path: Path, changes: Mapping[str, str] | None = None) -> SpecFile:
     catalog = _catalog(document, path.parent)
     data = {key: value for key, value in document.data.items() if key != "catalog"}
     _attach(document, data, "floor", "positions", lambda name: attachments.rack_positions(path.parent / name))
-    _attach(
-        document,
-        data,
-        "costs",
-        "prices",
-        lambda name: attachments.price_list(path.parent / name, str(data["costs"].get("currency") or "")),
-    )
+
+    def prices(name: str) -> object:
+        given = str(data["costs"].get("currency") or "")
+        rows, currency = attachments.price_list(path.parent / name, given)
+        if not given:
+            data["costs"] = data["costs"] | {"currency": currency}
+        return rows
+
+    _attach(document, data, "costs", "prices", prices)
     _attach(document, data, "spares", "rates", lambda name: rate_list(path.parent / name))
     document.problems += _out_of_place(document)
     try:

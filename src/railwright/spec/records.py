@@ -66,7 +66,7 @@ class Costs(Section):
     prices: Annotated[tuple[Price, ...], v.LIST, v.OR_SHEET] = key(
         [], "Your price list: a list, or a CSV or XLSX file with these columns. Without it, no cost is shown."
     )
-    currency: v.Name | None = key(None, "Printed beside amounts. Nothing is converted.")
+    currency: v.Name | None = key(None, "Printed beside amounts. Default: the price sheet's. Nothing is converted.")
     per_kwh: Money | None = key(None, "The price of energy.")
     pue: Annotated[float, Field(ge=1, le=5)] = key(1, "Energy bought for each unit that the equipment draws.")
     years: Annotated[int, Field(ge=1, le=30)] = key(5, "Of service.")

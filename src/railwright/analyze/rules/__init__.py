@@ -71,6 +71,7 @@ RULES = (
     Rule("oob-depends-on-converged", "warning", "management switch", operation.oob_depends_on_converged, "always"),
     Rule("public-addresses", "warning", "network", operation.public_addresses),
     Rule("unpriced", "warning", "part", purchase.unpriced),
+    Rule("unused-price", "warning", "price", purchase.unused_price),
     _of_inventory("inventory-duplicate", "A serial or MAC is given twice, or a device or port is given two."),
     _of_inventory("inventory-gap", "A device has no row, or lacks a serial or MAC that its fellows have."),
     _of_inventory("inventory-unmatched", "A row fits no device, or a serial or MAC cannot be read."),

@@ -4,8 +4,10 @@ import polars as pl
 
 from railwright.analyze.review import Review
 from railwright.analyze.rules.verdict import Fault, Seen, about
-from railwright.base.text import count, listed, pattern_regex, suggest
+from railwright.base.text import count, listed, nearest, pattern_regex, suggest
 from railwright.spec.records import SYNTHETIC_SOURCE
+
+_MOST_NAMED = 8
 
 
 def unused_spares(review: Review) -> Seen:
@@ -38,6 +40,32 @@ def unpriced(review: Review) -> Seen:
         costs.lines.height,
         about(pl.Series(costs.unpriced), "The costs leave out {}, for want of a price.", "Add them."),
     )
+
+
+def unused_price(review: Review) -> Seen:
+    """A price is for no part of the order or the catalog, so it may be mistyped."""
+    design, ordered = review.design, review.bom["part"]
+    catalog, prices = design.catalog, design.spec.costs.prices
+    # A supplier's list rightly prices parts that this design does not use.
+    known = {*ordered, *catalog.switches, *catalog.console_servers, *catalog.modules, *catalog.platforms}
+    known |= {*catalog.structured, *catalog.equipment}
+    known |= {cable.part_at(length_m) for cable in catalog.cables.values() for length_m in cable.lengths}
+    parts = pl.Series(sorted(known - catalog.platforms.keys()))
+    names, own_prices = {name.lower() for name in known}, {price.part.lower() for price in prices}
+    unused = [
+        price.part
+        for price in prices
+        if price.part.lower() not in names
+        and not ("*" in price.part and parts.str.contains(pattern_regex(price.part)).any())
+    ]
+    if not unused:
+        return Seen(len(prices), [])
+    candidates = [part for part in (*ordered, design.spec.platform) if part and part.lower() not in own_prices]
+    guesses = [f"{close} for {part}" for part in unused[:_MOST_NAMED] if (close := nearest(part, candidates))]
+    message = f"No part is called {listed(unused, 'or', _MOST_NAMED)}, so the costs leave out "
+    message += "that price." if len(unused) == 1 else "those prices."
+    fix = f"Did you mean {listed(guesses)}?" if guesses else "Spell each part as bom.csv does, or remove its price."
+    return Seen(len(prices), [Fault("all", tuple(unused), message, fix)])
 
 
 def part_caution(review: Review) -> Seen:
