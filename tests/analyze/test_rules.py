@@ -86,6 +86,7 @@ CASES = {
     ),
     "no-border": ({"border": {"bandwidth_per_gpu": "0G", "asn": 7}}, "gain nothing from `border.asn`"),
     "ecn-beyond-buffer": ({"qos": {"ecn": {"min": "100 kB", "max": "250 MB"}}}, "maximum of 250 MB"),
+    "unused-price": ({"costs": {"prices": [{"part": "SN560O", "price": 1}]}}, "No part is called SN560O"),
     "single-server": ({"support": {"servers": 1}}, "hang on support-001 alone"),
     "slurm-base-block": ({"tenants": [{"name": "red", "racks": [1], "trays": "1-2"}]}, "for the cluster is half"),
     "tenants-share-a-rack": (
@@ -160,3 +161,33 @@ def test_settings_that_are_all_given_are_not_called_assumed():
 
 def test_switches_that_carry_their_own_dhcp_are_named():
     assert "conv-leaf-001a" in rules_fired(racks=2, oob={"uplinks": "converged"})["dhcp-unreachable"].subjects
+
+
+def verdicts_of(design):
+    return {verdict.rule: verdict for verdict in api.check(design).rules}
+
+
+@pytest.mark.parametrize("switch", ["7060X6-64PE", "N9364E-SG2-Q"])
+def test_headroom_that_is_not_written_does_not_pass(switch):
+    assert verdicts_of(planned(racks=2))["headroom-short"].status == "pass"
+    verdict = verdicts_of(planned(racks=2, compute={"switch": switch}))["headroom-short"]
+    # 144 GPUs have two links each, and at 1:1 the leaves have as many uplinks.
+    assert (verdict.status, verdict.unknown) == ("unknown", 2 * 2 * 144)
+
+
+def test_ecn_is_not_held_against_a_pause_factor_that_the_system_does_not_take():
+    design = planned(racks=2, compute={"switch": "N9364E-SG2-Q"})
+    verdict = verdicts_of(design)["ecn-after-pfc"]
+    assert (verdict.status, verdict.unknown) == ("unknown", design.switches.filter(fabric="compute").height)
+
+
+def test_switches_without_templates_pass_no_rule_about_their_settings():
+    design = planned(racks=2, catalog={"switches": {"SN5600": {"os": "mlnx-os"}}}, compute={"switch": "SN5600"})
+    verdicts = verdicts_of(design)
+    rules = ("headroom-short", "headroom-buffer", "ecn-after-pfc", "mtu", "roce-mismatch", "table-size", "ecmp-width")
+    assert {rule: verdicts[rule].status for rule in rules} == dict.fromkeys(rules, "unknown")
+
+
+def test_adaptive_routing_is_judged_at_the_spine_too():
+    catalog = {"switches": {"slow": {"like": "SN5600", "adaptive_routing_gbps": [200]}}}
+    assert "adaptive-routing" in rules_fired(racks=8, catalog=catalog, compute={"spine_switch": "slow"})

@@ -236,6 +236,14 @@ def test_cabling_that_cannot_work(tmp_path):
     assert found["wiremap-conflict"].subjects == ("a:e3", "a:e4")
 
 
+def test_a_link_with_one_known_module_is_not_cleared(tmp_path):
+    rows = [f"{HEADINGS},SRC_TRANSCEIVER,DST_TRANSCEIVER,CABLE_TYPE,Length (m)"]
+    rows += ["a,e1,s,swp1,MMA4Z00-NS400,MMA4Z00-NS,OM4,10", "a,e2,s,swp2,MMA4Z00-NS400,,OM4,10"]
+    verdicts = {verdict.rule: verdict for verdict in api.check(imported(tmp_path, "\n".join(rows))).rules}
+    for rule in ("module-reach", "optic-mismatch"):
+        assert (verdicts[rule].status, verdicts[rule].judged, verdicts[rule].unknown) == ("unknown", 1, 1)
+
+
 def test_names_tell_tiers_and_rails_that_the_cabling_cannot(tmp_path):
     rows = [f"node{n},eth_r{rail}_p0,gpu-leaf{rail},P{n}" for n in (1, 2) for rail in (1, 3)]
     rows += [f"gpu-leaf{rail},P33,gpu-spine0,P{rail}" for rail in (1, 3, 9)] + ["node1,dpu0,tor,swp1"]

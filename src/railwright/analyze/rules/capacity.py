@@ -72,10 +72,12 @@ def adaptive_routing(review: Review) -> Seen:
     limits = {
         model: max(switch.adaptive_routing_gbps, default=None) for model, switch in design.catalog.switches.items()
     }
-    switches = design.switches.select(
-        a_device="device", limit=pl.col("model").replace_strict(limits, return_dtype=pl.Int64)
-    )
-    links = look_up(design.links.filter(fabric="compute", kind="uplink"), switches, "a_device").drop_nulls("limit")
+    limit = pl.col("model").replace_strict(limits, return_dtype=pl.Int64)
+    links = design.links.filter(fabric="compute", kind="uplink")
+    for side in "ab":
+        switches = design.switches.select(pl.col("device").alias(f"{side}_device"), limit.alias(f"{side}_limit"))
+        links = look_up(links, switches, f"{side}_device")
+    links = links.with_columns(limit=pl.min_horizontal("a_limit", "b_limit")).drop_nulls("limit")
     too_fast = links.filter(pl.col("speed_gbps") > pl.col("limit"))["a_device"].unique(maintain_order=True)
     wording = "The uplinks of {} are too fast for adaptive routing, so flows will collide below the bisection shown."
     return Seen(links.height, about(too_fast, wording, "Use `compute.uplink_speed: 400G`."))

@@ -39,7 +39,9 @@ def oob_depends_on_converged(review: Review) -> Seen:
     message = "BMCs are reached through the converged fabric. When that is down, only serial consoles answer."
     fix = "Give them switches of their own." if design.imported else "Set `oob.uplinks: separate`."
     faults = [Fault("oob", tuple(riding), message, fix)] if riding.len() else []
-    return Seen(uplinks["a_device"].n_unique(), faults)
+    known = design.devices.drop_nulls("fabric")["device"].implode()
+    unknown = uplinks.filter(~pl.col("b_device").is_in(known))["a_device"].n_unique()
+    return Seen(uplinks["a_device"].n_unique() - unknown, faults, unknown)
 
 
 def public_addresses(review: Review) -> Seen:

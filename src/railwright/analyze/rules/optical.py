@@ -52,7 +52,7 @@ def module_reach(review: Review) -> Seen:
     )
     if not design.imported:
         return Seen(lengths.height, faults)
-    judged = ends.drop_nulls("reach_m")["link"].n_unique()
+    judged = ends.filter(pl.col("reach_m").is_not_null().all().over("link"))["link"].n_unique()
     copper = design.cables.filter(~pl.col("medium").is_in(FIBRE))["cable"].implode()
     return Seen(judged, faults, design.links.filter(~pl.col("cable").is_in(copper).fill_null(False)).height - judged)
 
@@ -97,15 +97,16 @@ def optic_mismatch(review: Review) -> Seen:
         pl.col("a_optics") != pl.col("b_optics"),
         *(pl.col(f"{side}_needs") != pl.col("medium") for side in "ab"),
     ]
-    judged = links.filter(pl.any_horizontal(clash.is_not_null() for clash in clashes))
     parts = pl.concat_str("a_module", "medium", "b_module", separator=", ", ignore_nulls=True)
-    wrong = judged.filter(pl.any_horizontal(clashes)).with_columns(parts=parts)
+    wrong = links.filter(pl.any_horizontal(clashes)).with_columns(parts=parts)
     fix = "Fit matching modules and fibre, or correct the wire map."
     faults = _faults(
         wrong, "parts", lambda words, rows: f"{words}: these do not work together, on {_links(rows)}.", fix
     )
     may_be_fibre = ~pl.col("medium").is_in(list(_LONGEST_M)).fill_null(False)
-    return Seen(judged.height, faults, links.filter(may_be_fibre).height - judged.filter(may_be_fibre).height)
+    # One known clash condemns a link, but only both modules and the fiber together can clear it.
+    is_judged = pl.any_horizontal(clashes).is_not_null()
+    return Seen(links.filter(is_judged).height, faults, links.filter(may_be_fibre, ~is_judged).height)
 
 
 def polarity(review: Review) -> Seen:

@@ -10,7 +10,8 @@ from railwright.base.text import count, listed, number
 from railwright.base.units import size
 from railwright.intent import roce
 from railwright.intent.buffers import shared_buffer_bytes
-from railwright.intent.ports import configured, most_mtu, switch_mtu
+from railwright.intent.features import lacks
+from railwright.intent.ports import configured, most_mtu, switch_mtu, unconfigured
 
 _MOST_LOSSLESS = 2
 """What shallow-buffered switches can give headroom to (Guo et al., SIGCOMM 2016)."""
@@ -38,7 +39,14 @@ def lossless_classes(review: Review) -> Seen:
 def _buffers(review: Review) -> tuple[pl.DataFrame, int]:
     """The lossless switches whose buffer is known, with what is `left` for queues; and how many others there are."""
     rows = review.intent.switches.buffers
-    return rows.drop_nulls("left_bytes"), rows["left_bytes"].null_count()
+    unwritten = unconfigured(review.design).filter(pl.col("fabric") != "oob").height
+    unknown = rows["left_bytes"].null_count() + (unwritten if review.design.spec.qos.lossless_priorities else 0)
+    return rows.drop_nulls("left_bytes"), unknown
+
+
+def _ends_on(switches: pl.DataFrame) -> pl.Expr:
+    """Whether a link has an end on one of these switches."""
+    return pl.any_horizontal(pl.col("a_device", "b_device").is_in(switches["device"].implode()))
 
 
 def headroom_buffer(review: Review) -> Seen:
@@ -61,7 +69,11 @@ def headroom_buffer(review: Review) -> Seen:
 
 def headroom_short(review: Review) -> Seen:
     """A cable is longer than the length that its ports' headroom is sized for, so a pause comes too late."""
-    links = review.intent.links.select("link", "cable_m", "length_m").drop_nulls("cable_m")
+    design = review.design
+    links = review.intent.links.select("link", "a_device", "b_device", "cable_m", "length_m").drop_nulls("cable_m")
+    # Where no headroom is written for a switch, its ports have a default that we do not know.
+    unwritten = configured(design).filter(lacks(design, "headroom") | lacks(design, "roce"))
+    unknown = links.filter(_ends_on(unwritten) | _ends_on(unconfigured(design))).height
     short = links.filter(pl.col("length_m").round(2) > pl.col("cable_m")).sort(
         "length_m", descending=True, maintain_order=True
     )
@@ -69,7 +81,8 @@ def headroom_short(review: Review) -> Seen:
     wording = (
         f"Lossless links would drop packets: their headroom is for less than their cables, of up to {longest} m ({{}})."
     )
-    return Seen(links.height, about(short["link"], wording, "Remove `qos.pfc.cable_length`, or raise it."))
+    faults = about(short["link"], wording, "Remove `qos.pfc.cable_length`, or raise it.")
+    return Seen(links.height - unknown, faults, unknown)
 
 
 def pause_threshold(review: Review) -> Seen:
@@ -113,7 +126,9 @@ def ecn_after_pfc(review: Review) -> Seen:
             else "raise `qos.pfc.pause_factor`"
         )
         faults.append(Fault(os, devices, message, f"Set `qos.ecn.min` below that, or {other}."))
-    return Seen(rows.height, faults, unknown)
+    # A system that takes no pause factor pauses where its own default says, not where the usual factor would.
+    assumed = 0 if qos.pfc.pause_threshold else rows.filter(lacks(design, "pause-factor")).height
+    return Seen(rows.height - assumed, faults, unknown + assumed)
 
 
 def ecn_beyond_buffer(review: Review) -> Seen:
@@ -126,7 +141,8 @@ def ecn_beyond_buffer(review: Review) -> Seen:
     # With a factor of 1, a lone queue stops at half of the buffer.
     over = rows.filter(pl.col("shared") // 2 < deepest)["device"]
     wording = f"No queue of {{}} gets as deep as ECN's maximum of {size(deepest)}."
-    return Seen(rows["shared"].count(), about(over, wording, "Lower `qos.ecn.max`."), rows["shared"].null_count())
+    unknown = rows["shared"].null_count() + unconfigured(design).filter(pl.col("fabric") != "oob").height
+    return Seen(rows["shared"].count(), about(over, wording, "Lower `qos.ecn.max`."), unknown)
 
 
 def mtu(review: Review) -> Seen:
@@ -146,7 +162,7 @@ def mtu(review: Review) -> Seen:
         if (system := design.catalog.systems[os]).most_mtu < between:
             message = f"{system.title} takes an MTU of {system.most_mtu:,} at most, not {between:,}."
             faults.append(Fault(os, tuple(switches.filter(os=os)["device"]), message, "Lower `qos.switch_mtu`."))
-    return Seen(switches.height, faults)
+    return Seen(switches.height, faults, unconfigured(design).height)
 
 
 def small_mtu(review: Review) -> Seen:
@@ -165,7 +181,9 @@ def roce_mismatch(review: Review) -> Seen:
     )
     odd = links.filter(pl.col("a_device").is_in(plain) != pl.col("b_device").is_in(plain))
     wording = f"{count(odd.height, 'link')} have RoCE settings at one end only, and lose packets under load ({{}})."
+    unknown = links.filter(_ends_on(unconfigured(review.design))).height
     return Seen(
-        links.height,
+        links.height - unknown,
         about(odd["link"], wording, "Run a system that can express them on every hop, or set that end by hand."),
+        unknown,
     )

@@ -42,13 +42,14 @@ def table_size(review: Review) -> Seen:
     """A switch needs more routes, neighbours or MACs than its tables hold."""
     rows, fix = review.intent.switches.usage, "Use a switch with larger tables, or split the cluster."
     unknown = rows.filter(_SIZE_UNKNOWN).height
-    return Seen(rows.height - unknown, [fault for table in TABLES for fault in _beyond(rows, table, fix)], unknown)
+    faults = [fault for table in TABLES for fault in _beyond(rows, table, fix)]
+    return Seen(rows.height - unknown, faults, unknown + unconfigured(review.design).height)
 
 
 def ecmp_width(review: Review) -> Seen:
     """A switch has more equal paths than one ECMP group takes, so some links would stay idle."""
     rows = review.intent.switches.usage
-    return Seen(rows.height, _beyond(rows, "paths", "Use fewer and faster links."))
+    return Seen(rows.height, _beyond(rows, "paths", "Use fewer and faster links."), unconfigured(review.design).height)
 
 
 def table_size_unknown(review: Review) -> Seen:
