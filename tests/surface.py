@@ -231,10 +231,18 @@ def filled(line):
     return line.replace("CABLE", design.links["cable"][0]).replace("ADDRESS", address.partition("/")[0])
 
 
+def lengthen_history():
+    """Dates the first reading years back, since a few hours give no rate."""
+    path = min(Path("history/readings").glob("*/manifest.json"))
+    path.write_text(re.sub(r'"taken": "\d{4}', '"taken": "2020', path.read_text()))
+
+
 def answers():
     commands, types = typer.main.get_command(app).commands, defaultdict(set)
     for line in RUNS.strip().splitlines():
         words = shlex.split(filled(line))
+        if line.startswith("history rates"):
+            lengthen_history()
         done = railwright(*words, "--json")
         assert (done.exit_code == 2) == line.endswith(("nowhere", "wrong.yaml")), (line, done.output)
         name, answer = " ".join(words[: 1 + hasattr(commands[words[0]], "commands")]), json.loads(done.stdout)

@@ -72,7 +72,7 @@ KINDS["tenants"] = {"racks": 2, "tenants": [{"name": "red", "racks": [1], "trays
 
 
 # What is not good: the start of a command, its exit status, and words that give the reason.
-TWO_READINGS = {"history trends": (UNKNOWN, "too few readings")}
+TWO_READINGS = {"history trends": (UNKNOWN, "too few readings"), "history rates": (UNKNOWN, "Too little history")}
 INFINIBAND = {"twin export": (REFUSED, "InfiniBand, which has no BGP")}
 ARISTA = {"twin export build --to air": (REFUSED, "Air runs Cumulus")}
 WIRE_MAP = {

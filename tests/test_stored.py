@@ -97,7 +97,7 @@ def test_the_history_opens_whole_and_takes_a_new_reading(stored):
     before = snapshot(stored / "history")
     assert len(list((stored / "history/readings").iterdir())) == 3
     found = answer("history", "trends", stored / "built", stored / "history")
-    assert [one["subjects"] for one in found["findings"] if one["severity"] == "warning"] == [[LINK]]
+    assert [one["subjects"] for one in found["findings"] if one["rule"] == "getting-worse"] == [[LINK]]
     assert answer("history", "rates", stored / "built", stored / "history")["rates"]
     added = answer("history", "add", stored / "built", stored / "history", stored / "evidence")
     assert [one["new"] for one in added["readings"]] == [True]

@@ -1,4 +1,5 @@
 import json
+import random
 import signal
 import subprocess
 import sys
@@ -8,8 +9,11 @@ import polars as pl
 import pytest
 from evidences import written
 from helpers import planned, railwright, rows_of, write_spec
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from railwright import history
+from railwright.api import trending
 
 PORT, OTHER = "eth_r0_p0", "eth_r1_p0"
 START = datetime(2024, 3, 1, tzinfo=UTC)
@@ -140,10 +144,10 @@ def test_counters_are_judged_from_the_devices_own_reading_before(spec):
     assert (last.table("ports")["link_downs"].to_list(), last.table("links")["failed"].to_list()) == ([2], [True])
 
 
-def figures(folder, day, bers=None, failed=None, digest="0"):
-    """A stored reading, without the judge: one lane's BER, and whether it failed, by link."""
+def figures(folder, day, bers=None, failed=None, digest="0", dbm=None):
+    """A stored reading, without the judge: one lane's BER and light, and whether it failed, by link."""
     taken, bers, failed = START + timedelta(days=day), bers or {}, failed or {}
-    rows = [(link, *link.split(":"), 0, taken, ber, None, None) for link, ber in bers.items()]
+    rows = [(link, *link.split(":"), 0, taken, ber, (dbm or {}).get(link), None) for link, ber in bers.items()]
     schema = dict.fromkeys(("link", "device", "port"), pl.String) | {"lane": pl.Int64, "taken": pl.Datetime("us", UTC)}
     lanes = pl.DataFrame(rows, schema | {"ber": pl.Float64, "rx_dbm": pl.Float64, "serial": pl.String}, orient="row")
     links = pl.DataFrame(list(failed.items()), {"link": pl.String, "failed": pl.Boolean}, orient="row")
@@ -154,13 +158,120 @@ def figures(folder, day, bers=None, failed=None, digest="0"):
 def test_a_quiet_past_hides_no_rise_and_a_silent_link_is_not_steady(spec, tmp_path):
     late, spike, silent, twice = (f"r001-tray0{tray}:{PORT}" for tray in range(1, 5))
     for day in range(30):
-        bers = {late: 1e-11 * 10 ** (max(day - 25, 0) / 2), spike: 1e-9 if day == 29 else 1e-11}
+        bers = {late: 1e-11 * 10 ** (max(day - 25, 0) / 2), spike: 5e-10 if day == 29 else 1e-11}
         figures(tmp_path / "h", day, bers | ({silent: 1e-11} if day < 5 else {twice: 1e-11} if day > 27 else {}))
     figures(tmp_path / "h", 29, {twice: 1e-11}, digest="1")
     answer = trends(spec, tmp_path / "h")
     assert [(lane["link"], lane["days_to_limit"]) for lane in answer["lanes"]] == [(late, pytest.approx(4))]
     states = answer["coverage"][0]["states"]
     assert [states[state] for state in ("getting worse", "steady", "not read lately")] == [1, 1, 1]
+
+
+LINK = f"r001-tray01:{PORT}"
+GOOD = 3e-11
+
+
+def judged_lane(folder, bers, dbms=None, failed=None):
+    """The link's state and status, and its findings, from a reading a day."""
+    for day, ber in enumerate(bers):
+        figures(folder, day, {LINK: ber}, failed and {LINK: failed[day]}, dbm=dbms and {LINK: dbms[day]})
+    result = trending.worsening(planned(racks=1), history.stored(folder, "test"))
+    state, status = result.verdicts.filter(item=LINK).select("state", "status").row(0)
+    return state, status, [finding for finding in result.findings if finding.rule != "no-evidence"]
+
+
+@pytest.mark.parametrize(
+    ("bers", "state", "status", "seen"),
+    [
+        ([GOOD] * 5 + [1e-6], "getting worse", "fail", "from 3.0e-11 to 1.0e-06, and has been high for 1 reading"),
+        ([GOOD] * 20 + [3e-9], "getting worse", "pass", "from 3.0e-11 to 3.0e-09, and has been high for 1 reading"),
+        ([GOOD] + [1e-8] * 20, "getting worse", "pass", "high for 20 readings"),
+        ([GOOD] * 3 + [3e-10] * 20, "getting worse", "pass", "high for 20 readings"),
+        ([GOOD] * 4 + [1e-8] * 4, "getting worse", "pass", "high for 4 readings"),
+        ([1e-6] * 8 + [GOOD] * 12 + [1e-8], "getting worse", "pass", "from 3.0e-11 to 1.0e-08"),
+        ([GOOD, 1e-6], "getting worse", "fail", "jumped"),
+        ([1e-6] * 4, "failing", "fail", "its BER is 1.0e-06"),
+        ([1e-6], "failing", "fail", "its BER is 1.0e-06"),
+        ([GOOD] * 2, "too few readings", "unknown", None),
+        ([None] * 4, "too few readings", "unknown", None),
+        ([GOOD, GOOD, 1e-6, GOOD, GOOD], "recovered", "pass", None),
+        ([GOOD] * 9 + [6e-10], "steady", "pass", None),
+        ([1e-8] * 4 + [GOOD] * 4, "steady", "pass", None),
+        ([1e-11, 1e-9] * 8, "steady", "pass", None),
+        ([1e-8] * 5 + [1e-11] + [1e-8] * 5, "steady", "pass", None),
+        ([1e-254] * 4 + [2e-12] * 4, "steady", "pass", None),
+    ],
+)
+def test_steps_in_a_lanes_ber(tmp_path, bers, state, status, seen):
+    *verdict, findings = judged_lane(tmp_path, bers, dbms=[1.0] * len(bers))
+    assert verdict == [state, status]
+    assert [finding.severity for finding in findings] == (["error" if status == "fail" else "warning"] if seen else [])
+    for finding in findings:
+        assert seen in finding.evidence[0] and "At this pace" not in finding.message
+
+
+@pytest.mark.parametrize(
+    ("dbms", "seen"),
+    [
+        ([1.0] * 9 + [-2.0], "dropped from 1.0 to -2.0 dBm, and has been low for 1 reading"),
+        ([1.0] * 3 + [-0.2] * 17, "dropped from 1.0 to -0.2 dBm, and has been low for 17 readings"),
+        ([1.0] * 5 + [float("-inf")], "dropped from 1.0"),
+        ([1.0, 0.5, 0.0, -0.5], "has lost 1.5 dB over 3 days and 4 readings"),
+        ([1.0] * 9 + [-0.2], None),
+        ([-2.0] * 5 + [1.0] * 5, None),
+    ],
+)
+def test_steps_in_a_lanes_light(tmp_path, dbms, seen):
+    state, _, findings = judged_lane(tmp_path, [GOOD] * len(dbms), dbms)
+    assert state == ("getting worse" if seen else "steady")
+    assert [seen in finding.evidence[0] for finding in findings] == ([True] if seen else [])
+
+
+def test_a_link_that_fails_by_more_than_its_ber_is_not_steady(tmp_path):
+    state, status, (finding,) = judged_lane(tmp_path / "a", [GOOD] * 4, failed=[False, False, True, None])
+    assert (state, status, finding.rule) == ("failing", "fail", "failing")
+    assert finding.evidence == ("the reading of 2024-03-03 00:00 UTC fails it",)
+    assert judged_lane(tmp_path / "b", [GOOD] * 3, failed=[False, True, False]) == ("recovered", "pass", [])
+
+
+@pytest.mark.parametrize("days", [3, 6, 24])
+def test_noise_raises_no_alarm_and_hides_no_jump(tmp_path, days):
+    design, noise = planned(racks=1), random.Random(days)
+    links = design.links.filter(fabric="compute")["link"].to_list()
+    for day in range(days):
+        # The BER scatters by a factor of two, and the light by 0.3 dB.
+        bers = {link: 1e-10 * 2 ** noise.gauss(0, 1) for link in links}
+        if day == days - 1:
+            bers[LINK] = 9e-8
+        figures(tmp_path, day, bers, dbm={link: noise.gauss(1, 0.3) for link in links})
+    result = trending.worsening(design, history.stored(tmp_path, "test"))
+    assert [finding.subjects for finding in result.findings if finding.rule != "no-evidence"] == [(LINK,)]
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 12), st.integers(1, 12), st.floats(-12, -9), st.floats(2, 6))
+def test_a_hundredfold_jump_is_found_wherever_it_lies(tmp_path_factory, before, since, level, decades):
+    bers = [10**level] * before + [10 ** (level + decades)] * since
+    assert judged_lane(tmp_path_factory.mktemp("history"), bers)[0] == "getting worse"
+
+
+@pytest.mark.parametrize(
+    ("days", "links", "rated"), [(38 / 1440, 144, False), (29, 144, False), (30, 12, False), (30, 13, True)]
+)
+def test_too_little_history_gives_no_rate(spec, tmp_path, days, links, rated):
+    """For 30 days, 12 cables are 0.986 part-years, and 13 are 1.068."""
+    watched = planned(racks=1).links.filter(fabric="compute", kind="node")["link"].head(links)
+    for day in (0, days):
+        figures(tmp_path / "h", day, failed=dict.fromkeys(watched, False) | {LINK: day > 0})
+    done = railwright("history", "rates", spec, tmp_path / "h", "--out", tmp_path / "rates.csv", "--json")
+    (cable,) = (row for row in json.loads(done.stdout)["rates"] if row["failures"])
+    assert (done.exit_code, (tmp_path / "rates.csv").exists()) == (0 if rated else 3, rated)
+    if rated:
+        assert cable["observed_percent_per_year"] == pytest.approx(100 / 1.068, rel=1e-3)
+        # The 13 links share 7 modules at the trays, which is too little for a row of their own.
+        assert [row["kind"] for row in rows_of(tmp_path / "rates.csv")] == ["cable"]
+    else:
+        assert (cable["percent_per_year"], cable["observed_percent_per_year"]) == (None, None)
 
 
 def test_a_fault_that_comes_and_goes_counts_once_and_a_restart_not_at_all(spec, tmp_path):

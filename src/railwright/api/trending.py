@@ -1,16 +1,19 @@
 """Asking a history: the links that get worse, and how often parts fail."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from railwright import history
 from railwright.analyze.failure_rates import DEFAULTS
 from railwright.base.files import refuse_file
+from railwright.base.findings import Severity
 from railwright.base.text import count, listed
 from railwright.design.model import Design
+from railwright.design.tables import look_up
 from railwright.evidence.links import FABRICS
 from railwright.history import trends
 from railwright.history.rates import rates
@@ -20,6 +23,11 @@ from railwright.verify.model import Fault, Judged, Verification
 from railwright.verify.site import Site
 
 c = pl.col
+_SHOWN = (
+    *(*trends.LANE, "days", "ber", "rx_dbm", "readings", "ber_decades_per_day", "rx_db_per_day", "rising", "fading"),
+    *("days_to_limit", "past_limit", "ber_before_step", "rx_dbm_before_step"),
+)
+"""The columns of a troubled lane that the JSON has."""
 
 
 def recent(design: Design, folder: Path, days: int) -> list[history.Stored]:
@@ -30,64 +38,106 @@ def recent(design: Design, folder: Path, days: int) -> list[history.Stored]:
 
 def worsening(design: Design, readings: Sequence[history.Stored]) -> Verification:
     site = Site(design)
-    lanes = trends.trends(readings, site.criteria.links.ber_fail).join(design.links, on="link", how="semi")
+    limits = site.criteria.links
+    lanes = trends.trends(readings, limits.ber_fail, limits.ber_growth, float(limits.light_drop))
+    lanes = lanes.join(design.links, on="link", how="semi", maintain_order="left")
     worse = c("rising") | c("fading")
-    by_link = lanes.group_by("link").agg(
-        worse.any().alias("worse"), c("silent").all(), enough=c("readings").max() >= trends.LEAST_READINGS
+    by_link = (
+        lanes.with_columns(c("silent").all().over("link", "device"))
+        .group_by("link")
+        .agg(c("silent", "past_limit", "was_past_limit").any(), c("ber_readings").max(), worse=worse.any())
     )
-    watched = design.links.filter(c("fabric").is_in(FABRICS)).join(
-        by_link, on="link", how="left", maintain_order="left"
-    )
+    watched = design.links.filter(c("fabric").is_in(FABRICS)).select("link", "a_device", "a_port")
+    watched = look_up(look_up(watched, by_link, "link"), trends.latest_verdicts(readings), "link")
+    watched = watched.with_columns(c(pl.Boolean).fill_null(False), c("ber_readings").fill_null(0))
+    failing, too_few = c("past_limit") | c("failed"), c("ber_readings") < trends.LEAST_READINGS
+    states = {
+        "getting worse": c("worse"),
+        "failing": failing,
+        "not read lately": c("silent"),
+        "too few readings": too_few,
+        "recovered": c("was_past_limit") | c("ever_failed"),
+        "steady": pl.lit(True),
+    }
+    statuses = {"fail": failing, "unknown": c("silent") | too_few, "pass": pl.lit(True)}
     verdicts = watched.select(
         check=pl.lit("trends"),
         unit=pl.lit("link"),
         item="link",
         device="a_device",
-        status=pl.when(c("enough") & ~c("silent")).then(pl.lit("pass")).otherwise(pl.lit("unknown")),
-        state=pl.when("worse")
-        .then(pl.lit("getting worse"))
-        .when("silent")
-        .then(pl.lit("not read lately"))
-        .when("enough")
-        .then(pl.lit("steady"))
-        .otherwise(pl.lit("too few readings")),
+        status=_first_that_holds(statuses),
+        state=_first_that_holds(states),
     )
-    faults = [*_worse(lanes.filter(worse)), *_unknown(verdicts.filter(status="unknown")["item"].to_list())]
-    judged = Judged(faults, [verdicts], {"lanes": lanes.filter(worse).drop("silent")})
+    troubled = lanes.filter(worse | c("past_limit"))
+    faults = [
+        *_troubled_links(watched.filter(c("worse") | failing), troubled),
+        *_unknown(verdicts.filter(status="unknown")["item"].to_list()),
+    ]
+    judged = Judged(faults, [verdicts], {"lanes": troubled.select(_SHOWN)})
     return concluded("trends", site, readings[0].synthetic, judged, None)
+
+
+def _first_that_holds(conditions: Mapping[str, pl.Expr]) -> pl.Expr:
+    return pl.coalesce(pl.when(holds).then(pl.lit(word)) for word, holds in conditions.items())
 
 
 def _unknown(names: list[str]) -> Iterator[Fault]:
     if names:
         message = f"No trend can be told for {count(len(names), 'link')}: {listed(names, most=3)}."
-        fix = f"Add readings. It takes {trends.LEAST_READINGS} within `--days`, the last in the later half of them."
+        fix = (
+            f"Add readings. It takes {trends.LEAST_READINGS} with a BER within `--days`, "
+            "and each end's last one in the later half of them."
+        )
         yield Fault("no-evidence", "unknown", message, fix, subjects=tuple(names), topic="trends")
 
 
-def _worse(lanes: pl.DataFrame) -> Iterator[Fault]:
-    for link, rows in lanes.sort("days_to_limit", nulls_last=True).rows_by_key("link", named=True).items():
-        seen = []
-        for row in rows:
-            where = f"{row['device']}:{row['port']}" + f" lane {row['lane']}" * (row["lane"] is not None)
-            over = f"over {row['days']:.3g} days and {count(row['readings'], 'reading')}"
-            if row["rising"]:
-                pace = f"tenfold every {1 / row['ber_decades_per_day']:.3g} days"
-                seen.append(f"{where}: its BER is {row['ber']:.1e}, and has grown {pace}, {over}")
-            if row["fading"]:
-                lost = -row["rx_db_per_day"] * row["days"]
-                seen.append(f"{where}: it receives {row['rx_dbm']:.1f} dBm, and has lost {lost:.1f} dB {over}")
-        when = ""
-        if (left := rows[0]["days_to_limit"]) is not None:
-            when = f" At this pace it passes the limit in {left:.3g} days." if left else " It is past the limit."
-        at = tuple((row["device"], row["port"]) for row in rows)
+def _troubled_links(links: pl.DataFrame, lanes: pl.DataFrame) -> Iterator[Fault]:
+    lanes_of = lanes.sort("days_to_limit", nulls_last=True, maintain_order=True).rows_by_key("link", named=True)
+    for link in links.iter_rows(named=True):
+        name, rows = link["link"], lanes_of.get(link["link"], [])
+        seen = [line for row in rows for line in _lane_evidence(row)]
+        at = tuple((row["device"], row["port"]) for row in rows) or ((link["a_device"], link["a_port"]),)
+        sentences = [f"The link {name} is {'getting worse' if link['worse'] else 'failing'}."]
+        if link["past_limit"]:
+            sentences.append("It is past the limit.")
+        elif link["failed"]:
+            sentences.append("It failed when it was last judged.")
+            seen.append(f"the reading of {link['judged']} UTC fails it")
+        elif rows[0]["days_to_limit"] is not None:
+            sentences.append(f"At this pace it passes the limit in {rows[0]['days_to_limit']:.3g} days.")
+        severity: Severity = "warning"
         fix = "Clean both ends at the next chance. If it goes on, `railwright verify links` names the part to swap."
-        yield Fault(
-            "getting-worse", "warning", f"The link {link} is getting worse.{when}", fix, (link,), at, tuple(seen), 0
-        )
+        if link["past_limit"] or link["failed"]:
+            severity = "error"
+            fix = "Run `railwright verify links` on the latest readings, which names the part to clean or swap."
+        rule = "getting-worse" if link["worse"] else "failing"
+        yield Fault(rule, severity, " ".join(sentences), fix, (name,), at, tuple(seen), 0)
+
+
+def _lane_evidence(lane: Mapping[str, Any]) -> Iterator[str]:
+    where = f"{lane['device']}:{lane['port']}"
+    if lane["lane"] is not None:
+        where += f" lane {lane['lane']}"
+    if lane["ber_before_step"] is not None:
+        jump = f"jumped from {lane['ber_before_step']:.1e} to {lane['ber']:.1e}"
+        yield f"{where}: its BER {jump}, and has been high for {count(lane['ber_since'], 'reading')}"
+    elif lane["rising"]:
+        pace = f"tenfold every {1 / lane['ber_decades_per_day']:.3g} days"
+        span = f"over {lane['days']:.3g} days and {count(lane['readings'], 'reading')}"
+        yield f"{where}: its BER is {lane['ber']:.1e}, and has grown {pace}, {span}"
+    elif lane["past_limit"]:
+        yield f"{where}: its BER is {lane['ber']:.1e}"
+    if lane["rx_dbm_before_step"] is not None:
+        drop = f"dropped from {lane['rx_dbm_before_step']:.1f} to {lane['rx_dbm']:.1f} dBm"
+        yield f"{where}: its received power {drop}, and has been low for {count(lane['light_since'], 'reading')}"
+    elif lane["fading"]:
+        lost_db = -lane["rx_db_per_day"] * lane["light_days"]
+        span = f"over {lane['light_days']:.3g} days and {count(lane['light_readings'], 'reading')}"
+        yield f"{where}: it receives {lane['rx_dbm']:.1f} dBm, and has lost {lost_db:.1f} dB {span}"
 
 
 def failure_rates(design: Design, readings: Sequence[history.Stored]) -> pl.DataFrame:
-    """As `simulate failure --rates` reads them."""
+    """The rows that have a `percent_per_year` are as `simulate failure --rates` reads them."""
     usual = {rate.kind: rate.percent_per_year for rate in DEFAULTS if rate.kind}
     span = f"{readings[0].taken:%F} to {readings[-1].taken:%F}"
     source = f"{SYNTHETIC_SOURCE if readings[0].synthetic else 'History'}, {span}"

@@ -20,6 +20,7 @@ from railwright.design.model import Design
 from railwright.design.trace.find import find
 from railwright.draw import chart
 from railwright.draw.svg import caption
+from railwright.history.rates import LEAST_DAYS, LEAST_PART_YEARS
 from railwright.history.trends import lanes_of
 from railwright.report.exhibits import Exhibit
 
@@ -115,11 +116,12 @@ def rates(run: Run, source: Path, folder: Path, out: Path | None) -> None:
     design = opened(source, run.progress)
     readings = trending.recent(design, folder, _EVER_DAYS)
     found = trending.failure_rates(design, readings)
-    run.status = 0 if found.height else MISSING_EVIDENCE
-    if out and found.height:
+    rated = found.drop_nulls("percent_per_year")
+    run.status = 0 if rated.height else MISSING_EVIDENCE
+    if out and rated.height:
         if out.exists():
             raise refuse_file(out, "This exists already.", "Name a new file.")
-        write_csv(found, out)
+        write_csv(rated, out)
     if run.as_json:
         run.show_json(
             {
@@ -141,7 +143,16 @@ def rates(run: Run, source: Path, folder: Path, out: Path | None) -> None:
             "percent_per_year": "Estimate",
             "repair_h": "Repair, h",
         }
-        use = [f"Wrote {out}. Give it to `simulate failure --rates`, or to the order as `spares.rates`."] if out else []
+        use = []
+        if too_short := found.height - rated.height:
+            use.append(
+                f"Too little history for a rate of {count(too_short, 'part')}. It takes {LEAST_PART_YEARS} part-year, "
+                f"from parts that were each watched for {LEAST_DAYS} days or more."
+            )
+        if out and rated.height:
+            use.append(f"Wrote {out}. Give it to `simulate failure --rates`, or to the order as `spares.rates`.")
+        elif out:
+            use.append(f"{out} was not written.")
         run.show(
             summary.heading(design),
             found["source"][0],

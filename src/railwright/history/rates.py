@@ -11,6 +11,10 @@ from railwright.evidence.links import FABRICS
 from railwright.history import Stored
 
 _YEAR_S = 365.25 * 86_400
+LEAST_DAYS = 30
+"""A part's first weeks show the faults of its installation, not a rate."""
+LEAST_PART_YEARS = 1
+"""Of the parts that were watched for so long. With less, a yearly rate would multiply each failure."""
 _RELAPSE = timedelta(days=7)
 _KIND = ("kind", "part", "medium")
 c = pl.col
@@ -20,6 +24,7 @@ def rates(design: Design, readings: Sequence[Stored], usual_percent: Mapping[str
     """The estimate counts the published rate as one failure more, in the time that it would have taken.
 
     So a short history without failures keeps that rate, and a long one decides by itself.
+    A part with too little history has its counts, and no rate.
     """
     watched, failures, swaps = _events(readings)
     ends = pl.concat(
@@ -41,19 +46,22 @@ def rates(design: Design, readings: Sequence[Stored], usual_percent: Mapping[str
     hours = (c("mended") - c("since")).dt.total_seconds() / 3600
     counted = blamed.group_by(_KIND).agg(failures=pl.len().cast(pl.Int64), repair_h=hours.median().round(2))
     each = parts.join(watched, on="link").group_by(*_KIND, "name").agg(c("seconds").max())
-    table = (
-        each.group_by(_KIND).agg(watched=pl.len(), part_years=c("seconds").sum() / _YEAR_S).filter(c("part_years") > 0)
+    settled_years = c("seconds").filter(c("seconds") >= LEAST_DAYS * 86_400).sum() / _YEAR_S
+    table = each.group_by(_KIND).agg(
+        watched=pl.len(), part_years=c("seconds").sum() / _YEAR_S, enough=settled_years >= LEAST_PART_YEARS
     )
+    table = table.filter(c("part_years") > 0)
     table = table.join(counted, on=_KIND, how="left", nulls_equal=True).with_columns(c("failures").fill_null(0))
     usual_years = 100 / c("kind").replace_strict(usual_percent, return_dtype=pl.Float64)
+    estimate = 100 * (c("failures") + 1) / (c("part_years") + usual_years)
     return table.select(
         *_KIND,
-        percent_per_year=(100 * (c("failures") + 1) / (c("part_years") + usual_years)).round_sig_figs(4),
+        percent_per_year=pl.when("enough").then(estimate).round_sig_figs(4),
         repair_h="repair_h",
         watched="watched",
         part_years=c("part_years").round_sig_figs(4),
         failures="failures",
-        observed_percent_per_year=(100 * c("failures") / c("part_years")).round_sig_figs(4),
+        observed_percent_per_year=pl.when("enough").then(100 * c("failures") / c("part_years")).round_sig_figs(4),
     ).sort("failures", *_KIND, descending=[True, False, False, False])
 
 
