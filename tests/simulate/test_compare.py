@@ -21,13 +21,25 @@ def test_oversubscription_saves_switches_and_costs_time(tmp_path):
     # Each of two planes has 16 leaves, and 6 spines at 1:1 or 2 at 3:1.
     assert (whole["switches"] - thin["switches"], whole["capital"] - thin["capital"]) == (8, 8000)
     assert (whole["bisection_one_way_gbps"], thin["bisection_one_way_gbps"]) == (230_400, 76_800)
-    assert (whole["worst_failure_lost_share"], thin["worst_failure_lost_share"]) == pytest.approx((1 / 12, 1 / 4), 1e-4)
+    assert (whole["largest_loss_share"], thin["largest_loss_share"]) == pytest.approx((1 / 12, 1 / 4), 1e-4)
     assert thin["step_s"] > whole["step_s"]
     assert whole["power_w"] - thin["power_w"] == pytest.approx(
         whole["network_power_w"] - thin["network_power_w"], abs=1
     )
     assert whole["revision"] == api.load(spec).revision
     assert whole["power_w"] == Review(api.load(spec)).power["nominal_w"][-1]
+
+
+def test_the_worst_failure_is_the_one_that_cuts_off_most_gpus(tmp_path):
+    compute = {"bandwidth_per_gpu": "400G", "oversubscription": 3, "downlinks": 72}
+    spec = write_spec(tmp_path, racks=16, compute=compute | {"planes": 1})
+    single, dual = compared(spec, "--vary", "compute.planes=1,2")["designs"]
+    assert (dual["worst_failure"], dual["worst_failure_gpus_cut_off"]) == ("r001-tray01/nic1", 1)
+    # A leaf has the only link of 72 of the 1,152 GPUs. A spine takes more bandwidth, and cuts off none.
+    assert (single["worst_failure"], single["worst_failure_gpus_cut_off"]) == ("p1-leaf-001-r1", 72)
+    assert single["worst_failure_lost_share"] == 72 / 1152 < single["largest_loss_share"]
+    assert "spine" in single["largest_loss"]
+    assert "p1-leaf-001-r1: cuts off 72 GPUs" in " ".join(railwright("simulate", "failure", spec).stdout.split())
 
 
 def test_ethernet_beside_infiniband_and_a_design_that_cannot_be_planned(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import astuple
 
 import polars as pl
 import pytest
@@ -14,7 +15,7 @@ from railwright.analyze.failure_rates import DEFAULTS, Rate, read_rates
 from railwright.analyze.spares import poisson_cover
 from railwright.base.errors import InputError
 from railwright.report.predictions.failure_ranking import report_exhibits
-from railwright.simulate.failures import LinkLoss, impact, link_losses, ranking, worst_failure
+from railwright.simulate.failures import LinkLoss, impact, link_losses, ranking, worst_failures
 from railwright.simulate.failures.components import components
 from railwright.simulate.failures.compute import Compute
 from railwright.simulate.failures.converged import Converged
@@ -126,8 +127,12 @@ def test_each_management_switch_strands_the_bmcs_that_hang_on_it():
         on_it = design.links.filter(pl.col("a_device").str.contains("tray"), b_device=switch)["link"]
         stranded += after(EIGHT, switch).stranded
         assert on_it.len() == 18 and set(on_it) <= set(stranded)
-    # Every BMC of 18 trays and 8 power shelves, once; an NVLink switch has a port on each.
-    assert len(set(stranded)) == len(stranded) == 2 * 18 + 8
+    # Every BMC of 18 trays, 9 NVLink switches and 8 power shelves, once. NVOS has a port on each switch.
+    assert len(set(stranded)) == len(stranded) == 2 * 18 + 9 + 8
+    first = after(EIGHT, "r001-mgmt1").stranded
+    assert len(first) == 18 + 5 + 4
+    assert [name for name in first if "nvsw" in name] == [f"r001-nvsw{n}:bmc" for n in (1, 3, 5, 7, 9)]
+    assert {"r001-nvsw1", "r001-nvsw1:bmc"} <= set(after(EIGHT, "r001-mgmt1", "r001-mgmt2").stranded)
 
 
 def test_out_of_band_switches_are_recovered_by_console():
@@ -180,12 +185,14 @@ def test_the_ranking_agrees_with_naming_one_of_each_sort():
 def test_single_points_and_the_worst_switch():
     design = planned(**EIGHT)
     table = ranking(design).failures
-    assert table["lost_gbps"].is_sorted(descending=True)
+    harm = table.select("gpus_cut_off", "lost_gbps").rows()
+    assert harm == sorted(harm, reverse=True)
     points = dict(table.filter(IS_SINGLE_POINT).group_by("kind").len().rows())
     assert (points["nic"], points["module"], points["dpu"]) == (576, 576, 144) and not {"switch", "link"} & set(points)
-    worst = worst_failure(design)
-    assert (worst.component, worst.lost_share, worst.gpus_cut_off) == ("p1-spine-01", round(400 / 6 / 800, 6), 0)
-    assert worst_failure(planned(**THREE_TIERS)).lost_share > 0
+    worst, largest_loss = map(astuple, worst_failures(design))
+    assert worst == ("r001-tray01/nic1", round(1 / 576, 6), 1)
+    assert largest_loss == ("p1-spine-01", round(400 / 6 / 800, 6), 0)
+    assert worst_failures(planned(**THREE_TIERS))[0].lost_share > 0
     costly, _, _ = report_exhibits(design)
     assert costly.table["Failure of one"][0] == "CDU" and "no spare CDU" in costly.note
 
@@ -199,9 +206,10 @@ def test_many_sets_of_links():
         [],
     ]
     assert link_losses(planned(**EIGHT), sets) == [
-        LinkLoss(400, 0, 1, ("blue",)),
-        LinkLoss(200, 0, 1, ("red",)),
-        LinkLoss(400, 0, 36, ("blue", "red")),
+        LinkLoss(400, 0, 1, {"blue": 1}),
+        LinkLoss(200, 0, 1, {"red": 1}),
+        # The leaf serves one GPU of each tray of racks 1 and 2, and red holds 6 of the 18 trays of rack 1.
+        LinkLoss(400, 0, 36, {"blue": 18, "red": 6, None: 12}),
         LinkLoss(),
         LinkLoss(),
     ]
@@ -281,8 +289,8 @@ def test_an_imported_design(built, tmp_path):
     assert report_exhibits(api.load(spec)) == ()
     spec.write_text(spec.read_text() + "\nplatform: gb300-nvl72\n")
     design = api.load(spec)
-    assert worst_failure(design) == worst_failure(planned(**EIGHT))
-    assert len(impact(design, outage(design, ["r001-mgmt1"])).stranded) == 22
+    assert worst_failures(design) == worst_failures(planned(**EIGHT))
+    assert len(impact(design, outage(design, ["r001-mgmt1"])).stranded) == 27
     assert report_exhibits(design) and monte_carlo(design, years=2).per_month["poisson"][0] > 0
 
 

@@ -25,6 +25,11 @@ class Finding:
         about = self.topic or "\n".join(sorted(self.subjects))
         return f"{self.rule}-{hashlib.sha256(about.encode()).hexdigest()[:10]}"
 
+    @property
+    def harm(self) -> tuple[float, ...]:
+        """What ranks findings of one severity, the weightiest figure first. Empty where none is known."""
+        return ()
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "id": self.id,
@@ -40,4 +45,6 @@ F = TypeVar("F", bound=Finding)
 
 
 def worst_first(findings: Iterable[F]) -> tuple[F, ...]:
-    return tuple(sorted(findings, key=lambda finding: _WORST_FIRST.index(finding.severity)))
+    """By severity, then by harm. Equals keep their order."""
+    by_harm = sorted(findings, key=lambda finding: finding.harm, reverse=True)
+    return tuple(sorted(by_harm, key=lambda finding: _WORST_FIRST.index(finding.severity)))

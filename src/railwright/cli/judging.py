@@ -11,7 +11,7 @@ from rich.text import Text
 from railwright.api.reading import opened
 from railwright.api.verifying import judged
 from railwright.base import units
-from railwright.base.text import count, listed, printable, shortened
+from railwright.base.text import count, printable, shortened
 from railwright.cli import summary
 from railwright.cli.running import FAILED, MISSING_EVIDENCE, Run
 from railwright.design.model import Design
@@ -105,6 +105,7 @@ def _cost(finding: Diagnosis) -> str:
     if finding.lost_gbps:
         parts.append(f"costs {units.bandwidth(finding.lost_gbps)} of GPU bandwidth")
     if finding.gpus_affected:
-        whose = f" of {listed(finding.tenants, most=4)}" if finding.tenants else ""
-        parts.append(f"affects {count(finding.gpus_affected, 'GPU')}{whose}")
+        parts.append(f"affects {finding.whose_gpus(most=4)}")
+    if finding.gpus_cut_off:
+        parts.append(f"{finding.gpus_cut_off:,} cut off or not to be relied on")
     return "; ".join(parts)

@@ -18,7 +18,7 @@ from railwright.intent import refuse_the_impossible
 from railwright.plan import plan
 from railwright.simulate import nccl
 from railwright.simulate.collectives import Collective, timed
-from railwright.simulate.failures.ranking import worst_failure
+from railwright.simulate.failures.ranking import worst_failures
 from railwright.simulate.jobs.request import Training
 from railwright.simulate.jobs.training import trained
 from railwright.simulate.network import Network
@@ -64,6 +64,8 @@ class Weighed:
     worst_failure: str | None = None
     worst_failure_lost_share: float | None = None
     worst_failure_gpus_cut_off: int | None = None
+    largest_loss: str | None = None
+    largest_loss_share: float | None = None
 
 
 def variants(path: Path, varied: Sequence[str]) -> Iterator[Candidate]:
@@ -154,6 +156,8 @@ def _traffic(review: Review, job: Training) -> Iterator[tuple[str, Any]]:
 
 def _failure(review: Review, _job: Training) -> Iterator[tuple[str, Any]]:
     refuse_without_compute_links(review.design)
-    if review.design.gpus.height and (worst := worst_failure(review.design)):
+    if review.design.gpus.height and (failures := worst_failures(review.design)):
+        worst, largest_loss = failures
         yield from (("worst_failure", worst.component), ("worst_failure_lost_share", worst.lost_share))
         yield "worst_failure_gpus_cut_off", worst.gpus_cut_off
+        yield from (("largest_loss", largest_loss.component), ("largest_loss_share", largest_loss.lost_share))

@@ -1,5 +1,6 @@
 """Where each fault is, whom it costs what, and so their order."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,9 +19,12 @@ _LINKS_TO_WEIGH = 40_000_000
 
 
 def diagnoses(site: Site, faults: Sequence[Fault]) -> tuple[Diagnosis, ...]:
-    places, found = _places(site, faults), []
-    for fault, loss, own in zip(faults, _losses(site, faults), _of_gpus(site, faults), strict=True):
-        found.append(
+    places, unranked = _places(site, faults), []
+    for fault, by_fabric, direct in zip(faults, _losses(site, faults), _of_gpus(site, faults), strict=True):
+        # Both count mostly the same GPUs, so each tenant's larger count stands, not their sum.
+        gpus = Counter(by_fabric.gpus_by_tenant) | Counter(direct.gpus_by_tenant)
+        tenants = sorted(tenant for tenant in gpus if tenant is not None)
+        unranked.append(
             Diagnosis(
                 fault.rule,
                 fault.severity,
@@ -30,12 +34,14 @@ def diagnoses(site: Site, faults: Sequence[Fault]) -> tuple[Diagnosis, ...]:
                 fault.topic,
                 tuple(places[at] for at in dict.fromkeys(fault.at)),
                 fault.evidence,
-                max(loss.lost_gbps, own.lost_gbps),
-                max(loss.gpus_cut_off + loss.gpus_slowed, own.gpus_cut_off + own.gpus_slowed),
-                tuple(sorted({*loss.tenants, *own.tenants})),
+                lost_gbps=max(by_fabric.lost_gbps, direct.lost_gbps),
+                gpus_affected=gpus.total(),
+                tenants=tuple(tenants),
+                tenant_gpus=tuple(gpus[tenant] for tenant in tenants),
+                gpus_cut_off=max(by_fabric.gpus_cut_off, direct.gpus_cut_off),
             )
         )
-    return worst_first(sorted(found, key=lambda one: (-one.lost_gbps, -one.gpus_affected, one.rule, one.subjects[:1])))
+    return worst_first(sorted(unranked, key=lambda finding: (finding.rule, finding.subjects[:1])))
 
 
 def _places(site: Site, faults: Sequence[Fault]) -> dict[tuple[str, str | None], Place]:
@@ -84,29 +90,34 @@ def _of_gpus(site: Site, faults: Sequence[Fault]) -> list[LinkLoss]:
         [(n, name) for n, f in enumerate(faults) for name in (*f.nodes, *f.gpus)], schema, orient="row"
     )
     linked = pl.DataFrame(
-        [(n, link) for n, fault in enumerate(faults) for link in _shares(fault)], schema, orient="row"
+        [(n, link, left <= 0) for n, fault in enumerate(faults) for link, left in _shares(fault).items()],
+        schema | {"down": pl.Boolean},
+        orient="row",
     )
-    own = design.links.select("fabric", name="link", device="a_device", own_rail="rail").join(linked, on="name")
+    is_compute, rail = pl.col("fabric") == "compute", ("device", "fabric", "link_rail")
+    links = design.links.select("fabric", name="link", device="a_device", link_rail="rail")
+    links = links.join(links.join(linked, on="name", how="semi"), on="device", how="semi")
+    links = links.with_columns(of_rail=pl.len().over(rail)).join(linked, on="name")
+    links = links.with_columns(cut_off=is_compute & (pl.col("down").sum().over("fault", *rail) == pl.col("of_rail")))
     gpus = design.gpus.select("gpu", "device", "rail", "tenant")
-    through = own.join(gpus, on="device").filter(
-        (pl.col("fabric") != "compute") | (pl.col("rail") == pl.col("own_rail"))
-    )
+    through = links.join(gpus, on="device").filter(~is_compute | (pl.col("rail") == pl.col("link_rail")))
     rows = pl.concat(
         [
             *(
-                named.join(gpus.with_columns(name=column), on="name").select("fault", "gpu", "tenant", whole=True)
+                named.join(gpus.with_columns(name=column), on="name").select(
+                    "fault", "gpu", "tenant", cut_off=True, named=True
+                )
                 for column in ("device", "gpu")
             ),
-            through.select("fault", "gpu", "tenant", whole=False),
+            through.select("fault", "gpu", "tenant", "cut_off", named=False),
         ]
     )
+    by_gpu = rows.group_by("fault", "tenant", "gpu").agg(pl.col("cut_off", "named").any())
+    by_tenant = by_gpu.group_by("fault", "tenant").agg(pl.col("cut_off", "named").sum(), gpus=pl.len())
+    by_fault = by_tenant.group_by("fault").agg(pl.col("cut_off", "named").sum(), "tenant", "gpus")
     each_gbps = design.links.filter(fabric="compute", kind="node")["speed_gbps"].sum() / max(design.gpus.height, 1)
-    counted = rows.group_by("fault").agg(
-        pl.col("gpu").filter("whole").n_unique().alias("whole"),
-        pl.col("gpu").n_unique(),
-        pl.col("tenant").drop_nulls().unique(),
-    )
-    found = [LinkLoss()] * len(faults)
-    for n, whole, total, tenants in counted.rows():
-        found[n] = LinkLoss(round(whole * each_gbps, 3), whole, total - whole, tuple(tenants))
-    return found
+    losses = [LinkLoss()] * len(faults)
+    for n, cut_off, named_gpus, tenants, counts in by_fault.rows():
+        lost_gbps, gpus_by_tenant = round(named_gpus * each_gbps, 3), dict(zip(tenants, counts, strict=True))
+        losses[n] = LinkLoss(lost_gbps, cut_off, sum(counts) - cut_off, gpus_by_tenant)
+    return losses

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from railwright.base.findings import Finding, Severity
+from railwright.base.text import count, listed
 
 Status = Literal["pass", "fail", "unknown"]
 VERDICTS = pl.Schema(dict.fromkeys(("check", "unit", "item", "device", "status", "state"), pl.String))
@@ -85,6 +86,29 @@ class Diagnosis(Finding):
     """Of the GPUs' bandwidth on the compute fabric, one-way: lost, or at risk."""
     gpus_affected: int = 0
     tenants: tuple[str, ...] = ()
+    tenant_gpus: tuple[int, ...] = ()
+    """How many of `gpus_affected` each of `tenants` holds. The rest are unsold."""
+    gpus_cut_off: int = 0
+    """Those of `gpus_affected` that are cut off from the compute fabric, or cannot be relied on at all."""
+
+    @property
+    def harm(self) -> tuple[float, ...]:
+        figures = self.gpus_cut_off, self.lost_gbps, self.gpus_affected
+        return figures if any(figures) else ()
+
+    def whose_gpus(self, most: int = 8) -> str:
+        """`36 GPUs`, `36 GPUs of green`, or `36 GPUs (6 of green and 30 unsold)`."""
+        total, unsold = count(self.gpus_affected, "GPU"), self.gpus_affected - sum(self.tenant_gpus)
+        if not self.tenants:
+            return total
+        if len(self.tenants) == 1 and not unsold:
+            return f"{total} of {self.tenants[0]}"
+        shares = [f"{gpus:,} of {tenant}" for tenant, gpus in zip(self.tenants, self.tenant_gpus, strict=True)]
+        if len(shares) > most:
+            shares[most:] = [f"{sum(self.tenant_gpus[most:]):,} of {count(len(shares) - most, 'other tenant')}"]
+        if unsold:
+            shares.append(f"{unsold:,} unsold")
+        return f"{total} ({listed(shares, most=len(shares))})"
 
     def as_dict(self) -> dict[str, Any]:
         return super().as_dict() | {
@@ -92,7 +116,9 @@ class Diagnosis(Finding):
             "evidence": list(self.evidence),
             "lost_gbps": self.lost_gbps,
             "gpus_affected": self.gpus_affected,
+            "gpus_cut_off": self.gpus_cut_off,
             "tenants": list(self.tenants),
+            "tenant_gpus": list(self.tenant_gpus),
         }
 
 

@@ -8,10 +8,11 @@ import polars as pl
 
 from railwright.base import units
 from railwright.base.findings import Finding
-from railwright.base.text import count, number
+from railwright.base.text import count
 from railwright.draw import chart
 from railwright.report.exhibits import Exhibit
 from railwright.report.predictions import Prediction
+from railwright.report.predictions.failure import percent
 from railwright.simulate.comparison import Weighed
 
 _MOST_COLUMNS = 4
@@ -31,8 +32,10 @@ _SHOWN: dict[str, tuple[str, Callable[[Any], str]]] = {
     "exposed_s": ("Exposed communication", units.duration),
     "tokens_per_s": ("Tokens a second", "{:,.0f}".format),
     "worst_failure": ("Worst single failure", str),
-    "worst_failure_lost_share": ("GPU bandwidth that it takes", lambda share: f"{number(100 * share)}%"),
     "worst_failure_gpus_cut_off": ("GPUs that it cuts off", "{:,}".format),
+    "worst_failure_lost_share": ("GPU bandwidth that it takes", percent),
+    "largest_loss": ("Largest loss of bandwidth", str),
+    "largest_loss_share": ("GPU bandwidth that this takes", percent),
 }
 
 
@@ -78,7 +81,8 @@ def _assumed(designs: list[Weighed], model: str) -> Iterator[str]:
     yield f"Each trains {model} as `simulate job` would, with its own routing. The all-to-all is of 16 GiB."
     if len({one.layout for one in designs if one.layout}) > 1:
         yield "The layouts differ, so compare tokens a second and not step times."
-    yield "Power is nominal. The worst failure is that of a switch, panel or NIC; racks and cooling are not counted."
+    yield "Power is nominal. Failures are those of a switch, panel or NIC; racks and cooling are not counted."
+    yield "The worst failure is the one that cuts off most GPUs, since that ends a job."
     if all(one.capital is None for one in designs):
         yield "No price is guessed: give `costs` in cluster.yaml to see capital."
 

@@ -43,7 +43,7 @@ def _exhibits(found: Ranking, plant: str = "", scope: str = "") -> tuple[Exhibit
         return Exhibit(title, rows.head(_MOST_ROWS).select(**_LEAD, **columns), note + scope + rest)
 
     slowest = pl.when(pl.col("gpus_slowed") > 0).then((100 - 100 * pl.col("slowest_lost_share")).round(1))
-    worst: dict[str, str | pl.Expr] = {"Lost, Tb/s": pl.col("lost_gbps") / 1000, "GPUs cut off": "gpus_cut_off"}
+    worst: dict[str, str | pl.Expr] = {"GPUs cut off": "gpus_cut_off", "Lost, Tb/s": pl.col("lost_gbps") / 1000}
     worst |= {"Slowed": "gpus_slowed", "Slowest keeps, %": slowest}
     # One line for each sort of component, by its worst: a row for every count would bury the rest.
     stranding = found.failures.filter(pl.col("stranded") > 0).sort("stranded", descending=True, maintain_order=True)
@@ -55,7 +55,10 @@ def _exhibits(found: Ranking, plant: str = "", scope: str = "") -> tuple[Exhibit
     )
     exhibits = (
         shown(
-            "Single failures by lost GPU bandwidth", _costly(found), f"Cut off includes GPUs that stop.{plant}", worst
+            "Single failures by GPUs cut off, then by lost bandwidth",
+            _costly(found),
+            f"Cut off includes GPUs that stop.{plant}",
+            worst,
         ),
         shown(
             "Single points of failure",
@@ -95,18 +98,20 @@ def prediction(design: Design, found: Ranking) -> Prediction:
     }
     facts = {"Tried": f"{count(table.height, 'component')}, each alone; {costly:,} cost GPU bandwidth"}
     if (switches := table.filter(pl.col("lost_gbps") > 0, kind="switch")).height:
-        worst, lost = switches.select("component", "lost_gbps").row(0)
-        facts["Worst switch"] = f"{worst}: {units.bandwidth(lost)}, {percent(lost / found.whole_gbps)} of all"
+        worst, lost, cut_off = switches.select("component", "lost_gbps", "gpus_cut_off").row(0)
+        harm = f"{units.bandwidth(lost)}, {percent(lost / found.whole_gbps)} of all"
+        if cut_off:
+            harm = f"cuts off {count(cut_off, 'GPU')}; {harm}"
+        facts["Worst switch"] = f"{worst}: {harm}"
     facts["Single points"] = f"{count(points, 'component')} whose loss alone cuts another device off"
     facts["Recovery"] = f"{stranding:,} strand a device; {found.single_homed:,} BMCs and others hang on one cable"
     plant = (reason for role, reason in REASONS.items() if role in design.devices["role"])
 
     def chart() -> str:
         rows: dict[str, dict[str, float | None]] = {}
-        for what, lost in (
-            _costly(found).unique("what", keep="first", maintain_order=True).select("what", "lost_gbps").rows()
-        ):
-            rows[what] = {"Lost": lost / 1000}
+        worst_of_each = _costly(found).unique("what", keep="first", maintain_order=True)
+        for what, lost, cut_off in worst_of_each.select("what", "lost_gbps", "gpus_cut_off").rows():
+            rows[f"{what}, {cut_off:,} cut off" if cut_off else what] = {"Lost": lost / 1000}
         return bars("The worst single failure of each sort", foot(design), Axis("Lost GPU bandwidth, Tb/s"), rows)
 
     return Prediction(figures, facts, _exhibits(found), (*plant, *assumptions(design)), chart)

@@ -146,4 +146,6 @@ def _tenants(rows: pl.DataFrame) -> pl.DataFrame:
         )
     )
     touched = pl.sum_horizontal("gpus_cut_off", "gpus_slowed", "nodes_affected", "nodes_stranded") > 0
-    return found.filter(touched | (pl.col("job") != "unaffected")).sort("lost_gbps", "tenant", descending=[True, False])
+    return found.filter(touched | (pl.col("job") != "unaffected")).sort(
+        "gpus_cut_off", "lost_gbps", "tenant", descending=[True, True, False]
+    )

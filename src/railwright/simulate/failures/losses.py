@@ -1,7 +1,7 @@
 """What the GPUs lose by each of many sets of links, such as the faults that a verification finds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,8 @@ class LinkLoss:
     lost_gbps: float = 0.0
     gpus_cut_off: int = 0
     gpus_slowed: int = 0
-    tenants: tuple[str, ...] = ()
-    """Whose GPUs those are."""
+    gpus_by_tenant: Mapping[str | None, int] = field(default_factory=dict)
+    """Whose GPUs those are. The unsold ones stand under None."""
 
 
 def link_losses(design: Design, sets: Iterable[Sequence[str] | Mapping[str, float]]) -> list[LinkLoss]:
@@ -32,7 +32,7 @@ def link_losses(design: Design, sets: Iterable[Sequence[str] | Mapping[str, floa
     row_of = dict(named.select("link", pl.when(fabric="compute").then("row").otherwise(-1)).rows())
     tenants = design.gpus["tenant"].drop_nulls().unique().sort()
     owner = places_in(tenants, design.gpus["tenant"], absent=tenants.len())
-    names = tenants.to_list()
+    names = [*tenants, None]
     found: dict[tuple[tuple[str, float], ...], LinkLoss] = {}
     for one in dict.fromkeys(asked):
         if unknown := [link for link, _ in one if link not in row_of]:
@@ -42,7 +42,8 @@ def link_losses(design: Design, sets: Iterable[Sequence[str] | Mapping[str, floa
         state.share[list(shares)] = np.clip(list(shares.values()), 0, 1)
         loss = compute.loss(state)
         state.share[list(shares)] = 1
-        whose = np.flatnonzero(np.bincount(owner[loss.share < 1], minlength=tenants.len() + 1)[:-1])
+        affected = np.bincount(owner[loss.share < 1])
+        by_tenant = {names[number]: int(affected[number]) for number in np.flatnonzero(affected)}
         counts = int(loss.cut_off.sum()), int(loss.slowed.sum())
-        found[one] = LinkLoss(round(float(loss.lost_gbps.sum()), 3), *counts, tuple(names[number] for number in whose))
+        found[one] = LinkLoss(round(float(loss.lost_gbps.sum()), 3), *counts, by_tenant)
     return [found.get(one, LinkLoss()) for one in asked]

@@ -18,7 +18,9 @@ from railwright.spec.records import KINDS
 
 FIGURES = (*Compute.FIGURES, *Converged.FIGURES, *Recovery.FIGURES)
 _CUTS = ("gpus_cut_off", "nodes_cut_off", "nodes_without_storage", "nodes_without_service")
-_WORST_FIRST = tuple(dict.fromkeys(("lost_gbps", *_CUTS, "stranded", *FIGURES)))
+_GPU_HARM = ("gpus_cut_off", "lost_gbps")
+"""A GPU that is cut off ends a job, and lost bandwidth only slows it."""
+_WORST_FIRST = tuple(dict.fromkeys((*_GPU_HARM, *_CUTS, "stranded", *FIGURES)))
 IS_SINGLE_POINT = pl.any_horizontal(pl.col(*_CUTS) > 0) & ~pl.col("what").is_in(["node", "GPU rack"])
 """Something else loses all of a fabric or a service with it."""
 
@@ -75,16 +77,20 @@ class Worst:
     gpus_cut_off: int
 
 
-def worst_failure(design: Design) -> Worst | None:
-    """The switch, panel or NIC that costs the GPUs most; None without a compute fabric.
+def worst_failures(design: Design) -> tuple[Worst, Worst] | None:
+    """Of the switches, panels and NICs: the one that cuts off most GPUs, and the one that takes most bandwidth.
 
-    No link, module or cable can cost more than the switch or panel that it is plugged into.
+    None without a compute fabric. No link, module or cable can cost more than what it is plugged into.
     """
     wiring = Wiring(design)
     compute = Compute(wiring)
     table = judged(wiring, components(wiring, ("switch", "panel", "nic")), compute).filter(pl.col("lost_gbps") > 0)
     if table.is_empty():
         return None
-    row = table.sort("lost_gbps", "gpus_cut_off", descending=True, maintain_order=True).row(0, named=True)
-    share = round(row["lost_gbps"] / float(compute.whole_gbps.sum()), 6)
-    return Worst(row["component"], share, row["gpus_cut_off"])
+
+    def first_by(*figures: str) -> Worst:
+        row = table.sort(figures, descending=True, maintain_order=True).row(0, named=True)
+        share = round(row["lost_gbps"] / float(compute.whole_gbps.sum()), 6)
+        return Worst(row["component"], share, row["gpus_cut_off"])
+
+    return first_by(*_GPU_HARM), first_by("lost_gbps", "gpus_cut_off")

@@ -23,7 +23,7 @@ class Access:
 
 
 class Recovery:
-    """A *controller* is one BMC of a server, or any other device whole. A management port forwards nothing."""
+    """A *controller* is a BMC, or the rest of a device that is not a server. A management port forwards nothing."""
 
     FIGURES = ("stranded", "console_only")
 
@@ -35,9 +35,10 @@ class Recovery:
         # A host's own LAN port is no way in when the host is down. A wire map may not name its BMC as one.
         is_bmc = port.str.contains(_BMC)
         jacks = links.filter(jack).filter(~pl.col("host") | is_bmc | ~is_bmc.any().over("a"))
-        jacks = jacks.select(
-            "row", "a", "b", name=pl.when("host").then(pl.format("{}:{}", "a_device", port)).otherwise("a_device")
-        )
+        # A switch's BMC is a computer of its own, which the switch's other management ports do not lead to.
+        is_own_controller = pl.col("host") | (is_bmc & (~is_bmc).any().over("a"))
+        name = pl.when(is_own_controller).then(pl.format("{}:{}", "a_device", port)).otherwise("a_device")
+        jacks = jacks.select("row", "a", "b", name=name)
         ways = pl.concat([jacks, wiring.cords.select("row", "a", "b", name="device")])
         controllers = ways.unique("name", keep="first", maintain_order=True)
         self.names, self.device = controllers["name"], ints(controllers["a"])
