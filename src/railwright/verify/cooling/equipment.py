@@ -55,7 +55,7 @@ def judge_equipment(case: Case, sensors: dict[str, list[Symptom]]) -> set[str]:
     read = set(case.rows(SENSORS).drop_nulls("value").filter("current", can_fail)["device"].unique())
     listing = case.rows(COLLECTIONS).filter(pl.col("members") > 0, kind="Sensor")
     with_sensors = {*case.rows(SENSORS).filter(can_fail)["device"].unique(), *listing["device"]}
-    wet = {fault.subjects[0] for fault in case.faults if fault.rule == "leak"}
+    wet = {fault.subjects[0] for fault in case.faults if fault.rule in ("leak", "leak-detector-fault")}
     for device, role in case.plant.role.items():
         parts = [row for row in case.parts[device] if row["kind"] in _MACHINERY]
         if role != "power-shelf" and (device in read or device in sensors):
