@@ -74,7 +74,9 @@ class Scene:
         own, sound = self.last / name, self.healthy / self.last.name / name
         files = [own] if own.is_file() else [path for path in own.rglob("*") if path.is_file()]
         twins = [sound if own.is_file() else sound / path.relative_to(own) for path in files]
-        if all(twin.is_file() and twin.read_bytes() == path.read_bytes() for path, twin in zip(files, twins, strict=True)):
+        if all(
+            twin.is_file() and twin.read_bytes() == path.read_bytes() for path, twin in zip(files, twins, strict=True)
+        ):
             raise DoesNotApply
 
 
@@ -208,7 +210,9 @@ def reset_counters(scene):
     """Of one device or of all, just before the last reading."""
     if scene.just_cleared is None or not (scene.just_cleared / scene.folder).exists():
         raise DoesNotApply
-    for folder in scene.random.choice([[scene.folder], [one.name for one in scene.just_cleared.iterdir() if one.is_dir()]]):
+    for folder in scene.random.choice(
+        [[scene.folder], [one.name for one in scene.just_cleared.iterdir() if one.is_dir()]]
+    ):
         copy_of(scene.just_cleared / folder, scene.last / folder)
 
 

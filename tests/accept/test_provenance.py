@@ -5,10 +5,10 @@ from datetime import date
 import polars as pl
 import pytest
 from evidences import written
+from railwright.accept.provenance import of_its_age, without_copies
 from scale_out import output
 
 from railwright.accept import tables
-from railwright.accept.provenance import of_its_age, without_copies
 from railwright.evidence.reading import read_evidence
 
 PAIR = ("a", "mlx5_0", "b", "mlx5_0")

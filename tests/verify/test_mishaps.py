@@ -68,7 +68,9 @@ class Trial:
         for name in [design] if design else dict.fromkeys([FIRST_CHOICE.get(subject, "servers"), *DESIGNS]):
             self.site = site_of(name)
             try:
-                synthetic.synthesize(self.site.design, folder / "planted", [subject], [fault] if fault else [], readings)
+                synthetic.synthesize(
+                    self.site.design, folder / "planted", [subject], [fault] if fault else [], readings
+                )
                 break
             except api.InputError:
                 continue
@@ -85,7 +87,9 @@ class Trial:
         last, sound = (folder / name / str(readings) for name in ("planted", "healthy"))
         self.files = sorted(str(path.relative_to(last)) for path in last.glob("*/**/*") if path.is_file())
         told = " ".join(line for finding in self.before.findings for line in finding.evidence)
-        changed = [n for n in self.files if not (sound / n).exists() or (sound / n).read_bytes() != (last / n).read_bytes()]
+        changed = [
+            n for n in self.files if not (sound / n).exists() or (sound / n).read_bytes() != (last / n).read_bytes()
+        ]
         self.telling = [name for name in self.files if name in told] or changed or self.files
 
     def after(self, mishap, seed):
@@ -135,7 +139,7 @@ def test_a_sample_of_mishaps(tmp_path, subject):
 def test_no_mishap_lets_a_fault_pass(tmp_path, subject, fault, record_property):
     wrong, tried = Trial(tmp_path, subject, fault).wrong_verdicts(mishaps.ALL, range(ROUNDS))
     record_property("combinations", tried)
-    assert wrong == []
+    assert not wrong, "\n".join(wrong)
     assert tried * len(FAULTS) >= 2000
 
 
@@ -148,7 +152,8 @@ def test_no_mishap_lets_a_fault_pass(tmp_path, subject, fault, record_property):
 def test_nor_on_other_switches(tmp_path, subject, fault, design, record_property):
     wrong, tried = Trial(tmp_path, subject, fault, design).wrong_verdicts(mishaps.ALL, [0])
     record_property("combinations", tried)
-    assert (wrong, tried > 15) == ([], True)
+    assert not wrong, "\n".join(wrong)
+    assert tried > 15
 
 
 @pytest.mark.slow
@@ -168,4 +173,5 @@ def test_no_loss_of_output_blames_a_healthy_device(tmp_path, subject, design, re
     cutting = trial.wrong_verdicts(mishaps.REMOVING[2:4], range(6 if design else 25))
     others = trial.wrong_verdicts((*mishaps.REMOVING[4:], *mishaps.REPEATING), range(2))
     record_property("combinations", removing[1] + cutting[1] + others[1])
-    assert [*removing[0], *cutting[0], *others[0]] == []
+    wrong = [*removing[0], *cutting[0], *others[0]]
+    assert not wrong, "\n".join(wrong)

@@ -17,6 +17,7 @@ MOST_FINDINGS = 1000
 """Of a subject, the worst first. The rest are only counted."""
 _PORT = ("device", "port")
 _AT = (*_PORT, "reading")
+_STANDING = ("uncorrected", "flaps")
 
 
 def series(shard: Shard, found: Verification) -> Series:
@@ -38,14 +39,19 @@ def _links(shard: Shard, found: Verification) -> Series:
     top = tables["bins"].filter(c("codewords") > 0).group_by(_AT).agg(value=c("low").max())
     bins = ports.join(top, _AT, maintain_order="left")
     excused = tables["symptoms"].filter(symptom="flaps", severity="info").select(*_AT, "value")
-    lost = uncorrected(shard.site.infiniband)
+    # A count that failed stands until a long enough window has cleared it, as the verdict does.
+    uncleared = tables["symptoms"].filter("counted", severity="error").group_by(_PORT)
+    ports = look_up(
+        ports, uncleared.agg(c("value").filter(symptom=name).max().alias(name) for name in _STANDING), _PORT
+    )
+    lost = pl.max_horizontal(uncorrected(shard.site.infiniband), c("uncorrected").cast(pl.Int64))
     pauses = c("roce_rx_pauses", "roce_tx_pauses")
     repairs = [
         (link, one.fix) for one in found.findings if one.severity in ("error", "warning") for link in one.subjects
     ]
     repair = pl.DataFrame(repairs, {"link": pl.String, "fix": pl.String}, orient="row")
     # A finding about the link itself comes before one about all that was read at one end only.
-    ill = placed.join(tables["symptoms"], _AT, "semi")
+    ill = placed.join(tables["symptoms"], _PORT, "semi")
     repair = repair.join(ill, "link", "semi", maintain_order="left").unique("link", keep="first", maintain_order=True)
     return {
         "lane_bit_error_ratio": bers,
@@ -55,7 +61,7 @@ def _links(shard: Shard, found: Verification) -> Series:
         "port_fec_highest_bin": bins,
         "port_fec_correctable_symbols": bins.with_columns(value=c("correctable_symbols").fill_null(15)),
         "port_uncorrected_codewords": ports.with_columns(value=lost),
-        "port_flaps": ports.with_columns(value=flaps(pl.lit(True))),
+        "port_flaps": ports.with_columns(value=pl.max_horizontal(flaps(pl.lit(True)), c("flaps").cast(pl.Int64))),
         "port_repair_flaps": placed.join(excused, _AT, maintain_order="left"),
         "port_pause_frames": ports.filter(pl.any_horizontal(pauses.is_not_null())).with_columns(
             value=pl.sum_horizontal(pauses)

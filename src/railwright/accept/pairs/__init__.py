@@ -28,9 +28,11 @@ BANDWIDTH, LATENCY, LEAVES, RAILS = "GPU bandwidth", "GPU latency", "paths betwe
 def judge(site: Site, evidence: Evidence) -> Judged:
     found, criteria = results(site, evidence), site.criteria.fabric
     ports = found.ports
-    planned = all_pairs(rounds(site, in_batch(site, ports)), ports)
+    planned_rounds = rounds(site, in_batch(site, ports))
+    planned = all_pairs(planned_rounds, ports)
     model = predictor(site, ports) if found.tests.height else None
-    fast = blame(limits.bandwidths(found.tests, ports, model, criteria), ports, directed=True)
+    bandwidths = limits.bandwidths(found.tests, ports, model, criteria)
+    fast = blame(limits.without_doubtful(bandwidths, planned_rounds, model, criteria), ports, directed=True)
     # Where no packet finds a path, there is no latency to blame on the ports.
     cut = {(test["source"], test["target"]) for path in fast.paths for test in path.tests if not test["measured"]}
     timed = limits.latencies(found.tests, ports, site)

@@ -1,10 +1,13 @@
 """Each result beside what was expected of it, and beside its peers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from railwright.accept.pairs.expected import Predictor, with_one_way_us
 from railwright.accept.pairs.ports import with_ends
+from railwright.accept.pairs.rounds import Round
 from railwright.spec.criteria.fabric import FabricCriteria
 from railwright.verify.site import Site
 
@@ -46,6 +49,27 @@ def bandwidths(
     )
     limit = pl.max_horizontal(c("least") * float(criteria.of_expected) / 100, c("peers") * of_peers)
     return tests.with_columns(limit=limit).with_columns(good=(c("measured") > 0) & (c("measured") >= c("limit")))
+
+
+def without_doubtful(
+    tests: pl.DataFrame, planned: Sequence[Round], predictor: Predictor | None, criteria: FabricCriteria
+) -> pl.DataFrame:
+    """Drops the results that are slow only if the rest of their round, whose output is missing, did not run.
+
+    Pairs that share uplinks slow each other, so such a result neither fails nor passes.
+    """
+    ends = ["source", "target"]
+    slow = tests.filter(~c("good"), c("measured") > 0, c("tiers") > 0)
+    for whole in planned if predictor and slow.height else ():
+        for _, of_run in tests.join(slow, _ROUND, "semi", nulls_equal=True).group_by(_ROUND, maintain_order=True):
+            is_part = of_run.join(whole.pairs, ends, "anti").is_empty() and of_run.height < whole.pairs.height
+            if predictor and is_part and whole.measures == "bandwidth":
+                source, target = (whole.pairs[end].to_numpy().astype(np.int64) for end in ends)
+                _, least = predictor.together(source, target, of_run["queue_pairs"][0])
+                limits = whole.pairs.with_columns(of_whole=least * float(criteria.of_expected) / 100)
+                doubtful = of_run.join(slow, ends, "semi").join(limits, ends).filter(c("measured") >= c("of_whole"))
+                tests = tests.join(doubtful, ends, "anti", maintain_order="left")
+    return tests
 
 
 def _predicted(tests: pl.DataFrame, predictor: Predictor) -> pl.DataFrame:

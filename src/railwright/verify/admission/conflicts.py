@@ -24,6 +24,7 @@ c = pl.col
 class Facts:
     """What a table says about one thing, and so what two files must agree on."""
 
+    table: Table
     key: tuple[str, ...]
     """The columns that name the thing, within its device."""
     exact: tuple[str | pl.Expr, ...] = ()
@@ -40,42 +41,46 @@ def _decades(column: str, floor: float) -> tuple[pl.Expr, float]:
     return c(column).cast(pl.Float64).clip(floor).log10(), 0.5
 
 
-_FACTS: dict[Table, Facts] = {
-    cabling.NEIGHBOURS: Facts(("port",), ("peer", "peer_port")),
-    cabling.PORTS: Facts(("port",), ("up", "speed_gbps", "mtu", c("fec").str.head(2))),
-    cabling.INFINIBAND: Facts(("guid", "port_number"), ("up", "speed_gbps", "peer_guid", "peer_port_number")),
-    links.COUNTERS: Facts(
-        _OF_A_TOOL, ("up", "carrier_changes", *_ERROR_COUNTS), (("since_clear_s", 300), _decades("raw_ber", 1e-12))
+_FACTS = (
+    Facts(cabling.NEIGHBOURS, ("port",), ("peer", "peer_port")),
+    Facts(cabling.PORTS, ("port",), ("up", "speed_gbps", "mtu", c("fec").str.head(2))),
+    Facts(cabling.INFINIBAND, ("guid", "port_number"), ("up", "speed_gbps", "peer_guid", "peer_port_number")),
+    Facts(
+        links.COUNTERS,
+        _OF_A_TOOL,
+        ("up", "carrier_changes", *_ERROR_COUNTS),
+        (("since_clear_s", 300), _decades("raw_ber", 1e-12)),
     ),
-    links.LANES: Facts((*_OF_A_TOOL, "lane"), measured=(_decades("raw_errors", 1000), _decades("raw_ber", 1e-12))),
-    links.BINS: Facts((*_OF_A_TOOL, "low"), measured=(_decades("codewords", 0.1),)),
-    links.LIGHT: Facts((*_OF_A_TOOL, "lane"), measured=(("rx_dbm", 1), ("tx_dbm", 1))),
-    links.PRIORITIES: Facts((*_OF_A_TOOL, "priority"), ("rx_discards", "tx_discards")),
-    links.IN_BAND[links.COUNTERS]: Facts(("guid", "port_number", "tool"), ("up", *_ERROR_COUNTS)),
-    hosts.GPUS: Facts((), (pl.when(c("pci").is_not_null()).then("of"),)),
-    hosts.PCI: Facts(("view", "pci"), ("lanes",)),
-    hosts.PORT_PCI: Facts(("port",), ("pci",)),
-    hosts.MARKINGS: Facts(("port", "rdma", "setting"), ("value",)),
-    hosts.CLOCKS: Facts((), ("synchronised",), (("offset_s", 0.001),)),
-    hosts.VERSIONS: Facts(("component", "port", "rdma"), ("version",)),
-    nvlink.NVLINKS: Facts(("gpu", "link"), ("up", "gbytes_per_s")),
-    nvlink.NVLINK_ERRORS: Facts(("gpu", "link"), ("errors", "recoveries")),
-    nvlink.FABRIC: Facts(("gpu",), ("state", "status", "cluster_uuid", "clique", c("trouble").is_null())),
-    nvlink.IMEX: Facts(("address",), ("state", "version", "connections")),
-    nvlink.PARTITIONS: Facts(("partition",), ("gpus", "health")),
-    nvlink.MEMBERS: Facts(("slot", "gpu"), ("partition",)),
-    cooling.COOLANT: Facts(("resource",), measured=(("supply_c", 1), ("flow_l_per_min", 10), ("supply_kpa", 20))),
-    cooling.PARTS: Facts(("resource",), ("health", "state", "level_status")),
-    cooling.SENSORS: Facts(("resource",), (pl.when(c("measure").str.starts_with("supply_")).then(c("value") > 0),)),
-    cooling.SLOTS: Facts(("resource",), ("tray_index",)),
-    BGP_PEERS: Facts(("vrf", "family", "peer"), ("established", "remote_asn")),
-    probes.PINGS: Facts(("source", "target"), (c("received") > 0,)),
-    probes.DNS_ANSWERS: Facts(("server", "name", "type"), ("status", c("answers").list.sort().list.join(" "))),
-    probes.TIME_SOURCES: Facts(("server",), (c("state").replace("waiting", None),)),
-    probes.LEASES: Facts((), (c("address").fill_null(""),)),
-    probes.FETCHES: Facts(("host", "path"), (c("error").is_null(), "http_status")),
-    probes.LOGINS: Facts(("host", "serial_port"), ("state", "name")),
-}
+    Facts(links.LANES, (*_OF_A_TOOL, "lane"), measured=(_decades("raw_errors", 1000), _decades("raw_ber", 1e-12))),
+    Facts(links.BINS, (*_OF_A_TOOL, "low"), measured=(_decades("codewords", 0.1),)),
+    Facts(links.LIGHT, (*_OF_A_TOOL, "lane"), measured=(("rx_dbm", 1), ("tx_dbm", 1))),
+    Facts(links.PRIORITIES, (*_OF_A_TOOL, "priority"), ("rx_discards", "tx_discards")),
+    Facts(links.IN_BAND[links.COUNTERS], ("guid", "port_number", "tool"), ("up", *_ERROR_COUNTS)),
+    Facts(hosts.GPUS, (), (pl.when(c("pci").is_not_null()).then("of"),)),
+    Facts(hosts.PCI, ("view", "pci"), ("lanes",)),
+    Facts(hosts.PORT_PCI, ("port",), ("pci",)),
+    Facts(hosts.MARKINGS, ("port", "rdma", "setting"), ("value",)),
+    Facts(hosts.CLOCKS, (), ("synchronised",), (("offset_s", 0.001),)),
+    Facts(hosts.VERSIONS, ("component", "port", "rdma"), ("version",)),
+    Facts(nvlink.NVLINKS, ("gpu", "link"), ("up", "gbytes_per_s")),
+    Facts(nvlink.NVLINK_ERRORS, ("gpu", "link"), ("errors", "recoveries")),
+    Facts(nvlink.FABRIC, ("gpu",), ("state", "status", "cluster_uuid", "clique", c("trouble").is_null())),
+    Facts(nvlink.IMEX, ("address",), ("state", "version", "connections")),
+    Facts(nvlink.PARTITIONS, ("partition",), ("gpus", "health")),
+    Facts(nvlink.MEMBERS, ("slot", "gpu"), ("partition",)),
+    Facts(cooling.COOLANT, ("resource",), measured=(("supply_c", 1), ("flow_l_per_min", 10), ("supply_kpa", 20))),
+    Facts(cooling.PARTS, ("resource",), ("health", "state", "level_status")),
+    Facts(cooling.SENSORS, ("resource",), (pl.when(c("measure").str.starts_with("supply_")).then(c("value") > 0),)),
+    Facts(cooling.SLOTS, ("resource",), ("tray_index",)),
+    Facts(BGP_PEERS, ("vrf", "family", "peer"), ("established", "remote_asn")),
+    Facts(probes.PINGS, ("source", "target"), (c("received") > 0,)),
+    Facts(probes.DNS_ANSWERS, ("server", "name", "type"), ("status", c("answers").list.sort().list.join(" "))),
+    Facts(probes.DNS_ANSWERS, ("server",), (c("status") == "silent",)),
+    Facts(probes.TIME_SOURCES, ("server",), (c("state").replace("waiting", None),)),
+    Facts(probes.LEASES, (), (c("address").fill_null(""),)),
+    Facts(probes.FETCHES, ("host", "path"), (c("error").is_null(), "http_status")),
+    Facts(probes.LOGINS, ("host", "serial_port"), ("state", "name")),
+)
 """Leak detectors are not here: an alarm in any file stands. Nor are load tests, of which the worst counts."""
 
 
@@ -83,7 +88,7 @@ def without_conflicts(site: Site, evidence: Evidence) -> tuple[Evidence, list[Fa
     """A conflict about a port takes out all that the reading says of that port, and any other its two files."""
     steady = evidence.outside_drills()
     conflicts = [
-        rows for table in steady.tables if table in _FACTS and (rows := _disagreeing(site, steady, table)).height
+        rows for facts in _FACTS if facts.table in steady.tables and (rows := _disagreeing(site, steady, facts)).height
     ]
     if not conflicts:
         return evidence, []
@@ -101,9 +106,9 @@ def without_conflicts(site: Site, evidence: Evidence) -> tuple[Evidence, list[Fa
     ]
 
 
-def _disagreeing(site: Site, evidence: Evidence, table: Table) -> pl.DataFrame:
+def _disagreeing(site: Site, evidence: Evidence, facts: Facts) -> pl.DataFrame:
     """A row for each file and thing about which another file of the same reading and device says otherwise."""
-    facts, rows = _FACTS[table], evidence.raw(table)
+    table, rows = facts.table, evidence.raw(facts.table)
     coarse = [name for name in facts.key if name in _OF_A_TOOL]
     sources = with_places(site, evidence, rows.select("number", *coarse).unique())
     rivals = sources.filter(c("number").n_unique().over("reading", "device", *coarse) > 1)["number"]

@@ -19,12 +19,14 @@ _CLOCK_SLACK = timedelta(days=1)
 def within_age(site: Site, evidence: Evidence, now: datetime, dated: bool) -> tuple[Evidence, bool, list[Fault]]:
     """Leaves out what is out of date. If all of it is, it stays to show its faults, and the second result is True.
 
-    Synthetic evidence has no age. A folder without a time is as new as a dated one that is named before it.
+    Synthetic evidence has a fixed date, so its age counts from its own last reading. A folder without a time is as new
+    as a dated one that is named before it.
     """
     max_age_days = float(site.criteria.evidence.max_age)
-    real = [place for place, reading in enumerate(evidence.readings) if not reading.synthetic]
+    if all(reading.synthetic for reading in evidence.readings):
+        now, dated = max((reading.taken for reading in evidence.readings if reading.taken), default=now), False
     files = evidence.files.with_columns(at_earliest=c("taken").fill_null(c("taken").min().over("reading")))
-    files = files.with_columns(c("at_earliest").forward_fill()).filter(c("reading").is_in(real))
+    files = files.with_columns(c("at_earliest").forward_fill())
     reasons = (
         (
             "old-evidence",
