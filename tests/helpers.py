@@ -33,6 +33,13 @@ def program(name, package):
     )
 
 
+def installed(path, package):
+    """A file or folder that a package brings beside its programs. Another distribution may keep it elsewhere."""
+    if not Path(path).exists():
+        missing(f"Needs {path}: apt-get install {package}")
+    return Path(path)
+
+
 def printed(page, folder):
     """As a PDF, by a Chromium that can reach no host."""
     offline = ["--no-sandbox", "--headless", "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]

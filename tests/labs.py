@@ -5,7 +5,7 @@ import subprocess
 from collections import defaultdict
 from functools import cache
 
-from helpers import missing, planned, program, railwright, write_spec
+from helpers import installed, missing, planned, program, railwright, write_spec
 from surface import assert_pinned
 
 from railwright.api.writing import CONFIGS
@@ -35,6 +35,15 @@ def in_lab(script, folder, needs_root=False, timeout_s=120, **programs):
         text=True,
         timeout=timeout_s,
         check=False,
+    )
+
+
+def with_bind(files="."):
+    """Lines of a lab's script that give BIND the configuration in `files`, in private copies of its folders."""
+    private = " ".join(str(installed(folder, "bind9")) for folder in ("/etc/bind", "/var/cache/bind"))
+    return (
+        f"for folder in {private}; do mount -t tmpfs none $folder; done\n"
+        f"cp -r {files}/named.conf {files}/zones /etc/bind\n"
     )
 
 

@@ -1,12 +1,14 @@
 import json
 import re
+import shlex
 import shutil
+import sys
 
 import polars as pl
 import pytest
 from evidences import counts, tables_in, written
 from helpers import planned
-from labs import folders, in_lab, write
+from labs import folders, in_lab, with_bind, write
 from probed import SMALL, gate_of, made_up, rules, stand_ins, write_plan
 
 from railwright.accept.recovery.probes import consoles, ports
@@ -131,8 +133,6 @@ def test_a_time_server_that_answered_only_long_ago_is_silent():
 # No chronyd here may set the clock, which the namespace shares: hence -x.
 SERVERS = """
 export EVIDENCE=$PWD/evidence PATH=$PWD/bin:$PATH
-for folder in /etc/bind /var/cache/bind; do mount -t tmpfs none $folder; done
-cp -r server/named.conf server/zones /etc/bind
 {network}
 named -g -n 1 -c /etc/bind/named.conf >named.log 2>&1 &
 chronyd -x -d -u root 'local stratum 3' 'allow all' 'cmdport 0' 'bindcmdaddress /' 'pidfile /run/server.pid' \
@@ -149,7 +149,7 @@ ip netns exec node nft -f node/nftables.conf
 """
 NODE = """
 busybox udhcpd -f udhcpd.conf >udhcpd.log 2>&1 &
-python3 tftp.py {first} &
+{python} tftp.py {first} &
 ip netns exec node chronyd -x -d -u root 'server {first} minpoll -4 maxpoll -4' 'server {second} minpoll -4' \
   >client.log 2>&1 &
 until ip netns exec node chronyc -n sources | grep -q '^^[*]'; do kill -0 $!; sleep 0.2; done
@@ -161,7 +161,7 @@ asked.bind((sys.argv[1], 69))
 answers.sendto(bytes([0, 3, 0, 1]) + b"x" * 300, asked.recvfrom(999)[1])
 answers.recv(99)
 """
-SERVING = {"named": "bind9", "dig": "bind9-dnsutils", "chronyd": "chrony", "curl": "curl", "busybox": "busybox"}
+SERVING = {"named": "bind9", "dig": "bind9-dnsutils", "chronyd": "chrony"}
 
 
 def test_a_node_behind_its_firewall_probes_real_servers(design, tmp_path):
@@ -173,9 +173,9 @@ def test_a_node_behind_its_firewall_probes_real_servers(design, tmp_path):
     pool = f"start {node}\nend {node}\ninterface out\nlease_file /run/leases\n"
     write({"udhcpd.conf": pool, "tftp.py": TFTP}, tmp_path)
     stand_ins(tmp_path, srun='ip netns exec node "${@:4}"', sudo='"${@:2}"')
-    where = {"first": first, "second": second, "node": node, "name": name}
-    script = (SERVERS.replace("{network}", NODE_NETWORK) + NODE).format(**where)
-    done = in_lab(script, tmp_path, needs_root=True, nft="nftables", **SERVING)
+    where = {"first": first, "second": second, "node": node, "name": name, "python": shlex.quote(sys.executable)}
+    script = with_bind("server") + (SERVERS.replace("{network}", NODE_NETWORK) + NODE).format(**where)
+    done = in_lab(script, tmp_path, needs_root=True, nft="nftables", curl="curl", busybox="busybox", **SERVING)
     assert done.returncode == 0, done.stderr
     gate = gate_of("services", design, tmp_path / "evidence")
     asked = Intent(design).names.filter(pl.col("network").is_in(["inband", "support", "storage"]))
@@ -198,7 +198,7 @@ def test_the_operator_probes_real_servers(design, tmp_path):
     summary = {"routerId": router_id, "as": asn, "peers": {port: {"state": "Established"}}}
     address = intent.names.filter(device=leaf)["ip"].item()
     stand_ins(tmp_path, ssh=f"[[ $* = *' {address} sudo -n vtysh '* ]] && echo '{json.dumps(summary)}'")
-    start = SERVERS.format(network=f"ip address add {first}/32 dev lo", first=first)
+    start = with_bind("server") + SERVERS.format(network=f"ip address add {first}/32 dev lo", first=first)
     done = in_lab(start + "bash 01-services-oob.sh", tmp_path, needs_root=True, **SERVING)
     assert done.returncode == 0, done.stderr
     gate = gate_of("services", design, tmp_path / "evidence")

@@ -6,16 +6,13 @@ from pathlib import Path
 
 import pytest
 from helpers import planned, program, rows_of, write_spec
-from labs import address_of, folders, folders_of, in_lab, write
+from labs import address_of, folders, folders_of, in_lab, with_bind, write
 
 from railwright import api
 from railwright.intent import Intent
 
-BIND = {"named": "bind9", "named_checkconf": "bind9-utils", "dig": "bind9-dnsutils"}
-INSTALL = """
-for folder in /etc/bind /var/cache/bind /var/lib; do mount -t tmpfs none $folder; done
-mkdir /var/lib/kea
-cp -r named.conf zones /etc/bind
+WITH_KEA = """
+mount -t tmpfs none /var/lib; mkdir /var/lib/kea
 export KEA_LOCKFILE_DIR=/run KEA_PIDFILE_DIR=/run
 """
 # The relay's downstream interface has the name that a switch would give as the circuit.
@@ -45,8 +42,11 @@ ASK = "ip netns exec tray dig +short +tries=2 @{} {}\n"
 def booted(folder, files, then="", mac="02:00:00:00:00:99", tries=10, vendor="PXEClient", **where):
     write(files | {"lease.sh": LEASE}, folder)
     (folder / "lease.sh").chmod(0o755)
-    programs = BIND | {"kea_dhcp4": "kea-dhcp4-server", "dhcrelay": "isc-dhcp-relay", "busybox": "busybox"}
-    return in_lab(INSTALL + BOOT.format(mac=mac, tries=tries, vendor=vendor, **where) + then, folder, **programs)
+    programs = {"named": "bind9", "kea_dhcp4": "kea-dhcp4-server", "dhcrelay": "isc-dhcp-relay", "sysctl": "procps"}
+    if " dig " in then:
+        programs["dig"] = "bind9-dnsutils"
+    script = with_bind() + WITH_KEA + BOOT.format(mac=mac, tries=tries, vendor=vendor, **where) + then
+    return in_lab(script, folder, busybox="busybox", **programs)
 
 
 def ip_of(design, device, interface):
@@ -113,8 +113,11 @@ ELSEWHERE = {
     },
 }
 CHECKS = {
-    "kea-dhcp4.conf": ("ip link add bond0 type veth\nkea-dhcp4 -t kea-dhcp4.conf", {"kea_dhcp4": "kea-dhcp4-server"}),
-    "named.conf": ("named-checkconf -z /etc/bind/named.conf", BIND),
+    "kea-dhcp4.conf": (
+        WITH_KEA + "ip link add bond0 type veth\nkea-dhcp4 -t kea-dhcp4.conf",
+        {"kea_dhcp4": "kea-dhcp4-server"},
+    ),
+    "named.conf": ("named-checkconf -z /etc/bind/named.conf", {"named_checkconf": "bind9-utils"}),
     "chrony.conf": ("chronyd -p -f chrony.conf", {"chronyd": "chrony"}),
     "nftables.conf": ("nft -c -f nftables.conf", {"nft": "nftables"}),
 }
@@ -122,22 +125,26 @@ CHECKS = {
 
 def checked(folder, files, name):
     script, programs = CHECKS[name]
-    return in_lab(INSTALL * ("zones" in str(list(files))) + script, write(files, folder), **programs)
+    if name == "named.conf":
+        script = with_bind() + script
+    return in_lab(script, write(files, folder), **programs)
 
 
 @pytest.mark.parametrize(
     "keys", [{"racks": 8}, ELSEWHERE, {"platform": "hgx-b300", "nodes": 4, "support": {"servers": 0}}]
 )
-def test_each_program_takes_its_file(tmp_path, keys):
+@pytest.mark.parametrize("file", CHECKS)
+def test_each_program_takes_its_file(tmp_path, keys, file):
     files = folders(**keys)
     chosen = {
         name: own for name, own in files.items() if "named.conf" in own or name == planned(**keys).nodes["device"][0]
     }
     chosen["firewall"] = {"nftables.conf": files["services"]["access-policy.nft"]}
-    for device, own in chosen.items():
-        for name in CHECKS.keys() & own.keys():
-            done = checked(tmp_path / device, own, name)
-            assert done.returncode == 0, (device, name, done.stdout, done.stderr)
+    holders = {device: own for device, own in chosen.items() if file in own}
+    assert holders
+    for device, own in holders.items():
+        done = checked(tmp_path / device, own, file)
+        assert done.returncode == 0, (device, done.stdout, done.stderr)
 
 
 @pytest.mark.parametrize(

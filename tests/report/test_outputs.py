@@ -98,6 +98,7 @@ def test_users_text_stays_text(hostile):
 
 def test_libreoffice_opens_the_workbook(hostile, tmp_path):
     every_sheet = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false,false,false,-1"
+    program("localc", "libreoffice-calc")  # Any part of LibreOffice brings soffice.
     command = [
         program("soffice", "libreoffice-calc"),
         f"-env:UserInstallation={tmp_path.as_uri()}/profile",

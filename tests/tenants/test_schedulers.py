@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 from debian import debian_root
-from helpers import planned
+from helpers import missing, planned
 from hypothesis import given
 from hypothesis import strategies as st
 from labs import folders, in_lab, write
@@ -177,7 +177,7 @@ def strict(schema):
 @pytest.mark.parametrize(("keys", "whose"), CASES)
 def test_kueues_and_nvidias_objects_fit_their_published_definitions(keys, whose):
     if not (folder := os.environ.get("RAILWRIGHT_CRDS")):
-        pytest.skip("Set RAILWRIGHT_CRDS to a folder with the CRDs of Kueue and of NVIDIA's DRA driver.")
+        missing("Set RAILWRIGHT_CRDS to a folder with the CRDs of Kueue and of NVIDIA's DRA driver.")
     schemas = {
         (f"{crd['spec']['group']}/{version['name']}", crd["spec"]["names"]["kind"]): strict(
             version["schema"]["openAPIV3Schema"]
