@@ -30,10 +30,14 @@ IN_TABLES = {
     "networks": ("networks", "network prefix vlan"),
     "asns": ("devices", "device asn"),
 }
+PINNED_RAILS = {"gb300-nvl72": {2: 1, 1: 2, 4: 3, 3: 4}}
+"""Format 1 had GB300's GPUs 0 to 3 on rails 1 to 4, and they are on 2, 1, 4 and 3. No cable follows from that."""
 
 
 def identities(design):
     found = {kind: getattr(design, table)[columns.split()].rows() for kind, (table, columns) in IN_TABLES.items()}
+    if as_pinned := PINNED_RAILS.get(design.spec.platform):
+        found["gpus"] = [(gpu, as_pinned[rail], domain) for gpu, rail, domain in found["gpus"]]
     if design.imported:
         return found
     intent = Intent(design)

@@ -42,21 +42,29 @@ def lost(before, now, path=""):
     return [] if before == now else [f"{path}: {before} became {now}"]
 
 
+def corrected(folder, name, table):
+    """The release had GB300's GPUs 0 to 3 on rails and cards 1 to 4. They are on 2, 1, 4 and 3."""
+    if (folder, name) != ("rack/built", "gpus"):
+        return table
+    return table.with_columns(pl.col("rail", "nic").replace([1, 2, 3, 4], [2, 1, 4, 3]))
+
+
 @pytest.mark.parametrize("folder", BUILDS)
 def test_a_build_folder_opens_whole(stored, folder):
     design, manifest = api.load(stored / folder), manifest_of(stored / folder)
     for name in manifest["tables"]:
-        kept = pl.read_parquet(stored / folder / f"design/{name}.parquet")
+        kept = corrected(folder, name, pl.read_parquet(stored / folder / f"design/{name}.parquet"))
         assert getattr(design, name)[kept.columns].rows() == kept.rows(), name
     for name in ("devices", "gpus", "links", "cables", "paths", "modules", "addresses"):
         table = getattr(design, name)
         written = pl.read_csv(stored / folder / f"{name}.csv", infer_schema=False)
+        written = corrected(folder, name, written)
         as_text = pl.read_csv(table[written.columns].write_csv().encode(), infer_schema=False)
         figures = {column: pl.Float64 for column in written.columns if table.schema[column] == pl.Float64}
         assert as_text.cast(figures).rows() == written.cast(figures).rows(), name
     assert lost(manifest["spec"], design.spec.model_dump(mode="json")) == []
     assert lost(manifest["catalog"], design.catalog.model_dump(mode="json")) == []
-    assert [(one.rule, one.message) for one in design.remarks] == [
+    assert [(one.rule, one.message) for one in design.remarks if one.rule != "gpu-order"] == [
         (one["rule"], one["message"]) for one in manifest["remarks"]
     ]
     assert [one.working for one in design.steps] == [one["working"] for one in manifest["steps"]]

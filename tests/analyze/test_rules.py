@@ -104,6 +104,7 @@ def test_a_rule_fires_on_its_fault_and_not_on_the_default(rule):
 
 def test_every_rule_is_shown_to_fire():
     elsewhere = "".join(path.read_text() for path in ROOT.glob("tests/importers/*.py"))
+    elsewhere += (ROOT / "tests/design/test_gpu_order.py").read_text()
     others = {rule.name for rule in RULES if f'"{rule.name}"' not in elsewhere} - CASES.keys()
     assert others == {"rack-power", "switch-feed", "part-caution", "long-legs", "assumed-settings", "dhcp-needs-mac"}
     assert "the customer's routers are AS 65000" in rules_fired(racks=8)["assumed-settings"].message

@@ -20,7 +20,7 @@ def test_a_new_users_first_minutes(tmp_path, monkeypatch):
     assert f"Report: {tmp_path}/build/report.html" in done.stdout
     assert "230.4 Tb/s one-way" in done.stdout
     assert "0 errors, 0 warnings" in railwright("check", "build").stdout
-    assert "p2-leaf-001-r1:swp1s0" in railwright("trace", "build", "r001-tray01/gpu0").stdout
+    assert "p2-leaf-001-r1:swp1s0" in railwright("trace", "build", "r001-tray01/gpu1").stdout
     assert "216 equal paths" in railwright("trace", "cluster.yaml", "r001-tray01/gpu0", "r008-tray01/gpu0").stdout
     assert "r002-tray18:eth_r0_p0" in railwright("trace", "build", "p1-leaf-001-r1").stdout
 

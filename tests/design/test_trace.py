@@ -11,7 +11,7 @@ def trace(*identifiers, **keys):
 
 
 def test_a_gpu_leads_to_its_switch_ports():
-    found = trace(GPU)
+    found = trace("r003-tray02/gpu0")
     wanted = {"device": "r003-tray02", "rack": "r003", "ru": 12, "rail": 2, "nic": "ConnectX-8, card 2", "mac": None}
     assert wanted.items() <= found.facts.items()
     # The second tray of the second group's first rack: the second port of each rail 2 leaf.

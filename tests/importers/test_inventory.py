@@ -36,8 +36,8 @@ def test_a_clean_file_and_trace_by_serial_and_mac(tmp_path):
     api.build(design, tmp_path / "out", only="tables")
     assert api.trace(tmp_path / "out", "sn109").facts["device"] == "r001-tray09"
     for spelling in ("02:00:00:01:09:02", "0200.0001.0902", "020000010902", "02-00-00-01-09-02"):
-        assert api.trace(design, spelling).links[0].gpus == ("r001-tray09/gpu0",)
-    assert api.trace(design, "r001-tray09/gpu0").facts["mac"] == mac(1, 9, 2)
+        assert api.trace(design, spelling).links[0].gpus == ("r001-tray09/gpu1",)
+    assert api.trace(design, "r001-tray09/gpu1").facts["mac"] == mac(1, 9, 2)
     assert api.trace(design, "r001-tray09:bmc").links[0].a.mac == mac(1, 9, 1)
 
 

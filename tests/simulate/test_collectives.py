@@ -119,7 +119,7 @@ def test_only_a_link_in_use_slows_a_collective():
 def test_a_gpu_without_a_port_is_named():
     design = planned(racks=4)
     found = timing(design, "all-to-all", "4x72", failed=["r002-tray03:eth_r1_p0", "r002-tray03:eth_r1_p1"])
-    assert design.gpus["gpu"].gather(found.cut_off).to_list() == ["r002-tray03/gpu1"]
+    assert design.gpus["gpu"].gather(found.cut_off).to_list() == ["r002-tray03/gpu0"]
 
 
 def test_unequal_collectives_share_a_nic_until_the_smaller_ends():

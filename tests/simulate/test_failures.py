@@ -77,7 +77,7 @@ def test_blast_radius(failed, left, job):
 
 def test_a_slow_link_slows_its_gpu_and_the_job_lives():
     found = after(EIGHT, slowed=["r002-tray01:eth_r0_p0=200G"])
-    assert found.gpus.filter(pl.col("share") < 1).select("gpu", "share").rows() == [("r002-tray01/gpu0", 0.75)]
+    assert found.gpus.filter(pl.col("share") < 1).select("gpu", "share").rows() == [("r002-tray01/gpu1", 0.75)]
     assert found.tenants.select("tenant", "lost_gbps", "job").rows() == [("blue", 200, "slowed")]
 
 
@@ -264,8 +264,8 @@ def test_the_command(tmp_path):
         return json.loads(done.stdout)
 
     one = answer("r001-tray01/nic2", "--slow", "r002-tray01:eth_r0_p0=200G")
-    assert one["gpus_cut_off"] == ["r001-tray01/gpu1"]
-    assert one["gpus_slowed"] == [{"gpu": "r002-tray01/gpu0", "left_share": 0.75}]
+    assert one["gpus_cut_off"] == ["r001-tray01/gpu0"]
+    assert one["gpus_slowed"] == [{"gpu": "r002-tray01/gpu1", "left_share": 0.75}]
     every = answer()
     assert sum(len(group["components"]) for group in every["failures"]) == every["components"]
     assert answer("--years", 20)["at_risk_per_month"] > 0

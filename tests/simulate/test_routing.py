@@ -85,8 +85,8 @@ def test_a_lost_plane_halves_a_gpus_attachment():
 def test_a_nic_balances_a_slow_port_but_a_hash_does_not():
     design = planned(racks=4)
     slow = outage(design, slowed=["r001-tray01:eth_r0_p0=200G"])
-    assert seconds(Network(design, slow), [0], [72]) == pytest.approx(1e9 / (1.5 * LINK), rel=1e-3)
-    assert seconds(Network(design, slow, routing_of(design, "ecmp")), [0], [72]) == pytest.approx(1e9 / LINK)
+    assert seconds(Network(design, slow), [1], [73]) == pytest.approx(1e9 / (1.5 * LINK), rel=1e-3)
+    assert seconds(Network(design, slow, routing_of(design, "ecmp")), [1], [73]) == pytest.approx(1e9 / LINK)
 
 
 def test_a_light_load_does_not_feel_a_lost_spine():

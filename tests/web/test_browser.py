@@ -34,11 +34,11 @@ def page(browser, watched):
 def test_search_from_the_keyboard(page):
     page.goto("/")
     page.keyboard.press("/")
-    page.keyboard.type("r2 tray3 gpu1")
-    expect(page.get_by_role("option")).to_have_text([re.compile("r002-tray03/gpu1")])
+    page.keyboard.type("r2 tray3 gpu0")
+    expect(page.get_by_role("option")).to_have_text([re.compile("r002-tray03/gpu0")])
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(page.locator("h1")).to_contain_text("r002-tray03/gpu1")
+    expect(page.locator("h1")).to_contain_text("r002-tray03/gpu0")
     expect(page.locator(".chains svg")).to_contain_text(["p1-leaf-001-r2", "p2-leaf-001-r2"])
 
 
@@ -76,9 +76,9 @@ def test_it_works_without_javascript(browser, watched):
     with served(watched) as server, browser.new_context(java_script_enabled=False) as context:
         page = context.new_page()
         page.goto(server.url)
-        page.get_by_role("searchbox").fill("r2 tray3 gpu1")
+        page.get_by_role("searchbox").fill("r2 tray3 gpu0")
         page.keyboard.press("Enter")
-        page.get_by_role("link", name="r002-tray03/gpu1").click()
+        page.get_by_role("link", name="r002-tray03/gpu0").click()
         page.get_by_role("link", name="Fail this GPU").click()
         assert "1 GPU down" in page.locator(".outcome").inner_text()
 

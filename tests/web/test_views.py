@@ -18,7 +18,7 @@ CHAIN = ["r001-tray02", "eth_r0_p0", "r001-u12-osfp1a", "p1-leaf-001-r1"]
 @pytest.mark.parametrize(
     "text",
     [
-        "r001-tray02/gpu0",
+        "r001-tray02/gpu1",
         " R001-TRAY02:eth_r0_p0 ",
         "p1-leaf-001-r1 swp1s1",
         "r001-u12-osfp1a",
@@ -80,7 +80,7 @@ def test_good_links_do_not_vouch_for_a_device_that_was_never_read(watched):
 
 
 def test_a_path_and_a_tenant_show_the_fault_that_they_suffer_from(watched):
-    words = words_of(page_at(watched, "/show?id=r002-tray03/gpu1&to=r002-tray04/gpu2"))
+    words = words_of(page_at(watched, "/show?id=r002-tray03/gpu0&to=r002-tray04/gpu2"))
     assert "1. r002-tray03:eth_r1_p0 ✗ failed" in words
     assert "Inspect and clean" in words
     assert "Inspect and clean" in words_of(page_at(watched, "/show?id=blue"))

@@ -1,6 +1,7 @@
 """What a catalog entry says. The entries themselves are the YAML files in `data/`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -14,6 +15,8 @@ Protocol = Literal["ethernet", "infiniband"]
 Medium = Literal["dac", "acc", "aec", "aoc", "mmf", "smf", "cat"]
 GENERIC = "generic"
 """The vendor of a part that many makers sell, and that is coded to suit the device that it goes into."""
+
+_MOST_GPUS = 16
 
 Feed = Literal["ac", "busbar"]
 GbpsOrSerial = Annotated[int, Field(ge=0, le=12_800)]
@@ -197,7 +200,7 @@ class Platform(Sourced):
     node: str
     """What the installer calls a node."""
     model: str
-    gpus_per_node: Annotated[int, Field(ge=1, le=16)]
+    gpus_per_node: Annotated[int, Field(ge=1, le=_MOST_GPUS)]
     cpus_per_node: Annotated[int, Field(ge=0, le=1024)]
     node_units: Annotated[tuple[Unit, ...], Field(min_length=1)]
     node_height_ru: Unit
@@ -209,6 +212,10 @@ class Platform(Sourced):
     gpu_dense_tflops: dict[Literal["bf16", "fp8", "fp4"], Positive] = {}
     """One GPU's peak, without sparsity."""
     adapter: Adapter
+    gpu_order: tuple[Annotated[int, Field(ge=0, le=_MOST_GPUS - 1)], ...] = ()
+    """The GPUs, as nvidia-smi numbers them, in the order of their rails. Default: 0, 1, 2 and so on."""
+    data_direct: bool = False
+    """Jobs reach a GPU's memory through its adapter's Data Direct function, and not through the CPU."""
     dpus: Annotated[tuple[Dpu, ...], Field(min_length=1)]
     jacks: Annotated[tuple[Jack, ...], Field(min_length=1)]
     rack_parts: tuple[RackPart, ...] = ()
@@ -225,6 +232,15 @@ class Platform(Sourced):
     """For one rack, by supply temperature in °C."""
     racks_per_cdu: Few | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _straight_by_default(cls, entry: object) -> object:
+        """Fills in `gpu_order`, so that every stored catalog states it."""
+        if isinstance(entry, dict) and entry.get("gpu_order") in (None, [], ()):
+            with suppress(TypeError, ValueError, OverflowError):  # The field itself reports a bad count.
+                return entry | {"gpu_order": tuple(range(min(int(entry.get("gpus_per_node", 0)), _MOST_GPUS)))}
+        return entry
+
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
         adapter = self.adapter
@@ -233,6 +249,19 @@ class Platform(Sourced):
                 f"{self.gpus_per_node} GPUs do not go {adapter.gpus} to a card of {adapter.cages} cages. "
                 "Each must divide the one before."
             )
+        if sorted(self.gpu_order) != list(range(self.gpus_per_node)):
+            raise ValueError(
+                f"`gpu_order` must name each of the GPUs 0 to {self.gpus_per_node - 1} once, in the order of the rails."
+            )
+        # A test of one rail gives nccl-tests a first GPU and a count.
+        per_rail = self.gpus_per_node // self.rails
+        for rail in range(self.rails):
+            sharing = self.gpu_order[rail * per_rail : (rail + 1) * per_rail]
+            if max(sharing) - min(sharing) >= per_rail:
+                raise ValueError(
+                    f"`gpu_order` puts GPUs {min(sharing)} and {max(sharing)} on rail {rail + 1}. "
+                    "GPUs that share a rail must have consecutive numbers."
+                )
         if "infiniband" in adapter.splits and len(adapter.infiniband_ports) < self.rails:
             raise ValueError(
                 f"The adapter has fewer `infiniband_ports` than the {self.rails} rails. Name one for each."

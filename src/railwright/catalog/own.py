@@ -9,6 +9,7 @@ from railwright.catalog.model import Catalog
 Fault = tuple[tuple[str, ...], str, str]
 """Where in the catalog, the cause and the remedy."""
 
+STARTING_FROM = "your catalog, starting from "
 _SOURCED = ("switches", "console_servers", "modules", "cables", "platforms", "equipment", "systems")
 _OF_THE_TEMPLATES = ("like", "lacks", "ztp")
 
@@ -43,10 +44,12 @@ def laid_over(base: Catalog, own: dict[str, Any], faults: list[Fault]) -> dict[s
                 continue
             start = merged[section].get(like, {})
             if section in _SOURCED:
-                source = f"your catalog, starting from {like}" if start else "your catalog"
+                source = f"{STARTING_FROM}{like}" if start else "your catalog"
                 start = (
                     start | {"source": source, "evidence": "your own"} | ({"caution": ""} if "caution" in start else {})
                 )
+            if section == "platforms" and entry.get("gpus_per_node") not in (None, start.get("gpus_per_node")):
+                start = start | {"gpu_order": None}  # The inherited order is of another number of GPUs.
             merged[section][name] = _merged(start, {key: value for key, value in entry.items() if key != "like"})
             if section == "platforms" and like != name:
                 for architecture in merged["architectures"].values():

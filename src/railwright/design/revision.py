@@ -54,6 +54,8 @@ def _as_set(value: object) -> object:
 def revision_of(spec: Spec, catalog: Catalog, tables: Mapping[str, pl.DataFrame]) -> str:
     """Hashes the tables as CSV text, which unlike Parquet or Polars' own hash is the same in every release."""
     digest = hashlib.sha256(_settings(spec, catalog, tables["devices"]).encode())
+    # Which of a node's GPUs is on which rail is the maker's wiring. It changes no cable and no configuration.
+    tables = {**tables, "gpus": tables["gpus"].with_columns(pl.col("rail", "nic").sort().over("device"))}
     # Serials and MACs do not change what is being built.
     for name in (name for name in SCHEMAS if name != "inventory"):
         if used := [column.name for column in tables[name] if column.count()]:

@@ -15,8 +15,9 @@ from railwright.base.findings import Finding
 from railwright.base.folder import settle
 from railwright.base.version import VERSION
 from railwright.catalog.model import Catalog
+from railwright.design import migrations
 from railwright.design.model import Design, Step
-from railwright.design.tables import SCHEMAS
+from railwright.design.tables import SCHEMAS, conform, gpus_of
 from railwright.spec.model import Spec
 
 FORMAT = 1
@@ -28,13 +29,18 @@ def _table_file(name: str) -> str:
     return f"design/{name}.parquet"
 
 
+def _parquet(table: pl.DataFrame) -> bytes:
+    data = io.BytesIO()
+    table.write_parquet(data, statistics=False)
+    return data.getvalue()
+
+
 def save(design: Design, path_of: Callable[[str], Path]) -> None:
     hashes = {}
     for name, table in design.tables().items():
-        data = io.BytesIO()
-        table.write_parquet(data, statistics=False)
-        path_of(_table_file(name)).write_bytes(data.getbuffer())
-        hashes[name] = sha256(data.getbuffer()).hexdigest()
+        data = _parquet(table)
+        path_of(_table_file(name)).write_bytes(data)
+        hashes[name] = sha256(data).hexdigest()
     manifest = {
         "format": FORMAT,
         "railwright": VERSION,
@@ -72,12 +78,16 @@ def read_folder(folder: Path, *, on_demand: bool = False) -> Design:
             message = f"Format {manifest['format']} is newer than this Railwright, which knows {FORMAT}."
             raise InputError(Problem(message, "Upgrade it.", file=str(path)))
         return _design(folder, manifest, on_demand)
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(Problem("The manifest is damaged.", _REBUILD, file=str(path))) from None
 
 
 def _design(folder: Path, manifest: dict[str, Any], on_demand: bool) -> Design:
-    catalog = Catalog.model_validate(manifest["catalog"])
+    platforms = manifest["catalog"]["platforms"]
+    before_gpu_order = migrations.lacks_gpu_order(platforms)
+    if before_gpu_order:
+        platforms = migrations.with_gpu_order(platforms)
+    catalog = Catalog.model_validate(manifest["catalog"] | {"platforms": platforms})
     about: dict[str, Any] = {
         "spec": Spec.model_validate(manifest["spec"], context=catalog),
         "catalog": catalog,
@@ -86,6 +96,13 @@ def _design(folder: Path, manifest: dict[str, Any], on_demand: bool) -> Design:
         "remarks": tuple(Finding(**remark | {"subjects": tuple(remark["subjects"])}) for remark in manifest["remarks"]),
     }
     packed = {name: _packed(folder / _table_file(name), manifest["tables"][name]) for name in SCHEMAS}
+    if before_gpu_order and (name := about["spec"].platform):
+        platform, stored_gpus = catalog.platforms[name], pl.read_parquet(packed["gpus"])
+        nodes = stored_gpus.drop("gpu", "rail", "nic").unique("device", keep="first", maintain_order=True)
+        gpus = conform("gpus", gpus_of(platform, nodes))
+        if not gpus.equals(stored_gpus):
+            packed["gpus"] = _parquet(gpus)
+            about["remarks"] += (migrations.gpu_order_remark(about["spec"].name, platform),)
     if on_demand:
         return _OnDemand(about, packed)
     about.update((name, pl.read_parquet(data)) for name, data in packed.items())

@@ -227,13 +227,14 @@ def tenant_vrf() -> pl.Expr:
 
 
 def gpus_of(platform: Platform, nodes: pl.DataFrame) -> pl.DataFrame:
-    """Numbered from 0 as `nvidia-smi` does, and dealt in that order to the cards and their rails."""
-    gpus, index = platform.gpus_per_node, pl.col("index")
-    rows = nodes.join(pl.DataFrame({"index": range(gpus)}), how="cross", maintain_order="left_right")
+    """Numbered from 0 as `nvidia-smi` does, and dealt to the cards and their rails in the platform's `gpu_order`."""
+    gpus, place = platform.gpus_per_node, pl.col("place_in_order")
+    of_node = pl.DataFrame({"index": platform.gpu_order, "place_in_order": range(gpus)}).sort("index")
+    rows = nodes.join(of_node, how="cross", maintain_order="left_right")
     return rows.with_columns(
-        gpu=pl.format("{}/gpu{}", "device", index),
-        rail=index * platform.rails // gpus + 1,
-        nic=index // platform.adapter.gpus + 1,
+        gpu=pl.format("{}/gpu{}", "device", "index"),
+        rail=place * platform.rails // gpus + 1,
+        nic=place // platform.adapter.gpus + 1,
     )
 
 

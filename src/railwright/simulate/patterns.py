@@ -62,8 +62,11 @@ def _heads(network: Network, groups: Ints, shape: Shape) -> Ints:
 def _between(network: Network, source: Ints, target: Ints, buffers: float) -> Traffic:
     """Where no switch joins the rails, a GPU sends by its neighbour on the receiver's rail."""
     if not network.rails_joined:
-        per_rail = network.design.platform.gpus_per_node // network.design.platform.rails
-        source = source + (network.rail_of[target] - network.rail_of[source]) * per_rail
+        platform = network.design.platform
+        order, per_rail = np.array(platform.gpu_order), platform.gpus_per_node // platform.rails
+        index = source % platform.gpus_per_node
+        place = np.argsort(order)[index] + (network.rail_of[target] - network.rail_of[source]) * per_rail
+        source = source - index + order[place]
     return Traffic.between(source, target, np.full(source.size, buffers))
 
 

@@ -174,9 +174,10 @@ def drills(intent: Intent, nodes: pl.Series) -> Iterator[Drill]:
 
 
 def jobs(drill: Drill, hosts: list[str]) -> list[tuple[list[str], range]]:
-    """The nodes of each, and their GPUs. The first has the first node's first GPU."""
-    per_node = drill.intent.design.platform.gpus_per_node
-    return two_jobs(hosts, per_node) if drill.loaded else [(hosts, range(per_node))]
+    """The nodes of each, and their GPUs. The first has the GPU on the first node's first rail."""
+    platform = drill.intent.design.platform
+    planned = two_jobs(hosts, platform.gpus_per_node) if drill.loaded else [(hosts, range(platform.gpus_per_node))]
+    return sorted(planned, key=lambda job: platform.gpu_order[0] not in job[1])
 
 
 def paths(drill: Drill, hosts: list[str]) -> list[Path]:

@@ -70,6 +70,7 @@ RULES = (
     Rule("services-on-one-pair", "warning", "service", operation.services_on_one_pair, "always"),
     Rule("oob-depends-on-converged", "warning", "management switch", operation.oob_depends_on_converged, "always"),
     Rule("public-addresses", "warning", "network", operation.public_addresses),
+    Rule("gpu-order", "warning", "build folder", operation.gpu_order, "always"),
     Rule("unpriced", "warning", "part", purchase.unpriced),
     _of_inventory("inventory-duplicate", "A serial or MAC is given twice, or a device or port is given two."),
     _of_inventory("inventory-gap", "A device has no row, or lacks a serial or MAC that its fellows have."),

@@ -12,6 +12,12 @@ from railwright.intent.locality import localities
 _SERVICES = {"node": "in-band", "storage": "storage", "support": "support", "border": "border"}
 
 
+def gpu_order(review: Review) -> Seen:
+    """The build folder is from a release that put this platform's GPUs on the wrong rails."""
+    remarks = [remark for remark in review.design.remarks if remark.rule == "gpu-order"]
+    return Seen(len(remarks), [Fault(remark.topic, remark.subjects, remark.message, remark.fix) for remark in remarks])
+
+
 def services_on_one_pair(review: Review) -> Seen:
     """Storage, support servers and the border all hang on the same two switches."""
     links = review.design.links.filter(pl.col("kind").is_in(list(_SERVICES)), fabric="converged")

@@ -58,6 +58,9 @@ platforms:
     gpu_memory_gb: 288
     usable_gpu_memory_gb: 278 # About 20 TB a rack.
     gpu_dense_tflops: {bf16: 2500, fp8: 5000, fp4: 15000} # https://verda.com/blog/gb300-nvl72-architecture
+    # https://docs.nvidia.com/multi-node-nvlink-systems/grace-blackwell-cx8-gpudirect-rdma-guide/
+    gpu_order: [1, 0, 3, 2]
+    data_direct: true
     adapter: &connectx8
       name: ConnectX-8
       cage: osfp-host-800
