@@ -84,8 +84,13 @@ def test_just_the_crossed_pairs_are_flagged(near):
 
 
 def test_two_gpus_of_a_grace_cpu_are_equally_near(tmp_path):
-    result = judged(tmp_path, {f"{TRAY}/topo": topology([1, 0, 2, 3], nearest="NODE", gpus=4)}, racks=1)
+    text = topology([1, 0, 2, 3], nearest="NODE", gpus=4)
+    result = judged(tmp_path, {f"{TRAY}/topo": text.replace("_p0", "")}, platform="gb200-nvl72", racks=1)
     assert (said(result), passed(result, "GPU to NIC")) == ([], 4)
+    # On GB300 each NIC belongs to one of the two, and this view does not tell which.
+    result = judged(tmp_path, {f"{TRAY}/topo": text}, racks=1)
+    assert (said(result), passed(result, "GPU to NIC")) == ([], 0)
+    assert [len(finding.subjects) for finding in result.findings if finding.rule == "data-direct-unread"] == [4]
 
 
 def test_a_view_that_tells_no_gpu_from_another_proves_nothing(tmp_path):

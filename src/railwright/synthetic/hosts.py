@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from uuid import NAMESPACE_OID, uuid5
 
 from railwright.configs.hosts import host_files
 from railwright.intent import roce
@@ -12,9 +13,9 @@ from railwright.synthetic.scene import Output, Scene, of_device
 
 FAULTS = {
     "gpu-missing": "A node's last GPU has fallen off the bus",
-    "gpu-nic-crossed": "A node's first and last NICs have each other's names",
-    "nccl-view": "NCCL's topology has a node's first and last NICs crossed, and the hardware has not",
-    "pcie-narrow": "A node's first NIC has half its PCIe lanes",
+    "gpu-nic-crossed": "The NICs of a node's first and last GPUs have each other's names",
+    "nccl-view": "NCCL's topology has those two NICs crossed, and the hardware has not",
+    "pcie-narrow": "The NIC of a node's first GPU has half its PCIe lanes",
     "roce-unmarked": "A node has not set its RoCE markings",
     "firmware-drift": "A node's NICs have older firmware",
     "clock-unsynchronised": "A node's clock follows no server, and shows an offset of 0",
@@ -25,6 +26,9 @@ _OF_A_NODE = "libnccl2\t2.28.3-1+cuda13.0\nslurm 25.05.3\n"
 _MANAGER = json.dumps(
     {"@odata.id": "/redfish/v1/Managers/BMC_0", "Id": "BMC_0", "ManagerType": "BMC", "FirmwareVersion": "25.06.2"}
 )
+_GPU = "3D controller: NVIDIA Corporation Device 2941"
+_NIC = "Ethernet controller: Mellanox Technologies ConnectX"
+_DATA_DIRECT = "DMA controller: Mellanox Technologies Device 2100"
 _SWITCHES = {
     "nvos": _NVUE.format("25.02.2342", "nvos-25.02.2342"),
     "eos": "Arista Networks EOS\nSoftware image version: 4.34.2F\nArchitecture: x86_64\n",
@@ -74,7 +78,7 @@ def files(scene: Scene) -> Iterator[Output]:
             texts = _of_host(scene, ports, faults, role)
             if role == "node":
                 texts |= {("nccl.conf", None): conf} if conf else {}
-                texts |= _of_gpus(scene, len(rails), ports, faults)
+                texts |= _of_gpus(scene, device, len(rails), ports, faults)
                 if rails:
                     present = range(len(rails) - ("gpu-missing" in faults))
                     texts["nvidia-smi-q.txt", None] = smi.query(device, present, members[device])
@@ -165,9 +169,21 @@ def _markings(scene: Scene, port: _Port, applied: bool) -> str:
     )
 
 
-def _of_gpus(scene: Scene, planned: int, ports: list[_Port], faults: set[str]) -> dict[tuple[str, str | None], str]:
+def _lspci_entry(pci: str, words: str, root: int = 0, numa: int = 0, lanes: int = 16, chip: str = "") -> str:
+    downgraded = " (downgraded)" if lanes < 16 else ""
+    product_data = f"\t\t\t[V3] Vendor specific: {chip}\n" if chip else ""
+    return (
+        f"{pci[:4]}:00:0{root}.0/{pci[5:]} {words}\n\tNUMA node: {numa}\n"
+        "\t\tLnkCap:\tPort #0, Speed 32GT/s, Width x16\n"
+        f"\t\tLnkSta:\tSpeed 32GT/s, Width x{lanes}{downgraded}\n{product_data}\n"
+    )
+
+
+def _of_gpus(
+    scene: Scene, device: str, planned: int, ports: list[_Port], faults: set[str]
+) -> dict[tuple[str, str | None], str]:
     if not planned:
-        return {}
+        return {("lspci.txt", None): "".join(_lspci_entry(port.pci, _NIC) for port in ports)} if ports else {}
     platform, present = scene.site.design.platform, range(planned - ("gpu-missing" in faults))
     # A tray's NICs hang off its CPUs, and a server's share a PCIe switch with their GPUs.
     switched = platform.nvlink_domain == "node"
@@ -193,20 +209,15 @@ def _of_gpus(scene: Scene, planned: int, ports: list[_Port], faults: set[str]) -
         )
     topo += ["", "NIC Legend:", "", *(f"  NIC{n}: {port.rdma}" for n, port in enumerate(ports)), ""]
 
-    def entry(pci: str, words: str, gpu: int | None, root: int, lanes: int) -> str:
-        return (
-            f"{pci[:4]}:00:0{root}.0/{pci[5:]} {words}\n\tNUMA node: {numa(gpu)}\n\t\tLnkCap:\tPort #0, "
-            "Speed 32GT/s, Width x16\n"
-            f"\t\tLnkSta:\tSpeed 32GT/s, Width x{lanes}{' (downgraded)' * (lanes < 16)}\n\n"
-        )
-
-    lspci = [
-        entry(smi.pci(gpu), "3D controller: NVIDIA Corporation Device 2941", gpu, 0 if switched else 1, 16)
-        for gpu in present
-    ]
+    gpu_root = 0 if switched else 1
+    chips: dict[int | None, str] = {}
+    lspci = [_lspci_entry(smi.pci(gpu), _GPU, gpu_root, numa(gpu)) for gpu in present]
+    for gpu in range(planned) if platform.data_direct else ():
+        chips[gpu] = uuid5(NAMESPACE_OID, f"{device} NIC {gpu}").hex
+        lspci.append(_lspci_entry(f"{gpu:04x}:05:00.0", _DATA_DIRECT, gpu_root, numa(gpu), chip=chips[gpu]))
     for port in ports:
         lanes = 8 if "pcie-narrow" in faults and port.gpu == 0 else 16
-        lspci.append(entry(port.pci, "Ethernet controller: Mellanox Technologies ConnectX", port.gpu, 0, lanes))
+        lspci.append(_lspci_entry(port.pci, _NIC, 0, numa(port.gpu), lanes, chips.get(port.gpu, "")))
     texts: dict[tuple[str, str | None], str] = {
         ("nvidia-smi-topo.txt", None): "\n".join(topo),
         ("lspci.txt", None): "".join(lspci),

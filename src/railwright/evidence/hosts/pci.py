@@ -1,6 +1,7 @@
 """The PCIe tree, as lspci and as NCCL see it."""
 
 import re
+from collections import Counter
 from xml.parsers import expat
 
 from railwright.evidence.digits import whole
@@ -10,7 +11,11 @@ from railwright.evidence.hosts.tables import PCI
 _SLOT = r"[0-9a-f]{2}\.[0-7]"
 _ADDRESS = re.compile(rf"(?:([0-9a-f]{{4,8}}):)?([0-9a-f]{{2}}:{_SLOT})")
 _DEVICE = re.compile(rf"[ \t]*({_ADDRESS.pattern}(?:/(?:[0-9a-f]{{2}}:)?{_SLOT}){{0,32}}) (\S.*)")
-_LINK = re.compile(r"Lnk(Cap|Sta):.{0,40}?Speed (\d{1,3}(?:\.\d)?)GT/s[^,]{0,20}, Width x(\d{1,2})")
+_LINK = re.compile(r"Lnk(Cap|Sta):.{0,40}?Speed (?:(\d{1,3}(?:\.\d)?)GT/s|unknown)[^,]{0,20}, Width x(\d{1,2})")
+_CHIP = re.compile(r"\[V3\] Vendor specific: (\S+)")
+"""All PCI functions of one ConnectX chip have the same UUID in their vital product data."""
+_CUT_NUMBER = re.compile(r"(?:Width x[13]|NUMA node:? [1-9]\d*)\s*\Z")
+"""At the end of a listing, x1 may be what is left of x16."""
 _BUSES = re.compile(r"secondary=([0-9a-f]{2}), subordinate=([0-9a-f]{2})")
 _NUMA = re.compile(r"NUMA node:? (\d{1,4})")
 _BRANCH = re.compile(rf"\[([0-9a-f]{{4,8}}):([0-9a-f]{{2}})\]|-({_SLOT})(?:-\[([0-9a-f]{{2}})(?:-[0-9a-f]{{2}})?\])?")
@@ -34,26 +39,44 @@ def _kind(words: str) -> str | None:
 
 def _listing(source: Source) -> Rows:
     rows, row, buses = list[Row](), dict[str, object](), list[tuple[str, str, str]]()
-    for line in source.lines:
+    dma_functions, lines = list[Row](), source.text.rstrip().split("\n")
+    if _CUT_NUMBER.search(lines[-1]) and not source.text.endswith("\n\n"):
+        lines.pop()
+    for line in lines:
         if found := _DEVICE.match(line):
             *above, own = found[1].split("/")
             domain = (found[2] or "0000") + ":"
             path = [address(step if step.count(":") == 2 else domain + step) for step in (*above, own)]
             row = {"view": "lspci", "pci": path[-1], "kind": _kind(found[4])}
             row["bridges"] = "/".join(filter(None, path[:-1])) or None
-            rows += [row] * bool(row["kind"] and row["pci"])
+            if row["kind"] and row["pci"]:
+                rows.append(row)
+            elif row["pci"] and found[4].startswith("DMA controller") and "BlueField" not in found[4]:
+                dma_functions.append(row)
         elif "Lnk" in line and (found := _LINK.search(line)):
-            prefix = "capable_" * (found[1] == "Cap")
-            row |= {f"{prefix}gt_per_s": float(found[2]), f"{prefix}lanes": int(found[3])}
+            prefix = "capable_" if found[1] == "Cap" else ""
+            row |= {f"{prefix}gt_per_s": float(found[2]) if found[2] else None, f"{prefix}lanes": int(found[3])}
+        elif "[V3]" in line and (chip := _CHIP.search(line)):
+            row["chip"] = chip[1]
         elif "NUMA" in line and (found := _NUMA.search(line)):
             row["numa"] = int(found[1])
         elif row.get("pci") and (found := _BUSES.search(line)) and len(buses) < _MOST_BRIDGES:
             domain = str(row["pci"])[:-7]
             buses.append((domain + found[1], domain + found[2], str(row["pci"])))
-    for row in rows:
+    for row in (*rows, *dma_functions):
         bus = str(row["pci"])[:-5]
         above = [bridge for first, last, bridge in buses if first <= bus <= last]
-        yield PCI, row | {"bridges": row["bridges"] or "/".join(sorted(above)) or None}
+        row["bridges"] = row["bridges"] or "/".join(sorted(above)) or None
+    # A ConnectX-8 on Grace reaches its GPU from its Data Direct function, which is in that GPU's PCIe tree.
+    chips = Counter(function.get("chip") for function in dma_functions)
+    data_direct = {
+        function["chip"]: function["bridges"]
+        for function in dma_functions
+        if "chip" in function and chips[function["chip"]] == 1
+    }
+    for row in rows:
+        bridges = data_direct.get(row.pop("chip", None))
+        yield PCI, row | {"bridges": bridges or row["bridges"]}
 
 
 def _tree(source: Source) -> Rows:
@@ -106,7 +129,9 @@ def _nccl(source: Source) -> Rows:
             rows.pop()
         row = {"view": "nccl", "pci": pci, "kind": kind, "numa": whole(cpu.get("numaid"))}
         row["bridges"] = "/".join(own.get("busid", "") for own in above)
-        rows.extend(row | {"rdma": name or None} for name in given.get("name", "").split("+")[:16])
+        # NCCL lists an adapter's Data Direct function as NAME_dma.
+        names = given.get("name", "").split("+")[:16]
+        rows.extend(row | {"rdma": name.removesuffix("_dma") or None} for name in names)
 
     # Only the root element is parsed, so no entity can be declared, and none expands.
     parser = expat.ParserCreate()

@@ -2,7 +2,7 @@
 
 from railwright.evidence.hosts import tables
 from railwright.evidence.reading import Evidence
-from railwright.verify.hosts import affinity, clocks, gpus, markings, versions
+from railwright.verify.hosts import affinity, clocks, gpus, markings, pcie, versions
 from railwright.verify.hosts.fleet import Fleet, joined
 from railwright.verify.model import Judged
 from railwright.verify.site import Site
@@ -24,7 +24,7 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     fleet = Fleet(site, evidence)
     seen = gpus.Seen(fleet)
     parts = [
-        *(check(seen) for check in (gpus.counted, gpus.numa, affinity.judge, gpus.lanes)),
+        *(check(seen) for check in (gpus.counted, gpus.numa, affinity.judge, pcie.judge)),
         *(module.judge(fleet) for module in (markings, versions, clocks)),
     ]
     return joined(parts)

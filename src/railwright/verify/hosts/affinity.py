@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.base.text import listed
+from railwright.base.text import count, listed
 from railwright.design.tables import look_up
 from railwright.evidence.hosts.tables import GPU_PATHS
 from railwright.verify.hosts.fleet import verdicts
@@ -24,16 +24,37 @@ def judge(seen: Seen) -> Judged:
         fleet.gpus.select("device", "rail"), on=["device", "rail"], how="semi"
     )
     views = _views(seen, ports)
+    # With Data Direct a NIC belongs to one GPU, so a view that shows only its CPU proves too little.
+    proven = pl.col("near") & (pl.col("distance") < 0) if _has_data_direct(seen) else pl.col("near")
     said = views.group_by("link").agg(
-        near=pl.col("near").any(), wrong=pl.col("wrong").any(), nccl=(pl.col("view") == "nccl").any()
+        near=pl.col("near").any(),
+        proven=proven.any(),
+        wrong=pl.col("wrong").any(),
+        nccl=(pl.col("view") == "nccl").any(),
     )
     rows = look_up(ports, said, "link")
     bad = views.filter(pl.col("wrong").any().over("link"))
     faults = [f for _, own in bad.group_by("device", maintain_order=True) for f in _faults(own)]
+    faults += _only_at_cpu(rows.filter("near", ~pl.col("proven"), ~pl.col("wrong")))
     table = views.select("device", "port", "link", "view", "file", "gpu", "nearest_gpus", "near", "wrong")
     state = rows.select(state=pl.when(~pl.col("nccl")).then(pl.lit("without NCCL's view")))
-    judged = verdicts("GPU to NIC", "port", rows, "link", pl.col("near"), pl.col("wrong")).hstack(state)
+    judged = verdicts("GPU to NIC", "port", rows, "link", pl.col("proven"), pl.col("wrong")).hstack(state)
     return Judged(faults, [judged], {"affinity": table})
+
+
+def _has_data_direct(seen: Seen) -> bool:
+    return bool(seen.fleet.gpus.height) and seen.fleet.design.platform.data_direct
+
+
+def _only_at_cpu(ports: pl.DataFrame) -> Iterator[Fault]:
+    if ports.height:
+        nodes = listed(ports["device"].unique(maintain_order=True), most=3)
+        message = f"The evidence shows the CPU, but not the GPU, of {count(ports.height, 'port')}, on {nodes}."
+        fix = (
+            "Give the whole of `lspci -D -PP -vv` as root, or a file from NCCL_TOPO_DUMP_FILE. "
+            "Either shows each NIC's Data Direct function beside its GPU."
+        )
+        yield Fault("data-direct-unread", "unknown", message, fix, subjects=tuple(ports["link"]), topic="GPU to NIC")
 
 
 def _distances(seen: Seen) -> pl.DataFrame:
@@ -70,10 +91,18 @@ def _views(seen: Seen, ports: pl.DataFrame) -> pl.DataFrame:
         nearest_gpus=pl.col("gpu").filter(distance == pl.col("least")).unique().sort(),
         whole=pl.col("gpu").n_unique() == pl.first("planned"),
     )
+    rows = look_up(rows, ports.group_by("device").agg(planned_ports=pl.len()), "device")
     rows = rows.drop_nulls("distance").sort("device", "port", "file", "view")
     tier = (distance > 0).cast(pl.Int64) + (distance >= _ACROSS).cast(pl.Int64)
-    far = (distance > pl.col("least")) | (tier > tier.median().over(_VIEW))
-    rows = rows.with_columns(far=far, near=~far & ((distance < pl.col("most")) | (distance < 0)))
+    by_lspci = pl.col("view") == "lspci"
+    if _has_data_direct(seen):
+        # lspci shows a NIC at its GPU's switch only where the NIC's Data Direct function was read too.
+        tier = pl.when(by_lspci).then(tier.clip(lower_bound=1)).otherwise(tier)
+    # A listing that is cut off may lack a nearer GPU, or the other NICs that would show this one to be far.
+    every_port = pl.len().over(_VIEW) == pl.col("planned_ports")
+    cut_off = by_lspci & ~(pl.col("whole") & (every_port | (distance < 0)))
+    far = (distance > pl.col("least")) | (~cut_off & (tier > tier.median().over(_VIEW)))
+    rows = rows.with_columns(far=far, near=~far & ~cut_off & ((distance < pl.col("most")) | (distance < 0)))
     # Some drivers show every NIC of a Grace tray as SYS, so nvidia-smi is only held to its own other runs.
     blind = (
         pl.col("whole")
@@ -87,7 +116,13 @@ def _views(seen: Seen, ports: pl.DataFrame) -> pl.DataFrame:
 
 def _faults(rows: pl.DataFrame) -> Iterator[Fault]:
     """Of one node."""
-    device, disputed = rows["device"][0], pl.col("near").any().over("link")
+    device, wrong_view = rows["device"][0], pl.col("wrong")
+    # A view that shows only each NIC's CPU does not contradict one that tells that CPU's GPUs apart.
+    by_switch = (wrong_view & (pl.col("least") < 0)).any().over("link")
+    sharpest = pl.col("nearest_gpus").sort_by(~wrong_view, "least").first().over("link")
+    coarser = by_switch & (pl.col("least") > 0) & (sharpest.list.set_difference("nearest_gpus").list.len() == 0)
+    rows = rows.filter(wrong_view | ~coarser)
+    disputed = pl.col("near").any().over("link")
     for (differ,), own in rows.group_by(disputed, maintain_order=True):
         wrong = own.filter("wrong").sort(pl.col("nearest_gpus").list.len(), maintain_order=True)
         wrong = wrong.unique("link", keep="first").sort("port")

@@ -1,4 +1,4 @@
-"""Each node's GPUs: how many, on which CPU, and whether their NICs have all their lanes."""
+"""Each node's GPUs: how many, and on which CPU."""
 
 from functools import cached_property
 
@@ -61,7 +61,9 @@ def counted(seen: Seen) -> Judged:
     by_node = seen.pci.filter(view="lspci").group_by("device")
     bus = by_node.agg(on_bus=pl.col("pci").filter(pl.col("kind") == "gpu").n_unique()).filter(pl.col("on_bus") > 0)
     rows = look_up(look_up(seen.nodes, most, "device"), bus, "device")
-    wrong, faults = pl.coalesce("found", "on_bus") != pl.col("planned"), []
+    # Nothing marks the end of lspci's listing, so too few GPUs in it may only mean that it is cut off.
+    too_many_on_bus = pl.col("on_bus") > pl.col("planned")
+    wrong, faults = (pl.col("found") != pl.col("planned")).fill_null(too_many_on_bus), []
     for device, planned, found, file, on_bus in rows.filter(wrong).rows():
         said = [f"nvidia-smi: {count(found, 'GPU')} ({file})"] if found is not None else []
         fix = "Drain it and cycle its power. If the GPU stays away, reseat or replace its board."
@@ -125,36 +127,3 @@ def numa(seen: Seen) -> Judged:
         )
     each = look_up(fleet.gpus, rows.group_by("name").agg(wrong=wrong.any()), "name")
     return Judged(faults, [verdicts("NUMA", "GPU", each, "name", ~pl.col("wrong"), pl.col("wrong"))])
-
-
-def lanes(seen: Seen) -> Judged:
-    """Of the GPUs' NICs alone: an idle GPU slows its own link, and Grace reaches its GPUs by another."""
-    fleet = seen.fleet
-    rows = seen.pci.filter(view="lspci").drop_nulls(["lanes", "capable_lanes"]).unique(["device", "pci"], keep="last")
-    ports = fleet.ports.filter(fabric="compute").join(fleet.port_addresses, on=["device", "port"])
-    rows = ports.join(rows, on=["device", "pci"]).sort("device", "port")
-    # A card may be of a newer generation than its slot, so its speed is held against its fellows': those in its
-    # node, and those in the same slot of the others.
-    fellows = pl.max_horizontal(pl.col("gt_per_s").max().over(key).alias(key) for key in ("device", "port"))
-    best = pl.min_horizontal("capable_gt_per_s", fellows)
-    rows = rows.with_columns(best=best, left=pl.col("lanes") / pl.col("capable_lanes") * pl.col("gt_per_s") / best)
-    faults = []
-    for _, own in rows.filter(pl.col("left") < 1).group_by("device", pl.col("pci").str.head(-2), maintain_order=True):
-        one = own.row(0, named=True)
-        has, due = f"x{one['lanes']} at {one['gt_per_s']:g} GT/s", f"x{one['capable_lanes']} at {one['best']:g} GT/s"
-        faults.append(
-            Fault(
-                "pcie-degraded",
-                "error",
-                f"The NIC of {listed(own['port'])} in {one['device']} runs PCIe {has}, not {due}.",
-                "Cycle the node's power. If it stays so, reseat the card and its cable or riser, then replace them.",
-                links=tuple(own["link"]),
-                at=tuple(own.select("device", "port").rows()),
-                evidence=(f"{one['pci']}: {has} ({one['file']})",),
-                left=one["left"],
-            )
-        )
-    # The check may be left out, but a few ports do not pass it for all.
-    each = look_up(fleet.ports.filter(fabric="compute"), rows.group_by("link").agg(pl.col("left").min()), "link")
-    each = each if rows.height else each.clear()
-    return Judged(faults, [verdicts("PCIe", "port", each, "link", pl.col("left") >= 1, pl.col("left") < 1)])
