@@ -61,8 +61,8 @@ for host in $HOSTS; do
 done
 if [ "$NCCL_DEBUG" = INFO ]; then
   for line in "Chatter" ${NCCL_IB_HCA:+"NCCL_IB_HCA set to $NCCL_IB_HCA"} \
-    "Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA"; do
-    echo "$host:9:9 [0] NCCL INFO $line"
+    "Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA(PCI)"; do
+    for host in $HOSTS; do echo "$host:9:9 [0] NCCL INFO $line"; done
   done
 fi
 if [[ ${0##*/} = "${HANGS:-}" ]]; then

@@ -29,15 +29,16 @@ LATENCY = """\
  #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    t_stdev[usec]
  8       5000          4.01           29.20        {figure}     \t       4.30        \t0.12
 """
+BY_DATA_DIRECT = "initializing CUDA\nCalling mlx5dv_reg_dmabuf_mr(offset=0, size=8, addr=0x7f00, fd=9) for QP #0\n"
 NO_PATH = " Completion with error at client\n Failed status 12: wr_id 0 syndrom 0x81\n"
 
 
-def output(pair, figure, title="Write BW", cuda=True, size=1048576):
+def output(pair, figure, title="Write BW", cuda=True, size=1048576, memory=BY_DATA_DIRECT):
     """A client's, for (host, adapter, host, adapter). With no figure, no packet came through."""
     result = (BANDWIDTH if title.endswith("BW") else LATENCY).format(size=size, figure=figure)
     return (
         "# pair: {} {} -> {} {}\n".format(*pair)
-        + "initializing CUDA\n" * cuda
+        + (memory if cuda else "")
         + HEAD.format(title=title, adapter=pair[1])
         + (NO_PATH if figure is None else result)
     )

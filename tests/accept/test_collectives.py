@@ -73,6 +73,7 @@ def test_what_the_scripts_leave_passes_with_the_prediction_beside_it(cluster):
             *(f"{what} at full scale" for what in ("all-reduce", "all-gather", "all-to-all", "every NIC at once")),
             "with a second job and busy storage",
             "GPUDirect RDMA",
+            "Data Direct",
         )
     ]
     rows = across.tables["measurements"].select("placement", "measured", "expected", "peers").rows()

@@ -6,11 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from railwright.accept import fio
-from railwright.accept.nccl import checks, rounds, runs, scales
+from railwright.accept.nccl import checks, data_direct, rounds, runs, scales
 from railwright.accept.nccl.findings import Findings
 from railwright.accept.nccl.judging import COMBINED, SECOND_JOB, judged_runs, measurements
 from railwright.accept.nccl.layout import Layout, layout_of
 from railwright.accept.nccl.runs import Run
+from railwright.accept.pairs.ports import needs_data_direct
 from railwright.accept.parts import Stage
 from railwright.accept.zones import WITHOUT_TENANTS, Zone, kept_apart, zones
 from railwright.base.text import listed
@@ -47,9 +48,12 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     layout, every = layout_of(site), judged_runs(site, evidence)
     alone = len(layout.nodes) == 1
     own = [run for run in every if alone or run.crosses or not run.nodes]
-    direct = _direct(layout, own)
+    across = [run for run in own if run.crosses and not run.other_adapters]
+    direct = _direct(layout, across)
     copying = frozenset(node for node, (used, _) in direct.items() if not used)
-    found, served = Findings(layout, own, "collectives", copying), checks.served(layout, own)
+    by_data_direct = data_direct.paths(layout, across) if needs_data_direct(site) and not alone else None
+    bypassing = frozenset(node for node, path in (by_data_direct or {}).items() if not path.data_direct)
+    found, served = Findings(layout, own, "collectives", copying | bypassing), checks.served(layout, own)
     verdicts = [found.verdicts(check, served.get(check, ()), nodes) for check, nodes in checks.needed(layout).items()]
     wanted = COMBINED if fio.has_storage(site) else SECOND_JOB
     verdicts.append(found.verdicts(f"with a {wanted}", ((run, run.nodes) for run in own if wanted in run.conditions)))
@@ -60,6 +64,9 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     faults = [*found.all_faults(), *_remarks(layout)]
     if copying:
         faults.append(_copying(sorted(copying), direct))
+    if by_data_direct is not None:
+        verdicts.append(data_direct.verdicts(layout, by_data_direct))
+        faults += data_direct.faults(by_data_direct)
     return Judged(faults, verdicts, {"measurements": measurements(own)})
 
 

@@ -8,6 +8,7 @@ from railwright.accept.nccl.expected import Model
 from railwright.accept.nccl.layout import Layout
 from railwright.accept.nccl.rounds import ITERATIONS, PROGRAMS, SIZE_BYTES, Round, tags
 from railwright.accept.nccl.runs import Run, placed
+from railwright.accept.pairs.ports import needs_data_direct
 from railwright.simulate.nccl import bus_factor
 from railwright.synthetic.scene import Output, Scene, of_cluster
 
@@ -75,7 +76,8 @@ class Writer:
             log = "{}:7000:7000 [0] NCCL INFO {}\n".format
             yield log(hosts[0], f"NCCL_IB_HCA set to ={','.join(one.adapters)}") * bool(one.adapters)
             yield log(hosts[0], "NCCL_MNNVL_ENABLE set by environment to 0.") * one.by_node
-            yield log(hosts[0], "Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA")
+            path = "GDRDMA(PCI)" if needs_data_direct(self.scene.site) else "GDRDMA"
+            yield from (log(host, f"Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/{path}") for host in hosts)
             yield log(harm.copying, "Channel 00/0 : 1[0] -> 0[0] [send] via NET/IB/0") * bool(harm.copying)
         yield _HEADING
         if harm.unreachable:

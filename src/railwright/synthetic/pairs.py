@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from railwright.accept.pairs.expected import predictor, with_one_way_us
-from railwright.accept.pairs.ports import gpu_ports, with_ends, with_paths
+from railwright.accept.pairs.ports import gpu_ports, needs_data_direct, with_ends, with_paths
 from railwright.accept.pairs.rounds import rounds
 from railwright.accept.pairs.script import LATENCY_BYTES, QUEUE_PAIRS, SECONDS, SIZE_BYTES
 from railwright.evidence.folders import folder_name
@@ -26,6 +26,7 @@ FAULTS = {
 _NOISE, _UNKNOWN_GBPS = 0.004, 390.0
 _RULE = "-" * 87 + "\n"
 _CUDA = "initializing CUDA\nallocated GPU buffer address at 00007f5a40000000 pointer=0x7f5a40000000\n"
+_DATA_DIRECT = "Calling mlx5dv_reg_dmabuf_mr(offset=0, size=8388608, addr=0x7f5a40000000, fd=64) for QP #0\n"
 _BANDWIDTH = " #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]\n"
 _LATENCY = (
     " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    t_stdev[usec]"
@@ -58,6 +59,7 @@ def files(scene: Scene) -> Iterator[Output]:
         rows = rows.with_columns(
             figure=pl.when(~apart).then(figure),
             on_gpu=~c("source_device").is_in(places["host-memory-pairs"]),
+            data_direct=needs_data_direct(site),
             sequence=pl.Series(random.integers(1 << 23, size=rows.height)),
         )
         by_host = rows.rows_by_key("source_device", named=True, include_key=True)
@@ -75,8 +77,11 @@ def output(test: dict[str, Any], measures: str, infiniband: bool) -> str:
         f"{test[f'{end}_device']}\0{test[f'{end}_adapter']}".replace(" ", "_").replace("\0", " ")
         for end in ("source", "target")
     )
+    memory = ""
+    if test["on_gpu"]:
+        memory = _CUDA + _DATA_DIRECT if test["data_direct"] else _CUDA
     text = (
-        f"# pair: {' -> '.join(names)}\n{_CUDA * test['on_gpu']}{_RULE}"
+        f"# pair: {' -> '.join(names)}\n{memory}{_RULE}"
         f"                    RDMA_{'Write BW' if bandwidth else 'Read Latency'} Test\n"
         f" Dual-port       : OFF\t\tDevice         : {test['source_adapter']}\n"
         f" Number of qps   : {queue_pairs}\t\tTransport type : IB\n"

@@ -86,14 +86,14 @@ def _measure(run: Run, together: list[Run], busy: list[tuple[float, float, int]]
 
 
 def _sound(run: Run) -> bool:
-    return bool(run.groups and (run.size_bytes or 0) >= LEAST_BYTES and not run.broken)
+    return bool(run.groups and (run.size_bytes or 0) >= LEAST_BYTES and not run.broken and not run.other_adapters)
 
 
 def _latest(runs: Sequence[Run]) -> list[Run]:
     """A later run of the same test replaces an earlier one, unless it came to its end and still proves nothing."""
     on_nodes = defaultdict[object, list[Run]](list)
     for run in runs:
-        if run.nodes and (run.broken or _proof(run)):
+        if run.nodes and not run.other_adapters and (run.broken or _proof(run)):
             on_nodes[run.nodes].append(run)
 
     def replaces(later: Run, run: Run) -> bool:
@@ -122,6 +122,8 @@ def _least_share(site: Site, run: Run) -> float:
 
 
 def _status(site: Site, model: Model, run: Run) -> tuple[str, str]:
+    if run.other_adapters:
+        return "unknown", "NCCL_IB_HCA kept its GPUs from the adapters of their own rails."
     if run.said["failed"]:
         return "fail", ""
     if not run.groups:

@@ -21,10 +21,11 @@ SETTINGS = {
 
 _FUNCTIONS = r"""read -ra launch <<< "$NCCL_SRUN"
 
-# NCCL logs megabytes. This keeps what tells the adapters and GPUDirect RDMA, and all that is not its log.
+# NCCL logs megabytes. This keeps what tells the adapters and each host's way to its GPUs, and all that is not its log.
 shortened() {
   awk '!/^[^ ]+:[0-9]+:[0-9]+ \[[0-9]+\] NCCL INFO / { print; next }
-    / via NET\// { split($1, from, ":"); if (!seen[/GDRDMA/ ? "" : from[1]]++) print; next }
+    / via NET\// { split($1, from, ":"); way = (index($0, "GDRDMA") > 0) + (index($0, "(PCI)") > 0)
+      if (!seen[from[1], way]++) print; next }
     /NCCL_IB_HCA set to|NCCL_MNNVL_ENABLE set by|NCCL version|Using network/ { if (!seen[$5 $6]++) print }'
 }
 

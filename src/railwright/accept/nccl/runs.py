@@ -31,6 +31,8 @@ class Run:
     rails: tuple[int, ...]
     planes: tuple[int, ...]
     """Those that it was kept to. Empty if it could use all."""
+    other_adapters: bool = False
+    """It was kept to adapters that leave some of its GPUs without their own, which no job does."""
     size_bytes: int | None = None
     rows: list[tuple[float, float | None, float | None]] = field(default_factory=list)
     """At that size, the largest: each bus bandwidth, with its start and end in seconds."""
@@ -145,7 +147,9 @@ def placed(
     across = any(map(crosses, sets))
     planes = planes if across and planes != layout.planes else ()
     known = [] if layout.problem else list(groups.values())
-    return Run(said, tuple(sorted(ours)), known, by_node, across, rails if rails != layout.rails else (), planes)
+    other_adapters = across and bool(asked) and all(asked) and not {*rails} <= {one[0] for one in asked if one}
+    kept_to = rails if rails != layout.rails else ()
+    return Run(said, tuple(sorted(ours)), known, by_node, across, kept_to, planes, other_adapters)
 
 
 def _placement(layout: Layout, run: Run) -> str:

@@ -8,7 +8,7 @@ from railwright.accept.pairs import gaps, limits
 from railwright.accept.pairs.blame import ENDS, Blame, Path, Row, blame
 from railwright.accept.pairs.expected import predictor
 from railwright.accept.pairs.faults import Wording
-from railwright.accept.pairs.ports import with_ends
+from railwright.accept.pairs.ports import needs_data_direct, with_ends
 from railwright.accept.pairs.results import TABLES, Results, results
 from railwright.accept.pairs.rounds import all_pairs, rounds
 from railwright.accept.pairs.script import SETTINGS, stages
@@ -50,7 +50,7 @@ def judge(site: Site, evidence: Evidence) -> Judged:
     # A link that passes nothing answers nothing either.
     named = set(ports["link"].gather(_ill(fast)))
     faults += [one for one in Wording(site, ports, quick, "latency", answering).faults() if not named >= {*one.links}]
-    faults += [*gaps.no_gpudirect(refused, ports), *gaps.left_out(found)]
+    faults += [*gaps.no_gpudirect(refused, ports, needs_data_direct(site)), *gaps.left_out(found)]
     faults += gaps.lonely(in_batch(site, ports), planned, at_speed)
     faults += kept_apart(site, "pairs-kept-apart", "Uplinks that join only different groups carry no test.")
     verdicts = [

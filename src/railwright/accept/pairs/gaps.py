@@ -16,9 +16,18 @@ _LEFT_OUT = {
         "nothing shows that the buffers were on a GPU",
         "Run perftest with --use_cuda, and keep all of its output.",
     ),
+    "other-gpu": (
+        "the buffers were on a GPU of another rail",
+        "Give --use_cuda the GPU that gpus.csv has on the port's rail, as the scripts of `railwright test-plan` do.",
+    ),
+    "no-data-direct": (
+        "nothing shows Data Direct, by which jobs reach these GPUs",
+        "Write the test plan again and run it, or give perftest 25.01 or later --use_cuda_dmabuf --use_data_direct.",
+    ),
     "unfinished": (
         "there is no result",
-        "Read the job's log. Check that perftest is built with CUDA and that the ports are up; then run them again.",
+        "Read the job's log. Check that perftest is built with CUDA and knows the plan's options, and that the ports "
+        "are up; then run them again.",
     ),
     "unplaced": (
         "their ports on the compute fabric cannot be told",
@@ -42,7 +51,13 @@ def refused_ports(found: Results) -> pl.DataFrame:
     return rows.join(mended, ["reading", "file", "near"], "anti", maintain_order="left")
 
 
-def no_gpudirect(refused: pl.DataFrame, ports: pl.DataFrame) -> Iterator[Fault]:
+def no_gpudirect(refused: pl.DataFrame, ports: pl.DataFrame, data_direct: bool) -> Iterator[Fault]:
+    fix = "Load nvidia-peermem, or set PERFTEST_OPTIONS=--use_cuda_dmabuf. Check the limit on locked memory."
+    if data_direct:
+        fix = (
+            "Data Direct needs the ACS settings that `rdma_topo check` tests, and a 6.14-nvidia kernel or later. "
+            "`rdma_topo topo` shows whether each NIC is at its planned GPU. Check the limit on locked memory."
+        )
     rows = refused.with_columns(ports[name].gather(refused["near"]) for name in ("device", "link"))
     for (device,), own in rows.partition_by("device", as_dict=True).items():
         links = tuple(own["link"].unique(maintain_order=True))
@@ -51,7 +66,7 @@ def no_gpudirect(refused: pl.DataFrame, ports: pl.DataFrame) -> Iterator[Fault]:
             "error",
             f"GPUDirect RDMA does not work on {count(len(links), 'port')} of {device}: "
             "a GPU's memory cannot be registered.",
-            "Load nvidia-peermem, or set PERFTEST_OPTIONS=--use_cuda_dmabuf. Check the limit on locked memory.",
+            fix,
             links,
             ((str(device), None),),
             (f"{own['error'][0]} ({own['file'][0]})",),

@@ -44,6 +44,11 @@ def gpu_ports(site: Site) -> pl.DataFrame:
     ).with_row_index("at")
 
 
+def needs_data_direct(site: Site) -> bool:
+    """Whether jobs reach GPU memory by Data Direct, so that a test which goes another way says nothing of them."""
+    return bool(site.design.gpus.height) and site.design.platform.data_direct
+
+
 def _leaves(links: pl.DataFrame) -> pl.DataFrame:
     """Leaves with the same `pod` share spines, and those with the same `island` are joined at all."""
     between = links.filter(c("kind") != "node").select("a_device", "b_device").unique(maintain_order=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from railwright.accept.once import once
-from railwright.accept.pairs.ports import gpu_ports, with_paths
+from railwright.accept.pairs.ports import gpu_ports, needs_data_direct, with_paths
 from railwright.design.tables import look_up
 from railwright.evidence.performance.tables import HOST_LIST, PERFTEST_BANDWIDTH, PERFTEST_LATENCY, PERFTEST_RUNS
 from railwright.evidence.reading import Evidence
@@ -20,6 +20,8 @@ _NO_PATH = (
     "Completion with error|Failed status|Failed to modify QP|Failed to complete run_iter|Unable to Connect the HCA"
 )
 _NO_GPU_BUFFER = "Couldn't allocate MR|failed to create mr|Failed to init memory"
+_OTHER_PATHS = ("host-memory", "other-gpu", "no-data-direct")
+"""Why a test did not take the path that jobs take."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,16 @@ def results(site: Site, evidence: Evidence) -> Results:
     runs = _with_figures(_placed(site, evidence, ports), evidence)
     error, bandwidth = c("error").fill_null(""), c("measures") == "bandwidth"
     blocked = error.str.contains(_NO_PATH) & c("measures").is_not_null()
+    refused = c("near").is_not_null() & error.str.contains(_NO_GPU_BUFFER) & c("cuda_buffers").fill_null(True)
+    other_gpu = pl.lit(_on_another_gpu(site, runs, ports))
+    no_data_direct = ~c("data_direct").fill_null(False) & needs_data_direct(site)
     why = (
-        pl.when(c("near").is_not_null(), error.str.contains(_NO_GPU_BUFFER), c("cuda_buffers").fill_null(True))
+        # Memory that is refused on a path that jobs do not take is no fault of the node.
+        pl.when(refused, other_gpu)
+        .then(pl.lit("other-gpu"))
+        .when(refused, no_data_direct)
+        .then(pl.lit("no-data-direct"))
+        .when(refused)
         .then(pl.lit("no-gpudirect"))
         .when(c("near").is_null() | c("far").is_null() | (c("near") == c("far")))
         .then(pl.lit("unplaced"))
@@ -50,6 +60,10 @@ def results(site: Site, evidence: Evidence) -> Results:
         .then(pl.lit("unfinished"))
         .when(~c("cuda_buffers").fill_null(False))
         .then(pl.lit("host-memory"))
+        .when(other_gpu)
+        .then(pl.lit("other-gpu"))
+        .when(no_data_direct)
+        .then(pl.lit("no-data-direct"))
         .when(
             pl.when(bandwidth)
             .then(c("size_bytes") < LEAST_BANDWIDTH_BYTES)
@@ -62,9 +76,10 @@ def results(site: Site, evidence: Evidence) -> Results:
     )
     # A client does not tell where its server's buffers were. The server's output may.
     test = ["reading", "run", "measures", "measured"]
-    on_host = runs.filter(why="host-memory").select(*test, far="near", near="far", far_on_host=True).unique()
-    runs = runs.join(on_host, [*test, "near", "far"], "left", nulls_equal=True, maintain_order="left")
-    runs = runs.with_columns(c("why").fill_null(pl.when("far_on_host").then(pl.lit("host-memory"))))
+    far_ends = runs.filter(c("why").is_in(_OTHER_PATHS)).select(*test, far="near", near="far", far_why="why")
+    far_ends = far_ends.unique([*test, "near", "far"], keep="first")
+    runs = runs.join(far_ends, [*test, "near", "far"], "left", nulls_equal=True, maintain_order="left")
+    runs = runs.with_columns(c("why").fill_null(c("far_why")))
     printed = runs.filter(c("why").is_null()).select("reading", "taken", "measures", "near")
     turned = c("is_server").fill_null(False) ^ (bandwidth & (c("operation") == "read")).fill_null(False)
     tests = runs.filter(c("why").is_null()).with_columns(
@@ -82,6 +97,19 @@ def results(site: Site, evidence: Evidence) -> Results:
     )
     left_out = runs.drop_nulls("why").select("reading", "taken", "file", "why", "near", "far", "measures", "error")
     return Results(ports, with_paths(tests, ports), printed, left_out)
+
+
+def _on_another_gpu(site: Site, runs: pl.DataFrame, ports: pl.DataFrame) -> pl.Series:
+    """For each run, whether its output shows a GPU that is not on its port's rail.
+
+    A process that is shown only some of the GPUs numbers them anew, so its number tells nothing.
+    """
+    gpus = site.design.gpus.select(
+        "device", gpu=pl.int_range(pl.len()).over("device"), gpu_rail="rail", gpus=pl.len().over("device")
+    )
+    rows = runs.select("gpu", "gpus_visible", *(ports[name].gather(runs["near"]) for name in ("device", "rail")))
+    other = (c("gpus_visible") == c("gpus")) & (c("gpu_rail") != c("rail"))
+    return look_up(rows, gpus, ["device", "gpu"]).select(other.fill_null(False)).to_series()
 
 
 def _with_figures(runs: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:

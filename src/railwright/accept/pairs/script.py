@@ -3,7 +3,7 @@
 import polars as pl
 
 from railwright.accept.nccl.rounds import tags
-from railwright.accept.pairs.ports import gpu_ports, with_ends
+from railwright.accept.pairs.ports import gpu_ports, needs_data_direct, with_ends
 from railwright.accept.pairs.rounds import Round, rounds
 from railwright.accept.parts import Stage, host_list
 from railwright.accept.zones import Zone, zones
@@ -51,6 +51,7 @@ else
   tool=("${{folder}}ib_read_lat" --size={latency_size} --iters=5000)
 fi
 read -ra options <<< "--CPU-freq{marking} ${{PERFTEST_OPTIONS:-}}"
+{data_direct}\
 scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT
 
@@ -81,6 +82,11 @@ done < <(own_lines 1)
 wait
 [ $tests = 0 ] || cat "$scratch"/client-* > "$run/node-${{HERE//\\//_}}.txt"
 """
+_DATA_DIRECT = """\
+# Jobs reach these GPUs by Data Direct, which perftest has from 25.01. It refuses an option that is given twice.
+[[ " ${options[*]} " = *" --use_cuda_dmabuf "* ]] || options+=(--use_cuda_dmabuf)
+[[ " ${options[*]} " = *" --use_data_direct "* ]] || options+=(--use_data_direct)
+"""
 
 
 def stages(site: Site, nodes: pl.Series) -> list[Stage]:
@@ -103,6 +109,7 @@ def _of_zone(site: Site, ports: pl.DataFrame, zone: Zone) -> list[Stage]:
         seconds=SECONDS,
         latency_size=LATENCY_BYTES,
         marking=traffic_class,
+        data_direct=_DATA_DIRECT if needs_data_direct(site) else "",
         limit=SECONDS + 75,
     )
     files = {

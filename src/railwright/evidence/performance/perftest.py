@@ -30,6 +30,8 @@ _ERRORS = (
     "Unexpected CM event",
     "Unable to perform rdma_client function",
     "Failed to init memory",
+    "Data Direct is not supported",
+    "Couldn't get data direct sysfs path",
 )
 _GBPS = {"Gb/sec": 1, "MB/sec": 8 * 2**20 / 1e9, "MiB/sec": 8 * 2**20 / 1e9}
 """perftest's MB has always been 2^20 bytes. Newer releases say so."""
@@ -41,6 +43,8 @@ _END = re.compile(r"(local|remote) address: LID (?:0x)?([0-9a-f]{1,8}),? (QPN \w
 _FURTHER = ((" GID:",), (" GID:",), (" GID:", " local address", " remote address"))
 _PAIR = re.compile(r"# pair: (\S+) (\S+) -> (\S+) (\S+)$")
 _CUDA = re.compile(r"initializing CUDA|allocated GPU buffer|cuMemAlloc\(\)|--use_cuda|Use CUDA memory ?: ON")
+_DATA_DIRECT = ("Calling mlx5dv_reg_dmabuf_mr(", "Using data direct device at", "Couldn't get data direct sysfs path")
+_CUDA_DEVICE = re.compile(r"CUDA device (\d{1,3}): PCIe address|Picking device No\. (\d{1,3})")
 _COLUMN = re.compile(
     r"(#sl|BW peak|BW average|(?:BW|MsgRate) Port\d|MsgRate|t_[a-z]{3,7}"
     r"|[\d.]{2,4}% percentile|tps average|CPU_Util)(?:\[(\S+?)\])?"
@@ -72,7 +76,7 @@ def fits(source: Source) -> bool:
 
 def parse(source: Source) -> Iterator[tuple[Table, Row]]:
     runs, columns, cuda, side = [_Run()], list[tuple[str, str]](), False, None
-    waiting = False
+    waiting, memory = False, Row()
     for raw in source.lines:
         run = runs[-1]
         # Most lines of a large cluster's tests are those of further queue pairs.
@@ -80,10 +84,14 @@ def parse(source: Source) -> Iterator[tuple[Table, Row]]:
             continue
         if not (line := _plain(raw[:1000])):
             continue
+        if facts := _of_memory(line):
+            # Before a title they are of the next test, and between a title and its result of this one.
+            started = "operation" in run.about and not run.results and not run.ends and not run.about.get("failed")
+            (run.about if started else memory).update(facts)
         if pair := _PAIR.match(line):
             names = ("client", "client_adapter", "server", "server_adapter")
             runs.append(_Run(dict(zip(names, pair.groups(), strict=True))))
-            columns, cuda, waiting = [], False, False
+            columns, cuda, waiting, memory = [], False, False, {}
         elif "Waiting for client" in line:
             waiting = True
         elif line.startswith("Host allocation selected"):
@@ -93,14 +101,14 @@ def parse(source: Source) -> Iterator[tuple[Table, Row]]:
         elif title := _TITLE.match(line):
             if run.results or run.ends or run.about.get("failed"):
                 runs.append(run := _Run())
-            run.about |= {
+            run.about |= memory | {
                 "operation": title[1].lower().removeprefix("rdma_").replace(" ", "_"),
                 "bidirectional": bool(title[2]),
                 "measures": "bandwidth" if title[3] == "BW" else "latency",
                 "cuda_buffers": cuda or bool(run.about.get("cuda_buffers")),
                 "is_server": waiting,
             }
-            columns, cuda, waiting = [], False, False
+            columns, cuda, waiting, memory = [], False, False, {}
         elif _on_a_gpu(line):
             # Releases differ in whether the buffers are made before the title or after it.
             if "operation" in run.about and not run.results and not run.about.get("failed"):
@@ -120,6 +128,8 @@ def parse(source: Source) -> Iterator[tuple[Table, Row]]:
             run.about[f"{side}_address"], side = _address(line[4:].strip()), None
         elif line.startswith(_ERRORS):
             earlier = run.about.get("error")
+            if not run.results:
+                run.about, memory = memory | run.about, {}
             run.about |= {"failed": True, "error": (f"{earlier}; {line}" if earlier else line)[:300]}
         elif "operation" in run.about or "Dual-port" in line:
             run.about = _settings(line) | run.about
@@ -138,6 +148,16 @@ def _plain(raw: str) -> str:
 @lru_cache(4096)
 def _on_a_gpu(line: str) -> bool:
     return bool(_CUDA.search(line)) and "CUDA_MEM_MALLOC" not in line
+
+
+@lru_cache(4096)
+def _of_memory(line: str) -> Row:
+    """What a line tells of the buffer: the GPU that holds it, and how the adapter reaches it."""
+    if line.startswith(_DATA_DIRECT):
+        return {"data_direct": True}
+    if device := _CUDA_DEVICE.match(line):
+        return {"gpus_visible": int(device[1]) + 1} if device[1] else {"gpu": int(device[2])}
+    return {}
 
 
 @lru_cache(64)

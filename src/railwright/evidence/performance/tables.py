@@ -18,6 +18,8 @@ NCCL_RUNS = Table(
         "network": pl.String,
         "gpudirect_rdma": pl.Boolean,
         "copying_hosts": pl.List(pl.String),  # Those with a connection that goes through host memory.
+        "pcie_hosts": pl.List(pl.String),  # Those with a GDRDMA(PCI) connection: on Grace, one by Data Direct.
+        "gpudirect_hosts": pl.List(pl.String),  # Those with any GDRDMA connection.
         "adapters_asked": pl.List(pl.String),  # By NCCL_IB_HCA.
         "multi_node_nvlink": pl.Boolean,  # Known only where NCCL_MNNVL_ENABLE is set.
         "validated": pl.Boolean,
@@ -76,6 +78,9 @@ PERFTEST_RUNS = Table(
         "local_address": pl.String,
         "remote_address": pl.String,
         "cuda_buffers": pl.Boolean,
+        "data_direct": pl.Boolean,  # The buffer was registered, or was to be, through a Data Direct function.
+        "gpu": pl.Int64,  # As CUDA numbers the `gpus_visible`.
+        "gpus_visible": pl.Int64,
         "is_server": pl.Boolean,
         # From a line `# pair: HOST ADAPTER -> HOST ADAPTER` before the client's output.
         **dict.fromkeys(("client", "client_adapter", "server", "server_adapter"), pl.String),
