@@ -11,7 +11,7 @@ import sysconfig
 import zipfile
 
 import pytest
-from helpers import ROOT, missing
+from helpers import ROOT, missing, program
 
 PYTHONS = [sys.executable, *filter(None, os.environ.get("RAILWRIGHT_PYTHONS", "").split(os.pathsep))]
 PIP, OFFLINE = (sys.executable, "-m", "pip", "--disable-pip-version-check"), ("--no-deps", "--no-index")
@@ -24,6 +24,12 @@ def run(*command, folder, status=0, **variables):
     return done.stdout + done.stderr
 
 
+def git():
+    if not (ROOT / ".git").exists():
+        missing("Needs a git clone of the repository, not an archive of it.")
+    return program("git", "git")
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     if not importlib.util.find_spec("hatchling"):
@@ -34,7 +40,7 @@ def wheel(tmp_path_factory):
 
 
 def test_the_wheel_holds_every_file_of_the_source(wheel):
-    tracked = run("git", "ls-files", folder=ROOT / "src").splitlines()
+    tracked = run(git(), "ls-files", folder=ROOT / "src").splitlines()
     assert set(tracked) - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 
@@ -51,6 +57,8 @@ def test_the_wheel_alone_starts_and_builds_a_cluster(tmp_path, wheel):
 @pytest.mark.parametrize("python", PYTHONS)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_main_job_runs_and_extras_are_asked_for(tmp_path, wheel, python, source):
+    if source == "git":
+        git()
     run(python, "-m", "venv", "venv", folder=tmp_path)
     run(tmp_path / "venv/bin/pip", "install", wheel if source == "wheel" else f"git+{ROOT.as_uri()}", folder=tmp_path)
 

@@ -154,12 +154,16 @@ def rack(tmp_path_factory):
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch, sshd, rack, dead):
+def site(request, tmp_path, monkeypatch, rack, dead):
     """Runs `collect` on the devices of `hosts`. Whatever a row leaves out is a closed port on loopback."""
-    (tmp_path / "known").write_text(sshd.known)
+    identity, known = "", ""
+    if "sshd" in request.fixturenames:  # The tests of Redfish need no OpenSSH.
+        sshd = request.getfixturevalue("sshd")
+        identity, known = f"IdentityFile {sshd.folder}/key\n", sshd.known
+    (tmp_path / "known").write_text(known)
     config, out = tmp_path / "ssh_config", tmp_path / "out"
     config.write_text(
-        f"User {getpass.getuser()}\nIdentityFile {sshd.folder}/key\n"
+        f"User {getpass.getuser()}\n{identity}"
         f"UserKnownHostsFile {tmp_path}/known\nGlobalKnownHostsFile {tmp_path}/absent\n"
     )
 
@@ -188,6 +192,8 @@ def site(tmp_path, monkeypatch, sshd, rack, dead):
         return SimpleNamespace(status=done.exit_code, text=done.stdout, causes=causes, **answer)
 
     def script(asks, hosts, *more):
+        if "bmcs" in request.fixturenames:
+            program("curl", "curl")
         path = tmp_path / f"collect{len(list(tmp_path.glob('*.sh')))}.sh"
         assert railwright(*arguments(asks, hosts), "--script", path, "--parallel", 3, *more).exit_code == 0
         return path
