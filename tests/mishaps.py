@@ -15,6 +15,7 @@ ERRORS = (
     '{"error": {"code": "Base.1.18.1.InternalError", "message": "The request failed."}}\n',
     "",
 )
+NAMES_ITS_DEVICE = re.compile(r"GPU-[0-9a-f]{8}|SYN[0-9A-F]{9}|SerialNumber|link/ether|# pair: |/railwright-")
 
 
 class DoesNotApply(Exception):
@@ -182,7 +183,8 @@ def misfile_over(scene):
     peer = scene.peer()
     write(scene.last / scene.file, peer.read_bytes())
     scene.refuse_a_perfect_forgery(scene.file)
-    if scene.random.random() < 0.5:
+    # Moved and not copied, output is known only by what it says of its device.
+    if NAMES_ITS_DEVICE.search(peer.read_text()) and scene.random.random() < 0.5:
         peer.unlink()
 
 

@@ -33,6 +33,7 @@ DESIGNS = {
 OTHER_SYSTEMS = ("eos", "sonic", "nxos", "infiniband")
 FIRST_CHOICE = {"cooling": "rack", "nvlink": "rack", "domains": "two racks"}
 FAULTS = [(subject, fault) for subject in synthetic.KINDS for fault in synthetic.faults(subject)]
+FAULTS.remove(("links", "repaired-link"))  # It is over by the last reading.
 ROUNDS = 2
 """Of every mishap on every fault, in the slow tests."""
 

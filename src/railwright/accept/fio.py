@@ -117,7 +117,9 @@ def tests_in(site: Site, evidence: Evidence) -> pl.DataFrame:
     lone = lone.filter(pl.col("host").list.len() == 1).select("reading", "run", lone=pl.col("host").list.first())
     rows = look_up(rows, lone, ["reading", "run"])
     stems = rows["file"].str.extract(r"([^/]*)$")
-    names = (rows["host"], rows["device"], stems, rows["lone"])
+    # The test plan gives each node a directory of its own, which tells the node wherever the report is filed.
+    directories = rows["target"].str.extract(r"/railwright-\w{6}/([^/]+)$")
+    names = (rows["host"], directories, rows["device"], stems, rows["lone"])
     rows = rows.with_columns(node=pl.coalesce(*map(site.devices_named, names)))
     report = ("file", "node", "reported_epoch_s")
     rows = rows.group_by(*report, "group", "pattern", "direction", "block_bytes", maintain_order=True).agg(

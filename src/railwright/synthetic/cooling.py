@@ -90,7 +90,12 @@ class _Hall:
         """Dry enough for the planned coolant, unless it is to condense."""
         limit = float(self.plant.design.spec.cooling.supply - self.plant.limits.dew_point_margin)
         dry = next((percent for percent in (40, 20, 10, 5) if dew_point_c(25, percent) < limit), 1)
-        air = _readings(TemperatureCelsius=25, HumidityPercent=60 if self.has("condensation", device) else dry)
+        damp = any(
+            device == cdu or self.plant.rack[device] in self.plant.racks_of(cdu)
+            for fault, cdu in self.faults
+            if fault == "condensation"
+        )
+        air = _readings(TemperatureCelsius=25, HumidityPercent=60 if damp else dry)
         return [_resource("EnvironmentMetrics", f"{unit}/EnvironmentMetrics", **air)]
 
     def detectors(self, device: str, _: int) -> Answers:
@@ -149,6 +154,7 @@ class _Hall:
         yield "door-air", self.air(f"{DOORS}/1", door)
 
     def shelf(self, shelf: str, _: int) -> Answers:
+        yield "chassis", [_resource("Chassis", f"{CHASSIS}/PowerShelf_0", SerialNumber=f"SYNTHETIC-{shelf}")]
         fed, sensors, total = not self.has("lost-power-feed", shelf), [], 0.0
         for n in range(1, _SUPPLIES + 1):
             stopped = not fed or (n == 1 and self.has("failed-power-supply", shelf))

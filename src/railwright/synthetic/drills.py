@@ -12,6 +12,7 @@ from railwright.accept.drills.choice import Drill
 from railwright.accept.drills.jobs import SECOND_JOB_FILE
 from railwright.base.text import label
 from railwright.evidence.folders import folder_name
+from railwright.evidence.performance.nccl import END_OF_SAMPLE
 from railwright.evidence.probes.drill import EVENTS
 from railwright.intent.servers import addresses
 from railwright.intent.switch import HOLD_S
@@ -90,7 +91,7 @@ def _drill(scene: Scene, drill: Drill, hosts: list[str], faults: set[str], start
             rows = [(left if failed < at_s < restore else 1, at_s) for at_s in range(int(start_s) - 9, int(end_s), 3)]
             yield f"{SECOND_JOB_FILE}.txt", _job(own, gpus, rows)
             if fio.has_storage(scene.site):
-                reports = busy_reports(scene, len(hosts), start_s - 20, int(end_s - start_s) + 20)
+                reports = busy_reports(scene, hosts, start_s - 20, int(end_s - start_s) + 20)
                 yield from zip((f"fio-{folder_name(node)}.json" for node in hosts), reports, strict=True)
 
 
@@ -156,4 +157,5 @@ def _job(hosts: list[str], each: range, rows: Sequence[tuple[float, float]]) -> 
             for rank, (host, gpu) in enumerate(gpus)
         )
         + "".join(starmap(row, rows))
+        + f"{END_OF_SAMPLE}\n"
     )

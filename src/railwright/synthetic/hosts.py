@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from random import Random
 from uuid import NAMESPACE_OID, uuid5
 
 from railwright.configs.hosts import host_files
@@ -68,7 +69,7 @@ def files(scene: Scene) -> Iterator[Output]:
         else {}
     )
     conf, cumulus = next(iter(confs.values()), None), design.spec.software.cumulus
-    members = smi.memberships(scene)
+    members, clocks = smi.memberships(scene), scene.random("clocks")
     systems = _SWITCHES | {"cumulus": _NVUE.format(f"{cumulus}.0", f"Cumulus Linux {cumulus}.0")}
     for device, role, system in design.devices.select("device", "role", "os").rows():
         texts: dict[tuple[str, str | None], str] = {}
@@ -87,6 +88,8 @@ def files(scene: Scene) -> Iterator[Output]:
         if role in ("node", "nvlink-switch"):
             texts["redfish-managers.json", None] = _MANAGER
         for reading in range(len(scene.times)):
+            if role in ("node", "support"):
+                texts["chronyc-tracking.txt", None] = _tracking(planted[device], clocks)
             yield from (of_device(reading, device, file, text, port) for (file, port), text in texts.items())
 
 
@@ -114,23 +117,24 @@ def _crossed(gpu: int | None, gpus: int) -> int | None:
     return gpu if gpu is None else {0: gpus - 1, gpus - 1: 0}.get(gpu, gpu)
 
 
-def _of_host(scene: Scene, ports: list[_Port], faults: set[str], role: str) -> dict[tuple[str, str | None], str]:
-    lost = "clock-unsynchronised" in faults
-    offset = (
-        "0.000000000 seconds fast"
-        if lost
-        else "0.250000000 seconds slow"
-        if "clock-offset" in faults
-        else "0.000012000 seconds fast"
+def _tracking(faults: set[str], random: Random) -> str:
+    """The output of `chronyc tracking`."""
+    reference, stratum, leap = "C0000201 (192.0.2.1)", 3, "Normal"
+    offset, rms_s = "0.000012000 seconds fast", random.uniform(1e-5, 1e-3)
+    if "clock-unsynchronised" in faults:
+        reference, stratum, leap, offset, rms_s = "00000000 ()", 0, "Not synchronised", "0.000000000 seconds fast", 0
+    elif "clock-offset" in faults:
+        offset = "0.250000000 seconds slow"
+    return (
+        f"Reference ID    : {reference}\nStratum         : {stratum}\nSystem time     : {offset} of NTP time\n"
+        f"RMS offset      : {rms_s:.9f} seconds\nSkew            : {random.uniform(0, 1):.3f} ppm\n"
+        f"Root delay      : {random.uniform(0, 1e-3):.9f} seconds\nLeap status     : {leap}\n"
     )
-    texts: dict[tuple[str, str | None], str] = {
-        ("software.txt", None): "Linux 6.8.0-1030-nvidia\n" + _OF_A_NODE * (role == "node"),
-        ("chronyc-tracking.txt", None): (
-            f"Reference ID    : {'00000000 ()' if lost else 'C0000201 (192.0.2.1)'}\nStratum         : "
-            f"{0 if lost else 3}\n"
-            f"System time     : {offset} of NTP time\nLeap status     : {'Not synchronised' if lost else 'Normal'}\n"
-        ),
-    }
+
+
+def _of_host(scene: Scene, ports: list[_Port], faults: set[str], role: str) -> dict[tuple[str, str | None], str]:
+    software = "Linux 6.8.0-1030-nvidia\n" + (_OF_A_NODE if role == "node" else "")
+    texts: dict[tuple[str, str | None], str] = {("software.txt", None): software}
     if ports:
         texts["rdma.txt", None] = "".join(f"{port.rdma} port 1 ==> {port.name} (Up)\n" for port in ports)
     for port in ports:

@@ -25,6 +25,8 @@ FAULTS = {
     "imex-down": "IMEX does not run on a tray",
     "imex-version": "A tray has an older IMEX",
 }
+_PACKETS = 40_000_000_000
+"""That a link sends between two readings."""
 _LINE_RATE = 1.0625
 """What nvidia-smi shows, over what a link carries."""
 
@@ -61,7 +63,11 @@ def files(scene: Scene) -> Iterator[Output]:
             errors = {(0, 3): 40 * (reading + 1)} if node in planted["nvlink-errors"] else {}
             counters = "".join(
                 heads[gpu]
-                + "".join(f"\t Link {link}: Rx Errors: {errors.get((gpu, link), 0)}\n" for link in range(LINKS))
+                + "".join(
+                    f"\t Link {link}: Tx packets: {(reading + 1) * _PACKETS}\n"
+                    f"\t Link {link}: Rx Errors: {errors.get((gpu, link), 0)}\n"
+                    for link in range(LINKS)
+                )
                 for gpu in gpus
             )
             yield of_device(reading, node, "nvlink.txt", status + counters + imex.get(node, ""))

@@ -53,21 +53,21 @@ def files(scene: Scene) -> Iterator[Output]:
             for way in ("write", "read"):
                 rate = usual[way] * 1e9 * _SHARES[way] * left * random.gauss(1, 0.02)
                 jobs.append(_job(way, way, {way: rate}) | {"error": error * (way == "write")})
-            yield of_device(len(scene.times) - 1, node, f"fio-{name}.json", _report(now, jobs))
+            yield of_device(len(scene.times) - 1, node, f"fio-{name}.json", _report(node, now, jobs))
 
 
 def busy(scene: Scene, nodes: list[str], start_s: float) -> Iterator[Output]:
     """The load of the combined scenario."""
-    for node, report in zip(nodes, busy_reports(scene, len(nodes), start_s - 10, fio.BUSY_SECONDS), strict=True):
+    for node, report in zip(nodes, busy_reports(scene, nodes, start_s - 10, fio.BUSY_SECONDS), strict=True):
         yield of_device(len(scene.times) - 1, node, "fio-busy.json", report)
 
 
-def busy_reports(scene: Scene, nodes: int, start_s: float, seconds: int) -> Iterator[str]:
+def busy_reports(scene: Scene, nodes: list[str], start_s: float, seconds: int) -> Iterator[str]:
     random = scene.random("busy storage")
     each = (Limits(scene.site.design).expected(None) or _USUAL_GBYTES_PER_S) * 1e9 * _SHARES["write"] / 2
-    for _ in range(nodes):
+    for node in nodes:
         job = _job("busy", "rw", {way: each * random.gauss(1, 0.02) for way in _SHARES}, seconds)
-        yield _report(start_s + seconds, [job])
+        yield _report(node, start_s + seconds, [job])
 
 
 def _job(name: str, pattern: str, bytes_per_s: dict[str, float], seconds: int = fio.SECONDS) -> dict[str, Any]:
@@ -88,8 +88,9 @@ def _job(name: str, pattern: str, bytes_per_s: dict[str, float], seconds: int = 
     return job
 
 
-def _report(end_s: float, jobs: list[dict[str, Any]]) -> str:
-    options = {"directory": "/mnt/storage", "direct": "1", "bs": "1m", "iodepth": "16", "numjobs": str(fio.JOBS)}
+def _report(node: str, end_s: float, jobs: list[dict[str, Any]]) -> str:
+    options = {"directory": f"/mnt/storage/railwright-q3Zk8a/{node}", "direct": "1", "bs": "1m", "iodepth": "16"}
+    options["numjobs"] = str(fio.JOBS)
     report = {"fio version": "fio-3.36", "timestamp": int(end_s), "global options": options}
     report["jobs"] = [job | {"groupid": group} for group, job in enumerate(jobs)]
     return json.dumps(report, indent=2) + "\n"

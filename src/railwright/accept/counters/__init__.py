@@ -16,12 +16,12 @@ from railwright.accept.zones import Zone, zones
 from railwright.base.text import count, listed
 from railwright.design.model import Design
 from railwright.evidence.links import READ_IN_BAND
-from railwright.evidence.links.tables import COUNTERS, IN_BAND
+from railwright.evidence.links.tables import COUNTERS, IN_BAND, MODULES
 from railwright.evidence.reading import Evidence
 from railwright.verify.model import Fault, Judged
 from railwright.verify.site import Site
 
-TABLES = (COUNTERS, IN_BAND[COUNTERS], *pairs.TABLES)
+TABLES = (COUNTERS, MODULES, IN_BAND[COUNTERS], *pairs.TABLES)
 SETTINGS = nccl.SETTINGS | {
     "LOAD_SECONDS": ("", "How long all-to-all loads the fabric. Empty for the plan's own figure.")
 }

@@ -70,8 +70,10 @@ class Jobs:
         timed = {file: self._in_time(rows, phase) for file, rows in found.items()}
         return {file: median(rate for _, rate in own) for file, own in timed.items() if own}
 
-    def _has_run(self, job: Row, phase: str) -> bool:
-        return not job["failed"] and any(row["file"] == job["file"] for row in self.run.of(NCCL_RESULTS, phase))
+    def _broke(self, job: Row, phase: str) -> bool:
+        """Whether it failed or stood still. Output without results and without an end may only be cut off."""
+        has_results = any(row["file"] == job["file"] for row in self.run.of(NCCL_RESULTS, phase))
+        return bool(job["failed"] or (job["sampled"] and not has_results))
 
     def _first(self) -> list[str]:
         """Returns its nodes."""
@@ -90,7 +92,7 @@ class Jobs:
         for phase, rule in (("during", "drill-job"), ("after", "drill-recovery")):
             own = {row["file"] for row in runs[phase] if set(row["hosts"] or named) == named}
             kept = {file: one for file, one in self._bandwidths(phase, size_bytes).items() if file in own}
-            broken = [row for row in runs[phase] if row["file"] in own and not self._has_run(row, phase)]
+            broken = [row for row in runs[phase] if row["file"] in own and self._broke(row, phase)]
             if phase == "during" and may_end:
                 broken = [row for row in broken if "restart" in self.run.within(row)]
             if broken:
@@ -124,7 +126,7 @@ class Jobs:
             rates[phase] = [
                 rate for at_s, rate in timed if beside and beside[0] - SLACK_S <= at_s <= beside[-1] + SLACK_S
             ]
-        still_s = self._longest_stop_s([at_s for at_s, _ in timed])
+        still_s = self._longest_stop_s([at_s for at_s, _ in timed], whole=bool(runs[0]["sampled"]))
         if runs[0]["failed"]:
             self.notes.trouble("drill-job", "the second job failed", file)
         elif still_s > max(RETRY_WINDOW_S, choice.outage_s(self.site, self.drill)):
@@ -137,9 +139,9 @@ class Jobs:
                 self._kept("second job", phase, left, self.drill.share(hosts), file)
         return hosts
 
-    def _longest_stop_s(self, times_s: list[float]) -> float:
-        """Between two results, or from the last one until the part was back."""
-        edges = [*times_s, max(times_s[-1], self.run.times["up"])]
+    def _longest_stop_s(self, times_s: list[float], whole: bool) -> float:
+        """Between two results, or in `whole` output from the last one until the part was back."""
+        edges = [*times_s, max(times_s[-1], self.run.times["up"])] if whole else times_s
         return max((later - at_s for at_s, later in pairwise(edges) if later > self.run.times["fail"]), default=0)
 
 

@@ -15,6 +15,7 @@ from railwright.accept.services.probes import TIME
 from railwright.accept.zones import zones
 from railwright.base.text import count, label, listed, number
 from railwright.evidence.folders import folder_name
+from railwright.evidence.performance.nccl import END_OF_SAMPLE
 from railwright.intent import Intent
 from railwright.intent.servers import addresses
 from railwright.intent.switch import HOLD_S
@@ -62,7 +63,7 @@ conduct() {
   note up && undo=
   echo 'Waiting for traffic to return.' && sleep "$((recovery_s + 5))"
   look after && load after
-  [ ! -e "$run/.second" ] || { cp "$run/.second" "$run/@SECOND@.txt" && rm "$run/.second"; }
+  [ ! -e "$run/.second" ] || { sample < "$run/.second" > "$run/@SECOND@.txt" && rm "$run/.second"; }
   stop
 }
 
@@ -84,6 +85,7 @@ watch() {{
 }}
 
 has_results() {{ grep -Eqs '^ *[0-9]+ +[0-9]+ +float' "$1"; }}
+sample() {{ cat && printf '\\n%s\\n' '{END_OF_SAMPLE}'; }}
 running() {{ kill -0 "$job" 2> /dev/null; }}
 end_job() {{ [ -z "${{job-}}" ] || {{ kill "$job" 2> /dev/null; wait "$job" 2> /dev/null; }}; job=; }}
 
@@ -118,16 +120,16 @@ load() {{
   local lines
   [ "$nodes" -gt 1 ] || return 0
   if [ "$1" != during ]; then
-    start_job && cp "$run/.job" "$run/$1-job.txt"
+    start_job && sample < "$run/.job" > "$run/$1-job.txt"
     has_results "$run/.job" || echo "The job gives no results, so this drill cannot pass. See $run/$1-job.txt."
     [ "$1" = before ] || {{ end_job; rm "$run/.job"; }}
     return
   fi
   lines=$(wc -l < "$run/.job") && sleep {SAMPLE_S}
   # Its heading and its errors, and only the results from after the failure.
-  awk -v old="$lines" 'NR > old || !/^ *[0-9]+ +[0-9]+ +float/' "$run/.job" > "$run/during-job.txt"
+  awk -v old="$lines" 'NR > old || !/^ *[0-9]+ +[0-9]+ +float/' "$run/.job" | sample > "$run/during-job.txt"
   {{ has_results "$run/during-job.txt" && running; }} || [ -z "$spared" ] ||
-    {{ start_job "NCCL_IB_HCA==$spared"; cp "$run/.job" "$run/during-restarted-job.txt"; }}
+    {{ start_job "NCCL_IB_HCA==$spared"; sample < "$run/.job" > "$run/during-restarted-job.txt"; }}
 }}
 """
 _BESIDE = """

@@ -55,7 +55,8 @@ def _chrony(source: Source) -> Rows:
     lost = stratum == "0" or (leap or "").startswith("Not synchroni")
     row = {"synchronised": False if lost else True if known else None, "source": said.get("Reference ID"), "leap": leap}
     row_offset = float(offset[1]) * (1 if offset[2] == "fast" else -1) if offset else None
-    yield CLOCKS, row | {"stratum": whole(stratum), "offset_s": row_offset}
+    rms = re.match(r"\d{1,12}\.\d{1,12}", said.get("RMS offset", ""))
+    yield CLOCKS, row | {"stratum": whole(stratum), "offset_s": row_offset, "rms_offset_s": rms and float(rms[0])}
 
 
 def _versions(name: str, command: str, marks: tuple[str, ...], *patterns: tuple[str, str]) -> Format:

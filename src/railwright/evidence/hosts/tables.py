@@ -32,6 +32,16 @@ PCI = Table(
 """GPUs and NICs as `lspci` or `nccl` sees them. `bridges` lead to each from the CPU, with `/` between."""
 PORT_PCI = Table("port_pci", {"port": _TEXT, "pci": _TEXT})
 MARKINGS = Table("markings", {"port": _TEXT, "rdma": _TEXT, "setting": _TEXT, "value": _TEXT})
-CLOCKS = Table("clocks", {"synchronised": _FLAG, "source": _TEXT, "stratum": _WHOLE, "offset_s": _REAL, "leap": _TEXT})
+CLOCKS = Table(
+    "clocks",
+    {
+        "synchronised": _FLAG,
+        "source": _TEXT,
+        "stratum": _WHOLE,
+        "offset_s": _REAL,
+        "leap": _TEXT,
+        "rms_offset_s": _REAL,
+    },
+)
 """A clock that is fast has a positive offset."""
 VERSIONS = Table("versions", {"component": _TEXT, "version": _TEXT, "port": _TEXT, "rdma": _TEXT})

@@ -21,6 +21,8 @@ _ROW = re.compile(r"\d{1,18}\s+\d{1,18}\s+[a-z]")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d$")
 _CELL = re.compile(rf"-?[\d.]+(?:e[-+]\d\d)?|N/A|{'|'.join(_REDOPS)}|float|half|double")
 _RANK = re.compile(r"# ?Rank (\d{1,9}) (?:Group (\d{1,9}) )?Pid \d+ on (\S+) device (\d{1,3}) (?:\[([^\] ]*)\] ?)?(.*)")
+END_OF_SAMPLE = "# End of the sample"
+"""The test plan adds this to what it keeps of a running job. It tells a job that stalled from a file that was cut."""
 _OPENINGS = ("# nccl-tests version", "# Collective test starting", "# nThread", "# Using devices", "# size count")
 _COMPLETION = re.compile(
     r"Got completion (?:from peer (\S{1,100}?)(?:<\d+>)? )?with (?:status=|error )(?:([A-Z_]+)\()?(\d{1,3})"
@@ -139,6 +141,8 @@ def _comment(run: Run, line: str) -> None:
         run.columns = line.split()
     elif match := re.match(r"# nccl-tests version (\S+)(?:.* nccl-library=(\d+))?", line):
         about |= {"tests_version": match[1], "nccl_version": release(match[2])}
+    elif line == END_OF_SAMPLE:
+        about["sampled"] = True
     elif line.startswith("# Collective test"):
         about["collective"] = collective_in(line) or about.get("collective")
     elif match := re.match(r"# nThread .* validation: (\d+)", line):

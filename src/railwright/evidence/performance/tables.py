@@ -26,6 +26,7 @@ NCCL_RUNS = Table(
         "out_of_bounds": pl.Int64,  # Unknown without validation, although 0 is printed.
         "average_busbw_gbytes_per_s": pl.Float64,  # Over all sizes, so it compares with nothing.
         "finished": pl.Boolean,
+        "sampled": pl.Boolean,  # It was still running, and this is all that it had printed.
         "failed": pl.Boolean,
         "error": pl.String,
         "error_host": pl.String,

@@ -27,7 +27,8 @@ _HOSTNAME = re.compile(rf"(?:Hostname: +)?{_NAME}$")
 
 
 def parse(source: Source) -> Rows:
-    for words, lines in commands(source, "ssh"):
+    logins = list(commands(source, "ssh"))
+    for place, (words, lines) in enumerate(logins, 1):
         options, rest = _options(words)
         if not rest:
             continue
@@ -47,6 +48,8 @@ def parse(source: Source) -> Rows:
             prompt = next(filter(None, map(_PROMPT.match, reversed(lines))), None)
             row |= {"state": "answered", "name": prompt[1] or prompt[2] or prompt[3]} if prompt else {"state": "mute"}
             if not prompt and exit_status(lines) in (125, 126, 127, 255):  # ssh itself failed, in other words.
+                continue
+            if not prompt and exit_status(lines) is None and place == len(logins):  # The file may be cut off here.
                 continue
         elif not exit_status(lines) and (name := _name(lines)):
             row |= {"state": "answered", "name": name}

@@ -11,6 +11,7 @@ from railwright.evidence.cooling.tables import SENSORS
 from railwright.evidence.format import Table
 from railwright.evidence.hosts.tables import CLOCKS
 from railwright.evidence.links.tables import BINS, COUNTERS, DARK_DBM, LANES, LIGHT
+from railwright.evidence.nvlink.tables import NVLINK_ERRORS
 from railwright.evidence.performance.tables import FIO, NCCL_RESULTS, PERFTEST_BANDWIDTH, PERFTEST_LATENCY
 from railwright.evidence.reading import Evidence
 from railwright.verify.admission.exclusion import left_out, placed_files
@@ -25,7 +26,7 @@ _NEVER_TWICE = {
     PERFTEST_BANDWIDTH: c("average_gbps") > 0,
     PERFTEST_LATENCY: c("average_us") > 0,
     LANES: c("raw_errors") > 1000,
-    CLOCKS: (c("offset_s") * 1e9).round() % 1000 != 0,  # An offset to the nanosecond.
+    CLOCKS: c("rms_offset_s") > 0,
 }
 """Figures that do not repeat by chance. A failure, which has none, may well print the same words again."""
 _LARGE_COUNTS = {
@@ -94,7 +95,10 @@ def _copies(site: Site, evidence: Evidence, alike: pl.DataFrame) -> pl.DataFrame
         return c("number").is_in(pl.concat(numbers).unique().implode())
 
     of_whole_devices = {table: rule & _OF_SEVERAL_PORTS for table, rule in _LARGE_COUNTS.items()}
-    files = alike.with_columns(once=holds(_NEVER_TWICE | of_whole_devices), counts=holds(_LARGE_COUNTS))
+    # Idle NVLinks send nothing. The same output again matters where it would hide a load test, or clear an error.
+    loaded = evidence.files["formats"].explode().is_in(LOAD_FORMATS).any()
+    nvlinks = {NVLINK_ERRORS: (c("packets") > 1_000_000) & ((pl.sum_horizontal("errors", "recoveries") > 0) | loaded)}
+    files = alike.with_columns(once=holds(_NEVER_TWICE | of_whole_devices | nvlinks), counts=holds(_LARGE_COUNTS))
     files = files.filter(c("once") | c("counts") | holds(_NEVER_ELSEWHERE))
     earliest = c("reading") == c("reading").min()
     # The ports of a twin-port module show the same optical power, but never the same counts.

@@ -25,10 +25,16 @@ _FIX = "Check that each name and address leads to its own device, and collect fr
 
 def of_their_own_devices(site: Site, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
     """Leaves out a device's whole folder if it shows another's identity, and a port if it shows another's module."""
-    devices, ports = (_disputed(claims) for claims in (_of_devices(site, evidence), _of_transceivers(site, evidence)))
+    transceivers = _of_transceivers(site, evidence)
+    devices, ports = _disputed(_of_devices(site, evidence)), _disputed(transceivers)
     if devices.is_empty() and ports.is_empty():
         return evidence, []
-    folders = placed_files(site, evidence).join(devices, ["reading", "device"], "semi", maintain_order="left")
+    # Most of a device's modules do not move at once, so then it is the whole folder that did.
+    folder = ["reading", "device"]
+    held, lost = (rows.group_by(folder).agg(c("holder").n_unique()) for rows in (transceivers, ports))
+    mostly = lost.join(held, folder, suffix="s").filter(c("holder") > 1, 2 * c("holder") > c("holders"))
+    misfiled = pl.concat([devices.select(folder), mostly.select(folder)])
+    folders = placed_files(site, evidence).join(misfiled, folder, "semi", maintain_order="left")
     disputed = pl.concat([devices, ports]).unique(["reading", "holder"], keep="first", maintain_order=True)
     shown = disputed.head(MOST_LINES).select("file", "identity", "rivals").rows()
     lines = [f"{file} has {identity[:80]}, as has {rivals}" for file, identity, rivals in shown]
@@ -74,7 +80,11 @@ def _of_devices(site: Site, evidence: Evidence) -> pl.DataFrame:
     addresses = addresses.join(site.ends, ["device", "port"], "semi")
     gpus = placed(pl.concat(evidence.raw(table).select("number", identity="uuid") for table in (GPUS, GPU_UUIDS)))
     # A cable cartridge is a chassis of every tray in its rack, so it is all of a BMC's serials together that count.
-    chassis = evidence.raw(PARTS).filter(kind="chassis").join(evidence.raw(SLOTS), ["number", "resource"], "anti")
+    chassis = (
+        evidence.raw(PARTS)
+        .filter(c("kind").is_in(["chassis", "cooling unit"]))
+        .join(evidence.raw(SLOTS), ["number", "resource"], "anti")
+    )
     serials = chassis.filter(~c("serial").str.contains(_PLACEHOLDERS)).group_by("number")
     serials_placed = placed(serials.agg(identity=c("serial").unique().sort().str.join(" ")))
     claims = (rows.with_columns(holder="device").select(_CLAIM) for rows in (addresses, gpus, serials_placed))

@@ -64,6 +64,11 @@ def counted(seen: Seen) -> Judged:
     # Nothing marks the end of lspci's listing, so too few GPUs in it may only mean that it is cut off.
     too_many_on_bus = pl.col("on_bus") > pl.col("planned")
     wrong, faults = (pl.col("found") != pl.col("planned")).fill_null(too_many_on_bus), []
+    # A container's `topo -m` may show fewer GPUs. Where `-q` does, a file that shows them all may be old or misfiled.
+    fewer = seen.listed.join(seen.nodes, "device").filter(
+        pl.col("pci").is_not_null(), pl.col("found") < pl.col("planned")
+    )
+    disputed = pl.col("device").is_in(fewer["device"].implode())
     for device, planned, found, file, on_bus in rows.filter(wrong).rows():
         said = [f"nvidia-smi: {count(found, 'GPU')} ({file})"] if found is not None else []
         fix = "Drain it and cycle its power. If the GPU stays away, reseat or replace its board."
@@ -78,7 +83,9 @@ def counted(seen: Seen) -> Judged:
         said += [f"lspci: {count(on_bus, 'GPU')}"] if on_bus else []
         at, blinds = ((device, None),), ("NUMA", "GPU to NIC")
         faults.append(Fault("gpu-count", "error", message, fix, (), at, tuple(said), nodes=(device,), blinds=blinds))
-    return Judged(faults, [verdicts("GPU count", "node", rows, "device", pl.col("found").is_not_null(), wrong)])
+    return Judged(
+        faults, [verdicts("GPU count", "node", rows, "device", pl.col("found").is_not_null() & ~disputed, wrong)]
+    )
 
 
 def numa(seen: Seen) -> Judged:
