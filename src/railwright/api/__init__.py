@@ -13,6 +13,7 @@ from railwright.api.building import Build, build
 from railwright.api.reading import Check, check, load, trace
 from railwright.base.errors import InputError, Problem
 from railwright.base.findings import Finding
+from railwright.design.earlier import KeptDesign
 from railwright.design.model import Design
 from railwright.design.trace.model import Trace
 
@@ -33,6 +34,7 @@ __all__ = [
     "Finding",
     "Gate",
     "InputError",
+    "KeptDesign",
     "Place",
     "Problem",
     "Trace",

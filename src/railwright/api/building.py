@@ -9,6 +9,7 @@ from pathlib import Path
 from railwright.analyze.review import Review
 from railwright.analyze.rules import judge
 from railwright.api.reading import Check, Source, opened
+from railwright.api.succession import RenumberingError, Succession, removal_notes
 from railwright.api.writing import CONFIGS, GROUPS, SEVERAL, Writer
 from railwright.base.errors import InputError, Problem
 from railwright.base.findings import Finding, worst_first
@@ -16,9 +17,8 @@ from railwright.base.folder import Staging, recorded_hashes, replacing
 from railwright.base.progress import Progress, silent
 from railwright.base.text import quoted, suggest
 from railwright.change.configs import config_changes, in_words
-from railwright.change.difference import Difference
-from railwright.change.work import ADDS, MOVES, REMOVES
 from railwright.design import store
+from railwright.design.earlier import EARLIER, KeptDesign, is_kept_design, kept_designs
 from railwright.design.model import Design
 
 SOURCE = "source"
@@ -36,12 +36,22 @@ class Build:
     """Within the build folder."""
     notes: tuple[str, ...] = ()
     """What changed since the earlier build; and what was split or left out, with how to get it."""
+    removed: tuple[str, ...] = ()
+    """The earlier build's files that are gone, within the build folder."""
+    replaced: Path | None = None
+    """Where the design that this build replaced is kept. None if there was none, or it was the same."""
+    earlier: tuple[KeptDesign, ...] = ()
+    """Every design that the folder keeps, the last replaced first."""
 
 
 def build(design: Source, out: str | PathLike[str], *, only: str | Iterable[str] | None = None) -> Build:
     """Plans, checks and writes, all or nothing. `only` names groups of files; `design/` is always written."""
     groups = chosen_groups(only)
-    return build_reviewed(Review(opened(design, silent)), Path(out), groups, silent)
+    if isinstance(design, Design):
+        stored = any(kept.revision == design.revision for kept in kept_designs(Path(out)))
+    else:
+        stored = Path(design).is_dir()
+    return build_reviewed(Review(opened(design, silent)), Path(out), groups, silent, stored=stored)
 
 
 def chosen_groups(only: str | Iterable[str] | None) -> set[str] | None:
@@ -58,43 +68,58 @@ def chosen_groups(only: str | Iterable[str] | None) -> set[str] | None:
 
 
 def build_reviewed(
-    review: Review, out: Path, asked: set[str] | None, progress: Progress, also: Callable[[Staging], None] | None = None
+    review: Review,
+    out: Path,
+    asked: set[str] | None,
+    progress: Progress,
+    also: Callable[[Staging], None] | None = None,
+    *,
+    stored: bool = False,
 ) -> Build:
-    """With `also`, which stages further files, an error finding does not stop it: an import records what exists."""
+    """With `also`, which stages further files, an error finding does not stop it: an import records what exists.
+
+    A `stored` design comes from a build folder. It has no file to add ids to, so its tenants' numbers stand.
+    """
     design = review.design
+    if is_kept_design(out):
+        fix = "Name it as the design, and choose another `--out`."
+        raise InputError(Problem("This is a kept design, which no build changes.", fix, file=str(out)))
     progress("Applying the design rules")
     checked = Check(judge(review))
     if not checked.ok and not also:
         return Build(design, checked.findings, ok=False)
-    with replacing(out) as staging:
-        moved, notes = _since(out, design, progress)
-        configs_before = recorded_hashes(out, CONFIGS)
-        progress("Saving the design")
-        store.save(design, partial(staging.path, "design"))
-        writer = Writer(review, checked, staging, progress)
-        groups = writer.write(asked)
-        if also:
-            also(staging)
-        else:
-            staging.keep({SOURCE})
-        if staging.unchanged(store.MANIFEST):
-            staging.keep(set(GROUPS) - groups)
-        progress("Putting the files in place")
+    try:
+        with replacing(out) as staging:
+            succession = Succession(staging, out, design, progress, stored=stored)
+            configs_before = recorded_hashes(out, CONFIGS)
+            progress("Saving the design")
+            store.save(design, partial(staging.path, "design"))
+            writer = Writer(review, checked, staging, progress)
+            others = set(GROUPS) - writer.write(asked)
+            if also:
+                also(staging)
+            else:
+                staging.keep({SOURCE})
+            if staging.unchanged(store.MANIFEST):
+                staging.keep(others)
+            else:
+                writer.keep_valid(others, store.revision_in(out) == design.revision)
+            progress("Putting the files in place")
+    except RenumberingError as error:
+        return Build(design, worst_first(checked.findings + error.findings), ok=False)
+    notes = succession.notes
     if configs_before and (changes := config_changes(configs_before, recorded_hashes(out, CONFIGS) or configs_before)):
         notes.append(f"Configurations: {in_words(changes, most=4)}.")
-    stale = (name for name in staging.left if name != design.spec.wiremap)
-    notes += writer.notes + [f"{name} is out of date, but was edited, so it stays." for name in stale]
-    return Build(design, worst_first(checked.findings + moved), True, staging.names, tuple(notes))
-
-
-def _since(out: Path, design: Design, progress: Progress) -> tuple[tuple[Finding, ...], list[str]]:
-    """What differs from the build that is in the folder now."""
-    try:
-        if store.revision_in(out) in (None, design.revision):
-            return (), []
-        progress("Comparing with the earlier build")
-        change = Difference(store.read_folder(out), design)
-    except InputError:
-        return (), ["The earlier build cannot be read, so what moved is unknown."]
-    words = (change.in_words(ADDS), change.in_words(MOVES) or "nothing moved", change.in_words(REMOVES))
-    return change.findings(no_moves=False), [f"Since revision {change.old.revision}: {'; '.join(filter(None, words))}."]
+    notes += removal_notes(staging.removed, others) + writer.notes
+    stale = (name for name in staging.left if name != design.spec.wiremap and not name.startswith(f"{EARLIER}/"))
+    notes += [f"{name} is out of date, but was edited, so it stays." for name in stale]
+    return Build(
+        design,
+        worst_first(checked.findings + succession.findings),
+        True,
+        tuple(name for name in staging.names if not name.startswith(f"{EARLIER}/")),
+        tuple(notes),
+        tuple(staging.removed),
+        succession.kept_at,
+        kept_designs(out),
+    )

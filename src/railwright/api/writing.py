@@ -12,7 +12,7 @@ from railwright.api.reading import Check
 from railwright.base.csv_out import write_csv
 from railwright.base.errors import InputError, Problem
 from railwright.base.folder import Staging
-from railwright.base.progress import Progress
+from railwright.base.progress import Progress, silent
 from railwright.base.text import listed
 from railwright.report import schedule
 from railwright.report.tables import csv_tables
@@ -25,6 +25,7 @@ CONFIGS = ("switches", "hosts", "services", "tenants")
 GROUPS = ("tables", "schedule", "workbook", "report", "install", *CONFIGS)
 SEVERAL = {"configs": CONFIGS}
 _FROM_A_WIRE_MAP = {"tables", "schedule"}
+_SHOW_THE_REVISION = {"workbook", "report", "install"}
 MOST_LINKS_UNASKED = 50_000
 
 
@@ -68,6 +69,18 @@ class Writer:
                 self.progress("Writing the workbook")
                 self.staging.path("workbook", "design.xlsx").write_bytes(book.result())
         return groups
+
+    def keep_valid(self, groups: set[str], same_revision: bool) -> None:
+        """Of the earlier build's files of these groups, keeps those that the new design would write just so."""
+        groups = set(self.staging.recorded(groups).values())
+        if self.design.imported:
+            groups &= _FROM_A_WIRE_MAP
+        if not same_revision:
+            groups -= _SHOW_THE_REVISION
+        if groups:
+            self.progress("Checking which of the other files still hold")
+            Writer(self.review, self.checked, self.staging, silent).write(groups)
+            self.staging.withdraw_changes(groups)
 
     @cached_property
     def cable_rows(self) -> pl.DataFrame:

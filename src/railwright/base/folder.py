@@ -21,6 +21,8 @@ from railwright.base.files import is_taken, refuse_file
 
 RECORD = "design/files.json"
 """Each file that we wrote, with its group and its hash."""
+_IN_PART = " (in part)"
+"""Follows the name of a group in the record, if the folder has only some of the group's files."""
 _STAGING = ".railwright-next"
 _JOURNAL = ".stale.json"
 _MOST_FLUSHED_SINGLY = 100
@@ -49,6 +51,8 @@ class Staging:
         self._made, self._clear = {""}, {"": True}
         self.left: tuple[str, ...] = ()
         """Once committed: files that are out of date, but were edited and so stay."""
+        self.removed: dict[str, str] = {}
+        """Once committed: the earlier build's files that are gone, each with its group."""
 
     def path(self, group: str, name: str) -> Path:
         """Where to write the file that the folder will know as `name`."""
@@ -82,11 +86,32 @@ class Staging:
         """The earlier build wrote the same bytes under this name."""
         return self._earlier.get(name, {}).get("sha256") == sha256_of(self._root / name)
 
-    def keep(self, groups: Collection[str]) -> None:
-        """Carries the earlier build's files of these groups over."""
-        for name, entry in self._earlier.items():
-            if entry["group"] in groups and name not in self._groups and self._on_disk(name) == entry["sha256"]:
+    def recorded(self, groups: Collection[str]) -> dict[str, str]:
+        """The earlier build's files of these groups, each with its group."""
+        by_name = ((name, entry["group"].removesuffix(_IN_PART)) for name, entry in self._earlier.items())
+        return {name: group for name, group in by_name if group in groups}
+
+    def keep(self, groups: Collection[str], but_under: tuple[str, ...] = ()) -> None:
+        """Carries the earlier build's files of these groups over, except those in the folders `but_under`."""
+        for name in self.recorded(groups):
+            entry = self._earlier[name]
+            if name not in self._groups and not name.startswith(but_under) and self._on_disk(name) == entry["sha256"]:
                 shutil.copy2(self.folder / name, self.path(entry["group"], name))
+
+    def withdraw_changes(self, groups: Collection[str]) -> None:
+        """Of the staged files of these groups, leaves only those that the folder holds already, byte for byte."""
+        staged = {name: group for name, group in self._groups.items() if group in groups}
+        incomplete = set()
+        for name, group in staged.items():
+            digest = self._hashes.get(name) or sha256_of(self._root / name)
+            if name not in self._earlier or not digest == self._earlier[name]["sha256"] == self._on_disk(name):
+                incomplete.add(group)
+                del self._groups[name]
+                _remove(self._root, name)
+        self._made = {""}
+        for name, group in staged.items():
+            if group in incomplete and name in self._groups:
+                self._groups[name] = group + _IN_PART
 
     def _on_disk(self, name: str) -> str | None:
         """A file's hash; None if its place is free, and "" if a link, a folder or the like is in the way."""
@@ -121,11 +146,14 @@ class Staging:
         if in_the_way:
             raise InputError(*(self._in_the_way(name) for name in in_the_way))
         self.left = tuple(name for name in self._earlier if name not in record and name not in ours and found[name])
+        self.removed = {
+            name: self._earlier[name]["group"].removesuffix(_IN_PART) for name in sorted(ours - record.keys())
+        }
         (self._root / RECORD).parent.mkdir(exist_ok=True)
         (self._root / RECORD).write_text(json.dumps(record).replace("}, ", "},\n") + "\n", encoding="utf-8")
         _flush_all(self._root, (*record, RECORD))
         if not self._exchanged(ours | {RECORD}):
-            self._move_in(sorted(ours - record.keys()))
+            self._move_in(list(self.removed))
 
     def _in_the_way(self, name: str) -> Problem:
         cause = "was edited since the last build" if name in self._earlier else "was not written by Railwright"
@@ -219,11 +247,16 @@ def _finish_move(folder: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             path.replace(target)
     for name in filter(_stays_within, json.loads((staged / _JOURNAL).read_text(encoding="utf-8"))):
-        (folder / name).unlink(missing_ok=True)
-        for parent in Path(name).parents[:-1]:
-            with suppress(OSError):  # It is not empty.
-                (folder / parent).rmdir()
+        _remove(folder, name)
     shutil.rmtree(staged)
+
+
+def _remove(folder: Path, name: str) -> None:
+    """Removes a file, and the folders within `folder` that this leaves empty."""
+    (folder / name).unlink(missing_ok=True)
+    for parent in Path(name).parents[:-1]:
+        with suppress(OSError):  # It is not empty.
+            (folder / parent).rmdir()
 
 
 def _stays_within(name: str) -> bool:

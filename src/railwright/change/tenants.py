@@ -6,6 +6,7 @@ from itertools import groupby
 
 import polars as pl
 
+from railwright.base.findings import Finding
 from railwright.base.text import count, listed, ranges
 from railwright.configs.tenants import nvos
 from railwright.design.model import Design
@@ -45,7 +46,33 @@ class TenantChange:
     """From the end of the steps back to the old design; each is safe to repeat."""
 
 
-_IDENTITY = ("tenant", "number", "first_on_pair", "first_on_leaves", "partition")
+def _identity(before: Tenancy, after: Tenancy) -> list[str]:
+    """The columns of a node that cannot change while it runs. Only an overlay numbers tenants on the compute leaves."""
+    columns = ["tenant", "number", "first_on_pair", "partition"]
+    if before.design.spec.compute.overlay and after.design.spec.compute.overlay:
+        columns.append("first_on_leaves")
+    return columns
+
+
+def lost_nodes(old: Design, new: Design, fix: str) -> tuple[Finding, ...]:
+    """A warning for each tenant that holds nodes in the old design and not in the new."""
+    if not old.spec.tenants:
+        return ()
+    sold = old.nodes.drop_nulls("tenant").select("device", "tenant", "rack", "ru")
+    # By place, since a node may have been renamed.
+    successors = new.nodes.select("rack", "ru", successor=pl.col("tenant").fill_null("the unsold"))
+    keeps_its_name = sold.join(new.nodes, on=["device", "tenant"], how="semi")["device"].implode()
+    lost = look_up(sold.filter(~pl.col("device").is_in(keeps_its_name)), successors, ["rack", "ru"])
+    lost = lost.filter(pl.col("tenant").ne_missing(pl.col("successor")))
+    by_tenant = lost.group_by("tenant", maintain_order=True).agg(
+        "device", pl.col("successor").drop_nulls().unique(maintain_order=True)
+    )
+    findings = []
+    for tenant, devices, takers in by_tenant.rows():
+        to_whom = f" to {listed(takers, most=4)}" if takers else ""
+        message = f"{tenant} loses {count(len(devices), old.platform.node)}{to_whom}: {listed(devices, most=3)}."
+        findings.append(Finding("tenant-loses-nodes", "warning", tuple(devices), message, fix, tenant))
+    return tuple(findings)
 
 
 def tenant_change(old: Design, new: Design) -> TenantChange | None:
@@ -53,7 +80,7 @@ def tenant_change(old: Design, new: Design) -> TenantChange | None:
     if old.imported or new.imported or not (old.spec.tenants or new.spec.tenants):
         return None
     before, after = Intent(old).tenancy, Intent(new).tenancy
-    was, now = (set(side.sold.select("device", *_IDENTITY).rows()) for side in (before, after))
+    was, now = (set(side.sold.select("device", *_identity(before, after)).rows()) for side in (before, after))
     altered = [*_only_in(before, after), *_only_in(after, before)]
     touched = {row[1] for row in was ^ now} | {one.tenant for one in altered if one.tenant}
     if not (touched or altered):
@@ -95,7 +122,7 @@ def _drain(before: Tenancy, after: Tenancy, stopped: tuple[str, ...]) -> Step:
     message = f"Drain {count(len(stopped), word)}"
     message += ", and stop IMEX there." if before.partitions else "."
     if renumbered := [name for name, number in numbers[0].items() if numbers[1].get(name, number) != number]:
-        message += f" That is all of {listed(renumbered)}, whose first {word} as written, and so whose VRF, is another."
+        message += f" That is all of {listed(renumbered)}, whose id, and so whose VRF, changes."
     return Step("drain", message, stopped)
 
 
@@ -126,8 +153,9 @@ def _audits(after: Tenancy, domains: set[str]) -> Iterator[Step]:
 
 def _steps(before: Tenancy, after: Tenancy, touched: set[str]) -> Iterator[Step]:
     design, word = after.design, after.design.platform.node
-    rows = look_up(after.nodes, before.nodes.select("device", pl.col(*_IDENTITY).name.prefix("was_")), "device")
-    differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"was_{name}")) for name in _IDENTITY)
+    identity = _identity(before, after)
+    rows = look_up(after.nodes, before.nodes.select("device", pl.col(identity).name.prefix("was_")), "device")
+    differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"was_{name}")) for name in identity)
     moving, made, running = rows.filter(differs), _only_in(after, before), set(before.nodes["device"])
     vacated = before.sold.join(after.sold, on=["device", "tenant"], how="anti", maintain_order="left")
     affected = dict.fromkeys(

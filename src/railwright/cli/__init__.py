@@ -62,7 +62,7 @@ def init(as_json: AsJson = False) -> None:
 
 @app.command(rich_help_panel=_DESIGN)
 def build(
-    spec: Annotated[Path, typer.Argument(metavar="SPEC", help="A cluster.yaml.")],
+    spec: Annotated[Path, typer.Argument(metavar="SPEC", help="A cluster.yaml, or a kept design to go back to.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The build folder.")] = Path("build"),
     only: Annotated[
         list[str] | None,
@@ -113,7 +113,7 @@ def trace(
 
 @app.command(rich_help_panel=_CHANGE)
 def diff(
-    old: Annotated[Path, typer.Argument(metavar="OLD", help="A cluster.yaml or a build folder.")],
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A cluster.yaml, a build folder, or one in its earlier/.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="Another.")],
     no_moves: Annotated[
         bool, typer.Option("--no-moves", metavar="", help="Fail if any cable, device, name or address moves.")

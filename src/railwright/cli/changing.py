@@ -14,12 +14,14 @@ from railwright.api.reading import opened
 from railwright.api.writing import CONFIGS, MOST_LINKS_UNASKED
 from railwright.base.csv_out import write_csv
 from railwright.base.errors import InputError, Problem
+from railwright.base.findings import Finding, Severity
 from railwright.base.folder import recorded_hashes
 from railwright.base.text import count, listed, number
 from railwright.change import growth
 from railwright.change.configs import ConfigChange, config_changes, hashes, in_words
 from railwright.change.difference import Difference
 from railwright.change.growth import GrowthOption
+from railwright.change.renumbering import Renumbering, have_tenants
 from railwright.change.tenants import TenantChange, tenant_change
 from railwright.change.work import ADDS, MOVES, REMOVES, with_configs
 from railwright.cli import summary
@@ -49,9 +51,21 @@ def diff(
     if out and (out.exists() or not out.parent.is_dir()):
         cause = "This exists already." if out.exists() else "Its folder does not exist."
         raise InputError(Problem(cause, "Name a new CSV file.", file=str(out)))
-    change = Difference(opened(old, run.progress), opened(new, run.progress))
+    old_design, new_design = opened(old, run.progress), opened(new, run.progress)
     run.progress("Comparing")
-    findings, notes, options = change.findings(no_moves), [], tuple[GrowthOption, ...]()
+    ids_needed = renumbered = tuple[Finding, ...]()
+    if have_tenants(old_design, new_design):
+        severity: Severity = "error" if no_moves else "warning"
+        if not new.is_dir():
+            new_design, ids_needed = Renumbering(old_design, new_design).avoided(severity)
+        renumbered = Renumbering(old_design, new_design).findings(severity)
+    change = Difference(old_design, new_design)
+    findings, notes, options = (*ids_needed, *renumbered, *change.findings(no_moves)), [], tuple[GrowthOption, ...]()
+    if ids_needed:
+        notes.append(
+            f"This comparison holds once {new} has those ids. Until then, `build` stops rather than replace the old "
+            "design, and a build in a new folder renumbers."
+        )
     if growth.is_growth(change.old, change.new):
         if compare_growth or growth.is_quick(change.new):
             run.progress("Planning the other way to grow")
@@ -79,7 +93,7 @@ def diff(
             f"Wrote the work list of {steps} to {out}" if out else f"`--out work.csv` writes the work list: {steps}."
         )
         run.show(
-            *_shown(change, work, options, configs),
+            *_shown(change, work, options, configs, bool(ids_needed)),
             *(_tenants_shown(tenants) if tenants else ()),
             *summary.findings(findings),
             *notes,
@@ -118,7 +132,11 @@ def _configs(run: Run, sides: tuple[tuple[Path, Design], ...], asked: bool) -> t
 
 
 def _shown(
-    change: Difference, work: pl.DataFrame, options: tuple[GrowthOption, ...], configs: tuple[ConfigChange, ...] | None
+    change: Difference,
+    work: pl.DataFrame,
+    options: tuple[GrowthOption, ...],
+    configs: tuple[ConfigChange, ...] | None,
+    needs_ids: bool,
 ) -> list[RenderableType]:
     old, new = change.old, change.new
     title = Text.assemble(
@@ -128,6 +146,8 @@ def _shown(
     if change.work.is_empty() and change.order.is_empty() and not configs:
         same = old.revision == new.revision or old.imported or new.imported
         compared = "name or address" if configs is None else "name, address or configuration"
+        if needs_ids:
+            return [title, f"Tenants' numbers differ. With the ids below, no cable, {compared} does.", ""]
         return [title, "Nothing differs." if same else f"Settings differ, but no cable, {compared}."]
     rows = {
         "Adds": change.in_words(ADDS, verbs=False)

@@ -27,10 +27,21 @@ def build(run: Run, spec: Path, out: Path, only: list[str] | None) -> None:
         figures, shown = overview.wire_map_figures(review.design), overview.wire_map_overview(review.design)
     else:
         figures, shown = overview.figures(review), overview.overview(review)
-    built = build_reviewed(review, out, groups, run.progress)
+    built = build_reviewed(review, out, groups, run.progress, stored=spec.is_dir())
     run.status = 0 if built.ok else FAILED
     if run.as_json:
-        written = {"out": str(out), "files": built.files, "notes": built.notes}
+        earlier = [
+            {"revision": kept.revision, "replaced": kept.replaced.isoformat(), "path": str(kept.path)}
+            for kept in built.earlier
+        ]
+        written = {
+            "out": str(out),
+            "files": built.files,
+            "notes": built.notes,
+            "removed": built.removed,
+            "replaced": str(built.replaced) if built.replaced else None,
+            "earlier": earlier,
+        }
         run.show_json(answer(built.design, built.ok, built.findings) | written | {"summary": figures})
     elif built.ok:
         report = [f"Report: {(out / 'report.html').resolve()}"] * ("report.html" in built.files)

@@ -1,6 +1,7 @@
 """`place`."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ from railwright import tenancy
 from railwright.api.reading import opened
 from railwright.base.errors import InputError, Problem, refuse
 from railwright.base.text import count, listed, quoted, ranges
+from railwright.change.renumbering import ids_of_entries
 from railwright.cli import summary
 from railwright.cli.running import FAILED, Run
 from railwright.design.model import Design
+from railwright.plan.tenant_numbers import Ids
 from railwright.spec.edit import add_tenants
 from railwright.spec.read import NO_SINGLE_GPUS
 
@@ -32,8 +35,9 @@ def place(run: Run, source: Path, sizes: dict[str, int | None], add: str | None)
     held = design.holdings.filter(pl.col("tenant") == (add or ""))
     chosen, lack = _chosen(design, held, *next(iter(asked.items()))) if asked else ([], None)
     rows = design.holdings[chosen]
-    entries = _entries(design, rows)
-    lines = [_spelled("new" if add is None else add, entry) for entry in entries]
+    entries, nodes_of_entries = _entries(design, rows)
+    ids = ids_of_entries(design, add or "", nodes_of_entries) if entries else []
+    lines = [_spelled("new" if add is None else add, *pair) for pair in zip(entries, ids, strict=True)]
     if add is not None and entries:
         add_tenants(source, lines, lambda draft: _accept(run, draft, source))
     # What is left is shown as it is with the proposal taken.
@@ -47,6 +51,12 @@ def place(run: Run, source: Path, sizes: dict[str, int | None], add: str | None)
     proposal: dict[str, Any] = {"entries": entries, "nodes": rows["device"].to_list()} | {
         key: pl.concat([rows, held])[column].n_unique() for key, column in spread.items()
     }
+    if ids:
+        local_ids: dict[str, set[int]] = defaultdict(set)
+        for entry_ids in ids:
+            for scope, numbers in entry_ids.local.items():
+                local_ids[scope].update(numbers)
+        proposal |= {"id": ids[0].id, "local_ids": {scope: sorted(numbers) for scope, numbers in local_ids.items()}}
     stock, run.status = _stock(left), FAILED if lack else 0
     if run.as_json:
         answer = {"ok": not lack, "proposal": proposal if entries else None, "added": add is not None and bool(entries)}
@@ -93,21 +103,22 @@ def _chosen(design: Design, held: pl.DataFrame, unit: str, size: int) -> tuple[l
     return sorted(tenancy.beside(held, design, free, size * each)), None
 
 
-def _entries(design: Design, rows: pl.DataFrame) -> list[dict[str, str]]:
-    """One for each set of trays."""
-    by_rack = rows.group_by("rack_number", maintain_order=True).agg(pl.col("tray").sort())
-    entries = []
-    for trays, racks in by_rack.group_by("tray", maintain_order=True).agg("rack_number").rows():
+def _entries(design: Design, rows: pl.DataFrame) -> tuple[list[dict[str, str]], list[list[int]]]:
+    """One for each set of trays, and the nodes of each."""
+    by_rack = rows.group_by("rack_number", maintain_order=True).agg(pl.col("tray").sort(), pl.col("node").sort())
+    entries, nodes = [], []
+    for trays, racks, nodes_by_rack in by_rack.group_by("tray", maintain_order=True).agg("rack_number", "node").rows():
+        nodes.append([node for in_rack in nodes_by_rack for node in in_rack])
         entries.append(
             {"racks": ranges(racks)} | ({"trays": ranges(trays)} if len(trays) < design.platform.nodes_per_rack else {})
         )
-    return entries
+    return entries, nodes
 
 
-def _spelled(name: str, entry: dict[str, str]) -> str:
+def _spelled(name: str, entry: dict[str, str], ids: Ids) -> str:
     plain = name.isascii() and name.replace("-", "").isalnum() and name[0].isalpha() and name.lower() != "null"
     numbers = "".join(f", {key}: [{value}]" for key, value in entry.items())
-    return f"{{name: {name if plain else json.dumps(name, ensure_ascii=False)}{numbers}}}"
+    return f"{{name: {name if plain else json.dumps(name, ensure_ascii=False)}{numbers}, {ids.as_yaml()}}}"
 
 
 def _accept(run: Run, draft: Path, source: Path) -> None:

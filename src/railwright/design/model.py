@@ -91,7 +91,10 @@ class Design(Basis):
     networks: pl.DataFrame
     aggregates: pl.DataFrame
     holdings: pl.DataFrame
-    """Every node of the final size: its compute `leaves`, its converged `pair`, and its `turn` in `tenants`."""
+    """Every node of the final size: its compute `leaves`, its converged `pair`, and its `turn` in `tenants`.
+
+    The columns that end in `_id` hold those of its tenant's numbers that do not follow from `turn`.
+    """
     ports: pl.DataFrame
     inventory: pl.DataFrame
 

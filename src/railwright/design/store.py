@@ -16,7 +16,7 @@ from railwright.base.folder import settle
 from railwright.base.version import VERSION
 from railwright.catalog.model import Catalog
 from railwright.design.model import Design, Step
-from railwright.design.tables import SCHEMAS
+from railwright.design.tables import SCHEMAS, conform
 from railwright.spec.model import Spec
 
 FORMAT = 1
@@ -88,7 +88,7 @@ def _design(folder: Path, manifest: dict[str, Any], on_demand: bool) -> Design:
     packed = {name: _packed(folder / _table_file(name), manifest["tables"][name]) for name in SCHEMAS}
     if on_demand:
         return _OnDemand(about, packed)
-    about.update((name, pl.read_parquet(data)) for name, data in packed.items())
+    about.update((name, _unpacked(name, data)) for name, data in packed.items())
     return Design(**about)
 
 
@@ -99,6 +99,12 @@ def _packed(path: Path, expected: str) -> bytes:
     if sha256(data).hexdigest() != expected:
         raise InputError(Problem("This table is not the one that the manifest names.", _REBUILD, file=str(path)))
     return data
+
+
+def _unpacked(name: str, data: bytes) -> pl.DataFrame:
+    """Columns that were added since the table was stored are empty."""
+    table = pl.read_parquet(data)
+    return table if set(SCHEMAS[name]) <= set(table.columns) else conform(name, table)
 
 
 class _OnDemand(Design):
@@ -112,7 +118,7 @@ class _OnDemand(Design):
     def __getattr__(self, table: str) -> pl.DataFrame:
         if table not in SCHEMAS:
             raise AttributeError(table)
-        vars(self)[table] = unpacked = pl.read_parquet(self._files[table])
+        vars(self)[table] = unpacked = _unpacked(table, self._files[table])
         return unpacked
 
     def rows_of(self, table: str, chosen: pl.Expr) -> pl.DataFrame:

@@ -21,6 +21,8 @@ ON_A_JACK = ("management", "facility", "recovery")
 """Kinds of link at 1G."""
 FIBRE = ("mmf", "smf")
 """The media that take a module at each end."""
+NUMBERED_WITHIN = {"tenant": None, "converged": "pair", "compute": "leaves", "nvlink": "nvlink_domain"}
+"""Each scope in which a tenant has a number, with the column of the holdings that names its areas."""
 
 SCHEMAS: dict[str, pl.Schema] = {
     "racks": pl.Schema(
@@ -153,6 +155,10 @@ SCHEMAS: dict[str, pl.Schema] = {
             "installed": pl.Boolean,
             "tenant": _TEXT,
             "turn": _WHOLE,
+            "tenant_id": _WHOLE,
+            "converged_id": _WHOLE,
+            "compute_id": _WHOLE,
+            "nvlink_id": _WHOLE,
         }
     ),
     "ports": pl.Schema(
@@ -216,14 +222,16 @@ def nvlink_domain(platform: Platform) -> pl.Expr:
     return pl.format("nvl-{}", "rack" if platform.nvlink_domain == "rack" else "device")
 
 
-def first_node(*within: str) -> pl.Expr:
-    """From the holdings: the tenant's first node as written, of all or of those alike in `within`. Empty if unsold."""
-    return pl.when(pl.col("tenant").is_not_null()).then(pl.col("node").min_by("turn").over("tenant", *within))
+def tenant_number(scope: str = "tenant") -> pl.Expr:
+    """From the holdings: the tenant's stated number, or else that of its first node as written. Empty if unsold."""
+    area = NUMBERED_WITHIN[scope]
+    first_node = pl.col("node").min_by("turn").over(["tenant", area] if area else "tenant")
+    return pl.when(pl.col("tenant").is_not_null()).then(pl.coalesce(f"{scope}_id", first_node + 1))
 
 
 def tenant_vrf() -> pl.Expr:
     """From the holdings."""
-    return pl.format("t{}", first_node() + 1)
+    return pl.format("t{}", tenant_number())
 
 
 def gpus_of(platform: Platform, nodes: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """What keeps tenants apart, all from one assignment.
 
-Every number of a tenant's follows from its first node, in the cluster or on a switch, so no other tenant changes it.
+A tenant's VRF, VLANs, partitions and key follow from its numbers, which `plan/tenant_numbers.py` explains.
 Once there is a tenant, the unsold nodes of each rack are kept apart like one.
 """
 
@@ -12,7 +12,7 @@ from functools import cached_property
 import polars as pl
 
 from railwright.base.text import label
-from railwright.design.tables import first_node, look_up, tenant_vrf
+from railwright.design.tables import look_up, tenant_number, tenant_vrf
 from railwright.intent.addressing import Addressing, as_number, bare, covering
 from railwright.intent.switch import Filter, FilterRule
 
@@ -57,10 +57,10 @@ class Tenancy:
             return pl.col("tenant").is_not_null() & (pl.col("tenant").n_unique().over(group) == 1)
 
         rows = self.design.holdings.with_columns(
-            number=first_node() + 1,
-            first_on_pair=first_node("pair"),
-            first_on_leaves=first_node("leaves"),
-            partition=(first_node("nvlink_domain") % self.design.platform.nodes_per_rack + 1).fill_null(
+            number=tenant_number(),
+            first_on_pair=tenant_number("converged") - 1,
+            first_on_leaves=tenant_number("compute") - 1,
+            partition=((tenant_number("nvlink") - 1) % self.design.platform.nodes_per_rack + 1).fill_null(
                 UNSOLD_PARTITION
             ),
             whole_pair=whole("pair"),

@@ -45,10 +45,10 @@ def refusals(tenancy: Tenancy, servers: Servers) -> Iterator[Problem]:
     beyond = tenancy.sold.filter(pl.col("number") >= UNSOLD_KEY, pl.lit(design.infiniband))
     for name in beyond["tenant"].unique(maintain_order=True):
         message = (
-            f"The partition key of {quoted(name)} follows from its first node, "
+            f"The partition key of {quoted(name)} is its id, or else its first node's number, "
             f"and InfiniBand's end at {UNSOLD_KEY - 1:,}."
         )
-        yield Problem(message, "Start it on an earlier node.", f"tenants[{entries[name]}]")
+        yield Problem(message, "Give it a lower `id`.", f"tenants[{entries[name]}]")
     yield from _beyond_the_tables(tenancy, entries)
 
 

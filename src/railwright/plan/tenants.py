@@ -10,6 +10,7 @@ from railwright.base.units import ceil_div
 from railwright.design.tables import look_up
 from railwright.plan.brief import Brief
 from railwright.plan.parts import ordinal
+from railwright.plan.tenant_numbers import with_stated_numbers
 from railwright.spec.model import Tenant
 
 _UNSOLD = "unsold"
@@ -31,9 +32,8 @@ def holdings(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) -> pl.Dat
     nodes = look_up(nodes, first.filter(fabric="converged").select("device", pair="group"), "device")
     entries, tenants = _assigned(brief, nodes["device"]), brief.spec.tenants
     rows = [(node, tenants[entry].name, turn) for turn, (node, entry) in enumerate(entries.items())]
-    return look_up(
-        nodes, pl.DataFrame(rows, {"node": pl.Int64, "tenant": pl.String, "turn": pl.Int64}, orient="row"), "node"
-    )
+    sold = pl.DataFrame(rows, {"node": pl.Int64, "tenant": pl.String, "turn": pl.Int64}, orient="row")
+    return with_stated_numbers(brief, look_up(nodes, sold, "node"))
 
 
 def _assigned(brief: Brief, names: pl.Series) -> dict[int, int]:

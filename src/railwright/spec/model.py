@@ -178,10 +178,26 @@ class Oem(Section):
     peak_power: v.Power | None = key(None, "Its peak draw.")
 
 
+TenantNumber = Annotated[int, Field(ge=1, le=999_999)]
+"""A larger one would take a tenant's VNIs into the next range."""
+
+
+class LocalIds(Section):
+    converged: tuple[TenantNumber, ...] = key([], "One for each converged leaf pair. It gives the VLANs there.")
+    compute: tuple[TenantNumber, ...] = key([], "One for each group of compute leaves, with `overlay`.")
+    nvlink: tuple[TenantNumber, ...] = key([], "One for each rack. It gives the NVLink partition's number.")
+
+
 class Tenant(Section):
     name: v.Name = Field(description="Also its folder in `tenants/`, in lower case and with hyphens.")
     racks: v.Numbers = Field(description="Rack numbers, such as `[1, 3]` or `1-4`.")
     trays: v.Numbers | None = key(None, "The same trays in each of those racks. Default: whole racks.")
+    id: TenantNumber | None = key(
+        None, "The tenant's lasting number, which `place --add` writes. Default: that of its first tray as written."
+    )
+    local_ids: LocalIds | None = key(
+        None, "Its numbers on leaves and in racks that `id` does not cover. `place`, `diff` and `build` give them."
+    )
 
 
 def _platform(info: ValidationInfo) -> Platform | None:
@@ -234,7 +250,7 @@ class Spec(Section):
     criteria: Criteria = key({}, "What evidence is judged by. None of it changes the revision.")
     oem: Oem = key({}, "Your supplier's figures, in place of the catalog's.")
     tenants: Annotated[tuple[Tenant, ...], BeforeValidator(lambda given: [] if given is None else given)] = key(
-        [], "Who holds which trays. A tenant may have several entries; add new ones after its first."
+        [], "Who holds which trays. A tenant may have several entries."
     )
 
     @property
