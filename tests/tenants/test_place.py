@@ -74,7 +74,7 @@ def test_six_trays_are_one_command_and_later_tenants_move_nobody(tmp_path):
         [3, 4],
     )
     assert answer["unsold"]["part_racks"] == [{"rack": 1, "name": "r001", "trays": list(range(13, 19))}]
-    assert path.read_text().startswith(START + "tenants:\n  - {name: red, racks: [1], trays: [1-6]}\n")
+    assert path.read_text().startswith(START + "tenants:\n  - {name: red, racks: [1], trays: [1-6], id: 1}\n")
     assert api.trace(path, "red").members == tuple(f"r001-tray0{tray}" for tray in range(1, 7))
     assert api.trace(path, "r002-tray01/gpu0").facts["tenant"] == 'b: "x" #'
 
@@ -108,7 +108,7 @@ def test_the_file_gains_its_lines_and_loses_none(tmp_path, rest, saved):
         ("", ("--trays", 73, "--add", "x"), 1, "72 can still be sold"),
         ("", ("--trays", 1, "--whole-racks", 1), 2, "Give one size"),
         ("", ("--trays", 1, "--add", "unsold"), 2, "Nothing was added"),
-        ("tenants: [{name: old, racks: 1}]\n", ("--whole-racks", 1, "--add", "x"), 2, "{name: x, racks: [2]}"),
+        ("tenants: [{name: old, racks: 1}]\n", ("--whole-racks", 1, "--add", "x"), 2, "{name: x, racks: [2], id: 19}"),
     ],
 )
 def test_what_cannot_be_placed_leaves_the_file_alone(tmp_path, rest, arguments, status, words):

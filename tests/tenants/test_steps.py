@@ -84,7 +84,7 @@ def test_a_returning_tray_restarts_imex_on_its_peers():
 def test_a_renumbered_tenant_is_told_why_and_all_that_stopped_starts_again():
     entries = [{"name": "red", "racks": 1}, {"name": "red", "racks": 2}]
     change = tenant_change(planned(racks=4, tenants=entries), planned(racks=4, tenants=entries[::-1]))
-    assert "all of red, whose first tray" in change.steps[0].message
+    assert "all of red, whose id" in change.steps[0].message
     assert len(devices(change, "drain")) == 36 and devices(change, "drain") == devices(change, "start")
 
 

@@ -106,7 +106,7 @@ def build_reviewed(
                 writer.keep_valid(others, store.revision_in(out) == design.revision)
             progress("Putting the files in place")
     except RenumberingError as error:
-        return Build(design, worst_first(checked.findings + error.findings), ok=False)
+        return Build(design, error.findings, ok=False)
     notes = succession.notes
     if configs_before and (changes := config_changes(configs_before, recorded_hashes(out, CONFIGS) or configs_before)):
         notes.append(f"Configurations: {in_words(changes, most=4)}.")

@@ -42,7 +42,8 @@ class Succession:
             except InputError:
                 self.notes.append("The earlier build cannot be read, so what moved is unknown.")
 
-        name = stage_earlier(staging, replace_present=has_design and not (old and is_same_design(old, design)))
+        differs = has_design and not (old and is_same_design(old, design))
+        name = stage_earlier(staging, design.revision, replace_present=differs)
         self.kept_at = out / name if name else None
         """Where the replaced design will be."""
         command = shlex.join(["railwright", "diff", str(self.kept_at), str(out)])
@@ -87,7 +88,9 @@ def removal_notes(removed: Mapping[str, str], not_written: Collection[str]) -> l
     if obsolete := [name for name, group in removed.items() if name not in stale and group != EARLIER]:
         notes.append(f"Removed {count(len(obsolete), 'file')} that the new design lacks: {_by_folder(obsolete)}.")
     if dropped := dict.fromkeys(name.split("/")[1] for name, group in removed.items() if group == EARLIER):
-        notes.append(f"Removed {listed(f'{EARLIER}/{name}' for name in dropped)}, to make room for a later design.")
+        notes.append(
+            f"Removed {listed(f'{EARLIER}/{name}' for name in dropped)}: the folder keeps only the last few designs, each once."
+        )
     return notes
 
 

@@ -99,7 +99,7 @@ class Renumbering:
                 message += f"That changes {self._in_words(disturbed[tenant])}."
                 fix += " to keep its numbers."
             else:
-                message = f"The numbers of {quoted(tenant)} must be stated too, so that no running tenant's change."
+                message = f"As written, {quoted(tenant)} takes a number that another tenant has to keep."
                 fix += "."
             findings.append(Finding("tenant-needs-id", severity, (tenant,), message, fix))
         return replace(self.new, holdings=self.numbering.holdings_with(settled)), tuple(findings)

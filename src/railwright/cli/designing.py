@@ -5,7 +5,7 @@ from typing import Any
 
 from railwright.analyze.review import Review
 from railwright.api import reading
-from railwright.api.building import build_reviewed, chosen_groups
+from railwright.api.building import Build, build_reviewed, chosen_groups
 from railwright.api.reading import opened
 from railwright.base.findings import Finding
 from railwright.base.text import count
@@ -16,6 +16,21 @@ from railwright.design.model import Design
 
 def answer(design: Design, ok: bool, findings: tuple[Finding, ...]) -> dict[str, Any]:
     return {"ok": ok, **summary.about(design), "findings": [f.as_dict() for f in findings]}
+
+
+def written(built: Build, out: Path) -> dict[str, Any]:
+    """What a build did to its folder, for programs."""
+    return {
+        "out": str(out),
+        "files": built.files,
+        "notes": built.notes,
+        "removed": built.removed,
+        "replaced": str(built.replaced) if built.replaced else None,
+        "earlier": [
+            {"revision": kept.revision, "replaced": kept.replaced.isoformat(), "path": str(kept.path)}
+            for kept in built.earlier
+        ],
+    }
 
 
 def build(run: Run, spec: Path, out: Path, only: list[str] | None) -> None:
@@ -30,19 +45,7 @@ def build(run: Run, spec: Path, out: Path, only: list[str] | None) -> None:
     built = build_reviewed(review, out, groups, run.progress, stored=spec.is_dir())
     run.status = 0 if built.ok else FAILED
     if run.as_json:
-        earlier = [
-            {"revision": kept.revision, "replaced": kept.replaced.isoformat(), "path": str(kept.path)}
-            for kept in built.earlier
-        ]
-        written = {
-            "out": str(out),
-            "files": built.files,
-            "notes": built.notes,
-            "removed": built.removed,
-            "replaced": str(built.replaced) if built.replaced else None,
-            "earlier": earlier,
-        }
-        run.show_json(answer(built.design, built.ok, built.findings) | written | {"summary": figures})
+        run.show_json(answer(built.design, built.ok, built.findings) | written(built, out) | {"summary": figures})
     elif built.ok:
         report = [f"Report: {(out / 'report.html').resolve()}"] * ("report.html" in built.files)
         wrote = f"Wrote {count(len(built.files), 'file')} to {out}"

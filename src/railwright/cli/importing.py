@@ -6,7 +6,7 @@ from railwright.api.importing import SPEC_FILE, import_wire_map
 from railwright.base.errors import InputError, Problem
 from railwright.base.text import count, quoted
 from railwright.cli import overview, summary
-from railwright.cli.designing import answer
+from railwright.cli.designing import answer, written
 from railwright.cli.running import Run, status_of
 
 
@@ -20,13 +20,8 @@ def import_(run: Run, file: Path, out: Path, mappings: list[str]) -> None:
     run.status = status_of(built.findings)
     design = built.design
     if run.as_json:
-        written = {
-            "out": str(out),
-            "files": built.files,
-            "notes": built.notes,
-            "summary": overview.wire_map_figures(design),
-        }
-        run.show_json(answer(design, not run.status, built.findings) | written)
+        figures = {"summary": overview.wire_map_figures(design)}
+        run.show_json(answer(design, not run.status, built.findings) | written(built, out) | figures)
     else:
         wrote = f"Wrote {count(len(built.files), 'file')} to {out}"
         run.show(

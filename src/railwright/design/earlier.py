@@ -72,7 +72,7 @@ def is_same_design(one: Design, other: Design) -> bool:
     )
 
 
-def stage_earlier(staging: Staging, replace_present: bool) -> str | None:
+def stage_earlier(staging: Staging, next_revision: str, replace_present: bool) -> str | None:
     """Carries the kept designs into the next build. With `replace_present`, the folder's design joins them.
 
     Returns the name of its new folder. The oldest designs then make room.
@@ -92,14 +92,15 @@ def stage_earlier(staging: Staging, replace_present: bool) -> str | None:
             shutil.copy2(folder / file, staging.path(EARLIER, f"{name}/{file}"))
     replaced = datetime.now(UTC).isoformat(timespec="seconds")
     staging.write(EARLIER, f"{name}/{_STAMP}", json.dumps({"replaced": replaced}) + "\n")
-    dropped = tuple(f"{EARLIER}/{design.path.name}/" for design in _surplus(folder, revision))
+    dropped = tuple(f"{EARLIER}/{design.path.name}/" for design in _surplus(folder, revision, next_revision))
     staging.keep({EARLIER}, but_under=dropped)
     return name
 
 
-def _surplus(folder: Path, latest_revision: str) -> list[KeptDesign]:
+def _surplus(folder: Path, present_revision: str, next_revision: str) -> list[KeptDesign]:
     """The kept designs that go when the present one joins them. Variants of one revision push out no other revision."""
-    revisions, variants, surplus = {latest_revision}, 0, []
+    revisions, surplus = {next_revision, present_revision}, []
+    variants = 1 if present_revision == next_revision else 0
     present_manifest = (folder / store.MANIFEST).read_bytes()
     for design in kept_designs(folder):
         manifest = design.path / store.MANIFEST
@@ -109,7 +110,7 @@ def _surplus(folder: Path, latest_revision: str) -> list[KeptDesign]:
             variants += 1
             if variants > MOST_VARIANTS:
                 surplus.append(design)
-        elif len(revisions) < MOST_REVISIONS:
+        elif len(revisions - {next_revision}) < MOST_REVISIONS:
             revisions.add(design.revision)
         else:
             surplus.append(design)
