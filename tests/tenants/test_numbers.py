@@ -2,20 +2,26 @@
 
 import json
 import re
+import tempfile
+from pathlib import Path
 
 import pytest
 import yaml
 from helpers import planned, railwright, refusal, rows_of, snapshot, write_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from labs import address_of
 
 from railwright import api
+from railwright.api.reading import opened
+from railwright.base.progress import silent
 from railwright.change.configs import hashes
 from railwright.change.renumbering import Renumbering, have_tenants, ids_of_entries
 from railwright.change.tenants import tenant_change
 from railwright.intent import Intent
 
 PART, WHOLE = {"name": "red", "racks": 1, "trays": "1-6"}, {"name": "red", "racks": 2}
+RED_IDS = {"id": 1, "local_ids": {"nvlink": [19]}}
 START = "name: a\nplatform: gb300-nvl72\nracks: 6\n"
 
 
@@ -43,7 +49,7 @@ def test_swapped_entries_without_an_id_stop_the_build_and_the_id_that_it_names_c
 
     status, difference = answer("diff", out, spec, "--no-moves")
     (finding,) = difference["findings"]
-    assert (status, finding["rule"], quoted_ids(finding["fix"])) == (1, "tenant-needs-id", {"id": 1})
+    assert (status, finding["rule"], quoted_ids(finding["fix"])) == (1, "tenant-needs-id", RED_IDS)
     assert "t1 to t19" in finding["message"] and "24 trays" in finding["message"]
     assert (difference["tenants"], difference["configs"]) == (None, [])
     assert "Tenants' numbers differ" in railwright("diff", out, spec).stdout
@@ -52,7 +58,7 @@ def test_swapped_entries_without_an_id_stop_the_build_and_the_id_that_it_names_c
     assert not api.build(api.load(spec), out).ok
     assert snapshot(out) == before
 
-    spec = write_spec(tmp_path, racks=2, tenants=[WHOLE | {"id": 1}, PART])
+    spec = write_spec(tmp_path, racks=2, tenants=[WHOLE | RED_IDS, PART])
     status, difference = answer("diff", out, spec, "--no-moves")
     assert (status, difference["findings"], difference["tenants"], difference["configs"]) == (0, [], None, [])
     assert api.build(spec, out, only="configs").ok
@@ -74,7 +80,8 @@ def test_a_new_id_renumbers_on_purpose_and_the_kept_design_goes_back(tmp_path):
 
     built = api.build(spec, out, only="tenants")
     assert "renumber-tenant" in [finding.rule for finding in built.findings]
-    assert rows_of(out / "tenants.csv")[0]["vrf"] == api.trace(out, "red").facts["vrf"] == "t500"
+    address = address_of(built.design, "r002-tray01", "bond0").partition("/")[0]
+    assert rows_of(out / "tenants.csv")[0]["vrf"] == api.trace(out, address).facts["vrf"] == "t500"
     assert api.build(api.load(built.replaced), out, only="tenants").ok
     assert rows_of(out / "tenants.csv")[0]["vrf"] == "t1"
 
@@ -84,14 +91,17 @@ def test_a_placed_tenant_gives_back_its_first_trays_and_the_next_takes_other_num
     path.write_text(START)
     _, placed = answer("place", path, "--whole-racks", 6, "--add", "red")
     # Racks 5 and 6 are on the second converged pair, whose first node is the 73rd.
-    assert (placed["proposal"]["id"], placed["proposal"]["local_ids"]) == (1, {"converged": [73]})
+    assert (placed["proposal"]["id"], placed["proposal"]["local_ids"]) == (
+        1,
+        {"converged": [73], "nvlink": [19, 37, 55, 73, 91]},
+    )
     old = api.load(path)
     path.write_text(path.read_text().replace("racks: [1-6]", "racks: [2-4, 6]"))
     smaller = api.load(path)
     assert {node[:4] for node in drained(tenant_change(old, smaller))} == {"r001", "r005"}
 
     answer("place", path, "--whole-racks", 2, "--add", "blue")
-    assert "{name: blue, racks: [1, 5], id: 2, local_ids: {converged: [74]}}" in path.read_text()
+    assert "{name: blue, racks: [1, 5], id: 2, local_ids: {converged: [74], nvlink: [73]}}" in path.read_text()
     switches = {switch.name: switch for switch in Intent(api.load(path)).switches.each()}
     vlans = {vlan.name: (vlan.number, vlan.vni) for vlan in switches["conv-leaf-002a"].vlans}
     assert (vlans["t1-inband"], vlans["t2-inband"]) == ((3372, 2_000_073), (3373, 2_000_074))
@@ -108,6 +118,17 @@ def test_placing_more_for_a_tenant_without_an_id_writes_down_the_numbers_that_it
     assert new.spec.tenants[-1].id == 4 * 18 + 9
     assert len({node[:4] for node in drained(tenant_change(old, new))}) == 1
     assert Renumbering(old, new).findings("error") == ()
+
+
+def test_the_remedy_for_a_shared_number_keeps_the_running_tenants(tmp_path):
+    out, blue = tmp_path / "build", {"name": "blue", "racks": 1, "trays": "9, 1"}
+    red = PART | {"trays": "2-6", "id": 1}
+    api.build(write_spec(tmp_path, racks=1, tenants=[red, blue]), out, only="tables")
+    spec = write_spec(tmp_path, racks=1, tenants=[red, blue | {"trays": 1}])
+    for command in (("diff", out, spec), ("build", spec, "--out", out)):
+        status, refused = answer(*command)
+        assert (status, [error["fix"] for error in refused["errors"]]) == (2, ["Give 'blue' `id: 9`."])
+    assert "if it is running, ask `diff`" in answer("check", spec)[1]["errors"][0]["fix"]
 
 
 def test_infiniband_keys_follow_the_id():
@@ -165,7 +186,8 @@ def as_told(old, keys, entries):
     """Plans the entries, and writes in them the ids that Railwright asks for. Returns the names that needed any too."""
     asked = set()
     try:
-        new = planned(**keys, tenants=entries)
+        with tempfile.TemporaryDirectory() as folder:
+            new = opened(write_spec(Path(folder), **keys, tenants=entries), silent, old)
     except api.InputError as error:
         for problem in error.problems:
             name = re.match(r"Give '(\w+)'", problem.fix)[1]
@@ -177,7 +199,8 @@ def as_told(old, keys, entries):
         for finding in findings:
             entries = with_ids(entries, finding.subjects[0], {"local_ids": None} | quoted_ids(finding.fix))
             asked.add(finding.subjects[0])
-        new = planned(**keys, tenants=entries)
+        if findings:
+            new = planned(**keys, tenants=entries)
         assert new.holdings.equals(promised.holdings)
     return new, entries, asked
 
@@ -204,6 +227,7 @@ def test_no_edit_renumbers_a_tenant_or_drains_beyond_the_partitions_that_change(
         for was, now in pairs:
             if was["tenant"] and was["tenant"] == now["tenant"]:
                 assert (was["vrf"], was["first_on_pair"]) == (now["vrf"], now["first_on_pair"])
+                assert by_hand or was["partition"] == now["partition"]
         # No two tenants share a VRF, or the VLANs of a pair, or a partition.
         areas = {"number": "installed", "first_on_pair": "pair", "partition": "nvlink_domain"}
         if new.spec.compute.overlay:

@@ -51,7 +51,7 @@ def build(design: Source, out: str | PathLike[str], *, only: str | Iterable[str]
         stored = any(kept.revision == design.revision for kept in kept_designs(Path(out)))
     else:
         stored = Path(design).is_dir()
-    return build_reviewed(Review(opened(design, silent)), Path(out), groups, silent, stored=stored)
+    return build_reviewed(Review(opened(design, silent, Path(out))), Path(out), groups, silent, stored=stored)
 
 
 def chosen_groups(only: str | Iterable[str] | None) -> set[str] | None:

@@ -9,14 +9,16 @@ from railwright.analyze.rules import judge
 from railwright.analyze.rules.verdict import Verdict
 from railwright.base.findings import Finding, worst_first
 from railwright.base.progress import Progress, silent
+from railwright.change.renumbering import with_remedy_for
 from railwright.design.model import Design
-from railwright.design.store import read_folder
+from railwright.design.store import read_folder, revision_in
 from railwright.design.trace import follow
 from railwright.design.trace.model import Trace
 from railwright.importers.inventory import with_inventory
 from railwright.importers.wiremap import imported
 from railwright.intent import refuse_the_impossible
 from railwright.plan import plan
+from railwright.plan.tenant_numbers import SharedNumberError
 from railwright.spec.read import read_spec
 
 Source = Design | str | PathLike[str]
@@ -43,7 +45,8 @@ def load(design: Source) -> Design:
     return opened(design, silent)
 
 
-def opened(design: Source, progress: Progress) -> Design:
+def opened(design: Source, progress: Progress, follows: Design | Path | None = None) -> Design:
+    """`follows` is the design or build folder before this one. It only makes the remedy for shared numbers exact."""
     if isinstance(design, Design):
         return design
     path = Path(design)
@@ -54,7 +57,12 @@ def opened(design: Source, progress: Progress) -> Design:
         if file.spec.wiremap:
             found = imported(file.spec, file.catalog, path.parent / file.spec.wiremap, progress)
         else:
-            found = plan(file.spec, file.catalog, progress)
+            try:
+                found = plan(file.spec, file.catalog, progress)
+            except SharedNumberError as error:
+                if isinstance(follows, Path):
+                    follows = read_folder(follows) if revision_in(follows) else None
+                raise (with_remedy_for(follows, error) if follows else error) from None
             refuse_the_impossible(found)
         return with_inventory(found, path.parent)
 

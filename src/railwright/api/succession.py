@@ -89,7 +89,7 @@ def removal_notes(removed: Mapping[str, str], not_written: Collection[str]) -> l
         notes.append(f"Removed {count(len(obsolete), 'file')} that the new design lacks: {_by_folder(obsolete)}.")
     if dropped := dict.fromkeys(name.split("/")[1] for name, group in removed.items() if group == EARLIER):
         notes.append(
-            f"Removed {listed(f'{EARLIER}/{name}' for name in dropped)}: the folder keeps only the last few designs, each once."
+            f"Removed {listed(f'{EARLIER}/{name}' for name in dropped)}: only the last few designs are kept, once each."
         )
     return notes
 

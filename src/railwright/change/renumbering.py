@@ -8,20 +8,19 @@ import polars as pl
 from railwright.base.findings import Finding, Severity
 from railwright.base.text import count, quoted
 from railwright.design.model import Design
-from railwright.plan.tenant_numbers import CLUSTER, Claim, Ids, Numbering, Numbers
+from railwright.plan.tenant_numbers import CLUSTER, Claim, Ids, Numbering, Numbers, SharedNumberError
 
 _NUMBER_NAMES = {"converged": "VLANs", "compute": "VLAN on the compute leaves", "nvlink": "NVLink partition number"}
 
 
-class Renumbering:
-    """Of the tenants that hold the same node in two planned designs."""
+class EarlierNumbers:
+    """What the old design's numbers mean for the tenants of `numbering`, to which the new file gives `numbers`."""
 
-    def __init__(self, old: Design, new: Design) -> None:
-        self.new, self.numbering = new, Numbering(new, new.holdings)
-        self.numbers = self.numbering.as_stored()
+    def __init__(self, old: Design, numbering: Numbering, numbers: Numbers) -> None:
+        self.numbering, self.numbers = numbering, numbers
         self.earlier: Numbers = {}
         """The old design's numbers, for the claims of the new one."""
-        self._in_use: set[Claim] = set()
+        self.in_use: set[Claim] = set()
         """The claims under which something keeps running, unless their number changes."""
 
         before = Numbering(old, old.holdings)
@@ -41,9 +40,9 @@ class Renumbering:
                 continue
             self.earlier[claim] = self.numbers[claim] if self.numbers[claim] in candidates else candidates[0]
             if claim.scope != "nvlink" or set(before.held[continued[0]]) == set(nodes):
-                self._in_use.add(claim)
+                self.in_use.add(claim)
 
-    def _unasked(self) -> Numbers:
+    def to_keep(self) -> Numbers:
         """The earlier numbers, less those that a new `id` or a local id replaces on purpose."""
         on_purpose: Numbers = {}
         for tenant, (in_cluster, *_) in self.numbering.claims.items():
@@ -53,10 +52,19 @@ class Renumbering:
             on_purpose |= self.numbering.stated(tenant, ids)
         return {claim: number for claim, number in self.earlier.items() if on_purpose.get(claim, number) == number}
 
+
+class Renumbering(EarlierNumbers):
+    """Of the tenants that hold the same node in two planned designs."""
+
+    def __init__(self, old: Design, new: Design) -> None:
+        numbering = Numbering(new, new.holdings)
+        super().__init__(old, numbering, numbering.as_stored())
+        self.new = new
+
     def _disturbed(self, earlier: Numbers, numbers: Numbers) -> dict[str, list[Claim]]:
         by_tenant = defaultdict(list)
         for claim, number in earlier.items():
-            if claim in self._in_use and numbers[claim] != number:
+            if claim in self.in_use and numbers[claim] != number:
                 by_tenant[claim.tenant].append(claim)
         return by_tenant
 
@@ -84,7 +92,7 @@ class Renumbering:
 
     def avoided(self, severity: Severity) -> tuple[Design, tuple[Finding, ...]]:
         """The new design without the renumbering that its file does not ask for, and what to write in that file."""
-        kept = self._unasked()
+        kept = self.to_keep()
         disturbed = self._disturbed(kept, self.numbers)
         if not disturbed:
             return self.new, ()
@@ -103,6 +111,13 @@ class Renumbering:
                 fix += "."
             findings.append(Finding("tenant-needs-id", severity, (tenant,), message, fix))
         return replace(self.new, holdings=self.numbering.holdings_with(settled)), tuple(findings)
+
+
+def with_remedy_for(old: Design, error: SharedNumberError) -> SharedNumberError:
+    """The same refusal, with ids under which the old design's tenants keep their numbers."""
+    numbering = error.numbering
+    kept = EarlierNumbers(old, numbering, numbering.as_written()).to_keep() if old.spec.tenants else {}
+    return SharedNumberError(numbering, kept)
 
 
 def have_tenants(old: Design, new: Design) -> bool:

@@ -51,7 +51,8 @@ def diff(
     if out and (out.exists() or not out.parent.is_dir()):
         cause = "This exists already." if out.exists() else "Its folder does not exist."
         raise InputError(Problem(cause, "Name a new CSV file.", file=str(out)))
-    old_design, new_design = opened(old, run.progress), opened(new, run.progress)
+    old_design = opened(old, run.progress)
+    new_design = opened(new, run.progress, old_design)
     run.progress("Comparing")
     ids_needed = renumbered = tuple[Finding, ...]()
     if have_tenants(old_design, new_design):

@@ -35,7 +35,7 @@ def written(built: Build, out: Path) -> dict[str, Any]:
 
 def build(run: Run, spec: Path, out: Path, only: list[str] | None) -> None:
     groups = chosen_groups(only)
-    review = Review(opened(spec, run.progress))
+    review = Review(opened(spec, run.progress, out))
     run.progress("Counting the order")
     # Worked out first, so that nothing can fail once the folder has changed.
     if review.design.imported:

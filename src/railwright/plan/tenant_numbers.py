@@ -8,7 +8,7 @@ A tenant's numbers depend on its own entries in cluster.yaml alone, so no other 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import NamedTuple
@@ -59,6 +59,9 @@ class Numbering:
 
     def __init__(self, basis: Basis, holdings: pl.DataFrame) -> None:
         self.holdings, self.ids = holdings, _written_ids(basis.spec.tenants)
+        self.first_entries: dict[str, int] = {}
+        for position, entry in enumerate(basis.spec.tenants, 1):
+            self.first_entries.setdefault(entry.name, position)
         self.scopes = [CLUSTER, "converged"]
         if basis.spec.compute.overlay:
             self.scopes.append("compute")
@@ -123,7 +126,7 @@ class Numbering:
         numbers: Numbers = {}
         taken: set[tuple[str, int]] = set()
 
-        def take(claim: Claim, candidates: Iterator[int]) -> None:
+        def take(claim: Claim, candidates: Iterable[int]) -> None:
             if claim not in numbers and (free := next((n for n in candidates if (claim.scope, n) not in taken), None)):
                 numbers[claim] = free
                 taken.add((claim.scope, free))
@@ -133,17 +136,15 @@ class Numbering:
             defaults = (self._of_tenant(tenant, ids[tenant]).items() for tenant in self.claims)
             for claim, number in chain(kept.items(), *stated, *defaults):
                 if claim.scope in scopes:
-                    take(claim, iter([number]))
+                    take(claim, [number])
 
         take_in_order([CLUSTER], self.ids)
-        ids = dict(self.ids)
+        ids = {tenant: self.ids[tenant] for tenant in self.claims}
         for tenant, (in_cluster, *_) in self.claims.items():
             nearby = chain(self.held[in_cluster], count(self.held[in_cluster][0]))
             take(in_cluster, (number for number in nearby if number not in in_use))
             if numbers[in_cluster] != written[in_cluster]:
                 ids[tenant] = replace(self.ids[tenant], id=numbers[in_cluster])
-            else:
-                ids[tenant] = self.ids[tenant]
         take_in_order(self.scopes, ids)
         # An area has at least as many nodes as tenants, so one of its numbers is always free.
         for claim, nodes in self.held.items():
@@ -151,16 +152,13 @@ class Numbering:
         return numbers
 
     def ids_for(self, tenant: str, numbers: Numbers) -> Ids:
-        """What cluster.yaml must say for the tenant to have `numbers`, and to keep them when it gives nodes back.
-
-        A partition is made anew whenever its members change, so its number is stated only if it is not the default.
-        """
+        """What cluster.yaml must say for the tenant to have `numbers`, and to keep them when it gives nodes back."""
         in_cluster, *in_areas = self.claims[tenant]
         id_alone = Ids(numbers[in_cluster])
-        stated, with_defaults = self.stated(tenant, id_alone), self._of_tenant(tenant, id_alone)
+        stated = self.stated(tenant, id_alone)
         local: dict[str, list[int]] = defaultdict(list)
         for claim in in_areas:
-            if numbers[claim] != (with_defaults if claim.scope == "nvlink" else stated).get(claim):
+            if numbers[claim] != stated.get(claim):
                 local[claim.scope].append(numbers[claim])
         return Ids(id_alone.id, {scope: tuple(sorted(listed)) for scope, listed in local.items()})
 
@@ -178,30 +176,40 @@ class Numbering:
         return self.holdings.with_columns(columns)
 
 
+class SharedNumberError(InputError):
+    """Two tenants would share a number. The remedy keeps `kept`, the numbers in use; None if those are unknown."""
+
+    def __init__(self, numbering: Numbering, kept: Numbers | None = None) -> None:
+        self.numbering = numbering
+        written, settled = numbering.as_written(), numbering.settled(kept or {})
+        users = defaultdict(list)
+        for claim, number in written.items():
+            users[claim.scope, number].append(claim.tenant)
+        problems = []
+        for tenant, claims in numbering.claims.items():
+            if all(settled[claim] == written[claim] for claim in claims):
+                continue
+            message = f"The numbers of {quoted(tenant)} must be stated, so that no running tenant is renumbered."
+            for claim in reversed(claims):
+                if others := [other for other in users[claim.scope, written[claim]] if other != tenant]:
+                    message = (
+                        f"{quoted(tenant)} and {quoted(others[0])} would share the number {written[claim]}, "
+                        f"and so {_NUMBER_NAMES[claim.scope]}."
+                    )
+            fix = f"Give {quoted(tenant)} `{numbering.ids_for(tenant, settled).as_yaml()}`"
+            fix += " if it is new; if it is running, ask `diff` from the live build." if kept is None else "."
+            problems.append(Problem(message, fix, f"tenants[{numbering.first_entries[tenant]}]"))
+        super().__init__(*problems)
+
+
 def with_stated_numbers(basis: Basis, holdings: pl.DataFrame) -> pl.DataFrame:
-    """Applies `id` and `local_ids`. Raises InputError if two tenants would share a number."""
-    entries = basis.spec.tenants
-    if not any(entry.id or entry.local_ids for entry in entries):
+    """Applies `id` and `local_ids`. Raises SharedNumberError."""
+    if not any(entry.id or entry.local_ids for entry in basis.spec.tenants):
         return holdings
     numbering = Numbering(basis, holdings)
-    written, settled = numbering.as_written(), numbering.settled({})
-    owners = {(claim.scope, number): claim.tenant for claim, number in settled.items()}
-    first_entries = {entry.name: position for position, entry in reversed(list(enumerate(entries, 1)))}
-    sharing: dict[tuple[str, int], list[Claim]] = defaultdict(list)
-    for claim, number in written.items():
-        sharing[claim.scope, number].append(claim)
-    problems: dict[str, Problem] = {}
-    for (scope, number), claims in sharing.items():
-        owner = owners.get((scope, number))
-        owner = owner if any(claim.tenant == owner for claim in claims) else claims[0].tenant
-        for tenant in (claim.tenant for claim in claims if claim.tenant != owner and claim.tenant not in problems):
-            problems[tenant] = Problem(
-                f"{quoted(tenant)} and {quoted(owner)} would share the number {number}, and so {_NUMBER_NAMES[scope]}.",
-                f"Give {quoted(tenant)} `{numbering.ids_for(tenant, settled).as_yaml()}`.",
-                f"tenants[{first_entries[tenant]}]",
-            )
-    if problems:
-        raise InputError(*problems.values())
+    written = numbering.as_written()
+    if len({(claim.scope, number) for claim, number in written.items()}) < len(written):
+        raise SharedNumberError(numbering)
     return numbering.holdings_with(written)
 
 
