@@ -16,6 +16,11 @@ from railwright.evidence.format import Format, Row, Source, Table, Unreadable
 
 MOST_FILE_BYTES = 256_000_000
 _BYTES_AT_ONCE = 8_000_000
+_FILES = pl.Schema(
+    {"number": pl.Int64()}
+    | dict.fromkeys(("formats", "problem", "sha256"), pl.String())
+    | dict.fromkeys(("ends_mid_line", "cut_off"), pl.Boolean())
+)
 _MALFORMED = (ValueError, KeyError, IndexError, TypeError, AttributeError, ArithmeticError, RecursionError)
 """What a parser meets when a field is not of the kind that its format promises."""
 
@@ -121,10 +126,8 @@ def batch(
         table.name: frame(table, own).hstack([pl.Series("number", numbers[table], pl.Int64)])
         for table, own in rows.items()
     }
-    schema = {"number": pl.Int64} | dict.fromkeys(("formats", "problem", "sha256"), pl.String)
-    schema |= dict.fromkeys(("ends_mid_line", "cut_off"), pl.Boolean)
     # Polars would make a Series of each Python list.
-    return pl.DataFrame(about, schema, orient="row").with_columns(pl.col("formats").str.extract_all(".+")), tables
+    return pl.DataFrame(about, _FILES, orient="row").with_columns(pl.col("formats").str.extract_all(".+")), tables
 
 
 def _read(paths: Sequence[str], wanted: Collection[str], cut_off: bool) -> list[tuple[str, Parsed]]:

@@ -45,7 +45,7 @@ def load_tests(site: Site, evidence: Evidence) -> pl.DataFrame:
             spans.append((place, earlier or reading.taken - min_window, reading.taken))
         elif times.height:
             own = timed_runs if place in with_counters and timed_runs.len() else times["taken"]
-            spans.append((place, own.min(), own.max()))
+            spans.append((place, min(own), max(own)))
         earlier = reading.taken if place in with_counters else earlier
     time = pl.Datetime("us", "UTC")
     loads = pl.DataFrame(spans, {"reading": pl.Int64, "load_start": time, "load_end": time}, orient="row")

@@ -191,7 +191,13 @@ def _halves(
     )
     rows, frames = rows.join(signal, "link", maintain_order="left"), []
     answers = c("os").eq_missing("nxos") | c("end").is_in(looks.filter(check=SIGNAL)["end"].implode())
-    demanded = {SIGNAL: True, CODEWORDS: c("coded"), FLAPS: True, LIGHT: c("optical"), CONGESTION: c("roce")}
+    demanded: dict[str, pl.Expr | bool] = {
+        SIGNAL: True,
+        CODEWORDS: c("coded"),
+        FLAPS: True,
+        LIGHT: c("optical"),
+        CONGESTION: c("roce"),
+    }
     for check, expected in demanded.items():
         passed = c("link").is_in(verdicts.filter(check=check, status="pass")["item"].implode())
         seen = looks.filter("enough", check=check).select(AT)
