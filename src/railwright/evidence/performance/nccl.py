@@ -183,9 +183,8 @@ class _Log:
             run.direct.add("GDRDMA" in match[2])
             if host and "GDRDMA" not in match[2] and host not in about.setdefault("copying_hosts", []):
                 about["copying_hosts"].append(host)
-            for column, mark in (("gpudirect_hosts", "GDRDMA"), ("pcie_hosts", "GDRDMA(PCI)")):
-                if host and mark in match[2] and host not in about.setdefault(column, []):
-                    about[column].append(host)
+            if host and "GDRDMA" in match[2]:
+                run.by_pcie[host] = run.by_pcie.get(host, False) or "GDRDMA(PCI)" in match[2]
         elif match := re.match(r"NCCL_IB_HCA set to =?(\w\S*)", line):
             about["adapters_asked"] = [name.partition(":")[0] for name in match[1].split(",")]
         elif match := re.match(r"NCCL_MNNVL_ENABLE set by environment to (\d)", line):

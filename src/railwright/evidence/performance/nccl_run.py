@@ -46,6 +46,8 @@ class Run:
     """Whether any row has a figure in its column of errors."""
     direct: set[bool] = field(default_factory=set)
     """Of each connection over the network: whether it goes straight to the GPU's memory."""
+    by_pcie: dict[str, bool] = field(default_factory=dict)
+    """For each host with such a connection: whether one of them is marked (PCI)."""
 
     def fail(self, error: str, **more: object) -> None:
         """The first cause stays. What follows it is mostly its effect on other ranks."""
@@ -71,6 +73,8 @@ class Run:
             "ranks_listed": len(ranks),
             "groups": len({rank["group"] for rank in ranks} - {None}) or None,
             "hosts": list(dict.fromkeys(rank["host"] for rank in ranks if rank["host"])),
+            "gpudirect_hosts": list(self.by_pcie),
+            "pcie_hosts": [host for host, by_pcie in self.by_pcie.items() if by_pcie],
             "gpudirect_rdma": all(self.direct) if self.direct else about.get("gpudirect_rdma"),
         }
         yield NCCL_RUNS, {"finished": False, "failed": False} | about
