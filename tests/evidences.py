@@ -1,9 +1,13 @@
 """For tests of parsers and judges."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 from railwright import api, synthetic
 from railwright.evidence import parsing
+
+DAY = f"{datetime.now(UTC) - timedelta(days=1):%F}"
+"""Yesterday, since old evidence lets nothing pass."""
 
 
 def tables_in(content):

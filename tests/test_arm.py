@@ -62,11 +62,11 @@ def test_the_same_evidence_gets_the_same_verdict(on_arm, tmp_path):
     spec = write_spec(tmp_path, platform="hgx-b300", nodes=4)
     faults = ("--fault", "bad-lane", "--fault", "slow-node-link")
     assert railwright("synthesize", spec, "--out", tmp_path / "evidence", *faults).exit_code == 0
-    done = on_arm("accept", spec, "evidence", "--json", folder=tmp_path)
+    done = on_arm("accept", spec, "evidence", "--allow-synthetic", "--json", folder=tmp_path)
     assert done.returncode == 1, done.stdout + done.stderr
     theirs, ours = (
         json.loads(done.stdout),
-        json.loads(railwright("accept", spec, tmp_path / "evidence", "--json").stdout),
+        json.loads(railwright("accept", spec, tmp_path / "evidence", "--allow-synthetic", "--json").stdout),
     )
     assert (theirs["gates"], theirs["evidence_sha256"]) == (ours["gates"], ours["evidence_sha256"])
 

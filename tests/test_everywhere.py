@@ -44,7 +44,7 @@ COMMANDS = [
     "verify hosts build evidence",
     "verify nvlink build evidence",
     "verify cooling build evidence",
-    "accept build evidence --out report",
+    "accept build evidence --out report --allow-synthetic",
     "baseline save build evidence --out baseline",
     "baseline compare build baseline evidence",
     "history add build history evidence",

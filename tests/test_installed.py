@@ -71,7 +71,7 @@ def test_the_main_job_runs_and_extras_are_asked_for(tmp_path, wheel, python, sou
     assert "Step" in railwright("simulate job build --model deepseek-v3")
     (tmp_path / "small.yaml").write_text("name: a\nplatform: hgx-b300\nnodes: 4\n")
     railwright("synthesize small.yaml --out evidence")
-    assert "All eight gates pass" in railwright("accept small.yaml evidence --out report")
+    assert "All eight gates pass" in railwright("accept small.yaml evidence --out report --allow-synthetic")
     # Should an extra be there after all, these reach nothing but a closed port on loopback.
     (tmp_path / "hosts.csv").write_text("device,address\nr001-node1,127.0.0.1:1\n")
     for line, extra in (

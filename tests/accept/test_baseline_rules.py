@@ -100,7 +100,9 @@ def test_missing_retries_are_asked_of_the_node(run, tmp_path):
 def test_saving_says_where_retries_are_missing(run, tmp_path, monkeypatch):
     (tmp_path / "cluster.yaml").write_text("name: test\nplatform: hgx-b300\nnodes: 2\n")
     for name, one in (("whole", run), ("gap", changed(run, "links", "ports", OWN, rdma_retries_per_h=None))):
-        monkeypatch.setattr("railwright.cli.baselining.judged", lambda *_, one=one, **__: one)
+        monkeypatch.setattr(
+            "railwright.cli.baselining.judged", lambda *_, one=one, **__: replace(one, allow_synthetic=True)
+        )
         done = railwright("baseline", "save", tmp_path / "cluster.yaml", tmp_path, "--out", tmp_path / name)
         assert (done.exit_code, "no RDMA retries of 1 node link" in done.stdout) == (0, name == "gap")
 

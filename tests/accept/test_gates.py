@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
+from evidences import DAY, written
 from helpers import printed, program, railwright, write_spec
 from probed import TINY
 
@@ -94,8 +95,29 @@ def test_with_no_evidence_no_gate_passes(spec, tmp_path):
     assert list(GATES) == list(GATE_NAMES) == NAMES
 
 
+def test_synthetic_evidence_shows_each_gate_and_accepts_nothing(spec, design, clean, tmp_path):
+    done = railwright("accept", spec, clean, "--json", "--out", tmp_path / "report")
+    answer = json.loads(done.stdout)
+    assert (done.exit_code, answer["ok"], answer["status"]) == (3, False, "unknown")
+    assert {gate["status"] for gate in answer["gates"]} == {"pass"}
+    suite = ElementTree.parse(tmp_path / "report/junit.xml").find("testsuite")
+    assert (suite.get("errors"), len(suite.findall("testcase/error"))) == ("1", 1)
+    assert "Not accepted" in (tmp_path / "report/acceptance.html").read_text()
+    assert not api.accept(design, clean).ok
+
+
+@pytest.mark.parametrize("files", [0, 1])
+def test_waivers_cannot_stand_in_for_all_evidence(design, clean, tmp_path, files):
+    said = beside(tmp_path, waivers=[f"gate: {gate}, {FOR_EVER}" for gate in NAMES])
+    for path in sorted(clean.glob("2/*/*version.txt"))[:files]:
+        written(said, {f"{path.parent.name}/version.txt": path.read_text()}, DAY)
+    found = api.accept(design, said)
+    assert (set(statuses(found).values()), len(statuses(found))) == ({"unknown"}, 8)
+    assert "nothing-measured" in [finding.rule for finding in found.findings]
+
+
 def test_full_evidence_passes_every_gate_and_says_that_it_is_synthetic(spec, clean):
-    done = railwright("accept", spec, clean)
+    done = railwright("accept", spec, clean, "--allow-synthetic")
     assert done.exit_code == 0, done.stdout
     assert "All eight gates pass" in done.stdout
     assert "synthetic" in done.stdout
@@ -115,7 +137,10 @@ def test_waivers_hold_for_their_finding_and_until_they_expire(design, flawed, tm
     assert [f.rule for f in found.findings if f.rule.startswith("waiver")] == ["waiver-expired", "waiver-unused"]
     assert found.evidence_sha256 != before.evidence_sha256
     found = api.accept(
-        design, flawed, beside(tmp_path, waivers=[lines[0], *(f"gate: {g}, {FOR_EVER}" for g in ("rack", "failure"))])
+        design,
+        flawed,
+        beside(tmp_path, waivers=[lines[0], *(f"gate: {g}, {FOR_EVER}" for g in ("rack", "failure"))]),
+        allow_synthetic=True,
     )
     assert (found.status, found.ok) == ("waived", True)
 
@@ -146,7 +171,7 @@ def test_what_is_attested_is_never_measured_and_counts_only_if_that_was_agreed(d
     unagreed, found = api.accept(design, flawed, said), api.accept(agreed, flawed, said)
     assert statuses(unagreed)["failure"] == "unknown"
     assert statuses(found) == {"physical": "fail", "rack": "fail"}
-    assert "attested" in acceptance.verdict(replace(found, gates=found.gates[7:]))
+    assert "attested" in acceptance.verdict(replace(found, gates=found.gates[7:], allow_synthetic=True))
     for one in (unagreed, found):
         checks = one.gates[7].as_dict()["coverage"]
         assert all(check["passed"] == 0 < check["attested"] == check["total"] for check in checks)
@@ -176,7 +201,9 @@ def test_less_than_full_coverage_passes_only_if_that_was_agreed(design, clean, t
     for path in folder.glob(f"*/{design.nodes['device'][0]}/*chrony*"):
         path.unlink()
     assert statuses(api.accept(design, folder)) == {"rack": "unknown"}
-    assert api.accept(write_spec(tmp_path, **SMALL, criteria={"gates": {"coverage": "75%"}}), folder).ok
+    assert api.accept(
+        write_spec(tmp_path, **SMALL, criteria={"gates": {"coverage": "75%"}}), folder, allow_synthetic=True
+    ).ok
 
 
 @pytest.mark.slow
@@ -195,13 +222,14 @@ def test_a_batch_of_racks_is_accepted_while_another_has_a_fault(tmp_path):
     design = api.load(write_spec(tmp_path, **SMALL | {"nodes": 8}))
     folder = made_up(design, tmp_path / "evidence", f"clock-unsynchronised={design.nodes['device'][-1]}")
     first, second = (api.accept(design, folder, racks=racks) for racks in "12")
-    assert (statuses(first), statuses(second), first.racks) == ({}, {"rack": "fail"}, ("r001",))
+    assert (statuses(first), statuses(second), first.racks) == ({}, {"rack": "fail", "failure": "unknown"}, ("r001",))
 
 
-def test_the_report_prints_and_junit_agrees(flawed, tmp_path):
+def test_the_report_prints_and_junit_agrees(tmp_path):
     spec = write_spec(tmp_path, **SMALL, name="<i>pod</i> & co")
+    flawed = made_up(api.load(spec), tmp_path / "flawed", "crossed-legs", "clock-unsynchronised", without=["drills"])
     said = beside(tmp_path, waivers=['gate: rack, reason: "<script>alert(1)</script>", expires: 2999-01-01'])
-    done = railwright("accept", spec, flawed, said, "--out", tmp_path / "report", "--json")
+    done = railwright("accept", spec, flawed, said, "--out", tmp_path / "report", "--json", "--allow-synthetic")
     answer = json.loads((tmp_path / "report/acceptance.json").read_text())
     assert (done.exit_code, json.loads(done.stdout)) == (1, answer)
     assert any(row["expected"] and row["measured"] for row in answer["measurements"])

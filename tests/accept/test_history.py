@@ -51,11 +51,11 @@ def spec(tmp_path):
 
 
 def stored(spec, days, **ports):
-    """Each port's texts, one for each of those days."""
+    """Each port's texts, one for each of those days. A last line keeps one day's from being a copy of another's."""
     folders = [
         written(
             spec.parent / f"day{day}",
-            {f"r001-tray01/{port}/mlxlink.txt": texts[place] for port, texts in ports.items()},
+            {f"r001-tray01/{port}/mlxlink.txt": f"{texts[place]}Day {day}\n" for port, texts in ports.items()},
             (START + timedelta(days=day)).isoformat(),
         )
         for place, day in enumerate(days)

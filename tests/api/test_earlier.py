@@ -10,7 +10,7 @@ from helpers import ROOT, planned, railwright, snapshot, write_spec
 from railwright import api
 from railwright.api.writing import Writer
 from railwright.base.folder import RECORD
-from railwright.design.earlier import kept_designs, load_revision
+from railwright.design.earlier import kept_designs
 
 RED = [{"name": "red", "racks": 1, "trays": "1-6"}]
 BLUE = [{"name": "blue", "racks": 1, "trays": "1-6"}]
@@ -78,10 +78,7 @@ def test_five_revisions_are_kept_and_neither_rebuilds_nor_inventories_push_one_o
         built = api.build(with_mac(tmp_path, last_byte, nodes=7), out, only="tables")
     assert [design.revision for design in built.earlier] == [revisions[0]] * 3 + revisions[1:6]
     assert api.trace(built.replaced, "02:00:00:00:00:04").facts["device"] == "r001-node1"
-    assert [load_revision(out, revision).nodes.height for revision in revisions[:6]] == [7, 6, 5, 4, 3, 2]
-    assert load_revision(out, revisions[0]).inventory["mac"].to_list() == ["02:00:00:00:00:05"]
-    with pytest.raises(api.InputError, match=f"no design of revision .* It keeps {revisions[0]}, {revisions[1]}"):
-        load_revision(out, revisions[6])
+    assert [api.load(design.path).nodes.height for design in built.earlier] == [7, 7, 7, 6, 5, 4, 3, 2]
 
 
 def test_going_back_and_forth_keeps_each_design_once(out):

@@ -9,6 +9,7 @@ from railwright import evidence
 from railwright.collect.script import script
 from railwright.collect.settings import Settings
 from railwright.collect.targets import targets_of
+from railwright.evidence.choice import Choice
 from railwright.evidence.format import Ask
 
 ONE = "r001-tray01"
@@ -60,7 +61,7 @@ def test_without_the_extra_only_the_script_works(site, monkeypatch):
 )
 def test_the_script_of_the_real_asks_passes_shellcheck(keys):
     design = planned(**keys)
-    text = script(targets_of(design, design.devices, EVERY_ASK), Settings())
+    text = script(targets_of(design, design.devices, EVERY_ASK), design, Choice(design.name, [], None, []), Settings())
     done = subprocess.run([program("shellcheck", "shellcheck"), "-"], input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 

@@ -7,10 +7,12 @@ import sys
 import time
 
 import pytest
-from helpers import program, railwright
+from helpers import planned, program, railwright
 from surface import assert_pinned
 
 from railwright.collect import commands
+from railwright.design.record import record_of
+from railwright.evidence.folders import readings_in
 from railwright.evidence.format import Ask
 
 ONE, TWO, LEAF = "r001-tray01", "r001-tray02", "p1-leaf-001-r1"
@@ -33,7 +35,15 @@ def test_the_layout_has_devices_ports_the_fabric_and_times(site, sshd):
     assert site.files() == ports | {f"{ONE}/hello.txt": "hello\n", "_cluster/fabric/fabric.txt": "all\n"}
     assert (done.status, done.file_counts) == (0, {"read": 10, "kept": 0, "missing": 0})
     assert sshd.log.read_text().count("Starting session") - before == 3
-    for folder in ("", ONE, "_cluster/fabric"):
+    (reading,) = readings_in(site.out, "out", lambda name: True)
+    design = planned(racks=1)
+    assert (reading.cluster, reading.revision, reading.record) == (
+        design.name,
+        design.revision,
+        record_of(design).encode(),
+    )
+    assert reading.taken
+    for folder in (ONE, "_cluster/fabric"):
         assert re.fullmatch(
             r"taken: \d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ\n", (site.out / folder / "reading.yaml").read_text()
         )

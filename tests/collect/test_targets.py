@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from railwright.base.errors import InputError
 from railwright.collect.commands import shell_program
 from railwright.collect.hosts import Address, address_in, read_hosts
-from railwright.collect.targets import chosen_devices, targets_of
+from railwright.collect.targets import targets_of
 from railwright.evidence.format import Ask
+from railwright.verify.scope import chosen_devices
 
 ASKS = [Ask(on, "a", "true") for on in ("node", "support", "cumulus", "nvlink-switch")]
 ASKS += [Ask("redfish", "b", "/redfish/v1", roles=("node", "power-shelf"))]

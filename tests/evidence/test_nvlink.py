@@ -41,8 +41,8 @@ def test_counters_of_both_generations():
         " Link 0: Link recovery failed events: 1\n Link 0: Total link recovery events: 3\n"
     )
     assert [tuple(row.values()) for row in tables_in(text)["nvlink_errors"]] == [
-        (0, 0, None, 1, 5),
-        (1, 0, 9, 3, None),
+        (0, 0, None, 1, 5, None),
+        (1, 0, 9, 3, None, 99),
     ]
 
 

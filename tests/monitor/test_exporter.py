@@ -7,14 +7,15 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
-from evidences import written
+from evidences import DAY, written
 from helpers import planned, program, railwright
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from watching import exporter_of, samples, values
 
 from railwright import api, synthetic
-from railwright.collect.store import Choice, Store
+from railwright.collect.store import Store
+from railwright.evidence.choice import Choice
 from railwright.monitor import exporter as exporting
 from railwright.monitor import metrics
 from railwright.monitor.folder import Folder
@@ -47,8 +48,10 @@ Raw Physical Errors Per Lane : {4000 * hours},{4000 * hours},{round(errors)},{40
 
 
 def reading(folder, hour, sides="a", name=None, **figures):
-    files = {f"{link()[f'{s}_device']}/{link()[f'{s}_port']}/out.txt": mlxlink(hour, **figures) for s in sides}
-    return written(folder / (name or f"at{hour}"), files, f"2025-01-01T{hour:02}:00:00Z")
+    files = {
+        f"{link()[f'{s}_device']}/{link()[f'{s}_port']}/out.txt": mlxlink(hour, **figures) + f"End {s}\n" for s in sides
+    }
+    return written(folder / (name or f"at{hour}"), files, f"{DAY}T{hour:02}:00:00Z")
 
 
 def watching(folder, **more):
@@ -69,7 +72,7 @@ def test_figures_are_those_between_the_last_two_readings(tmp_path):
     figures = ("port_flaps", "port_uncorrected_codewords", "port_fec_highest_bin", "port_up")
     assert [values(exporter, name) for name in figures] == [[2], [5], [1], [1]]
     assert values(exporter, "findings", rule="link-unhealthy", severity="error") == [1]
-    age = (datetime.now(UTC) - datetime(2025, 1, 1, 2, tzinfo=UTC)).total_seconds()
+    age = (datetime.now(UTC) - datetime.fromisoformat(f"{DAY}T02:00Z")).total_seconds()
     assert values(exporter, "evidence_age_seconds") == [pytest.approx(age, abs=600)]
     assert gzip.decompress(b"".join(exporter.page(packed=True))).count(b"\n") == b"".join(exporter.page()).count(b"\n")
 
@@ -93,7 +96,7 @@ def test_without_evidence_nothing_passes(tmp_path):
 
 def test_a_reading_that_collect_has_not_finished_is_not_served(tmp_path):
     reading(tmp_path, 1)
-    store = Store(tmp_path / "at2", Choice("test", [], None, []))
+    store = Store(tmp_path / "at2", planned(**SMALL), Choice("test", [], None, []))
     reading(tmp_path, 2, errors=1e-6 * LANE_BITS_AN_HOUR)
     exporter = watching(tmp_path)
     assert (values(exporter, BER, lane="2"), values(exporter, "folder_readings", state="unfinished")) == ([0], [1])
@@ -101,7 +104,9 @@ def test_a_reading_that_collect_has_not_finished_is_not_served(tmp_path):
     exporter.look()
     assert values(exporter, BER, lane="2") == [pytest.approx(1e-6)]
     assert values(exporter, "folder_readings", state="unfinished") == [0]
-    Store(tmp_path / "at2", Choice("test", [], None, []))  # A retry does not bring the older reading back.
+    Store(
+        tmp_path / "at2", planned(**SMALL), Choice("test", [], None, [])
+    )  # A retry does not bring the older reading back.
     exporter.look()
     assert values(exporter, BER, lane="2") == [pytest.approx(1e-6)]
 
@@ -166,7 +171,7 @@ def test_an_unusable_reading_is_passed_over(tmp_path, file, text, why):
     assert ([one.path.name for one in survey.windows["links"]], why in survey.unusable["at2"]) == (["at1"], True)
 
 
-def test_a_device_that_falls_silent_shows_though_its_old_figures_stand(tmp_path):
+def test_a_device_that_falls_silent_shows_and_its_old_figures_go(tmp_path):
     reading(tmp_path, 1, "ab")
     reading(tmp_path, 2, "a")
     (tmp_path / "later.zip").touch()
@@ -174,6 +179,7 @@ def test_a_device_that_falls_silent_shows_though_its_old_figures_stand(tmp_path)
     exporter = watching(tmp_path, tell=said.append)
     exporter.look()
     assert [one["device"] for one in samples(exporter, "device_missed_outputs")] == [link()["b_device"]]
+    assert {one["device"] for one in samples(exporter, BER)} == {link()["a_device"]}
     assert (values(exporter, "folder_readings", state="unusable"), sum("Unpack" in line for line in said)) == ([1], 1)
 
 
@@ -181,7 +187,7 @@ def test_subjects_on_another_timer_do_not_push_a_reading_out(tmp_path):
     reading(tmp_path, 1)
     for hour in range(2, 9):
         choice = {"collect.json": json.dumps({"name": "test", "subjects": ["hosts"]})}
-        written(tmp_path / f"at{hour}", choice, f"2025-01-01T0{hour}:00:00Z")
+        written(tmp_path / f"at{hour}", choice, f"{DAY}T0{hour}:00:00Z")
     windows = Folder(tmp_path, "test", 3, 0, lambda: 0).survey(["links", "hosts"]).windows
     assert [[one.path.name for one in window] for window in windows.values()] == [["at1"], ["at6", "at7", "at8"]]
 
@@ -219,7 +225,7 @@ def test_shards_together_serve_what_one_exporter_does(tmp_path):
 def test_an_imported_design_is_watched(tmp_path):
     (tmp_path / "map.dot").write_text('graph G {\n"host1":"eth1" -- "leaf1":"swp1"\n}\n')
     assert railwright("import", tmp_path / "map.dot", "--out", tmp_path / "build").exit_code == 0
-    written(tmp_path / "all/1", {"leaf1/swp1/out.txt": mlxlink(1, 1e-6 * LANE_BITS_AN_HOUR)}, "2025-01-01")
+    written(tmp_path / "all/1", {"leaf1/swp1/out.txt": mlxlink(1, 1e-6 * LANE_BITS_AN_HOUR)}, DAY)
     exporter = exporter_of(api.load(tmp_path / "build"), tmp_path / "all", None)
     exporter.look()
     assert values(exporter, BER, lane="2", device="leaf1") == [pytest.approx(1e-6)]

@@ -344,4 +344,6 @@ def test_a_ports_settings_may_come_in_two_files(hall, tmp_path):
     files[f"{device}/ip-link.txt"] = files[f"{device}/ip-link.txt"].replace("mtu 9000", "mtu 1500")
     found = api.verify("cabling", hall.design, written(tmp_path, files))
     assert {one.rule for one in errors(found)} == {"wrong-speed", "wrong-mtu"}
-    assert found.coverage[-1].states == {"without their speed": found.coverage[-1].total - 1}
+    assert (
+        found.coverage[-1].states["without their speed"] == found.coverage[-1].unknown + found.coverage[-1].failed - 1
+    )

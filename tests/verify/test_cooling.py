@@ -205,7 +205,7 @@ def hall(supply, watts, first, second, trays=18):
     ("later", "expected", "verdict"),
     [
         ([(25, 1000, 63, 60), (25, 1000, 66, 60)], [("trapped-air", "r001")], "fail"),
-        ([(25, 1000, 60, 60), (25, 1000, 66, 60)], [("trapped-air", "r001")], "unknown"),
+        ([(25, 1000, 60.1, 60), (25, 1000, 66, 60)], [("trapped-air", "r001")], "unknown"),
         ([(25, 1000, 63, 63), (25, 1000, 66, 66)], [("cooling-decline", CDU)], "fail"),
         ([(28, 1000, 63, 63), (31, 1000, 66, 66)], [], "pass"),
         ([(25, 1100, 63.5, 63.5), (25, 1200, 67, 67)], [], "pass"),
@@ -278,4 +278,4 @@ def test_a_sensor_without_limit_or_health_passes_nothing(tmp_path):
     bare = {"@odata.type": "#Sensor.v1_0_0.Sensor", "Id": "Inlet", "Reading": 90, "ReadingUnits": "Cel"}
     limited = bare | {"Thresholds": {"UpperCritical": {"Reading": 95}}}
     result = judged(tmp_path, {TRAY: json.dumps(bare), "r001-tray02": json.dumps(limited)})
-    assert result.verdicts.filter(check="sensors").select("item", "status").rows() == [("r001-tray02", "pass")]
+    assert result.verdicts.filter(check="sensors", status="pass")["item"].to_list() == ["r001-tray02"]

@@ -3,7 +3,7 @@ import shutil
 
 import polars as pl
 import pytest
-from evidences import drilled, written
+from evidences import DAY, drilled, written
 from helpers import ROOT, planned, railwright, refusal
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -33,6 +33,11 @@ Raw Physical Errors Per Lane : {",".join(str(round(one)) for one in errors)}
 {histogram}"""
 
 
+def on_each(ends, text):
+    """Files that say the same of several ports, and yet are no copies."""
+    return {f"{device}/{port}/out.txt": f"{text}Read on {device} {port}\n" for device, port in ends}
+
+
 def first_link(design):
     return design.links.filter(fabric="compute", kind="node").row(0, named=True)
 
@@ -45,9 +50,9 @@ def judged(folder, *readings, timed=True, **keys):
     for hour, texts in enumerate(readings):
         sides = zip("ab", [texts] if isinstance(texts, str) else texts, strict=False)
         files = {f"{link[f'{side}_device']}/{link[f'{side}_port']}/out.txt": text for side, text in sides}
-        folders.append(written(folder / str(hour), files, f"2026-01-01T0{hour}:00:00Z" if timed else None))
+        folders.append(written(folder / str(hour), files, f"{DAY}T0{hour}:00:00Z" if timed else None))
     found = api.verify("links", design, *folders)
-    own = found.verdicts.filter(pl.col("check") != "both directions", item=link["link"])
+    own = found.verdicts.filter(~pl.col("check").is_in(["both directions", "congestion"]), item=link["link"])
     return found, dict(own.select("check", "status").rows())
 
 
@@ -158,7 +163,7 @@ def test_links_that_share_a_trunk_are_one_finding(tmp_path):
     trunk = design.paths.filter(position=2).group_by("cable").agg("link").filter(pl.col("link").list.len() > 2)
     cable, links = trunk.sort("cable").row(0)
     ends = design.links.filter(pl.col("link").is_in(links)).select("a_device", "a_port").rows()
-    files = {f"{device}/{port}/out.txt": mlxlink(errors=at(1e-6)) for device, port in ends}
+    files = on_each(ends, mlxlink(errors=at(1e-6)))
     (found,) = (
         one for one in api.verify("links", design, written(tmp_path, files)).findings if one.severity == "error"
     )
@@ -199,7 +204,7 @@ def test_a_dead_node_is_one_finding(tmp_path):
     design = planned(**SMALL)
     node = first_link(design)["a_device"]
     ends = design.links.filter(a_device=node, fabric="compute").select("b_device", "b_port").rows()
-    files = {f"{device}/{port}/out.txt": mlxlink(state="Polling") for device, port in ends}
+    files = on_each(ends, mlxlink(state="Polling"))
     found = api.verify("links", design, written(tmp_path, files))
     assert rules(found, "error") == ["shared-part"]
     assert f"{node} has power" in found.findings[0].fix
@@ -227,9 +232,10 @@ def test_links_of_ndr_switches_are_unknown_until_read_in_band(tmp_path):
 
 def test_an_unread_switch_end_is_no_pass_but_spares_another_batch(tmp_path):
     design = planned(**SMALL | {"nodes": 2})
-    synthetic.synthesize(design, tmp_path / "e", ["links"], readings=1)
+    synthetic.synthesize(design, tmp_path / "e", ["links"])
     first, second = design.nodes["device"]
-    shutil.rmtree(tmp_path / "e/1" / second)
+    for folder in tmp_path.glob(f"e/*/{second}"):
+        shutil.rmtree(folder)
     found = api.verify("links", design, tmp_path / "e")
     assert (found.status, rules(found, "unknown")) == ("unknown", ["one-end-read"])
     assert second in found.findings[0].fix
@@ -237,7 +243,7 @@ def test_an_unread_switch_end_is_no_pass_but_spares_another_batch(tmp_path):
 
 
 def test_a_device_that_stopped_answering_is_named(tmp_path):
-    found, _ = judged(tmp_path, (mlxlink(), mlxlink()), mlxlink(120, (8000,) * 4))
+    found, _ = judged(tmp_path, (mlxlink(), mlxlink(serial="B")), mlxlink(120, (8000,) * 4))
     (warning,) = (one for one in found.findings if one.rule == "not-read-again")
     assert warning.subjects == (first_link(planned(**SMALL))["b_device"],)
 
@@ -257,7 +263,7 @@ def test_a_device_that_stopped_answering_is_named(tmp_path):
 def test_congestion_is_judged_by_what_was_added(tmp_path, counts, expected):
     def far_end(hours):
         old = {"rx_bytes_phy": 0} | counts
-        return mlxlink(), "NIC statistics:\n" + "".join(f"  {name}: {n * hours}\n" for name, n in old.items())
+        return mlxlink(60 * hours), "NIC statistics:\n" + "".join(f"  {name}: {n * hours}\n" for name, n in old.items())
 
     found, _ = judged(tmp_path, far_end(50), far_end(51))
     assert rules(found, "error", "warning") == expected
@@ -285,7 +291,7 @@ def test_each_lane_is_shown_once(tmp_path):
 
 
 def one_error(folder, design, ends, text):
-    found = api.verify("links", design, written(folder, {f"{device}/{port}/out.txt": text for device, port in ends}))
+    found = api.verify("links", design, written(folder, on_each(ends, text)))
     (error,) = (one for one in found.findings if one.severity == "error")
     return error
 

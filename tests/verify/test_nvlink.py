@@ -1,5 +1,5 @@
 import pytest
-from evidences import drilled, written
+from evidences import DAY, drilled, written
 from helpers import planned
 
 from railwright import api
@@ -92,11 +92,25 @@ def test_a_link_left_out_is_down_and_an_excerpt_is_unknown(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("counts", "rules"), [((9,), ["nvlink-past-errors"]), ((9, 9), []), ((9, 2), ["nvlink-errors"]), ((9, 0), [])]
+    ("counts", "minutes", "rules"),
+    [
+        ((9,), 60, ["nvlink-past-errors"]),
+        ((0,), 60, ["short-window"]),
+        ((9, 9), 60, []),
+        ((9, 9), 5, ["short-window"]),
+        ((9, 2), 60, ["nvlink-errors"]),
+        ((9, 0), 60, ["short-window"]),
+        ((9, 0, 0), 15, []),
+        ((0, 9, 9), 5, ["nvlink-errors"]),
+        ((0, 9, 9), 15, []),
+    ],
 )
-def test_errors_count_between_readings(tmp_path, counts, rules):
-    text = "GPU 0: B (UUID: GPU-0)\n Link 0: Rx Errors: {}\n"
-    folders = [written(tmp_path / str(n), {"r001-tray01/e": text.format(c)}) for n, c in enumerate(counts)]
+def test_errors_count_between_readings(tmp_path, counts, minutes, rules):
+    folders = []
+    for n, errors in enumerate(counts):
+        links = "".join(f" Link {link}: Rx Errors: {0 if link else errors}\n" for link in range(18))
+        taken = f"{DAY}T{n * minutes // 60:02}:{n * minutes % 60:02}Z"
+        folders.append(written(tmp_path / str(n), {"r001-tray01/e": f"GPU 0: B (UUID: GPU-0)\n{links}"}, taken))
     result = api.verify("nvlink", planned(**SOLD), *folders)
     assert [one.rule for one in result.findings if one.rule != "no-evidence"] == rules
     (covered,) = (one for one in result.coverage if one.check == "NVLink errors")

@@ -6,7 +6,7 @@ import shutil
 
 import polars as pl
 import pytest
-from evidences import counts, errors, tables_in, written
+from evidences import DAY, counts, errors, tables_in, written
 from helpers import planned
 
 from railwright import api, synthetic
@@ -63,7 +63,11 @@ def test_a_port_is_judged_by_its_own_half_of_a_module(tmp_path, socket, failed):
     design = planned(**KEYS)
     device, port = design.links.filter(kind="uplink", a_socket=socket).select("a_device", "a_port").row(0)
     lanes = [{"pre_fec_ber": "1e-5" if lane == 6 else "1e-10"} for lane in range(8)]
-    found = api.verify("links", design, written(tmp_path, {f"{device}/out.json": module(port, *lanes)}))
+    readings = [
+        written(tmp_path / str(hour), {f"{device}/out.json": module(port, *lanes) + "\n" * hour}, f"{DAY}T0{hour}:00Z")
+        for hour in (1, 2)
+    ]
+    found = api.verify("links", design, *readings)
     assert counts(found)["bit errors"][:2] == (1 - failed, failed)
 
 
@@ -88,11 +92,11 @@ def test_some_lanes_can_fail_a_link_but_not_pass_it(tmp_path, ber, expected):
 @pytest.mark.parametrize(
     ("discards", "pauses", "status", "said"),
     [
-        (None, 0, None, []),
+        (None, 0, "unknown", []),
         # The longest pause at 400 Gb/s is 83.9 µs, so 5% of an hour takes 2.15 million.
         (1000, 2_100_000, "pass", []),
         (0, 2_200_000, "pass", [("roce-many-pauses", "warning")]),
-        (None, 2_200_000, None, [("roce-many-pauses", "warning")]),
+        (None, 2_200_000, "unknown", [("roce-many-pauses", "warning")]),
         (1001, 0, "pass", [("roce-port-discards", "warning")]),
         (1_000_001, 0, "fail", [("roce-port-discards", "error")]),
     ],
@@ -110,7 +114,7 @@ def test_congestion_is_judged_by_counts_of_the_whole_port(tmp_path, discards, pa
                 {"TABLE_module": {"ROW_module": {"TABLE_pfc_interface": {"ROW_pfc_interface": row}}}}
             ),
         }
-        written(tmp_path / str(hour), files, f"2026-01-01T0{hour}:00:00Z")
+        written(tmp_path / str(hour), files, f"{DAY}T0{hour}:00:00Z")
     found = api.verify("links", design, tmp_path / "0", tmp_path / "1")
     assert dict(found.verdicts.filter(item=link).select("check", "status").rows()).get("congestion") == status
     assert [(one.rule, one.severity) for one in found.findings if one.severity != "unknown"] == said

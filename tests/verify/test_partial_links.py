@@ -34,9 +34,9 @@ def test_congestion_is_measured_at_both_ends_of_every_link(whole):
     assert (found.findings, sorted(read)) == ((), sorted(design.links.filter(fabric="compute")["link"]))
 
 
-def test_light_from_before_the_load_is_pointed_out(whole, tmp_path):
+def test_light_from_before_the_load_does_not_count(whole, tmp_path):
     (found,) = without(whole, tmp_path, f"2/{whole[2]}/*transceivers*").findings
-    assert (found.rule, whole[2] in found.message, "light" in found.message) == ("not-read-again", True, True)
+    assert (found.rule, whole[2] in found.fix, "light" in found.message) == ("one-end-read", True, True)
 
 
 def test_light_that_one_end_never_gave_is_unknown(whole, tmp_path):

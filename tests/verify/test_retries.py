@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from evidences import tables_in, written
+from evidences import DAY, tables_in, written
 from helpers import planned
 
 from railwright import api, history
@@ -31,7 +31,7 @@ def output(each, name="mlx5_3", listed=True):
 def readings(folder, *texts):
     """Half an hour apart."""
     return [
-        written(folder / str(number), {f"{NODE}/rdma.txt": text}, f"2026-01-01T00:{30 * number:02}:00Z")
+        written(folder / str(number), {f"{NODE}/rdma.txt": text}, f"{DAY}T00:{30 * number:02}:00Z")
         for number, text in enumerate(texts)
     ]
 

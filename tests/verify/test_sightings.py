@@ -140,19 +140,23 @@ def test_the_ports_of_an_unsplit_cage_are_down_at_its_speed(tmp_path):
     assert set(rows) == {("swp1s0", False, 800), ("swp1s1", False, 800), ("swp2s0", True, None)}
 
 
+def all_right(design):
+    return design.links.select(item="link", status=pl.lit("pass"))
+
+
 def judged(folder, files):
     site, found = read(planned(racks=1), written(folder, files))
-    result = judge_settings(site, found, site.design.links["link"])
-    return [(f.rule, f.severity, len(f.links), f.message) for f in result.faults], pl.concat(result.verdicts)[
-        "status"
-    ].to_list()
+    result = judge_settings(site, found, all_right(site.design))
+    return [(f.rule, f.severity, len(f.links), f.message) for f in result.faults], [
+        status for status in pl.concat(result.verdicts)["status"] if status != "unknown"
+    ]
 
 
 def test_a_switch_at_the_default_mtu_is_one_fault(tmp_path):
     ports = "".join(link(f"swp{cage}s{slot}", 1500) for cage in (1, 2, 3) for slot in (0, 1))
     faults, statuses = judged(tmp_path, {f"{LEAF}/a": ports, f"{TRAY}/a": link("eth_r0_p0") + link("eth_r0_p1")})
     assert faults == [("wrong-mtu", "error", 6, f"{LEAF} has MTU 1500 on 6 links, and not 9000.")]
-    assert sorted(statuses) == ["fail"] * 6 + ["pass"]
+    assert sorted(statuses) == ["fail"] * 6
 
 
 def test_a_slow_cage_is_one_fault_although_both_ends_show_it(tmp_path):
@@ -175,10 +179,13 @@ def test_a_slow_cage_is_one_fault_although_both_ends_show_it(tmp_path):
 )
 def test_one_wrong_setting(tmp_path, files, wanted):
     faults, statuses = judged(tmp_path, files)
-    assert ([fault[:2] for fault in faults], statuses) == ([wanted], ["fail" if wanted[1] == "error" else "pass"])
+    assert ([fault[:2] for fault in faults], statuses) == (
+        [wanted],
+        ["fail"] * (wanted[1] == "error") + ["pass"] * (wanted[0] == "wrong-speed"),
+    )
 
 
-def test_settings_that_were_not_read_get_no_verdict(tmp_path):
+def test_settings_that_were_not_read_neither_pass_nor_fail(tmp_path):
     assert judged(tmp_path, {f"{LEAF}/a": lldp(("swp1s0", TRAY, "eth_r0_p0"))}) == ([], [])
 
 
@@ -204,7 +211,7 @@ def test_a_healthy_hall_is_heard_as_planned(tmp_path, keys):
     assert named.join(site.ends, on=["device", "port", "peer", "peer_port"], how="anti").is_empty()
     assert site.ends.filter(fabric="compute").join(named, on=["device", "port"], how="anti").is_empty()
     assert (found.ports["up"].all(), "mac" in named["how"]) == (True, True)
-    assert list(judge_settings(site, found, design.links["link"]).faults) == []
+    assert list(judge_settings(site, found, all_right(design)).faults) == []
     assert {path.name.removeprefix("synthetic-") for path in tmp_path.rglob("*.txt")} <= {
         a.file for a in asks("cabling")
     }

@@ -111,7 +111,7 @@ def accepted(
             for name, (_, parts) in GATES.items()
         ]
         others.append(NOTHING_MEASURED)
-    findings = worst_first(sorted((*(f for one in gates for f in one.findings), *others), key=lambda f: -f.lost_gbps))
+    findings = worst_first((*(finding for gate in gates for finding in gate.findings), *others))
     digest = sha256(f"{evidence.digest}{said.digest}".encode()).hexdigest() if said.digest else evidence.digest
     racks = None if devices is None else site.design.nodes.filter(pl.col("device").is_in(devices.implode()))["rack"]
     files = dict(evidence.files.group_by("reading").len().rows())

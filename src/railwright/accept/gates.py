@@ -62,7 +62,7 @@ class Gate:
 
 
 def gate(name: str, parts: Sequence[Verification], criteria: GatesCriteria, said: Statements, today: date) -> Gate:
-    findings = worst_first(sorted((f for part in parts for f in part.findings), key=lambda f: -f.lost_gbps))
+    findings = worst_first(finding for part in parts for finding in part.findings)
     verdicts = pl.concat(part.verdicts for part in parts)
     unknown = verdicts.filter(status="unknown")
     attestations = tuple(

@@ -40,8 +40,9 @@ into the one here.
 {without_ber}
 ## After a repair
 
-`collect` into a new folder, run the scripts concerned with a new `EVIDENCE`, and `collect` once more. Give `accept` all
-folders, the oldest first. The later result of a test counts. Repeat drills last, as above.
+`collect` into a new folder, run the scripts concerned with a new `EVIDENCE`, and `collect` once more, at least ten
+minutes after the first. Give `accept` all folders, the oldest first. The later result of a test counts. Repeat drills
+last, as above.
 """
 _WITHOUT_BER = """
 ## Bit errors on NX-OS

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from railwright.base.errors import InputError, Problem
 from railwright.base.folder import RECORD, Staging, settle
-from railwright.base.text import listed, quoted
 from railwright.design import store
 from railwright.design.model import Design
 
@@ -42,19 +40,6 @@ def kept_designs(folder: Path) -> tuple[KeptDesign, ...]:
             continue
         kept.append(KeptDesign(revision, replaced, path))
     return tuple(kept)
-
-
-def load_revision(folder: Path, revision: str) -> Design:
-    """The folder's present design if it has that revision, or else the last kept one that has. Raises InputError."""
-    kept = kept_designs(folder)
-    if store.revision_in(folder) == revision:
-        return store.read_folder(folder)
-    for design in kept:
-        if design.revision == revision:
-            return store.read_folder(design.path)
-    revisions = dict.fromkeys(design.revision for design in kept)
-    fix = f"It keeps {listed(revisions)}." if kept else "It keeps no earlier design."
-    raise InputError(Problem(f"This folder has no design of revision {quoted(revision)}.", fix, file=str(folder)))
 
 
 def is_kept_design(folder: Path) -> bool:

@@ -24,6 +24,7 @@ from railwright.evidence.format import Table
 
 _LEAST_FILES_AT_ONCE, _MOST_BATCHES = 500, 129
 """Each batch pays for a frame of every table. The first is read alone, and the rest divide evenly among the cores."""
+_NUMBERS_OF_A_READING = 1 << 32
 _ORIGIN = ("reading", "taken", "device", "run", "file")
 
 
@@ -49,9 +50,9 @@ class Evidence:
     def only(self, reading: int) -> "Evidence":
         files = self.files.filter(reading=reading).with_columns(reading=pl.lit(0, pl.Int64), file="name")
         own = pl.col("number").is_in(files["number"].implode())
-        return Evidence(
-            (self.readings[reading],), files, {name: rows.filter(own) for name, rows in self._tables.items()}
-        )
+        number = pl.col("number") % _NUMBERS_OF_A_READING
+        tables = {name: rows.filter(own).with_columns(number) for name, rows in self._tables.items()}
+        return Evidence((self.readings[reading],), files.with_columns(number), tables)
 
     def unpacked(self) -> dict[str, pl.DataFrame]:
         """All that `packed` needs, to be stored."""
@@ -68,7 +69,7 @@ class Evidence:
         parts = defaultdict[str, list[pl.DataFrame]](list)
         for place, one in enumerate(singles):
             for name, rows in one.unpacked().items():
-                own = rows.with_columns(pl.col("number") + (place << 32))
+                own = rows.with_columns(pl.col("number") + place * _NUMBERS_OF_A_READING)
                 if name == "files":
                     own = own.with_columns(
                         reading=pl.lit(place, pl.Int64), file=f"{one.readings[0].name}/" + pl.col("name")

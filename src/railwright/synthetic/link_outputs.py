@@ -25,6 +25,8 @@ class Port:
     rx_dbm: Sequence[float]
     tx_dbm: Sequence[float] = (1.5,) * 4
     seconds: float = 0
+    """Since the counters of errors were cleared."""
+    uptime_s: float = 0
     errors: Sequence[int] = (0,) * 4
     bins: Sequence[int] = (0,) * 16
     uncorrected: int = 0
@@ -46,7 +48,7 @@ class Port:
 
     @property
     def bytes(self) -> int:
-        return round(self.speed_gbps * 1e9 / 8 * self.seconds * self.load)
+        return round(self.speed_gbps * 1e9 / 8 * self.uptime_s * self.load)
 
     def ber(self, errors: int, lanes: int = 1) -> str:
         return f"{errors * lanes / self.bits:.0E}".replace("E-0", "E-") if errors else "15E-255"

@@ -76,6 +76,7 @@ def files(scene: Scene) -> Iterator[Output]:
 
 def _later(port: Port, fault: str | None, seconds: float, last: bool) -> Port:
     bers, more = list(port.healthy_ber), dict[str, Any]()
+    port = replace(port, uptime_s=port.uptime_s + seconds)
     if fault == "repaired-link" and last:
         port = replace(port, seconds=0, errors=(0,) * 4, bins=(0,) * 16, changes=port.changes + 2 * bool(port.seconds))
         seconds, fault = seconds - _REPAIR_S, None
@@ -123,6 +124,8 @@ def _planted(scene: Scene, ends: pl.DataFrame) -> dict[tuple[str, str], str]:
             rows = rows.filter("optical")
         if fault == "fec-tail":
             rows = rows.filter(~c("system").is_in(["nxos", "mlnx-os"]))  # Neither gives a histogram.
+        elif fault == "repaired-link":  # Without a clock, it takes two more readings to clear a failure.
+            rows = rows.filter(~c("system").is_in([*_WITHOUT_LANES, "nxos"]))
         elif fault == "worse-lane" and where is None:
             rows = rows.filter(~c("system").is_in(_WITHOUT_LANES))
         elif fault == "roce-discards":

@@ -23,26 +23,27 @@ def within_age(site: Site, evidence: Evidence, now: datetime, dated: bool) -> tu
     as a dated one that is named before it.
     """
     max_age_days = float(site.criteria.evidence.max_age)
-    if all(reading.synthetic for reading in evidence.readings):
-        now, dated = max((reading.taken for reading in evidence.readings if reading.taken), default=now), False
+    synthetic = c("reading").is_in([place for place, reading in enumerate(evidence.readings) if reading.synthetic])
+    last_synthetic = max((one.taken for one in evidence.readings if one.synthetic and one.taken), default=now)
+    today = pl.when(synthetic).then(last_synthetic).otherwise(now)
     files = evidence.files.with_columns(at_earliest=c("taken").fill_null(c("taken").min().over("reading")))
     files = files.with_columns(c("at_earliest").forward_fill())
     reasons = (
         (
             "old-evidence",
-            c("at_earliest") < now - timedelta(days=max_age_days),
+            c("at_earliest") < today - timedelta(days=max_age_days),
             f"is more than {number(max_age_days)} days old",
             "Collect and test again, or agree on a longer `criteria.evidence.max_age`.",
         ),
         (
             "future-evidence",
-            c("taken") > now + _CLOCK_SLACK,
+            c("taken") > today + _CLOCK_SLACK,
             "is dated in the future",
             "Set the clock that dated it, and test again.",
         ),
         (
             "undated-evidence",
-            c("at_earliest").is_null() & dated,
+            c("at_earliest").is_null() & ~synthetic & dated,
             "has no time",
             "Give it a reading.yaml with `taken:`.",
         ),

@@ -127,7 +127,8 @@ def _spans(tables: list[pl.DataFrame]) -> pl.DataFrame:
     # One tool's clock times the others of its port. The kernel's counters run from boot, so none is older than they.
     port_age = age.max().over(AT)
     by_clock = pl.when(port_age.diff() > 0).then(port_age.diff())
-    between = pl.when(elapsed.is_null()).then(by_clock).when(aged.is_between(0, elapsed - _CLOCK_SLACK_S)).then(aged)
+    ran_less = ~reset & aged.is_between(0, elapsed - _CLOCK_SLACK_S)
+    between = pl.when(elapsed.is_null()).then(by_clock).when(ran_less).then(aged)
     # Counts that fell, on a clock that shows no clear since the reading before, are not the port's next ones.
     contradicted = (reset & (age > elapsed + _CLOCK_SLACK_S)).fill_null(False)
     return spans.select(
