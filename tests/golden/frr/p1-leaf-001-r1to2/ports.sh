@@ -1,0 +1,31 @@
+#!/bin/sh
+# The hardware of p1-leaf-001-r1to2. Run it at boot, once the cages are split and before network.sh.
+set -eu
+
+ethtool -s swp1s0 speed 400000
+ethtool -s swp1s1 speed 400000
+ethtool -s swp2s0 speed 400000
+ethtool -s swp2s1 speed 400000
+ethtool -s swp3s0 speed 400000
+ethtool -s swp3s1 speed 400000
+ethtool -s swp4s0 speed 400000
+ethtool -s swp4s1 speed 400000
+ethtool -s swp33s0 speed 400000
+ethtool -s swp33s1 speed 400000
+ethtool -s swp34s0 speed 400000
+ethtool -s swp34s1 speed 400000
+
+ip link add mgmt up type vrf table 1000
+ip link set eth0 master mgmt up
+ip address replace 10.0.0.18/26 dev eth0
+ip route replace default via 10.0.0.1 vrf mgmt
+cat > /etc/resolv.conf <<'END'
+search oob.test.internal
+nameserver 10.0.0.226
+nameserver 10.0.0.227
+END
+cat > /etc/chrony/conf.d/cluster.conf <<'END'
+bindacqdevice mgmt
+server 10.0.0.226 iburst
+server 10.0.0.227 iburst
+END

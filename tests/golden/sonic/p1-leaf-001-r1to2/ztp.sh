@@ -1,0 +1,13 @@
+#!/bin/bash
+# This leaves the switch's local accounts as they are; set those yourself.
+set -euo pipefail
+
+folder=$(mktemp -d)
+for file in config_db.json hardware.json frr.conf apply.py; do
+  curl --fail --silent --show-error --retry 5 --output "$folder/$file" "http://10.0.0.226/configs/p1-leaf-001-r1to2/$file"
+done
+python3 "$folder/apply.py" --check
+# ZTP's own DHCP clients would disturb the reload.
+sonic-db-cli CONFIG_DB DEL "ZTP|mode"
+systemctl restart interfaces-config
+python3 "$folder/apply.py"
