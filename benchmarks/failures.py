@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from railwright import api
-from railwright.base import parallel
-from railwright.report.predictions.failure_ranking import report_exhibits
+from railwright.core import parallel
+from railwright.outputs.reports.predictions.failure_ranking import report_exhibits
 from railwright.simulate import failures
 from railwright.simulate.failures.random_years import monte_carlo
 from railwright.simulate.outage import outage

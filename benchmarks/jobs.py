@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from railwright import api
-from railwright.report.predictions.job import predicted
+from railwright.outputs.reports.predictions.job import predicted
 from railwright.simulate.collectives import Collective, timed
 from railwright.simulate.jobs.advice import proposal
 from railwright.simulate.jobs.request import Training, from_flags

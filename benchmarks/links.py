@@ -7,8 +7,8 @@ from pathlib import Path
 from commands import once, spec
 
 from railwright import api
-from railwright.synthetic.link_outputs import Port, mlxlink
-from railwright.verify.site import Site
+from railwright.evidence.design_index import DesignIndex
+from railwright.lab.synthetic.link_outputs import Port, mlxlink
 
 RACKS, PORTS = 96, 50_000
 MOST_S, MOST_GB = 60, 4
@@ -18,7 +18,7 @@ UNREAD = {f"Another Module Field {n}": {"values": ["N/A"] * 2} if n % 5 == 0 els
 
 def main(folder: Path) -> None:
     path = spec(folder, RACKS)
-    ends = Site(api.load(path)).ends.filter(fabric="compute").sort("link").head(PORTS)
+    ends = DesignIndex(api.load(path)).ends.filter(fabric="compute").sort("link").head(PORTS)
     for hours in (1, 2):
         home = folder / "evidence" / str(hours)
         for number, (device, name) in enumerate(ends.select("device", "port").rows()):

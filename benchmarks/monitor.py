@@ -14,7 +14,7 @@ from commands import once, spec
 from memory import Peak
 
 from railwright.evidence import SUBJECTS
-from railwright.monitor.exporter import READINGS
+from railwright.operate.monitor.exporter import READINGS
 
 
 def cpu_s(pid: int) -> float:

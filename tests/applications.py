@@ -5,12 +5,12 @@ import subprocess
 
 from helpers import program
 
-from railwright.accept import collectives, plan
-from railwright.accept.parts import module_of
+from railwright.checks import collectives, testplan
+from railwright.checks.engine import concluded
+from railwright.checks.parts import module_of
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.simulate.placement import devices_in_racks
-from railwright.verify import concluded
-from railwright.verify.site import Site
+from railwright.model.design.batches import devices_in_racks
 
 SRUN = r"""#!/bin/bash
 # The options are those of srun(1). One process of nccl-tests prints for all ranks.
@@ -113,11 +113,13 @@ class Cluster:
 
     def __init__(self, design, folder, racks=None):
         self.folder, self.evidence, self.storage = folder / "the plan", folder / "the results", folder / "the storage"
-        site, nodes = Site(design), design.nodes["device"]
+        site, nodes = DesignIndex(design), design.nodes["device"]
         nodes = nodes.filter(nodes.is_in(devices_in_racks(design, racks).implode())) if racks else nodes
         self.stages = [one for part in PARTS for one in module_of(part).stages(site, nodes)]
         tools = {"srun": SRUN, "fio-stand-in": FIO} | dict.fromkeys(PROGRAMS, NCCL)
-        files = dict(plan.plan_files(site, nodes, self.stages)) | {f"bin/{name}": text for name, text in tools.items()}
+        files = dict(testplan.plan_files(site, nodes, self.stages)) | {
+            f"bin/{name}": text for name, text in tools.items()
+        }
         for name, text in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_text(text)
@@ -143,12 +145,12 @@ PROGRAMS = ("all_reduce_perf", "all_gather_perf", "alltoall_perf")
 
 
 def read(design, *folders):
-    site = Site(design)
+    site = DesignIndex(design)
     return read_evidence(folders, collectives.TABLES, lambda name: bool(site.device_named(name)))
 
 
 def judged(part, design, *folders, racks=None, evidence=None):
-    site = Site(design, devices_in_racks(design, racks) if racks else None)
+    site = DesignIndex(design, devices_in_racks(design, racks) if racks else None)
     return concluded(part, site, False, module_of(part).judge(site, evidence or read(design, *folders)), site.batch)
 
 

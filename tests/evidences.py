@@ -3,8 +3,9 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from railwright import api, synthetic
+from railwright import api
 from railwright.evidence import parsing
+from railwright.lab import synthetic
 
 DAY = f"{datetime.now(UTC) - timedelta(days=1):%F}"
 """Yesterday, since old evidence lets nothing pass."""

@@ -12,8 +12,8 @@ import pytest
 from typer.testing import CliRunner
 
 from railwright import api
-from railwright.analyze.review import Review
 from railwright.cli import app
+from railwright.facts.design_facts import DesignFacts
 
 GB300 = {"platform": "gb300-nvl72"}
 PLATFORMS = ("gb200-nvl72", "gb300-nvl72", "hgx-b300", "dgx-b300")
@@ -72,7 +72,7 @@ def planned(**keys):
 
 
 def reviewed(**keys):
-    return Review(planned(**keys))
+    return DesignFacts(planned(**keys))
 
 
 def refusal(**keys):

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from ipaddress import ip_interface, ip_network
 
-from railwright.analyze.review import Review
+from railwright.facts.design_facts import DesignFacts
 
 LONGEST_M = {"dac": 3, "acc": 5, "aec": 7, "aoc": 100, "mmf": 100, "cat": 100, "smf": 2000}
 TIERS = ("leaf", "spine", "core")
@@ -78,7 +78,7 @@ def order(design, tables):
         for row in tables["devices"]
         if row["role"] in (*TIERS, "management", "console", "interconnect", "panel", "cassette")
     )
-    bom = Review(design).bom.to_dicts()
+    bom = DesignFacts(design).bom.to_dicts()
     assert {
         row["part"]: row["quantity"] for row in bom if row["category"] != "rack" and row["part"] != "GEN-HOUSING"
     } == installed
@@ -91,7 +91,7 @@ def places(design, tables):
     assert all(1 <= unit <= 48 for _, unit in units)
     assert all(row["ru"] for row in tables["devices"] if row["role"] in ("node", *TIERS))
     assert_unique((row["x_m"], row["y_m"]) for row in tables["racks"])
-    drawn = Review(design).racks.filter(kind="network")["peak_w"]
+    drawn = DesignFacts(design).racks.filter(kind="network")["peak_w"]
     assert drawn.max() <= design.spec.floor.network_rack_power
 
 

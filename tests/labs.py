@@ -9,8 +9,8 @@ from helpers import installed, missing, planned, program, railwright, write_spec
 from surface import assert_pinned
 
 from railwright.api.writing import CONFIGS
-from railwright.configs import Configs
 from railwright.intent import Intent
+from railwright.outputs.configs import Configs
 
 _UNSHARE = ("--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child")
 

@@ -2,13 +2,15 @@
 
 from datetime import date
 
-from railwright import api, synthetic
-from railwright.accept import gates, plan
-from railwright.accept.parts import GATES, module_of
-from railwright.accept.statements import Statements
+from railwright import api
+from railwright.checks import testplan
+from railwright.checks.acceptance import gates
+from railwright.checks.acceptance.waivers import Statements
+from railwright.checks.engine import concluded
+from railwright.checks.parts import GATES, module_of
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.verify import concluded
-from railwright.verify.site import Site
+from railwright.lab import synthetic
 
 SMALL = {"platform": "hgx-b300", "nodes": 4}
 TINY = SMALL | {"compute": {"planes": 1, "bandwidth_per_gpu": "400G", "oversubscription": 16}}
@@ -16,7 +18,7 @@ TINY = SMALL | {"compute": {"planes": 1, "bandwidth_per_gpu": "400G", "oversubsc
 
 
 def gate_of(name, design: api.Design, *folders, batch=None):
-    site, (part,) = Site(design, batch), GATES[name][1]
+    site, (part,) = DesignIndex(design, batch), GATES[name][1]
     evidence = read_evidence(folders, module_of(part).TABLES, lambda name: bool(site.device_named(name)))
     found = concluded(part, site, False, module_of(part).judge(site, evidence), batch)
     return gates.gate(name, [found], site.criteria.gates, Statements(), date(2026, 1, 1))
@@ -34,8 +36,8 @@ def rules(gate):
 
 def write_plan(name, design, folder):
     """Only this gate's scripts, numbered from 01."""
-    site, nodes = Site(design), design.nodes["device"]
-    for path, text in plan.plan_files(site, nodes, module_of(GATES[name][1][0]).stages(site, nodes)):
+    site, nodes = DesignIndex(design), design.nodes["device"]
+    for path, text in testplan.plan_files(site, nodes, module_of(GATES[name][1][0]).stages(site, nodes)):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
     return folder

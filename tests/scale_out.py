@@ -5,14 +5,14 @@ from datetime import date
 
 from evidences import written
 
-from railwright import synthetic
-from railwright.accept import counters, pairs
-from railwright.accept.gates import gate
-from railwright.accept.plan import plan_files
-from railwright.accept.statements import Statements
+from railwright.checks import counters, pairs
+from railwright.checks.acceptance.gates import gate
+from railwright.checks.acceptance.waivers import Statements
+from railwright.checks.engine import concluded
+from railwright.checks.testplan import plan_files
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.verify import concluded
-from railwright.verify.site import Site
+from railwright.lab import synthetic
 
 HEAD = """\
 ---------------------------------------------------------------------------------------
@@ -47,7 +47,7 @@ def output(pair, figure, title="Write BW", cuda=True, size=1048576, memory=BY_DA
 def rounds_of(design, nodes=None):
     """Each round's pairs, as the plan lists them."""
     lists = {}
-    for stage in pairs.stages(Site(design), design.nodes["device"] if nodes is None else nodes):
+    for stage in pairs.stages(DesignIndex(design), design.nodes["device"] if nodes is None else nodes):
         for name in stage.files[f"{stage.name}/rounds.txt"].split()[::2]:
             lists[name] = lists.get(name, "") + stage.files[f"{stage.name}/{name}.tsv"]
     cells = {name: [line.split("\t") for line in text.splitlines()] for name, text in lists.items()}
@@ -64,7 +64,7 @@ def results_of(design, bandwidth=lambda pair: output(pair, 390), latency=None, n
 
 
 def judged(design, *folders, parts=(pairs,), devices=None):
-    site = Site(design, devices)
+    site = DesignIndex(design, devices)
     evidence = read_evidence(folders, counters.TABLES, lambda name: bool(site.device_named(name)))
     return [concluded("", site, False, part.judge(site, evidence), devices) for part in parts]
 
@@ -81,7 +81,7 @@ def made_up(design, folder, *faults, seed=0):
 
 def plan_in(folder, design, part, **programs):
     """The part's plan, and an environment in which these scripts stand in for the programs."""
-    site, nodes = Site(design), design.nodes["device"]
+    site, nodes = DesignIndex(design), design.nodes["device"]
     written(folder / "plan", dict(plan_files(site, nodes, part.stages(site, nodes))))
     for path in written(folder / "bin", programs).iterdir():
         path.chmod(0o755)

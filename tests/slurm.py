@@ -10,9 +10,9 @@ from helpers import missing
 from labs import in_lab, write
 from scale_out import BANDWIDTH, HEAD, LATENCY
 
-from railwright.accept import plan
+from railwright.checks import testplan
+from railwright.evidence.design_index import DesignIndex
 from railwright.intent import Intent
-from railwright.verify.site import Site
 
 # As strict as a site may be: little memory unless more is asked for, and no patience with a task that is late or fails.
 _CONF = """
@@ -130,8 +130,8 @@ class Slurm:
     def __init__(self, design, folder, suite=None, gres=True):
         self.folder, self.plan, self.evidence = folder, folder / "the plan", folder / "the results"
         self.root = suite and debian_root(suite, *_IN_THE_ROOT)
-        self.design, self.gres, site, nodes = design, gres, Site(design), design.nodes["device"]
-        write(dict(plan.plan_files(site, nodes, plan.stages(site, nodes))), self.plan)
+        self.design, self.gres, site, nodes = design, gres, DesignIndex(design), design.nodes["device"]
+        write(dict(testplan.plan_files(site, nodes, testplan.stages(site, nodes))), self.plan)
         write(self._configuration(), folder / "slurm")
         self.programs(
             slurm="#!/bin/sh\nexec " + f'chroot {self.root} env -C "$PWD" ' * bool(suite) + '"$@"\n',

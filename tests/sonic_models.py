@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 from helpers import program
 
-from railwright.configs.sonic.apply import Platform
+from railwright.nos.sonic.apply import Platform
 
 MAPS = {
     "CABLE_LENGTH": ("port", "length"),

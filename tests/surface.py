@@ -16,15 +16,16 @@ from urllib.parse import parse_qs
 import typer
 from helpers import ROOT, railwright
 
-from railwright import api, evidence, synthetic
-from railwright.accept import statements
-from railwright.analyze.rules import RULES
+from railwright import api, evidence
 from railwright.api.writing import GROUPS, SEVERAL
-from railwright.catalog import built_in
-from railwright.catalog.model import Catalog
+from railwright.checks.acceptance import waivers
+from railwright.checks.design_rules import RULES
 from railwright.cli import app
 from railwright.evidence.folders import readings_in
-from railwright.monitor import metrics
+from railwright.lab import synthetic
+from railwright.model.catalog import built_in
+from railwright.model.catalog.model import Catalog
+from railwright.operate.monitor import metrics
 from railwright.simulate.jobs import together
 from railwright.simulate.models import Model
 from railwright.web.request import Request
@@ -199,7 +200,7 @@ def file_keys():
     yield from (f"cluster.yaml {key}" for key, _ in schema_keys(schema, schema.get("$defs", {})))
     schema = Catalog.model_json_schema()
     yield from (f"cluster.yaml catalog.{key}" for key, _ in schema_keys(schema, schema["$defs"]))
-    files = {"waivers.yaml": statements._Waivers, "attestations.yaml": statements._Attestations}
+    files = {"waivers.yaml": waivers._Waivers, "attestations.yaml": waivers._Attestations}
     for file, kind in (files | {"jobs.yaml": together._File, "model.yaml": Model}).items():
         schema = kind.model_json_schema()
         for key, own in schema_keys(schema, schema["$defs"]):

@@ -10,9 +10,9 @@ from helpers import planned
 from jinja2 import UndefinedError
 from pydantic import BaseModel
 
-from railwright.catalog import built_in
-from railwright.configs import switch_files
 from railwright.intent import Intent
+from railwright.model.catalog import built_in
+from railwright.outputs.configs import switch_files
 
 MODELS = {"eos": "7060X6-64PE", "nxos": "N9364E-SG2-O"}
 SITES = {"sites": [{"name": "far", "distance": "20 km"}]}

@@ -8,7 +8,7 @@ from typer.main import get_command
 
 from railwright import api
 from railwright.cli import app
-from railwright.spec.read import read_spec
+from railwright.model.spec.read import read_spec
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ROOT_COMMAND = get_command(app)

@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT, railwright, snapshot
 
 from railwright import api
-from railwright.accept.baseline import RETRIES
+from railwright.operate.baselines import RETRIES
 
 LINK = "r001-node1:eth_r0_p0"
 BUILDS = {"built": "cluster.yaml", "rack/built": "rack/cluster.yaml", "imported": "imported/cluster.yaml"}

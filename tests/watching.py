@@ -3,15 +3,15 @@
 import json
 import re
 
-from railwright.monitor.exporter import Exporter
-from railwright.monitor.shard import Shard
-from railwright.verify.site import Site
+from railwright.evidence.design_index import DesignIndex
+from railwright.operate.monitor.exporter import Exporter
+from railwright.operate.monitor.shard import Shard
 
 _LABEL = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*")')
 
 
 def exporter_of(design, folder, subjects=("links",), racks=None, **more):
-    return Exporter(Shard(Site(design), racks), folder, subjects, **{"settle_s": 0, **more})
+    return Exporter(Shard(DesignIndex(design), racks), folder, subjects, **{"settle_s": 0, **more})
 
 
 def samples(exporter, metric, **wanted):

@@ -8,15 +8,15 @@ from typing import Any
 from pydantic import BaseModel
 from typer.main import get_command
 
-from railwright import synthetic
-from railwright.analyze.rules import RULES
-from railwright.base.units import size
-from railwright.catalog import built_in
+from railwright.checks.design_rules import RULES
 from railwright.cli import app
+from railwright.core.units import size
 from railwright.evidence import formats
 from railwright.evidence.checked import CHECKED
-from railwright.spec.model import Spec
-from railwright.spec.read import section_of
+from railwright.lab import synthetic
+from railwright.model.catalog import built_in
+from railwright.model.spec.model import Spec
+from railwright.model.spec.read import section_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 MARKER = "<!-- `make docs` writes the rest of this page. -->\n"

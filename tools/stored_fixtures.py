@@ -10,7 +10,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from railwright.cli import app
-from railwright.design.store import FORMAT
+from railwright.model.design.store import FORMAT
 
 STORED = Path(__file__).parents[1] / "tests/stored"
 NODE, PORT = "r001-node1", "eth_r0_p0"

@@ -6,7 +6,8 @@ import pytest
 from helpers import railwright, write_spec
 from probed import TINY
 
-from railwright import api, synthetic
+from railwright import api
+from railwright.lab import synthetic
 
 
 @pytest.fixture(scope="module")

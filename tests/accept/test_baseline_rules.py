@@ -6,9 +6,11 @@ import polars as pl
 import pytest
 from helpers import planned, railwright
 
-from railwright import api, synthetic
-from railwright.accept import baseline, regressions
-from railwright.verify.site import Site
+from railwright import api
+from railwright.evidence.design_index import DesignIndex
+from railwright.lab import synthetic
+from railwright.operate import baselines
+from railwright.operate.baselines import regressions
 
 c = pl.col
 LINK = "r001-node1:eth_r0_p0"
@@ -31,8 +33,8 @@ def changed(run, part, table, where, **values):
 
 
 def findings(folder, before, now):
-    baseline.save(before, folder)
-    return regressions.compared(Site(now.design), baseline.opened(folder, "test"), now).findings
+    baselines.save(before, folder)
+    return regressions.compared(DesignIndex(now.design), baselines.opened(folder, "test"), now).findings
 
 
 def test_each_lane_is_held_against_itself(run, tmp_path):
@@ -64,7 +66,10 @@ def test_every_kind_of_version_is_kept_and_a_gap_is_told(run, tmp_path):
     found = findings(tmp_path / "a", run, changed(run, "hosts", "versions", c("component").is_in(names), version="9"))
     assert sorted(one.message.split()[0] for one in found if one.rule == "version-changed") == sorted(names)
     without = changed(run, "hosts", "versions", c("component") == "nccl", component="ofed")
-    assert [baseline.unrecorded(one, one.parts["hosts"].tables["versions"]) for one in (run, without)] == [[], ["NCCL"]]
+    assert [baselines.unrecorded(one, one.parts["hosts"].tables["versions"]) for one in (run, without)] == [
+        [],
+        ["NCCL"],
+    ]
     assert ("nccl",) in [one.subjects for one in findings(tmp_path / "b", without, run) if one.rule == "not-compared"]
 
 
@@ -113,6 +118,6 @@ def test_a_baseline_without_retries_says_so(run, tmp_path):
 
 
 def test_collective_time_and_storage_latency_are_in_the_baseline(run, tmp_path):
-    kept = baseline.save(run, tmp_path)["measurements"]
+    kept = baselines.save(run, tmp_path)["measurements"]
     assert kept.filter(gate="application", higher_is_better=True).height
     assert kept.filter(metric="99th percentile", gate="storage", higher_is_better=False).height

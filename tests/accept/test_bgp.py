@@ -13,9 +13,9 @@ from labs import folders
 from probed import SMALL, gate_of, made_up, rules, stand_ins, write_plan
 from switches import MODELS
 
-from railwright.accept.services.probes import addressed_sessions
+from railwright.checks.services.probes import addressed_sessions
 from railwright.intent import Intent
-from railwright.simulate.placement import devices_in_racks
+from railwright.model.design.batches import devices_in_racks
 
 EOS = """{"vrfs": {
   "default": {"routerId": "10.0.0.1", "asn": "65001", "peers": {

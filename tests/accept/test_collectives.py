@@ -7,10 +7,11 @@ from applications import PARTS, Cluster, judged, read, unknown
 from evidences import errors, written
 from helpers import planned
 
-from railwright import api, synthetic
-from railwright.accept.nccl import scales
-from railwright.accept.nccl.layout import Layout
-from railwright.verify.site import Site
+from railwright import api
+from railwright.checks.nccl import scales
+from railwright.checks.nccl.layout import Layout
+from railwright.evidence.design_index import DesignIndex
+from railwright.lab import synthetic
 
 TWO, FOUR, SERVERS = {"racks": 2}, {"racks": 4}, {"platform": "hgx-b300", "nodes": 4}
 TRAYS = [f"r001-tray{n:02}" for n in range(1, 19)]
@@ -270,7 +271,7 @@ def test_other_designs_pass_with_the_whole_plan_and_are_unknown_without(tmp_path
 
 @pytest.mark.parametrize("racks", [2, 3, 4, 5, 15, 16, 19])
 def test_every_round_has_every_node_once_and_runs_of_its_size(racks):
-    layout = Layout(Site(planned(racks=19)))
+    layout = Layout(DesignIndex(planned(racks=19)))
     nodes = layout.nodes[: 18 * racks]
     for one in scales.across(layout, nodes):
         assert sorted(node for run in one.runs for node in run) == nodes

@@ -6,8 +6,8 @@ from evidences import counts, errors, written
 from helpers import planned, program
 from scale_out import gate_of, judged, output, plan_in, results_of
 
-from railwright import synthetic
-from railwright.accept import counters
+from railwright.checks import counters
+from railwright.lab import synthetic
 
 HGX = {"platform": "hgx-b300", "nodes": 4}
 UPLINK = "p1-leaf-001-r1to2:swp36s0"

@@ -10,9 +10,9 @@ from evidences import counts, errors, written
 from helpers import planned, program
 from scale_out import judged, output, results_of
 
-from railwright import synthetic
-from railwright.accept import collectives, pairs
-from railwright.verify.site import Site
+from railwright.checks import collectives, pairs
+from railwright.evidence.design_index import DesignIndex
+from railwright.lab import synthetic
 
 GB300, GB200 = {"racks": 1}, {"platform": "gb200-nvl72", "racks": 1}
 PAIR = ("r001-tray01", "roce_r0_p0", "r001-tray02", "roce_r0_p0")
@@ -28,7 +28,7 @@ def on_gpu(gpu, visible=4):
 
 def stage_of(keys):
     design = planned(**keys)
-    [stage] = pairs.stages(Site(design), design.nodes["device"])
+    [stage] = pairs.stages(DesignIndex(design), design.nodes["device"])
     return stage
 
 
@@ -40,7 +40,7 @@ def test_the_pair_tests_give_each_adapter_its_own_gpu():
 
 def test_each_rails_nccl_run_has_that_rails_gpu():
     design = planned(racks=2)
-    script = collectives.stages(Site(design), design.nodes["device"])[0].script
+    script = collectives.stages(DesignIndex(design), design.nodes["device"])[0].script
     pairing = re.findall(r"NCCL_TESTS_DEVICE=(\d).*NCCL_IB_HCA==roce_r(\d)", script)
     assert pairing == [("1", "0"), ("0", "1"), ("3", "2"), ("2", "3")]
 

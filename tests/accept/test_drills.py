@@ -9,9 +9,10 @@ from helpers import planned, program
 from labs import in_lab
 from probed import SMALL, gate_of, made_up, rules, stand_ins, write_plan
 
-from railwright import api, synthetic
-from railwright.accept.drills import choice
+from railwright import api
+from railwright.checks.failover import choice
 from railwright.intent import Intent
+from railwright.lab import synthetic
 
 INFINIBAND = {"racks": 2, "architecture": "superpod-infiniband"}
 

@@ -11,12 +11,13 @@ from evidences import DAY, written
 from helpers import printed, program, railwright, write_spec
 from probed import TINY
 
-from railwright import api, synthetic
-from railwright.accept.parts import GATES, module_of
-from railwright.accept.statements import statements_in
+from railwright import api
+from railwright.checks.acceptance.waivers import statements_in
+from railwright.checks.parts import GATES, module_of
 from railwright.evidence.parsing import batch
-from railwright.report import acceptance
-from railwright.spec.criteria.gates import GATE_NAMES
+from railwright.lab import synthetic
+from railwright.model.spec.criteria.gates import GATE_NAMES
+from railwright.outputs.reports import acceptance
 
 NAMES = ["physical", "recovery", "services", "rack", "scale-out", "application", "storage", "failure"]
 SMALL = TINY | {"services": {"domain": "pod.internal"}}
@@ -67,7 +68,7 @@ def _each_part_judged_once():
         return SimpleNamespace(TABLES=module_of(part).TABLES, judge=judge)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("railwright.accept.module_of", remembering)
+        patch.setattr("railwright.checks.module_of", remembering)
         patch.setattr("railwright.evidence.parsing.batch", lambda wanted, files: read(frozenset(wanted), tuple(files)))
         patch.setattr("railwright.evidence.reading.mapped", lambda work, parts: list(map(work, parts)))
         yield

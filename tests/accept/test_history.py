@@ -12,8 +12,8 @@ from helpers import planned, railwright, rows_of, write_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright import history
 from railwright.api import trending
+from railwright.operate import history
 
 PORT, OTHER = "eth_r0_p0", "eth_r1_p0"
 START = datetime(2024, 3, 1, tzinfo=UTC)

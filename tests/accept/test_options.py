@@ -8,8 +8,8 @@ from functools import cache
 import pytest
 from helpers import planned, program
 
-from railwright.accept import plan
-from railwright.verify.site import Site
+from railwright.checks import testplan
+from railwright.evidence.design_index import DesignIndex
 
 DESIGNS = [
     {"platform": "hgx-b300", "nodes": 4, "tenants": [{"name": "red", "racks": [1], "trays": "1-2"}]},
@@ -33,8 +33,8 @@ OPTION = re.compile(r"[-+]+[A-Za-z][\w-]*")
 def files():
     found = []
     for design in (planned(**keys) for keys in DESIGNS):
-        site, nodes = Site(design), design.nodes["device"]
-        found += plan.plan_files(site, nodes, plan.stages(site, nodes))
+        site, nodes = DesignIndex(design), design.nodes["device"]
+        found += testplan.plan_files(site, nodes, testplan.stages(site, nodes))
     return found
 
 
@@ -43,7 +43,7 @@ def spelled_out(text):
     text = re.sub(r"(?m)^#SBATCH", "sbatch", text).replace("\\\n", " ")
     text = re.sub(r"(?m)^\s*#.*", "", text)
     arrays = dict(re.findall(r"(?m)^(\w+)=\((.*)\)$", text))
-    defaults = {name: value for name, (value, _) in plan.settings().items()}
+    defaults = {name: value for name, (value, _) in testplan.settings().items()}
     arrays |= {name: defaults.get(whence, "") for name, whence in re.findall(r'read -ra (\w+) <<< "\$(\w+)"', text)}
     text = re.sub(r"(?m)^\w+=\(.*\)$", "", text)
     text = re.sub(r"\$\{\w+(?:\[@\]|:)\+((?:[^{}]|\{[^{}]*\})*)\}", r"\1", text)

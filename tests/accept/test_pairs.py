@@ -8,9 +8,9 @@ from helpers import planned, program, railwright
 from scale_out import BANDWIDTH, HEAD, LATENCY, judged, made_up, output, plan_in, results_of, rounds_of
 
 from railwright import api
-from railwright.accept import counters, pairs
+from railwright.checks import counters, pairs
+from railwright.evidence.design_index import DesignIndex
 from railwright.simulate.latency import one_way_us
-from railwright.verify.site import Site
 
 HGX = {"platform": "hgx-b300", "nodes": 4}
 INFINIBAND = {"platform": "dgx-b300", "nodes": 3, "architecture": "superpod-infiniband"}
@@ -76,13 +76,13 @@ def test_pairs_keep_to_one_plane_and_one_tenant():
 def test_no_job_spans_tenants_or_unsold_racks_and_none_overwrites_another():
     design = planned(platform="hgx-b300", nodes=8, tenants=[{"name": "red", "racks": [1], "trays": "1-2"}])
     for part in (pairs, counters):
-        stages = part.stages(Site(design), design.nodes["device"])
+        stages = part.stages(DesignIndex(design), design.nodes["device"])
         assert [stage.files[stage.hosts].split() for stage in stages] == [
             ["r001-node1", "r001-node2"],
             ["r001-node3", "r001-node4"],
             [f"r002-node{n}" for n in (1, 2, 3, 4)],
         ]
-    stages = pairs.stages(Site(design), design.nodes["device"])
+    stages = pairs.stages(DesignIndex(design), design.nodes["device"])
     assert len({stage.script.split("new_run ")[1].split()[0] for stage in stages}) == 3
 
 

@@ -11,8 +11,8 @@ from helpers import planned
 from labs import folders, in_lab, with_bind, write
 from probed import SMALL, gate_of, made_up, rules, stand_ins, write_plan
 
-from railwright.accept.recovery.probes import consoles, ports
-from railwright.accept.services.probes import router_ids, sessions
+from railwright.checks.recovery.probes import consoles, ports
+from railwright.checks.services.probes import router_ids, sessions
 from railwright.intent import Intent
 
 DESIGNS = [

@@ -8,8 +8,8 @@ from helpers import planned, program, railwright, write_spec
 from labs import folders, write
 from slurm import Slurm
 
-from railwright.accept.drills import choice
-from railwright.base.text import label
+from railwright.checks.failover import choice
+from railwright.core.text import label
 from railwright.intent import Intent
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from applications import Cluster, judged, unknown
 from evidences import errors, written
 from helpers import planned, program
 
-from railwright import synthetic
+from railwright.lab import synthetic
 
 TWO = {"racks": 2}
 AT_ONCE = ("sequential read, all at once", "sequential write, all at once")

@@ -4,8 +4,8 @@ import pytest
 from helpers import planned, railwright, write_spec
 
 from railwright import api
-from railwright.accept.suspects import nodes_named, suspects
-from railwright.verify.site import Site
+from railwright.checks.suspects import nodes_named, suspects
+from railwright.evidence.design_index import DesignIndex
 
 KEYS = {"racks": 4, "compute": {"oversubscription": 2}}
 
@@ -13,7 +13,7 @@ KEYS = {"racks": 4, "compute": {"oversubscription": 2}}
 @pytest.fixture(scope="module")
 def site():
     """Two racks fill a leaf, and two trays share each of its modules."""
-    return Site(planned(**KEYS))
+    return DesignIndex(planned(**KEYS))
 
 
 def shared(site, slow, good=None):

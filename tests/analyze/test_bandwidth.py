@@ -1,7 +1,7 @@
 import pytest
 from helpers import reviewed
 
-from railwright.analyze.bandwidth import tiers
+from railwright.facts.bandwidth import tiers
 
 
 def states(fabric="compute", **keys):

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from railwright import api
-from railwright.analyze.review import Review
-from railwright.spec.attachments import price_list
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.spec.attachments import price_list
 
 PRICES = [
     {"part": "SN5600", "price": 50_000},
@@ -42,7 +42,7 @@ def test_a_price_sheet_reaches_the_report_and_leaves_the_revision(built, tmp_pat
         "Offer 17\nSKU;Unit price;Lead time (weeks)\nSN5600;50.000,00 €;52\nSN2201;;\n", encoding="cp1252"
     )
     done = api.build(write_spec(tmp_path, racks=8, costs={"prices": "prices.csv", "currency": "EUR"}), tmp_path / "out")
-    assert Review(api.load(tmp_path / "out")).costs.capital == 56 * 50_000
+    assert DesignFacts(api.load(tmp_path / "out")).costs.capital == 56 * 50_000
     assert done.design.revision == api.load(built).revision
     page = (tmp_path / "out/report.html").read_text()
     assert all(words in page for words in ("2,800,000", "Incomplete", "52 weeks, for SN5600"))

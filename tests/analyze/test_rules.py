@@ -5,7 +5,7 @@ import pytest
 from helpers import ROOT, planned, rules_fired
 
 from railwright import api
-from railwright.analyze.rules import RULES
+from railwright.checks.design_rules import RULES
 
 CASES = {
     "module-reach": ({"media": {"modules": ["MMS4X00-NS"]}, "border": {"distance": "300 m"}}, "reaches 100 m"),

@@ -9,8 +9,8 @@ from helpers import ROOT, planned, railwright, snapshot, write_spec
 
 from railwright import api
 from railwright.api.writing import Writer
-from railwright.base.folder import RECORD
-from railwright.design.earlier import kept_designs
+from railwright.core.folder import RECORD
+from railwright.model.design.earlier import kept_designs
 
 RED = [{"name": "red", "racks": 1, "trays": "1-6"}]
 BLUE = [{"name": "blue", "racks": 1, "trays": "1-6"}]

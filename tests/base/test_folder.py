@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from helpers import snapshot
 
-from railwright.base.errors import InputError
-from railwright.base.folder import RECORD, replacing, settle
+from railwright.core.errors import InputError
+from railwright.core.folder import RECORD, replacing, settle
 
 OLD, NEW = {"a.csv": "old", "sub/stale.csv": "old"}, {"a.csv": "new", "sub2/b.csv": "new"}
 

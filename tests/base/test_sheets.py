@@ -3,10 +3,10 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from railwright.base.cells import numbers
-from railwright.base.errors import InputError
-from railwright.base.macs import normal_mac
-from railwright.base.sheets import Layout, read_sheets
+from railwright.core.cells import numbers
+from railwright.core.errors import InputError
+from railwright.core.macs import normal_mac
+from railwright.core.sheets import Layout, read_sheets
 
 LAYOUT = Layout({"part": ("Part number",), "price": ("Unit price",)}, [("part", "price")], "Rename them.")
 CLEAN = "Part number,Unit price\nKäbel,12.5\nb,3\n"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from railwright.base import units
+from railwright.core import units
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 from helpers import ARCHITECTURES, PLATFORMS
 
-from railwright.catalog import built_in
+from railwright.model.catalog import built_in
 
 CATALOG = built_in()
 

@@ -3,22 +3,22 @@ import pytest
 from helpers import ROOT, planned, refusal, write_spec
 
 from railwright import api
-from railwright.analyze.bandwidth import tiers
-from railwright.analyze.review import Review
-from railwright.catalog.model import Catalog
+from railwright.facts.bandwidth import tiers
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.catalog.model import Catalog
 
 
 def test_four_gpus_on_one_nic():
     design = api.load(ROOT / "examples/shared-nic.yaml")
     invariants.hold(design)
     assert design.gpus.filter(device="r001-node1").select("rail", "nic").rows() == [(1, 1)] * 4
-    assert Review(design).normal("compute").attached_gbps == 32 * 800
+    assert DesignFacts(design).normal("compute").attached_gbps == 32 * 800
     assert len(api.trace(design, "r001-node1/gpu3").links[0].gpus) == 4
 
 
 def test_eight_ports_on_four_cards_differ_from_eight_cards():
     def review(**adapter):
-        return Review(
+        return DesignFacts(
             planned(platform="own", nodes=32, catalog={"platforms": {"own": {"like": "hgx-b300", "adapter": adapter}}})
         )
 
@@ -39,7 +39,7 @@ def test_400g_leaves_under_800g_spines(tmp_path):
 
 
 def test_a_mixed_speed_ratio():
-    review = Review(planned(racks=8, compute={"uplink_speed": "800G", "oversubscription": 3}))
+    review = DesignFacts(planned(racks=8, compute={"uplink_speed": "800G", "oversubscription": 3}))
     assert tiers(review.loads).filter(fabric="compute").select("down_gbps", "up_gbps", "ratio").row(0) == (
         36 * 400,
         6 * 800,

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from railwright import api
-from railwright.change.difference import Difference
-from railwright.change.growth import growth_options
-from railwright.change.work import ADDS
-from railwright.design.segments import console_cords
+from railwright.model.design.segments import console_cords
+from railwright.operate.diff.difference import Difference
+from railwright.operate.diff.growth import growth_options
+from railwright.operate.diff.work import ADDS
 
 
 def diff(old, new):

@@ -4,13 +4,15 @@ import subprocess
 import pytest
 from helpers import snapshot
 
-from railwright import api, synthetic
-from railwright.collect import redfish
+from railwright import api
 from railwright.evidence import asks
-from railwright.evidence.format import Ask, Source
+from railwright.evidence.collect import redfish
+from railwright.lab import synthetic
+from railwright.model.observations.command import Command
+from railwright.model.observations.format import Source
 
 ONE, ROOT = "r001-tray01", "/redfish/v1/Chassis"
-ASKS = [Ask("redfish", "sensors.json", f"{ROOT}/*/Sensors/*", roles=("node",))]
+COMMANDS = [Command("redfish", "sensors.json", f"{ROOT}/*/Sensors/*", roles=("node",))]
 
 
 def members(*paths, **more):
@@ -39,7 +41,7 @@ def test_paged_collections_are_read_and_no_secret_is_written(site, bmcs, sshd, w
         (tmp_path / ".netrc").write_text("machine 127.0.0.1 login reader password s3cr3t\n")
         (tmp_path / ".netrc").chmod(0o600)
     more = [] if way == "pin" else ["--ca-file", bmc.certificate, *["--jump", sshd.good] * (way == "jump")]
-    done = site.collect(ASKS, {ONE: f",{bmc.address},{bmc.fingerprint * (way == 'pin')}"}, *more)
+    done = site.collect(COMMANDS, {ONE: f",{bmc.address},{bmc.fingerprint * (way == 'pin')}"}, *more)
     assert done.ok and readings(site) == [1, 2]
     assert not any(b"s3cr3t" in content for content in [done.text.encode(), *snapshot(site.out).values()])
 
@@ -47,7 +49,7 @@ def test_paged_collections_are_read_and_no_secret_is_written(site, bmcs, sshd, w
 @pytest.mark.parametrize("pin", ["", "ab" * 32])
 def test_an_untrusted_certificate_gets_no_request(site, bmcs, pin):
     bmc = bmcs(PAGES)
-    assert site.collect(ASKS, {ONE: f",{bmc.address},{pin}"}).causes == {"certificate": [ONE]}
+    assert site.collect(COMMANDS, {ONE: f",{bmc.address},{pin}"}).causes == {"certificate": [ONE]}
     assert bmc.seen == []
 
 
@@ -57,8 +59,8 @@ def test_no_other_origin_is_asked(site, bmcs, redirect):
     away = f"https://{other.address}{ROOT}/a"
     bmc = bmcs(PAGES | {ROOT: away if redirect else members(away)})
     hosts = {ONE: f",{bmc.address},{bmc.fingerprint}"}
-    assert site.collect(ASKS, hosts).causes == {"other-origin": [ONE]}
-    assert subprocess.run(["sh", site.script(ASKS, hosts), site.out], capture_output=True).returncode == 3
+    assert site.collect(COMMANDS, hosts).causes == {"other-origin": [ONE]}
+    assert subprocess.run(["sh", site.script(COMMANDS, hosts), site.out], capture_output=True).returncode == 3
     assert (other.seen, site.files()) == ([], {})
 
 
@@ -77,13 +79,13 @@ def test_a_part_never_passes_for_the_whole(site, bmcs, monkeypatch, pages, cause
     monkeypatch.setattr(redfish, "MOST_REQUESTS", 20)
     monkeypatch.setattr(redfish, "MOST_DEVICE_BYTES", 100_000)
     bmc = bmcs(PAGES | pages)
-    assert site.collect(ASKS, {ONE: f",{bmc.address},{bmc.fingerprint}"}).causes == {cause: [ONE]}
+    assert site.collect(COMMANDS, {ONE: f",{bmc.address},{bmc.fingerprint}"}).causes == {cause: [ONE]}
     assert site.files() == {}
 
 
 def test_a_wrong_password_is_tried_once_and_dead_bmcs_are_told_apart(site, bmcs, dead, monkeypatch):
     monkeypatch.setenv("RAILWRIGHT_REDFISH_PASSWORD", "wrong")
-    bmc, asks = bmcs(PAGES), [*ASKS, Ask("redfish", "more.json", ROOT, roles=("node",))]
+    bmc, asks = bmcs(PAGES), [*COMMANDS, Command("redfish", "more.json", ROOT, roles=("node",))]
     hosts = {
         ONE: f",{bmc.address},{bmc.fingerprint}",
         "r001-tray02": f",{dead.hangs}",
@@ -98,7 +100,7 @@ def test_a_wrong_password_is_tried_once_and_dead_bmcs_are_told_apart(site, bmcs,
 def test_the_script_reads_redfish(site, bmcs, trust):
     bmc = bmcs(PAGES)
     pin = {"pin": bmc.fingerprint, "wrong pin": "ab" * 32}.get(trust, "")
-    script = site.script(ASKS, {ONE: f",{bmc.address},{pin}"}, *["--ca-file", bmc.certificate] * (trust == "ca"))
+    script = site.script(COMMANDS, {ONE: f",{bmc.address},{pin}"}, *["--ca-file", bmc.certificate] * (trust == "ca"))
     done = subprocess.run(["sh", script, site.out], capture_output=True, text=True)
     assert "s3cr3t" not in script.read_text() + done.stderr + json.dumps(site.files())
     if trust in ("ca", "pin"):

@@ -6,22 +6,22 @@ import pytest
 from helpers import planned, program, railwright
 
 from railwright import evidence
-from railwright.collect.script import script
-from railwright.collect.settings import Settings
-from railwright.collect.targets import targets_of
 from railwright.evidence.choice import Choice
-from railwright.evidence.format import Ask
+from railwright.evidence.collect.script import script
+from railwright.evidence.collect.settings import Settings
+from railwright.evidence.collect.targets import targets_of
+from railwright.model.observations.command import Command
 
 ONE = "r001-tray01"
 EVERY_ASK = [ask for subject in evidence.SUBJECTS for ask in evidence.asks(subject)]
-ASKS = [
-    Ask("node", "quotes.txt", """printf '%s\\n' "it's" '$HOME \\n'"""),
-    Ask("node", "port.txt", "echo 'of {port}'", ports=("converged",)),
-    Ask("node", "fabric.txt", "echo all", once=True),
-    Ask("node", "bad.txt", "echo half; exit 1"),
-    Ask("node", "none.txt", "true", optional=True),
-    Ask("eos", "typed.txt", "echo typed"),
-    Ask("eos", "complaint.txt", "echo % Invalid input"),
+COMMANDS = [
+    Command("node", "quotes.txt", """printf '%s\\n' "it's" '$HOME \\n'"""),
+    Command("node", "port.txt", "echo 'of {port}'", ports=("converged",)),
+    Command("node", "fabric.txt", "echo all", once=True),
+    Command("node", "bad.txt", "echo half; exit 1"),
+    Command("node", "none.txt", "true", optional=True),
+    Command("eos", "typed.txt", "echo typed"),
+    Command("eos", "complaint.txt", "echo % Invalid input"),
 ]
 
 
@@ -32,15 +32,15 @@ def sh(*arguments):
 def test_it_fills_the_folder_as_collect_does(site, sshd, dead, tmp_path):
     hosts = {"r001-tray02": sshd.changed, "r001-tray03": sshd.unknown, "r001-tray04": dead.refuses}
     hosts |= {"r001-tray05": sshd.good, "r001-mgmt1": f"{sshd.good},,,eos"}
-    assert sh(site.script(ASKS, hosts), tmp_path / "plain").returncode == 3
-    assert site.collect(ASKS, hosts).file_counts["read"] == 5
+    assert sh(site.script(COMMANDS, hosts), tmp_path / "plain").returncode == 3
+    assert site.collect(COMMANDS, hosts).file_counts["read"] == 5
     assert site.files(tmp_path / "plain") == site.files()
     assert site.files()["r001-tray05/quotes.txt"] == "it's\n$HOME \\n\n"
     assert re.fullmatch(r"taken: [\d:T-]{19}Z\n", (tmp_path / "plain/r001-tray05/reading.yaml").read_text())
 
 
 def test_it_runs_on_the_device_itself(site):
-    path = site.script(ASKS[:3], {ONE: ",", "r001-tray02": ","})
+    path = site.script(COMMANDS[:3], {ONE: ",", "r001-tray02": ","})
     assert sh(path, "--here", site.out, ONE).returncode == 0
     assert sorted(name.split("/")[0] for name in site.files()) == ["_cluster", ONE, ONE, ONE]
     assert sh(path, "--here", site.out, "other").returncode == sh(path, "--here", site.out).returncode == 2
@@ -48,12 +48,12 @@ def test_it_runs_on_the_device_itself(site):
 
 def test_without_the_extra_only_the_script_works(site, monkeypatch):
     for name in ("gathering", "logins", "ssh", "redfish"):
-        monkeypatch.delitem(sys.modules, f"railwright.collect.{name}", raising=False)
+        monkeypatch.delitem(sys.modules, f"railwright.evidence.collect.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "asyncssh", None)
     monkeypatch.setitem(sys.modules, "httpx", None)
-    done = railwright(*site.arguments(ASKS, {ONE: ","}), "--out", site.out)
+    done = railwright(*site.arguments(COMMANDS, {ONE: ","}), "--out", site.out)
     assert done.exit_code == 2 and "railwright[collect]" in done.stderr
-    assert site.script(ASKS, {ONE: ","}).exists() and not site.out.exists()
+    assert site.script(COMMANDS, {ONE: ","}).exists() and not site.out.exists()
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_the_real_asks_only_read():
 
 @pytest.mark.parametrize(("command", "status"), [("true", 0), ("exit 1", 3), ("no-such-tool", 3)])
 def test_what_is_optional_may_be_absent_but_may_not_fail(site, sshd, tmp_path, command, status):
-    asks, hosts = [ASKS[0], Ask("node", "maybe.txt", command, optional=True)], {ONE: sshd.good}
+    asks, hosts = [COMMANDS[0], Command("node", "maybe.txt", command, optional=True)], {ONE: sshd.good}
     assert site.collect(asks, hosts).status == sh(site.script(asks, hosts), tmp_path / "plain").returncode == status
     assert list(site.files()) == list(site.files(tmp_path / "plain")) == [f"{ONE}/quotes.txt"]
 

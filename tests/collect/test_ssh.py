@@ -10,22 +10,22 @@ import pytest
 from helpers import planned, program, railwright
 from surface import assert_pinned
 
-from railwright.collect import commands
-from railwright.design.record import record_of
+from railwright.evidence.collect import commands
 from railwright.evidence.folders import readings_in
-from railwright.evidence.format import Ask
+from railwright.model.design.record import record_of
+from railwright.model.observations.command import Command
 
 ONE, TWO, LEAF = "r001-tray01", "r001-tray02", "p1-leaf-001-r1"
-HELLO = Ask("node", "hello.txt", "echo hello")
+HELLO = Command("node", "hello.txt", "echo hello")
 
 
 def test_the_layout_has_devices_ports_the_fabric_and_times(site, sshd):
     asks = [
         HELLO,
         HELLO,
-        Ask("node", "port.txt", "printf '%s' 'of {port}'", ports=("compute",)),
-        Ask("node", "fabric.txt", "echo all", once=True),
-        Ask("node", "ib.txt", "echo no", protocol="infiniband"),
+        Command("node", "port.txt", "printf '%s' 'of {port}'", ports=("compute",)),
+        Command("node", "fabric.txt", "echo all", once=True),
+        Command("node", "ib.txt", "echo no", protocol="infiniband"),
     ]
     before = sshd.log.read_text().count("Starting session")
     done = site.collect(asks, {ONE: sshd.good})
@@ -52,7 +52,7 @@ def test_the_layout_has_devices_ports_the_fabric_and_times(site, sshd):
 def test_hosts_that_hang_refuse_or_change_keys_are_told_apart_and_retried_alone(site, sshd, dead):
     addresses = (dead.refuses, dead.hangs, sshd.changed, sshd.unknown, f"no-such-user@{sshd.good}", sshd.good)
     hosts = {f"r001-tray0{number}": address for number, address in enumerate(addresses, 1)}
-    asks = [HELLO, Ask("node", "fabric.txt", "echo all", once=True)]
+    asks = [HELLO, Command("node", "fabric.txt", "echo all", once=True)]
     done = site.collect(asks, hosts, "--connect-timeout", 3)
     causes = ("unreachable", "no-answer", "host-key-changed", "host-key-unknown", "login")
     assert (done.status, done.causes) == (3, {cause: [name] for cause, name in zip(causes, hosts, strict=False)})
@@ -72,8 +72,8 @@ def test_ssh_config_cannot_turn_off_host_keys(site, sshd):
 def test_a_command_that_fails_leaves_no_file(site, sshd, monkeypatch):
     monkeypatch.setattr(commands, "MOST_DEVICE_BYTES", 100_000)
     bad = {"not-there": "no-such-tool", "failed": "echo half; exit 1", "empty": "true", "too-large": "yes"}
-    asks = [Ask("node", f"{cause}.txt", command) for cause, command in bad.items()]
-    asks += [Ask("node", "slow.txt", "echo half; sleep 30"), HELLO]
+    asks = [Command("node", f"{cause}.txt", command) for cause, command in bad.items()]
+    asks += [Command("node", "slow.txt", "echo half; sleep 30"), HELLO]
     done = site.collect(asks, {ONE: sshd.good}, "--timeout", "1s")
     assert set(done.causes) == {*bad, "timed-out"}
     assert site.files() == {f"{ONE}/hello.txt": "hello\n"}
@@ -81,7 +81,7 @@ def test_a_command_that_fails_leaves_no_file(site, sshd, monkeypatch):
 
 
 def test_root_goes_through_sudo_that_never_prompts(site, sshd):
-    asks = [Ask("node", "root.txt", "echo $BY", root=True)]
+    asks = [Command("node", "root.txt", "echo $BY", root=True)]
     sshd.tool("id", "echo 1000")
     sshd.tool("sudo", "echo 'sudo: a password is required' >&2; exit 1")
     assert site.collect(asks, {ONE: sshd.good}).causes == {"sudo": [ONE]}
@@ -93,7 +93,11 @@ def test_root_goes_through_sudo_that_never_prompts(site, sshd):
 def test_a_switch_without_a_shell_gets_bare_commands(site, sshd):
     sshd.tool("show", '[ "$1" = version ] && echo "$SSH_TTY$*" || echo "% Invalid input"')
     sshd.tool("cli", 'echo "$1/$2"')
-    asks = [Ask("eos", "a", "show version"), Ask("eos", "b", "show less"), Ask("mlnx-os", "c", "show version")]
+    asks = [
+        Command("eos", "a", "show version"),
+        Command("eos", "b", "show less"),
+        Command("mlnx-os", "c", "show version"),
+    ]
     done = site.collect(asks, {LEAF: f"{sshd.good},,,eos", "r001-mgmt1": f"{sshd.good},,,mlnx-os"})
     assert done.causes == {"failed": [LEAF]}
     assert site.files() == {f"{LEAF}/a": "version\n", "r001-mgmt1/c": "enable/show version\n"}
@@ -118,7 +122,7 @@ def test_a_jump_hosts_key_is_verified_too(site, sshd):
 
 def test_an_agent_holds_the_key_and_is_not_forwarded(site, sshd, tmp_path_factory, monkeypatch):
     site.config.write_text(site.config.read_text().replace("/key\n", "/absent\nForwardAgent yes\n"))
-    asks, path = [Ask("node", "agent.txt", 'echo "[$SSH_AUTH_SOCK]"')], tmp_path_factory.mktemp("a") / "s"
+    asks, path = [Command("node", "agent.txt", 'echo "[$SSH_AUTH_SOCK]"')], tmp_path_factory.mktemp("a") / "s"
     assert site.collect(asks, {ONE: sshd.good}).causes == {"login": [ONE]}
     with subprocess.Popen([program("ssh-agent", "openssh-client"), "-D", "-a", path], stdout=subprocess.PIPE) as agent:
         try:
@@ -154,7 +158,7 @@ def test_an_interrupt_loses_nothing_that_was_read(site, sshd):
 def test_a_retry_keeps_the_choice_and_warns_of_stale_times(site, sshd):
     site.collect([HELLO], {ONE: sshd.good})
     (site.out / ONE / "reading.yaml").write_text("taken: 2020-03-01T08:30:00Z\n")
-    without_devices = site.arguments([HELLO, Ask("node", "b", "echo b")], {ONE: sshd.good})[:-2]
+    without_devices = site.arguments([HELLO, Command("node", "b", "echo b")], {ONE: sshd.good})[:-2]
     done = railwright(*without_devices, "--out", site.out, "--retry")
     assert done.exit_code == 0
     assert "collect-late" in done.stdout and "Asked 1 device, and read 1 file" in done.stdout
@@ -172,7 +176,7 @@ def test_verify_reads_what_was_collected(site, sshd, rack):
         f"    PortID:       ifname {link['b_port']}",
     )
     sshd.tool("lldpcli", "cat <<END\n" + "\n".join(lines) + "\nEND")
-    assert site.collect([Ask("node", "lldp.txt", "lldpcli show neighbors")], {ONE: sshd.good}).ok
+    assert site.collect([Command("node", "lldp.txt", "lldpcli show neighbors")], {ONE: sshd.good}).ok
     found = api.verify("cabling", rack, site.out)
     assert found.status == "unknown"
     assert found.coverage[0].passed == 1

@@ -9,8 +9,8 @@ from helpers import planned
 from pydantic import ValidationError
 from switches import ignored_fields, samples
 
-from railwright.configs import switch_files
 from railwright.intent import Intent
+from railwright.outputs.configs import switch_files
 
 
 def body(switch):

@@ -8,8 +8,8 @@ from readers.avd import structured
 from readers.eos import ends, sections
 from switches import End, ignored_fields, modelled_ends, sample_of, samples
 
-from railwright.configs import switch_files
 from railwright.intent.switch import Marking, Port
+from railwright.outputs.configs import switch_files
 
 OURS_ALONE = {
     "ucmp mode 1": "AVD has no key for it",

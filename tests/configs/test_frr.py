@@ -4,7 +4,7 @@ import pytest
 from helpers import program
 from switches import ignored_fields, samples
 
-from railwright.configs import switch_files
+from railwright.outputs.configs import switch_files
 
 
 def vtysh(folder, text):

@@ -8,8 +8,8 @@ import pytest
 from readers.nxos import after, blocks, classes, ends
 from switches import ignored_fields, modelled_ends, sample_of, samples
 
-from railwright.configs import switch_files
 from railwright.intent.switch import Marking, Pfc, Port, PrefixList, PrefixRule, Vlan, Vrf
+from railwright.outputs.configs import switch_files
 
 NAMES = {
     "route map": (r"^route-map (\S+)", r"^ .*(?:route-map|import map) (\S+)"),

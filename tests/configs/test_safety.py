@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from labs import folders, folders_of
 from switches import running, with_keys
 
-from railwright.configs.rendering import words
+from railwright.nos.rendering import words
 
 SECRET = re.compile(
     r"passw|secret|hashed|ssh-(rsa|ed25519)|PRIVATE KEY|snmp-server|\bkey\b|\$[156y]\$|username", re.IGNORECASE

@@ -10,8 +10,8 @@ from readers.sonic import ends
 from sonic_models import Models, stand_in
 from switches import End, ignored_fields, sample_of, samples
 
-from railwright.configs import switch_files
-from railwright.configs.sonic import apply
+from railwright.nos.sonic import apply
+from railwright.outputs.configs import switch_files
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ import pytest
 from helpers import planned
 
 from railwright import api
-from railwright.design.revision import revision_of
-from railwright.design.store import read_folder
-from railwright.design.trace import follow
-from railwright.spec.model import Spec
-from railwright.spec.services import Software
+from railwright.model.design.revision import revision_of
+from railwright.model.design.store import read_folder
+from railwright.model.design.trace import follow
+from railwright.model.spec.model import Spec
+from railwright.model.spec.services import Software
 
 
 def test_a_build_reads_back_whole(built):

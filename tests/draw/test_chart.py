@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from railwright.draw.chart import Axis, Panel, Series, bars, lines
+from railwright.outputs.drawings.chart import Axis, Panel, Series, bars, lines
 
 
 def find(svg, tag):

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from helpers import planned
 
-from railwright.draw.fabrics import fabric_drawings
+from railwright.outputs.drawings.fabrics import fabric_drawings
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -13,9 +13,10 @@ import pytest
 from evidences import written
 from helpers import planned
 
-from railwright import api, synthetic
+from railwright import api
 from railwright.evidence import SUBJECTS, formats, parsing
 from railwright.evidence.checked import CHECKED
+from railwright.lab import synthetic
 
 ODD = [
     None,
@@ -119,7 +120,7 @@ LAYOUTS = dict(zip(_NAMED[::2], _NAMED[1::2], strict=True))
 
 def test_every_format_has_a_layout_and_no_empty_mark():
     assert set(LAYOUTS) == {one.name for one in formats()} >= set(CHECKED)
-    assert all(mark for one in formats() for mark in one.marks)
+    assert all(mark for one in formats() for mark in one.signatures)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -142,7 +143,7 @@ def test_every_mark_amid_long_runs():
     for filler in (" ", "1", "a ", "\n", "1: ", "\t"):
         for one in formats():
             with never_stuck():
-                found = parsing.parsed("".join(f"{mark}{filler * 8000}\n" for mark in one.marks))
+                found = parsing.parsed("".join(f"{mark}{filler * 8000}\n" for mark in one.signatures))
             assert found.formats or found.problem
 
 

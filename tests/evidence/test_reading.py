@@ -16,9 +16,9 @@ from helpers import planned, railwright, write_spec
 
 from railwright import api
 from railwright.evidence import archives, parsing
-from railwright.evidence.cabling.tables import NEIGHBOURS
-from railwright.evidence.format import Source
 from railwright.evidence.reading import read_evidence
+from railwright.model.observations.cabling import NEIGHBOURS
+from railwright.model.observations.format import Source
 
 HEARD = {"chassis": {"leaf": {}}, "port": {"id": {"type": "ifname", "value": "swp1"}}, "via": "LLDP"}
 LLDP = json.dumps({"lldp": {"interface": [{"eth0": HEARD}]}}, indent=1)

@@ -9,8 +9,8 @@ from hall import Hall
 from helpers import planned, railwright, rows_of, snapshot, write_spec
 
 from railwright import api
-from railwright.change.difference import Difference
-from railwright.report.repairs import write_work_sheets
+from railwright.operate.diff.difference import Difference
+from railwright.outputs.reports.repairs import write_work_sheets
 
 LINKS = ("link", "fabric", "plane", "rail", "a_device", "a_port", "b_device", "b_port")
 STATED = ("speed_gbps", "a_cage", "b_cage", "a_socket", "b_socket", "cable")
@@ -270,7 +270,7 @@ def test_diff_against_a_plan(built, tmp_path):
 
 @pytest.mark.parametrize("text", ['graph G { "a":"eth0" -- "leaf":"swp1" }', '{"nodes": {}, "links": []}'])
 def test_a_graph_that_is_parsed_whole_has_a_lower_limit(tmp_path, monkeypatch, text):
-    monkeypatch.setattr("railwright.importers.formats.MOST_GRAPH_BYTES", 20)
+    monkeypatch.setattr("railwright.plan.importers.formats.MOST_GRAPH_BYTES", 20)
     (path := tmp_path / "map").write_text(text)
     done = railwright("import", path, "--out", tmp_path / "out")
     assert (done.exit_code, "limit of 20 bytes" in done.output) == (2, True)

@@ -3,8 +3,8 @@ from helpers import planned, refusal, rules_fired
 from hypothesis import given
 from hypothesis import strategies as st
 
-from railwright.catalog import built_in
 from railwright.intent import Intent, roce
+from railwright.model.catalog import built_in
 
 SPECTRUM4 = built_in().switches["SN5600"].buffer
 PUBLISHED = {200: (131_072, 157_696, 355_328), 400: (231_424, 283_648, 677_888), 800: (257_024, 362_496, 1_150_976)}

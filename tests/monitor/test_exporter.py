@@ -13,14 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from watching import exporter_of, samples, values
 
-from railwright import api, synthetic
-from railwright.collect.store import Store
+from railwright import api
 from railwright.evidence.choice import Choice
-from railwright.monitor import exporter as exporting
-from railwright.monitor import metrics
-from railwright.monitor.folder import Folder
-from railwright.monitor.shard import Shard
-from railwright.verify.site import Site
+from railwright.evidence.collect.store import Store
+from railwright.evidence.design_index import DesignIndex
+from railwright.lab import synthetic
+from railwright.operate.monitor import exporter as exporting
+from railwright.operate.monitor import metrics
+from railwright.operate.monitor.folder import Folder
+from railwright.operate.monitor.shard import Shard
 
 SMALL = {"platform": "hgx-b300", "nodes": 1}
 LANE_BITS_AN_HOUR = 106.25e9 * 3600
@@ -194,7 +195,7 @@ def test_subjects_on_another_timer_do_not_push_a_reading_out(tmp_path):
 
 def test_shards_share_out_every_link_and_device_and_label_them():
     design = planned(racks=3, architecture="superpod-infiniband", tenants=[{"name": "red", "racks": [1], "trays": "2"}])
-    shards = [Shard(Site(design), racks) for racks in ("1", "2-3")]
+    shards = [Shard(DesignIndex(design), racks) for racks in ("1", "2-3")]
     own = design.links.filter(a_device="r001-tray02", fabric="compute", rail=3).row(0, named=True)
     page = metrics.lines("port_up", shards[0].ports.filter(link=own["link"]).with_columns(value=1)).decode()
     assert page.count('rack="r001",tray="2",rail="3",plane="1",tenant="red"') == 2

@@ -15,8 +15,9 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from helpers import program, railwright, write_spec
 
-from railwright import api, synthetic
+from railwright import api
 from railwright.evidence import SUBJECTS
+from railwright.lab import synthetic
 
 FAULTS = (
     *("fec-tail", "uncorrected-codewords", "flapping-link", "weak-laser", "worse-lane", "roce-discards"),

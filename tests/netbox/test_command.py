@@ -13,11 +13,11 @@ from netbox.fake import TOKEN, running_fake
 from surface import assert_pinned
 
 from railwright import api
-from railwright.base.progress import silent
-from railwright.netbox.applying import BATCH, Application
-from railwright.netbox.comparing import compare
-from railwright.netbox.objects import objects_of
-from railwright.netbox.server import Server, ServerFault
+from railwright.core.progress import silent
+from railwright.outputs.netbox.apply import BATCH, Application
+from railwright.outputs.netbox.changes import compare
+from railwright.outputs.netbox.objects import objects_of
+from railwright.outputs.netbox.server import Server, ServerFault
 
 
 @pytest.fixture(scope="module")
@@ -309,6 +309,6 @@ def test_certificates_are_verified(design, tmp_path, monkeypatch):
 
 def test_without_the_extra_it_says_what_to_install(fake, design, monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx", None)
-    monkeypatch.delitem(sys.modules, "railwright.netbox.server")
+    monkeypatch.delitem(sys.modules, "railwright.outputs.netbox.server")
     status, said = answer(design, fake.url)
     assert (status, said["errors"][0]["fix"]) == (2, "Run `pip install 'railwright[netbox]'`.")

@@ -8,8 +8,8 @@ from helpers import ARCHITECTURES, PLATFORMS, ROOT, planned, railwright, size_ke
 from netbox.designs import PATCHED, SHUFFLED, SMALL, crossed
 
 from railwright import api
-from railwright.netbox.kinds import Ref
-from railwright.netbox.objects import objects_of
+from railwright.outputs.netbox.kinds import Ref
+from railwright.outputs.netbox.objects import objects_of
 
 LONGEST = {"name": 100, "slug": 100, "model": 100, "label": 100, "description": 200, "serial": 50}
 PROFILES = {

@@ -4,7 +4,7 @@ import pytest
 from helpers import planned, refusal, reviewed, write_spec
 
 from railwright import api
-from railwright.analyze.review import Review
+from railwright.facts.design_facts import DesignFacts
 
 
 def test_a_bay_is_gpu_rack_network_rack_gpu_rack():
@@ -117,7 +117,7 @@ def test_busbar_and_ac_devices_go_only_where_they_are_fed():
     placed = design.switches.join(design.racks, on="rack")
     assert set(placed.filter(feed="busbar")["model"]) == {"SN5600D", "SN2201-DC"}
     assert "SN5600D" not in set(placed.filter(feed="ac")["model"])
-    assert Review(design).bom.filter(part="GEN-RACK-48U-BUSBAR")["quantity"][0] == 2
+    assert DesignFacts(design).bom.filter(part="GEN-RACK-48U-BUSBAR")["quantity"][0] == 2
     invariants.hold(design)
 
 

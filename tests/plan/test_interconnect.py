@@ -3,7 +3,7 @@ import pytest
 from helpers import planned, refusal, reviewed, rules_fired
 
 from railwright import api
-from railwright.analyze.building import site_links
+from railwright.facts.building import site_links
 
 
 def sites(*entries, **more):

@@ -2,10 +2,10 @@ import polars as pl
 import pytest
 from helpers import planned
 
-from railwright.catalog import built_in
+from railwright.model.catalog import built_in
+from railwright.model.spec.site import Floor, Media
 from railwright.plan.media import End, Need, choices
 from railwright.plan.routes import route_m
-from railwright.spec.site import Floor, Media
 
 SWITCH, ADAPTER = End("osfp-sn5600", "NVIDIA", 2), End("osfp-host-800", "NVIDIA", 2)
 

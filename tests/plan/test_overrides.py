@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from helpers import changes, planned, refusal
 
-from railwright.design.tables import SCHEMAS
+from railwright.model.design.tables import SCHEMAS
 
 BASE = {"racks": 4, "grow_to": 8}
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import planned, reviewed, rules_fired
 
 from railwright import api
-from railwright.analyze.review import Review
+from railwright.facts.design_facts import DesignFacts
 
 UPLINK = "p1-leaf-001-r1:swp19s0"
 
@@ -60,7 +60,7 @@ def test_splitters_and_shuffles_become_cassettes(keys, model, pairs):
     assert api.check(design).ok
     assert model in set(design.devices.filter(role="cassette")["model"])
     assert (
-        Review(design).bom.filter(part="GEN-HOUSING")["quantity"][0] * 12
+        DesignFacts(design).bom.filter(part="GEN-HOUSING")["quantity"][0] * 12
         >= design.devices.filter(role="cassette").height
     )
     assert 3 * 0.35 < design.links.filter(link=pairs)["loss_db"][0] < 3 * 0.35 + 0.05

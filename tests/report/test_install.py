@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 from helpers import planned, printed, program, reviewed, rows_of, write_spec
 
 from railwright import api
-from railwright.analyze.readiness import checklist
 from railwright.api import writing
+from railwright.facts.readiness import checklist
 
 NVIDIAS = (
     "# BUNDLE_ID SEQ SRC_RACKROLE SRC_RACK SRC_U SRC_NAME SRC_HCA_PORT SRC_TRANSCEIVER "

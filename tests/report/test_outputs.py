@@ -10,8 +10,8 @@ from helpers import planned, printed, program, rows_of, write_spec
 from python_calamine import CalamineWorkbook
 
 from railwright import api
-from railwright.base.version import VERSION
-from railwright.report import schedule, workbook
+from railwright.core.version import VERSION
+from railwright.outputs.reports import schedule, workbook
 
 CONTRACT = {
     "devices": "device role fabric plane model rack ru height_ru",

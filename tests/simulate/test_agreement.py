@@ -7,8 +7,8 @@ import pytest
 from helpers import planned, railwright, rows_of, write_spec
 
 from railwright import api
-from railwright.base.errors import InputError
-from railwright.report.predictions import overview
+from railwright.core.errors import InputError
+from railwright.outputs.reports.predictions import overview
 from railwright.simulate.failures import impact
 from railwright.simulate.network import Network
 from railwright.simulate.outage import outage

@@ -4,7 +4,7 @@ import pytest
 from helpers import railwright, write_spec
 
 from railwright import api
-from railwright.analyze.review import Review
+from railwright.facts.design_facts import DesignFacts
 
 PRICES = {"prices": [{"part": "SN5600", "price": 1000}], "currency": "EUR"}
 
@@ -27,7 +27,7 @@ def test_oversubscription_saves_switches_and_costs_time(tmp_path):
         whole["network_power_w"] - thin["network_power_w"], abs=1
     )
     assert whole["revision"] == api.load(spec).revision
-    assert whole["power_w"] == Review(api.load(spec)).power["nominal_w"][-1]
+    assert whole["power_w"] == DesignFacts(api.load(spec)).power["nominal_w"][-1]
 
 
 def test_the_worst_failure_is_the_one_that_cuts_off_most_gpus(tmp_path):

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from railwright import api
-from railwright.analyze import bandwidth
-from railwright.analyze.failure_rates import DEFAULTS, Rate, read_rates
-from railwright.analyze.spares import poisson_cover
-from railwright.base.errors import InputError
-from railwright.report.predictions.failure_ranking import report_exhibits
+from railwright.core.errors import InputError
+from railwright.facts import bandwidth
+from railwright.facts.failure_rates import DEFAULTS, Rate, read_rates
+from railwright.facts.spares import poisson_cover
+from railwright.outputs.reports.predictions.failure_ranking import report_exhibits
 from railwright.simulate.failures import LinkLoss, impact, link_losses, ranking, worst_failures
 from railwright.simulate.failures.components import components
 from railwright.simulate.failures.compute import Compute

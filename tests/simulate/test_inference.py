@@ -3,7 +3,7 @@ import json
 import pytest
 from helpers import planned, railwright, write_spec
 
-from railwright.base.errors import InputError
+from railwright.core.errors import InputError
 from railwright.simulate.jobs.inference import served
 from railwright.simulate.jobs.request import Inference, from_flags
 from railwright.simulate.network import Network

@@ -8,8 +8,8 @@ from helpers import ARCHITECTURES, PLATFORMS, planned, railwright, size_key, wri
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright.base.errors import InputError
-from railwright.report.predictions.job import predicted
+from railwright.core.errors import InputError
+from railwright.outputs.reports.predictions.job import predicted
 from railwright.simulate.jobs import advice
 from railwright.simulate.jobs.layout import Layout
 from railwright.simulate.jobs.request import Training, from_flags

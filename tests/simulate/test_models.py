@@ -1,6 +1,6 @@
 import pytest
 
-from railwright.base.errors import InputError
+from railwright.core.errors import InputError
 from railwright.simulate.models import model_named
 
 GPT3 = "layers: 96\nhidden: 12288\nheads: 96\nffn: 49152\ngated: false\nvocabulary: 50257\ntied_embeddings: true\n"

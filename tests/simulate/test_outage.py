@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from helpers import planned
 
-from railwright.base.errors import InputError
+from railwright.core.errors import InputError
 from railwright.simulate.outage import outage
 
 EIGHT = {"racks": 8}

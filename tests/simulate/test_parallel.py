@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 from helpers import missing, planned, railwright, write_spec
 
-from railwright.base import parallel
-from railwright.base.errors import InputError, refuse
-from railwright.base.parallel import mapped
+from railwright.core import parallel
+from railwright.core.errors import InputError, refuse
+from railwright.core.parallel import mapped
 from railwright.simulate.failures.random_years import monte_carlo
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from railwright.api import InputError
-from railwright.catalog.software import Ecn
-from railwright.report.predictions.roce import prediction
+from railwright.model.catalog.software import Ecn
+from railwright.outputs.reports.predictions.roce import prediction
 from railwright.simulate import dcqcn
 from railwright.simulate.packets import roce_packet
 from railwright.simulate.roce import incast

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from railwright import api
-from railwright.report.predictions.storage import exhibit, prediction
+from railwright.outputs.reports.predictions.storage import exhibit, prediction
 from railwright.simulate.outage import outage
 from railwright.simulate.storage import Demand, job_gpus, storage
 from railwright.simulate.storage_paths import Paths

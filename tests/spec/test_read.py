@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from railwright.base.errors import InputError
-from railwright.spec.model import Spec
-from railwright.spec.read import read_spec
-from railwright.spec.template import json_schema, starter
+from railwright.core.errors import InputError
+from railwright.model.spec.model import Spec
+from railwright.model.spec.read import read_spec
+from railwright.model.spec.template import json_schema, starter
 
 CLEAN = "name: pod-a\nplatform: gb300-nvl72\nracks: 8\n"
 
@@ -120,7 +120,7 @@ def test_too_many_inline_rates_name_the_limit(tmp_path):
 
 
 def test_too_many_values_are_not_blamed_on_aliases_that_are_not_there(tmp_path, monkeypatch):
-    monkeypatch.setattr("railwright.spec.document.MOST_VALUES", 3)
+    monkeypatch.setattr("railwright.model.spec.document.MOST_VALUES", 3)
     (problem,) = problems(tmp_path, CLEAN)
     assert "limit of 3 values" in problem
     assert "alias" not in problem

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from labs import address_of, folders, folders_of, in_lab, write
 
-from railwright import tenancy
-from railwright.change.tenants import tenant_change
 from railwright.intent.addressing import covering
+from railwright.operate.diff.tenants import tenant_change
+from railwright.plan import tenant_placement
 
 TWO = [{"name": "red", "racks": 1, "trays": "1-6"}, {"name": "blue", "racks": "1,3", "trays": "7-9"}]
 SLOTS = [*range(1, 9), *range(18, 28)]
@@ -150,12 +150,16 @@ def test_arrivals_and_departures_keep_everything_in_agreement(events, random):
     old = planned(**keys, tenants=tenants)
     before = assert_all_agree(old)
     for number, (leaves, size) in enumerate(events):
-        names, free = sorted({tenant["name"] for tenant in tenants}), tenancy.unsold(old)["node"].to_list()
+        names, free = sorted({tenant["name"] for tenant in tenants}), tenant_placement.unsold(old)["node"].to_list()
         mover = random.choice(names) if leaves and names else f"t-{number}"
         if mover in names:
             tenants = [tenant for tenant in tenants if tenant["name"] != mover]
         elif size <= len(free):
-            nodes = tenancy.best_fit(tenancy.rooms(old), size) if number % 2 else random.sample(free, size)
+            nodes = (
+                tenant_placement.best_fit(tenant_placement.rooms(old), size)
+                if number % 2
+                else random.sample(free, size)
+            )
             tenants = tenants + [{"name": mover, "racks": node // 18 + 1, "trays": node % 18 + 1} for node in nodes]
         new = planned(**keys, tenants=tenants)
         after, change = assert_all_agree(new), tenant_change(old, new)

@@ -14,11 +14,11 @@ from labs import address_of
 
 from railwright import api
 from railwright.api.reading import opened
-from railwright.base.progress import silent
-from railwright.change.configs import hashes
-from railwright.change.renumbering import Renumbering, have_tenants, ids_of_entries
-from railwright.change.tenants import tenant_change
+from railwright.core.progress import silent
 from railwright.intent import Intent
+from railwright.operate.diff.configs import hashes
+from railwright.operate.diff.renumbering import Renumbering, have_tenants, ids_of_entries
+from railwright.operate.diff.tenants import tenant_change
 
 PART, WHOLE = {"name": "red", "racks": 1, "trays": "1-6"}, {"name": "red", "racks": 2}
 RED_IDS = {"id": 1, "local_ids": {"nvlink": [19]}}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from railwright import api
-from railwright.tenancy import Room, best_fit
+from railwright.plan.tenant_placement import FreeBlock, best_fit
 
 START = "name: a  # ours\nplatform: gb300-nvl72\nracks: 4\n"
 
@@ -15,7 +15,7 @@ START = "name: a  # ours\nplatform: gb300-nvl72\nracks: 4\n"
 def rooms(*free):
     """Two racks to a group of leaves, as in the Enterprise design, and four to a pod."""
     return [
-        Room(tuple(range(18 * rack, 18 * rack + size)), rack // 2, rack // 4, size < 18)
+        FreeBlock(tuple(range(18 * rack, 18 * rack + size)), rack // 2, rack // 4, size < 18)
         for rack, size in enumerate(free)
         if size
     ]

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from labs import folders, in_lab, write
 
-from railwright.configs.tenants.schedulers import hostlist
+from railwright.outputs.configs.tenants.schedulers import hostlist
 
 TENANTS = [{"name": "Red Co", "racks": "1-2"}, {"name": "Red Co", "racks": 3, "trays": "1-6"}]
 KEYS = {"racks": 4, "tenants": TENANTS, "overrides": {"missing": ["r002-tray05"]}}

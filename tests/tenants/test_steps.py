@@ -1,7 +1,7 @@
 from helpers import planned
 
-from railwright.change.configs import config_changes, hashes
-from railwright.change.tenants import tenant_change
+from railwright.operate.diff.configs import config_changes, hashes
+from railwright.operate.diff.tenants import tenant_change
 
 TWO = [{"name": "red", "racks": 1, "trays": "1-6"}, {"name": "blue", "racks": "1,3", "trays": "7-9"}]
 

@@ -13,9 +13,9 @@ from helpers import planned, program, railwright, write_spec
 from labs import in_lab, judged
 
 from railwright.intent import Intent
-from railwright.twin import machine, verdicts
-from railwright.twin.lab import lab_of
-from railwright.twin.part import chosen_part
+from railwright.lab.twin import machine, verdicts
+from railwright.lab.twin.lab import lab_of
+from railwright.lab.twin.part import chosen_part
 
 SMALL = {"racks": 1, "compute": {"planes": 1, "oversubscription": 9}}
 TENANTS = [{"name": "red", "racks": 1, "trays": "1-6"}, {"name": "blue", "racks": 1, "trays": "7-9"}]

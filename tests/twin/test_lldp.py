@@ -9,8 +9,8 @@ from labs import in_lab
 
 from railwright import api
 from railwright.intent import Intent
-from railwright.twin.lab import lab_of
-from railwright.twin.part import chosen_part
+from railwright.lab.twin.lab import lab_of
+from railwright.lab.twin.part import chosen_part
 
 INSIDE = r"""
 import json, subprocess, sys, time

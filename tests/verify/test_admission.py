@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from probed import TINY
 from scale_out import output
 
-from railwright import api, synthetic
-from railwright.accept import tables
-from railwright.design.record import changes_since, record_of
+from railwright import api
+from railwright.checks.acceptance import tables
+from railwright.checks.admission import admit
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.verify.admission import admit
-from railwright.verify.site import Site
+from railwright.lab import synthetic
+from railwright.model.design.record import changes_since, record_of
 
 A, B, C = (f"r001-node{n}" for n in (1, 2, 3))
 PORT = "eth_r0"
@@ -28,11 +29,11 @@ LOST_CLOCK = "Stratum : 0\nLeap status : Not synchronised\n"
 
 
 def read(*folders):
-    return read_evidence(folders, tables(), Site(planned(**TINY)).device_named)
+    return read_evidence(folders, tables(), DesignIndex(planned(**TINY)).device_named)
 
 
 def admitted(*folders, now=None, dated=False):
-    return admit(Site(planned(**TINY)), read(*folders), now or datetime.now(UTC), tables(), dated)
+    return admit(DesignIndex(planned(**TINY)), read(*folders), now or datetime.now(UTC), tables(), dated)
 
 
 def at(minute):

@@ -12,7 +12,8 @@ from helpers import planned, railwright, write_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright import api, synthetic
+from railwright import api
+from railwright.lab import synthetic
 
 TENANTS = [{"name": "red", "racks": [1]}]
 TRAYS = [f"r002-tray{number:02}" for number in range(1, 19)]

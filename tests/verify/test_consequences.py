@@ -1,12 +1,12 @@
 import pytest
 from helpers import planned
 
-from railwright.base.findings import Finding, worst_first
+from railwright.checks import consequences
+from railwright.checks.consequences import diagnoses
+from railwright.checks.results import Diagnosis, Fault
 from railwright.cli.judging import _cost
-from railwright.verify import consequences
-from railwright.verify.consequences import diagnoses
-from railwright.verify.model import Diagnosis, Fault
-from railwright.verify.site import Site
+from railwright.core.findings import Finding, worst_first
+from railwright.evidence.design_index import DesignIndex
 
 TENANTS = [{"name": "green", "racks": [1], "trays": "1-6"}, {"name": "blue", "racks": [3]}]
 
@@ -22,7 +22,7 @@ def test_unsold_gpus_are_not_the_tenants():
         down("c", "r002-tray01:eth_r0_p0"),
         down("d", nodes=("r001-tray06", "r001-tray07", "r003-tray01", "r003-tray02")),
     ]
-    findings = {finding.rule: finding for finding in diagnoses(Site(planned(racks=8, tenants=TENANTS)), faults)}
+    findings = {finding.rule: finding for finding in diagnoses(DesignIndex(planned(racks=8, tenants=TENANTS)), faults)}
     # The leaf serves one GPU of each of the 36 trays of racks 1 and 2. A tray has 4 GPUs.
     assert [findings[rule].whose_gpus() for rule in "abcd"] == [
         "36 GPUs (6 of green and 30 unsold)",
@@ -43,7 +43,7 @@ def test_a_gpu_that_is_cut_off_comes_before_more_lost_bandwidth(too_large_to_wei
         down("one-plane", *(f"r001-tray0{tray}:eth_r0_p0" for tray in (1, 2, 3))),
         down("both-planes", "r002-tray01:eth_r0_p0", "r002-tray01:eth_r0_p1"),
     ]
-    ranked = diagnoses(Site(planned(racks=8)), faults)
+    ranked = diagnoses(DesignIndex(planned(racks=8)), faults)
     assert [(finding.rule, finding.gpus_cut_off, finding.lost_gbps) for finding in ranked] == [
         ("both-planes", 1, 2 * 400),
         ("one-plane", 0, 3 * 400),

@@ -10,8 +10,8 @@ from watching import exporter_of, samples
 
 from railwright import api
 from railwright.api import verifying
-from railwright.synthetic.cooling import FAULTS
-from railwright.verify.cooling.coolant import dew_point_c
+from railwright.checks.cooling.coolant import dew_point_c
+from railwright.lab.synthetic.cooling import FAULTS
 
 TRAY, CDU, SHELF = "r001-tray01", "c001-cdu", "r001-pwr1"
 

@@ -10,9 +10,10 @@ from helpers import planned, program, railwright
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright import api, synthetic
-from railwright.synthetic.hosts import FAULTS
-from railwright.verify.hosts.markings import selects
+from railwright import api
+from railwright.checks.hosts.markings import selects
+from railwright.lab import synthetic
+from railwright.lab.synthetic.hosts import FAULTS
 
 SERVER = {"platform": "hgx-b300", "nodes": 3}
 NODE, TRAY = "r001-node1", "r001-tray01"

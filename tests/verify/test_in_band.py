@@ -8,7 +8,7 @@ from evidences import tables_in, written
 from helpers import planned, program
 
 from railwright import api
-from railwright.accept.in_band import SCRIPT
+from railwright.checks.testplan.ibdiagnet import SCRIPT
 from railwright.evidence import asks
 from railwright.evidence.parsing import parsed
 

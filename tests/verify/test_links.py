@@ -8,9 +8,10 @@ from helpers import ROOT, planned, railwright, refusal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright import api, synthetic
+from railwright import api
 from railwright.api import verifying
-from railwright.synthetic.links import FAULTS
+from railwright.lab import synthetic
+from railwright.lab.synthetic.links import FAULTS
 
 SMALL = {"platform": "hgx-b300", "nodes": 1}
 LANE_BITS_AN_HOUR = 106.25e9 * 3600

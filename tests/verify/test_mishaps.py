@@ -9,12 +9,14 @@ import pytest
 from helpers import planned
 from probed import TINY
 
-from railwright import api, synthetic
-from railwright.accept.parts import module_of
+from railwright import api
+from railwright.checks import admission
+from railwright.checks.engine import concluded
+from railwright.checks.parts import module_of
 from railwright.evidence import parsing
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.verify import admission, concluded
-from railwright.verify.site import Site
+from railwright.lab import synthetic
 
 TWO_PLANES = TINY | {"compute": {"oversubscription": 8}}
 TENANTS = [{"name": "red", "racks": [1], "trays": "1-6"}, {"name": "blue", "racks": [1], "trays": "7-12"}]
@@ -49,7 +51,7 @@ def _each_text_parsed_once():
 
 @cache
 def site_of(name):
-    return Site(planned(**DESIGNS[name]))
+    return DesignIndex(planned(**DESIGNS[name]))
 
 
 def judged(site, subject, paths):
@@ -79,7 +81,7 @@ class Trial:
         self.just_cleared = None
         if subject in ("links", "counters") or fault == "nvlink-errors":
             with pytest.MonkeyPatch.context() as patch:
-                patch.setattr("railwright.synthetic.links._FIRST_WINDOW_S", 20)
+                patch.setattr("railwright.lab.synthetic.links._FIRST_WINDOW_S", 20)
                 synthetic.synthesize(self.site.design, folder / "cleared", [subject], [], 1)
             self.just_cleared = folder / "cleared/1"
         self.before = judged(self.site, subject, [folder / "planted"])

@@ -3,7 +3,7 @@ from evidences import DAY, drilled, written
 from helpers import planned
 
 from railwright import api
-from railwright.synthetic.nvlink import FAULTS
+from railwright.lab.synthetic.nvlink import FAULTS
 
 SOLD = {
     "racks": 2,

@@ -9,8 +9,9 @@ import pytest
 from evidences import DAY, counts, errors, tables_in, written
 from helpers import planned
 
-from railwright import api, synthetic
-from railwright.accept.manual import readme
+from railwright import api
+from railwright.checks.testplan.readme import readme
+from railwright.lab import synthetic
 
 SWITCH = {"os": "nxos", "switch": "N9364E-SG2-Q"}
 KEYS = {"platform": "hgx-b300", "nodes": 2, "compute": SWITCH, "converged": SWITCH}

@@ -6,7 +6,8 @@ import pytest
 from evidences import counts, written
 from helpers import planned
 
-from railwright import api, synthetic
+from railwright import api
+from railwright.lab import synthetic
 
 SWITCHES = {"eos": {"switch": "7060X6-64PE"}, "nxos": {"switch": "N9364E-SG2-O"}, "sonic": {"os": "sonic"}}
 FEW_LINKS = {"planes": 1, "bandwidth_per_gpu": "400G", "oversubscription": 16}

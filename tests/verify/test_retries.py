@@ -6,9 +6,10 @@ import pytest
 from evidences import DAY, tables_in, written
 from helpers import planned
 
-from railwright import api, history
+from railwright import api
 from railwright.api import recording
-from railwright.base.progress import silent
+from railwright.core.progress import silent
+from railwright.operate import history
 
 NODE, PORT = "r001-node1", "eth_r0_p0"
 SENT_AGAIN = ("packet_seq_err", "implied_nak_seq_err", "local_ack_timeout_err", "rnr_nak_retry_err", "roce_adp_retrans")

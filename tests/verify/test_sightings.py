@@ -9,12 +9,12 @@ from helpers import planned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright import synthetic
+from railwright.checks.cabling.neighbors import TABLES, sightings
+from railwright.checks.cabling.settings import judge_settings
 from railwright.evidence import asks
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.verify.cabling.settings import judge_settings
-from railwright.verify.cabling.sightings import TABLES, sightings
-from railwright.verify.site import Site
+from railwright.lab import synthetic
 
 LEAF, TRAY, OTHER, MGMT = "p1-leaf-001-r1", "r001-tray01", "r001-tray02", "r001-mgmt1"
 MAC, SECOND = "0c:42:a1:00:00:07", "0c:42:a1:00:00:08"
@@ -38,7 +38,7 @@ def ethtool(port, gbps=400, fec="RS"):
 
 
 def read(design, *folders):
-    site = Site(design)
+    site = DesignIndex(design)
     return site, sightings(site, read_evidence(folders, TABLES, lambda name: bool(site.device_named(name))))
 
 

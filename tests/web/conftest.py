@@ -3,7 +3,8 @@ from evidences import written
 from exploring import HOSTILE
 from helpers import write_spec
 
-from railwright import api, synthetic
+from railwright import api
+from railwright.lab import synthetic
 from railwright.web.watch import Watch
 
 

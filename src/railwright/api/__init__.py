@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from railwright.api.building import Build, build
 from railwright.api.reading import Check, check, load, trace
-from railwright.base.errors import InputError, Problem
-from railwright.base.findings import Finding
-from railwright.design.earlier import KeptDesign
-from railwright.design.model import Design
-from railwright.design.trace.model import Trace
+from railwright.core.errors import InputError, Problem
+from railwright.core.findings import Finding
+from railwright.model.design.earlier import KeptDesign
+from railwright.model.design.model import Design
+from railwright.model.design.trace.model import Trace
 
 if TYPE_CHECKING:
-    from railwright.accept import Acceptance
-    from railwright.accept.gates import Gate
     from railwright.api.accepting import accept
     from railwright.api.verifying import verify
-    from railwright.verify.model import Coverage, Diagnosis, Place, Verification
+    from railwright.checks.acceptance import Acceptance
+    from railwright.checks.acceptance.gates import Gate
+    from railwright.checks.results import Coverage, Diagnosis, Place, Verification
 
 __all__ = [
     "Acceptance",
@@ -47,8 +47,13 @@ __all__ = [
     "verify",
 ]
 
-_LATER = {"verify": "api.verifying", "accept": "api.accepting", "Acceptance": "accept", "Gate": "accept.gates"}
-_LATER |= dict.fromkeys(("Coverage", "Diagnosis", "Place", "Verification"), "verify.model")
+_LATER = {
+    "verify": "api.verifying",
+    "accept": "api.accepting",
+    "Acceptance": "checks.acceptance",
+    "Gate": "checks.acceptance.gates",
+}
+_LATER |= dict.fromkeys(("Coverage", "Diagnosis", "Place", "Verification"), "checks.results")
 
 
 def __getattr__(name: str) -> Any:

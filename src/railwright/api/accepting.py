@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
-from railwright.accept import Acceptance, accepted, tables
-from railwright.accept.statements import Statements, statements_in
 from railwright.api.reading import Source, load
-from railwright.base.progress import Progress, silent
-from railwright.design.model import Design
+from railwright.checks.acceptance import Acceptance, accepted, tables
+from railwright.checks.acceptance.waivers import Statements, statements_in
+from railwright.core.progress import Progress, silent
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.simulate.placement import devices_in_racks
-from railwright.verify.site import Site
+from railwright.model.design.batches import devices_in_racks
+from railwright.model.design.model import Design
 
 
 def accept(
@@ -34,7 +34,7 @@ def judged(
     allow_synthetic: bool = False,
 ) -> Acceptance:
     devices = None if racks is None else devices_in_racks(design, racks)
-    site, said = Site(design, devices), [Statements()]
+    site, said = DesignIndex(design, devices), [Statements()]
     evidence = read_evidence(
         paths,
         tables(),

@@ -6,20 +6,20 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from railwright.analyze.review import Review
-from railwright.analyze.rules import judge
 from railwright.api.reading import Check, Source, opened
 from railwright.api.succession import RenumberingError, Succession, removal_notes
 from railwright.api.writing import CONFIGS, GROUPS, SEVERAL, Writer
-from railwright.base.errors import InputError, Problem
-from railwright.base.findings import Finding, worst_first
-from railwright.base.folder import Staging, recorded_hashes, replacing
-from railwright.base.progress import Progress, silent
-from railwright.base.text import quoted, suggest
-from railwright.change.configs import config_changes, in_words
-from railwright.design import store
-from railwright.design.earlier import EARLIER, KeptDesign, is_kept_design, kept_designs
-from railwright.design.model import Design
+from railwright.checks.design_rules import judge
+from railwright.core.errors import InputError, Problem
+from railwright.core.findings import Finding, worst_first
+from railwright.core.folder import Staging, recorded_hashes, replacing
+from railwright.core.progress import Progress, silent
+from railwright.core.text import quoted, suggest
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.design import store
+from railwright.model.design.earlier import EARLIER, KeptDesign, is_kept_design, kept_designs
+from railwright.model.design.model import Design
+from railwright.operate.diff.configs import config_changes, in_words
 
 SOURCE = "source"
 """The group of the wire map that `import` copies in. Every later build keeps it."""
@@ -51,7 +51,7 @@ def build(design: Source, out: str | PathLike[str], *, only: str | Iterable[str]
         stored = any(kept.revision == design.revision for kept in kept_designs(Path(out)))
     else:
         stored = Path(design).is_dir()
-    return build_reviewed(Review(opened(design, silent, Path(out))), Path(out), groups, silent, stored=stored)
+    return build_reviewed(DesignFacts(opened(design, silent, Path(out))), Path(out), groups, silent, stored=stored)
 
 
 def chosen_groups(only: str | Iterable[str] | None) -> set[str] | None:
@@ -68,7 +68,7 @@ def chosen_groups(only: str | Iterable[str] | None) -> set[str] | None:
 
 
 def build_reviewed(
-    review: Review,
+    review: DesignFacts,
     out: Path,
     asked: set[str] | None,
     progress: Progress,

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from railwright.api.reading import opened
-from railwright.base.errors import refuse
-from railwright.base.progress import Progress
-from railwright.simulate.comparison import Candidate, variants
-from railwright.spec.read import read_spec
+from railwright.core.errors import refuse
+from railwright.core.progress import Progress
+from railwright.model.spec.read import read_spec
+from railwright.outputs.comparison import Candidate, variants
 
 
 def candidates(paths: Sequence[Path], varied: Sequence[str], progress: Progress) -> list[Candidate]:

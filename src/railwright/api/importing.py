@@ -7,19 +7,19 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from railwright.analyze.review import Review
 from railwright.api.building import SOURCE, Build, build_reviewed
-from railwright.base.errors import InputError, Problem
-from railwright.base.folder import Staging
-from railwright.base.progress import Progress
-from railwright.base.text import quoted, suggest
-from railwright.catalog import built_in
-from railwright.importers.inventory import with_inventory
-from railwright.importers.wiremap import imported
-from railwright.spec.model import FORMAT, Spec
-from railwright.spec.read import read_spec
-from railwright.spec.records import WIREMAP_FIELDS
-from railwright.spec.values import Name
+from railwright.core.errors import InputError, Problem
+from railwright.core.folder import Staging
+from railwright.core.progress import Progress
+from railwright.core.text import quoted, suggest
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.catalog import built_in
+from railwright.model.spec.model import FORMAT, Spec
+from railwright.model.spec.read import read_spec
+from railwright.model.spec.records import WIREMAP_FIELDS
+from railwright.model.spec.values import Name
+from railwright.plan.importers.inventory import with_inventory
+from railwright.plan.importers.wiremap import imported
 
 SPEC_FILE = "cluster.yaml"
 _SUFFIXES = (".xlsx", ".xls", ".dot", ".json")
@@ -67,7 +67,7 @@ def import_wire_map(file: Path, out: Path, columns: Mapping[str, str], progress:
         if not again:
             staging.gift(SPEC_FILE).write_text(_starter(spec), encoding="utf-8")
 
-    return build_reviewed(Review(design), out, None, progress, add_source)
+    return build_reviewed(DesignFacts(design), out, None, progress, add_source)
 
 
 def _name(file: Path, out: Path) -> str:

@@ -4,22 +4,22 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from railwright.analyze.review import Review
-from railwright.analyze.rules import judge
-from railwright.analyze.rules.verdict import Verdict
-from railwright.base.findings import Finding, worst_first
-from railwright.base.progress import Progress, silent
-from railwright.change.renumbering import with_remedy_for
-from railwright.design.model import Design
-from railwright.design.store import read_folder, revision_in
-from railwright.design.trace import follow
-from railwright.design.trace.model import Trace
-from railwright.importers.inventory import with_inventory
-from railwright.importers.wiremap import imported
+from railwright.checks.design_rules import judge
+from railwright.checks.design_rules.verdict import Verdict
+from railwright.core.findings import Finding, worst_first
+from railwright.core.progress import Progress, silent
+from railwright.facts.design_facts import DesignFacts
 from railwright.intent import refuse_the_impossible
+from railwright.model.design.model import Design
+from railwright.model.design.store import read_folder, revision_in
+from railwright.model.design.trace import follow
+from railwright.model.design.trace.model import Trace
+from railwright.model.spec.read import read_spec
+from railwright.operate.diff.renumbering import with_remedy_for
 from railwright.plan import plan
+from railwright.plan.importers.inventory import with_inventory
+from railwright.plan.importers.wiremap import imported
 from railwright.plan.tenant_numbers import SharedNumberError
-from railwright.spec.read import read_spec
 
 Source = Design | str | PathLike[str]
 
@@ -69,7 +69,7 @@ def opened(design: Source, progress: Progress, follows: Design | Path | None = N
 
 def check(design: Source) -> Check:
     """Applies the design rules."""
-    return Check(judge(Review(load(design))))
+    return Check(judge(DesignFacts(load(design))))
 
 
 def trace(design: Source, identifier: str, to: str | None = None) -> Trace:

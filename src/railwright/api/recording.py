@@ -7,19 +7,19 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright import history
-from railwright.base.files import refuse_file
-from railwright.base.progress import Progress
-from railwright.design.model import Design
+from railwright.checks import admission, links
+from railwright.checks.admission import admit
+from railwright.checks.consequences import diagnoses
+from railwright.checks.links.symptoms import CONGESTION
+from railwright.checks.results import Diagnosis, Judged
+from railwright.core.files import refuse_file
+from railwright.core.progress import Progress
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import UNFINISHED, Reading
 from railwright.evidence.links import FORMATS
 from railwright.evidence.reading import Evidence, read_evidence
-from railwright.verify import admission, links
-from railwright.verify.admission import admit
-from railwright.verify.consequences import diagnoses
-from railwright.verify.links.symptoms import CONGESTION
-from railwright.verify.model import Diagnosis, Judged
-from railwright.verify.site import Site
+from railwright.model.design.model import Design
+from railwright.operate import history
 
 _RAW = "raw-"
 _STORED = ("files", *(table.name for table in links.TABLES))
@@ -38,7 +38,7 @@ class Added:
 
 def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress) -> list[Added]:
     """Stores what is admitted of each reading. Counters are judged from each device's stored reading before it."""
-    site, before = Site(design), history.stored(folder, design.name, must_exist=False)
+    site, before = DesignIndex(design), history.stored(folder, design.name, must_exist=False)
     evidence = read_evidence(paths, {*links.TABLES, *admission.TABLES}, site.device_named, progress, cores=True)
     singles = [evidence.only(place) for place in range(len(evidence.readings))]
     for one in singles:
@@ -66,11 +66,11 @@ def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress)
     return done
 
 
-def _has_links(site: Site, evidence: Evidence) -> bool:
+def _has_links(site: DesignIndex, evidence: Evidence) -> bool:
     return any(site.own(evidence.table(table)).height for table in links.TABLES)
 
 
-def _refuse_unfit(one: Evidence, site: Site, synthetic: bool) -> None:
+def _refuse_unfit(one: Evidence, site: DesignIndex, synthetic: bool) -> None:
     reading = one.readings[0]
     if (reading.folder / UNFINISHED).exists():
         fix = "Wait for it, or finish it with `railwright collect --retry`."
@@ -87,7 +87,7 @@ def _refuse_unfit(one: Evidence, site: Site, synthetic: bool) -> None:
         raise refuse_file(Path(reading.name), "Synthetic and real readings cannot share a history.", "Use another.")
 
 
-def _before(site: Site, one: Evidence, earlier: list[history.Stored]) -> list[Evidence]:
+def _before(site: DesignIndex, one: Evidence, earlier: list[history.Stored]) -> list[Evidence]:
     """The last that each of its devices said. Racks may be read in turn, and a device may miss a reading."""
 
     def told(files: pl.DataFrame) -> pl.DataFrame:

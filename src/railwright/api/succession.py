@@ -6,17 +6,17 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from railwright.api.writing import GROUPS
-from railwright.base.errors import InputError
-from railwright.base.findings import Finding
-from railwright.base.folder import Staging
-from railwright.base.progress import Progress
-from railwright.base.text import count, listed
-from railwright.change.difference import Difference
-from railwright.change.renumbering import Renumbering, have_tenants
-from railwright.change.work import ADDS, MOVES, REMOVES
-from railwright.design import store
-from railwright.design.earlier import EARLIER, is_same_design, stage_earlier
-from railwright.design.model import Design
+from railwright.core.errors import InputError
+from railwright.core.findings import Finding
+from railwright.core.folder import Staging
+from railwright.core.progress import Progress
+from railwright.core.text import count, listed
+from railwright.model.design import store
+from railwright.model.design.earlier import EARLIER, is_same_design, stage_earlier
+from railwright.model.design.model import Design
+from railwright.operate.diff.difference import Difference
+from railwright.operate.diff.renumbering import Renumbering, have_tenants
+from railwright.operate.diff.work import ADDS, MOVES, REMOVES
 
 _MOST_NAMED = 4
 
@@ -62,7 +62,7 @@ class Succession:
                 raise RenumberingError(ids_needed)
             self.findings += renumbering.findings("warning")
         if old.spec.tenants:
-            from railwright.change.tenants import lost_nodes  # Jinja would slow the start of every command.
+            from railwright.operate.diff.tenants import lost_nodes  # Jinja would slow the start of every command.
 
             fix = f"Drain and wipe them before loading these files; `{command}` has the steps and the rollback."
             self.findings += lost_nodes(old, new, fix)

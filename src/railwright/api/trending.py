@@ -7,20 +7,20 @@ from typing import Any
 
 import polars as pl
 
-from railwright import history
-from railwright.analyze.failure_rates import DEFAULTS
-from railwright.base.files import refuse_file
-from railwright.base.findings import Severity
-from railwright.base.text import count, listed
-from railwright.design.model import Design
-from railwright.design.tables import look_up
+from railwright.checks.engine import concluded
+from railwright.checks.results import Fault, Judged, Verification
+from railwright.core.files import refuse_file
+from railwright.core.findings import Severity
+from railwright.core.text import count, listed
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.links import FABRICS
-from railwright.history import trends
-from railwright.history.rates import rates
-from railwright.spec.records import MOST_REPAIR_H, SYNTHETIC_SOURCE
-from railwright.verify import concluded
-from railwright.verify.model import Fault, Judged, Verification
-from railwright.verify.site import Site
+from railwright.facts.failure_rates import DEFAULTS
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
+from railwright.model.spec.records import MOST_REPAIR_H, SYNTHETIC_SOURCE
+from railwright.operate import history
+from railwright.operate.history import trends
+from railwright.operate.history.rates import rates
 
 c = pl.col
 _SHOWN = (
@@ -37,7 +37,7 @@ def recent(design: Design, folder: Path, days: int) -> list[history.Stored]:
 
 
 def worsening(design: Design, readings: Sequence[history.Stored]) -> Verification:
-    site = Site(design)
+    site = DesignIndex(design)
     limits = site.criteria.links
     lanes = trends.trends(readings, limits.ber_fail, limits.ber_growth, float(limits.light_drop))
     lanes = lanes.join(design.links, on="link", how="semi", maintain_order="left")

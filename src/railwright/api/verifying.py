@@ -8,15 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from railwright.api.reading import Source, load
-from railwright.base.errors import refuse
-from railwright.base.progress import Progress, silent
-from railwright.base.text import quoted, suggest
-from railwright.design.model import Design
+from railwright.checks import admission
+from railwright.checks.engine import tables_of, verified
+from railwright.checks.results import Verification
+from railwright.core.errors import refuse
+from railwright.core.progress import Progress, silent
+from railwright.core.text import quoted, suggest
 from railwright.evidence import SUBJECTS
+from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
-from railwright.verify import admission, tables_of, verified
-from railwright.verify.model import Verification
-from railwright.verify.site import Site
+from railwright.model.design.model import Design
 
 
 def verify(subject: str, design: Source, *evidence: str | PathLike[str]) -> Verification:
@@ -38,7 +39,7 @@ def judged(
     progress: Progress = silent,
     cores: bool = False,
 ) -> Verification:
-    site = Site(design, devices)
+    site = DesignIndex(design, devices)
     evidence = read_evidence(paths, {*tables_of(subject), *admission.TABLES}, site.device_named, progress, cores)
     progress(f"Judging {subject}")
     return verified(subject, site, evidence, datetime.now(UTC))

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from railwright.analyze.review import Review
 from railwright.api.reading import Check
-from railwright.base.csv_out import write_csv
-from railwright.base.errors import InputError, Problem
-from railwright.base.folder import Staging
-from railwright.base.progress import Progress, silent
-from railwright.base.text import listed
-from railwright.report import schedule
-from railwright.report.tables import csv_tables
-from railwright.report.workbook import workbook
+from railwright.core.csv_out import write_csv
+from railwright.core.errors import InputError, Problem
+from railwright.core.folder import Staging
+from railwright.core.progress import Progress, silent
+from railwright.core.text import listed
+from railwright.facts.design_facts import DesignFacts
+from railwright.outputs.reports import schedule
+from railwright.outputs.reports.csv_files import csv_tables
+from railwright.outputs.reports.workbook import workbook
 
 if TYPE_CHECKING:
-    from railwright.configs import Configs
+    from railwright.outputs.configs import Configs
 
 CONFIGS = ("switches", "hosts", "services", "tenants")
 GROUPS = ("tables", "schedule", "workbook", "report", "install", *CONFIGS)
@@ -32,7 +32,7 @@ MOST_LINKS_UNASKED = 50_000
 class Writer:
     """The groups that need Jinja import it themselves, since it would slow the start of every command."""
 
-    def __init__(self, review: Review, checked: Check, staging: Staging, progress: Progress) -> None:
+    def __init__(self, review: DesignFacts, checked: Check, staging: Staging, progress: Progress) -> None:
         self.review, self.design, self.checked = review, review.design, checked
         self.staging, self.progress = staging, progress
         self.notes: list[str] = []
@@ -106,13 +106,13 @@ class Writer:
         return spell
 
     def _report(self, group: str) -> None:
-        from railwright.report.review_page import report_files
+        from railwright.outputs.reports.review_page import report_files
 
         for name, text in report_files(self.review, self.checked.findings, self.checked.rules).items():
             self.staging.write(group, name, text)
 
     def _install(self, group: str) -> None:
-        from railwright.report import install
+        from railwright.outputs.reports import install
 
         ends = install.cable_ends(self.cable_rows)
         self._csv(group, {"install/labels.csv": install.labels(ends)})
@@ -121,7 +121,7 @@ class Writer:
 
     @cached_property
     def _configs(self) -> "Configs":
-        from railwright.configs import Configs
+        from railwright.outputs.configs import Configs
 
         return Configs(self.review.intent)
 

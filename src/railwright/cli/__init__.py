@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from railwright.base.version import VERSION
 from railwright.cli import (
     accepting,
     collecting,
@@ -22,6 +21,7 @@ from railwright.cli import (
 from railwright.cli.exporting import netbox
 from railwright.cli.options import AsJson, DesignPath, NewFolder
 from railwright.cli.running import running
+from railwright.core.version import VERSION
 
 app = typer.Typer(
     help="Designs the network of a GPU cluster, port by port, from one cluster.yaml.",

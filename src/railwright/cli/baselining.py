@@ -5,28 +5,29 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright.accept import baseline, canary, regressions
 from railwright.api.accepting import judged
 from railwright.api.reading import opened
-from railwright.base import units
-from railwright.base.text import count, listed
 from railwright.cli import summary
 from railwright.cli.judging import EXIT, SYNTHETIC, show_judgement
 from railwright.cli.predicting import table
 from railwright.cli.running import Run
-from railwright.report.acceptance import verdict
-from railwright.report.exhibits import Exhibit
-from railwright.verify.site import Site
+from railwright.core import units
+from railwright.core.text import count, listed
+from railwright.evidence.design_index import DesignIndex
+from railwright.operate import baselines
+from railwright.operate.baselines import canary, regressions
+from railwright.outputs.reports.acceptance import verdict
+from railwright.outputs.reports.report_tables import ReportTable
 
 
 def save(run: Run, source: Path, paths: list[Path], out: Path, racks: str | None) -> None:
-    baseline.refuse_taken(out)
+    baselines.refuse_taken(out)
     # A synthetic baseline is marked as one, and so is every comparison with it.
     found = judged(opened(source, run.progress), paths, racks, run.progress, cores=True, allow_synthetic=True)
     run.status = EXIT.get(found.status, 0)
-    tables = baseline.save(found, out, racks) if found.ok else {}
+    tables = baselines.save(found, out, racks) if found.ok else {}
     counts = {name: rows.height for name, rows in tables.items()}
-    unread = baseline.unrecorded(found, tables["versions"]) if found.ok else []
+    unread = baselines.unrecorded(found, tables["versions"]) if found.ok else []
     if run.as_json:
         gates = [{"name": gate.name, "status": gate.status} for gate in found.gates]
         about = {"ok": found.ok, "synthetic": found.synthetic, "out": str(out) if found.ok else None}
@@ -36,7 +37,7 @@ def save(run: Run, source: Path, paths: list[Path], out: Path, racks: str | None
     elif found.ok:
         stored = listed(count(rows, name.removesuffix("s")) for name, rows in counts.items())
         gaps = [f"It has no version of {listed(unread, 'or')}, so a change there will not show."] if unread else []
-        if blind := baseline.without_retries(found, tables["ports"]):
+        if blind := baselines.without_retries(found, tables["ports"]):
             gaps.append(f"It has no RDMA retries of {count(blind, 'node link')}, so a rise there will not show.")
         run.show(verdict(found), *[SYNTHETIC] * found.synthetic, f"Stored {stored} in {out}", *gaps)
     else:
@@ -47,7 +48,7 @@ def save(run: Run, source: Path, paths: list[Path], out: Path, racks: str | None
 
 def compare(run: Run, source: Path, folder: Path, paths: list[Path], racks: str | None, everything: bool) -> None:
     design = opened(source, run.progress)
-    stored = baseline.opened(folder, design.name)
+    stored = baselines.opened(folder, design.name)
     racks = stored.about["batch"] if racks is None else racks
     later = judged(design, paths, racks, run.progress, cores=True)
     notes = [f"Against the run that was accepted on {stored.about['accepted_on']}."]
@@ -55,7 +56,7 @@ def compare(run: Run, source: Path, folder: Path, paths: list[Path], racks: str 
         notes.append(f"Only {listed(later.racks, most=4)}.")
     if later.evidence_sha256 == stored.about["evidence_sha256"]:
         notes.append("This is the baseline's own evidence, not a later run.")
-    found = regressions.compared(Site(design), stored, later)
+    found = regressions.compared(DesignIndex(design), stored, later)
     show_judgement(run, design, found, everything, ("measurements", "versions"), notes)
 
 
@@ -86,6 +87,6 @@ def first_group(run: Run, source: Path) -> None:
         summary.heading(design),
         "",
         summary.labelled(facts),
-        table(Exhibit("", pl.DataFrame(rows, headings, orient="row"))),
+        table(ReportTable("", pl.DataFrame(rows, headings, orient="row"))),
         "Take the switches one at a time. Save a baseline of that rack's test plan before, and compare with it after.",
     )

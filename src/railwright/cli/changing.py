@@ -12,21 +12,21 @@ from rich.text import Text
 
 from railwright.api.reading import opened
 from railwright.api.writing import CONFIGS, MOST_LINKS_UNASKED
-from railwright.base.csv_out import write_csv
-from railwright.base.errors import InputError, Problem
-from railwright.base.findings import Finding, Severity
-from railwright.base.folder import recorded_hashes
-from railwright.base.text import count, listed, number
-from railwright.change import growth
-from railwright.change.configs import ConfigChange, config_changes, hashes, in_words
-from railwright.change.difference import Difference
-from railwright.change.growth import GrowthOption
-from railwright.change.renumbering import Renumbering, have_tenants
-from railwright.change.tenants import TenantChange, tenant_change
-from railwright.change.work import ADDS, MOVES, REMOVES, with_configs
 from railwright.cli import summary
 from railwright.cli.running import Run, status_of
-from railwright.design.model import Design
+from railwright.core.csv_out import write_csv
+from railwright.core.errors import InputError, Problem
+from railwright.core.findings import Finding, Severity
+from railwright.core.folder import recorded_hashes
+from railwright.core.text import count, listed, number
+from railwright.model.design.model import Design
+from railwright.operate.diff import growth
+from railwright.operate.diff.configs import ConfigChange, config_changes, hashes, in_words
+from railwright.operate.diff.difference import Difference
+from railwright.operate.diff.growth import GrowthOption
+from railwright.operate.diff.renumbering import Renumbering, have_tenants
+from railwright.operate.diff.tenants import TenantChange, tenant_change
+from railwright.operate.diff.work import ADDS, MOVES, REMOVES, with_configs
 
 _MOST_STEPS_IN_JSON = 100_000
 _MOST_PARTS_SHOWN = 60

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from railwright.base.errors import InputError, Problem, refuse
-from railwright.base.files import read_bytes, refuse_file
-from railwright.base.text import count, quoted
 from railwright.cli.options import AsJson, DesignPath, Subjects, whole_seconds, words_in
 from railwright.cli.running import INTERRUPTED, MISSING_EVIDENCE, Run, running
+from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.files import read_bytes, refuse_file
+from railwright.core.text import count, quoted
 
 if TYPE_CHECKING:
-    from railwright.collect.outcome import Outcome
-    from railwright.collect.settings import Settings
-    from railwright.design.model import Design
+    from railwright.evidence.collect.outcome import Outcome
+    from railwright.evidence.collect.settings import Settings
+    from railwright.model.design.model import Design
 
 
 def collect(
@@ -52,10 +52,10 @@ def collect(
         from railwright import evidence
         from railwright.api.reading import opened
         from railwright.api.verifying import subject_named
-        from railwright.collect import store, targets
-        from railwright.collect.settings import Settings
         from railwright.evidence.choice import Choice
-        from railwright.verify.scope import chosen_devices
+        from railwright.evidence.collect import store, targets
+        from railwright.evidence.collect.settings import Settings
+        from railwright.evidence.scope import chosen_devices
 
         if (out is None) == (script is None) or (retry and script):
             raise refuse("--out", "Give either --out or --script.", "--retry goes with --out.")
@@ -79,13 +79,13 @@ def collect(
         if not (found := targets.targets_of(design, chosen, asks, hosts, by_name, user)):
             raise refuse("--only", "None of the chosen devices has anything to tell of this.", "Choose others.")
         if script:
-            from railwright.collect.script import script as text_of
+            from railwright.evidence.collect.script import script as text_of
 
             _write_script(run, design, script, text_of(found, design, choice, settings), len(found))
         elif out:
             try:
                 with warnings.catch_warnings(action="ignore"):  # Of ciphers that asyncssh still offers.
-                    from railwright.collect.gathering import gather
+                    from railwright.evidence.collect.run import gather
             except ModuleNotFoundError as error:
                 fix = "Run `pip install 'railwright[collect]'`, or write a plain script with --script."
                 raise InputError(Problem(f"Logging in needs {error.name}, which is not installed.", fix)) from None
@@ -97,7 +97,7 @@ def collect(
 
 def _check(settings: "Settings", user: str | None, here: bool) -> None:
     """A script's files are those of the machine that it will run on."""
-    from railwright.collect.hosts import USER, address_in
+    from railwright.evidence.collect.hosts import USER, address_in
 
     if user is not None and not USER.fullmatch(user):
         raise refuse("--user", f"{quoted(user)} is not a user's name.", "Use letters, digits, `.`, `-` and `_`.")
@@ -123,7 +123,7 @@ def _write_script(run: Run, design: "Design", path: Path, text: str, devices: in
 
 def _show(run: Run, design: "Design", out: Path, outcome: "Outcome") -> None:
     from railwright.cli import summary
-    from railwright.collect.store import LOG
+    from railwright.evidence.collect.store import LOG
 
     findings, missing = outcome.findings(), outcome.missing
     run.status = MISSING_EVIDENCE if missing else 0

@@ -27,8 +27,8 @@ def compare(
     with running(as_json) as run:
         from railwright.api.comparing import candidates
         from railwright.cli.predicting import show
-        from railwright.report.predictions.comparison import predicted
-        from railwright.simulate.comparison import compared
+        from railwright.outputs.comparison import compared
+        from railwright.outputs.reports.predictions.comparison import predicted
         from railwright.simulate.jobs.request import Training, from_flags
         from railwright.simulate.models import model_named
 

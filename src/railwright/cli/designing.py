@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from railwright.analyze.review import Review
 from railwright.api import reading
 from railwright.api.building import Build, build_reviewed, chosen_groups
 from railwright.api.reading import opened
-from railwright.base.findings import Finding
-from railwright.base.text import count
 from railwright.cli import overview, summary
 from railwright.cli.running import FAILED, Run
-from railwright.design.model import Design
+from railwright.core.findings import Finding
+from railwright.core.text import count
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.design.model import Design
 
 
 def answer(design: Design, ok: bool, findings: tuple[Finding, ...]) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def written(built: Build, out: Path) -> dict[str, Any]:
 
 def build(run: Run, spec: Path, out: Path, only: list[str] | None) -> None:
     groups = chosen_groups(only)
-    review = Review(opened(spec, run.progress, out))
+    review = DesignFacts(opened(spec, run.progress, out))
     run.progress("Counting the order")
     # Worked out first, so that nothing can fail once the folder has changed.
     if review.design.imported:

@@ -8,16 +8,16 @@ import typer
 from rich.console import RenderableType
 from rich.table import Table
 
-from railwright.base.errors import InputError, Problem
-from railwright.base.findings import worst_first
-from railwright.base.text import count, plural, printable
 from railwright.cli.options import AsJson, DesignPath
 from railwright.cli.running import BAD_INPUT, FAILED, FAULT, INTERRUPTED, Run, running
+from railwright.core.errors import InputError, Problem
+from railwright.core.findings import worst_first
+from railwright.core.text import count, plural, printable
 
 if TYPE_CHECKING:
-    from railwright.design.model import Design
-    from railwright.netbox.comparing import Plan
-    from railwright.netbox.server import Server
+    from railwright.model.design.model import Design
+    from railwright.outputs.netbox.changes import Plan
+    from railwright.outputs.netbox.server import Server
 
 _UPDATES_SHOWN = 20
 
@@ -35,7 +35,7 @@ def netbox(
         from railwright.api.reading import opened
 
         try:
-            from railwright.netbox.server import TOKEN_VARIABLE, Server, ServerFault
+            from railwright.outputs.netbox.server import TOKEN_VARIABLE, Server, ServerFault
         except ModuleNotFoundError as error:
             fix = "Run `pip install 'railwright[netbox]'`."
             raise InputError(Problem(f"Reaching NetBox needs {error.name}, which is not installed.", fix)) from None
@@ -48,10 +48,10 @@ def netbox(
 
 def _bring_in(run: Run, design: "Design", server: "Server", apply: bool) -> None:
     from railwright.cli import summary
-    from railwright.netbox.applying import Application
-    from railwright.netbox.comparing import compare
-    from railwright.netbox.objects import objects_of
-    from railwright.netbox.server import ServerFault
+    from railwright.outputs.netbox.apply import Application
+    from railwright.outputs.netbox.changes import compare
+    from railwright.outputs.netbox.objects import objects_of
+    from railwright.outputs.netbox.server import ServerFault
 
     server.check_version()
     run.progress("Listing the design's objects")
@@ -92,7 +92,7 @@ def _bring_in(run: Run, design: "Design", server: "Server", apply: bool) -> None
 
 
 def _as_json(plan: "Plan") -> dict[str, Any]:
-    from railwright.netbox.comparing import OUTCOMES
+    from railwright.outputs.netbox.changes import OUTCOMES
 
     return {
         "tag": plan.tag.key,
@@ -104,7 +104,7 @@ def _as_json(plan: "Plan") -> dict[str, Any]:
 
 
 def _shown(plan: "Plan") -> list[RenderableType]:
-    from railwright.netbox.comparing import OUTCOMES
+    from railwright.outputs.netbox.changes import OUTCOMES
 
     table = Table("", box=None, pad_edge=False, header_style="dim")
     for outcome in OUTCOMES:

@@ -6,18 +6,19 @@ from pathlib import Path
 import polars as pl
 from rich.text import Text
 
-from railwright.accept import plan
-from railwright.accept.gates import Gate
 from railwright.api.accepting import judged
 from railwright.api.reading import opened
-from railwright.base.folder import new_folder
-from railwright.base.text import count, listed
+from railwright.checks import testplan
+from railwright.checks.acceptance.gates import Gate
 from railwright.cli import summary
 from railwright.cli.judging import EXIT, SYNTHETIC, diagnoses
 from railwright.cli.running import Run
-from railwright.report import acceptance
-from railwright.simulate.placement import devices_in_racks, refuse_without_gpus
-from railwright.verify.site import Site
+from railwright.core.folder import new_folder
+from railwright.core.text import count, listed
+from railwright.evidence.design_index import DesignIndex
+from railwright.model.design.batches import devices_in_racks
+from railwright.outputs.reports import acceptance
+from railwright.simulate.placement import refuse_without_gpus
 
 _MOST_FINDINGS = 10
 
@@ -25,13 +26,13 @@ _MOST_FINDINGS = 10
 def test_plan(run: Run, source: Path, out: Path, racks: str | None) -> None:
     design = opened(source, run.progress)
     refuse_without_gpus(design)
-    site, nodes = Site(design), design.nodes
+    site, nodes = DesignIndex(design), design.nodes
     if racks is not None:
         nodes = nodes.filter(pl.col("device").is_in(devices_in_racks(design, racks).implode()))
     run.progress("Planning the tests")
-    stages, names = plan.stages(site, nodes["device"]), []
+    stages, names = testplan.stages(site, nodes["device"]), []
     with new_folder(out):
-        for name, text in plan.plan_files(site, nodes["device"], stages, racks and "".join(racks.split())):
+        for name, text in testplan.plan_files(site, nodes["device"], stages, racks and "".join(racks.split())):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (out / name).write_bytes(text.encode())
             if text.startswith("#!"):

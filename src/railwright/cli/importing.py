@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from railwright.api.importing import SPEC_FILE, import_wire_map
-from railwright.base.errors import InputError, Problem
-from railwright.base.text import count, quoted
 from railwright.cli import overview, summary
 from railwright.cli.designing import answer, written
 from railwright.cli.running import Run, status_of
+from railwright.core.errors import InputError, Problem
+from railwright.core.text import count, quoted
 
 
 def import_(run: Run, file: Path, out: Path, mappings: list[str]) -> None:

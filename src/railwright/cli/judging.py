@@ -10,13 +10,13 @@ from rich.text import Text
 
 from railwright.api.reading import opened
 from railwright.api.verifying import judged
-from railwright.base import units
-from railwright.base.text import count, printable, shortened
+from railwright.checks.results import Coverage, Diagnosis, Verification
 from railwright.cli import summary
 from railwright.cli.running import FAILED, MISSING_EVIDENCE, Run
-from railwright.design.model import Design
-from railwright.simulate.placement import devices_in_racks
-from railwright.verify.model import Coverage, Diagnosis, Verification
+from railwright.core import units
+from railwright.core.text import count, printable, shortened
+from railwright.model.design.batches import devices_in_racks
+from railwright.model.design.model import Design
 
 EXIT = {"pass": 0, "fail": FAILED, "unknown": MISSING_EVIDENCE}
 SYNTHETIC = "This evidence is synthetic: no device said it."
@@ -37,7 +37,7 @@ def verify(
     found = judged(subject, design, paths, devices, run.progress, cores=True)
     notes = []
     if out:
-        from railwright.report.repairs import write_work_sheets
+        from railwright.outputs.reports.repairs import write_work_sheets
 
         notes.append(f"Wrote {count(write_work_sheets(design, found, out), 'work sheet')} to {out}")
     elif steps := found.tables["moves"]["step"].n_unique() if subject == "cabling" else 0:

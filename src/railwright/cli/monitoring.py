@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from railwright.base.errors import refuse
-from railwright.base.files import refuse_file
-from railwright.base.text import count, printable
 from railwright.cli.options import AsJson, DesignPath, NewFolder, Port, Subjects, parsed, whole_seconds, words_in
 from railwright.cli.running import running
+from railwright.core.errors import refuse
+from railwright.core.files import refuse_file
+from railwright.core.text import count, printable
 
 app = typer.Typer(help="Keep watch with Prometheus and Grafana.", no_args_is_help=True)
 _LOOPBACK, _PORT = "127.0.0.1", 9731
@@ -38,11 +38,11 @@ def serve(
 
         from railwright.api.reading import opened
         from railwright.api.verifying import subject_named
+        from railwright.evidence.design_index import DesignIndex
         from railwright.evidence.folders import ABOUT
-        from railwright.monitor.exporter import Exporter
-        from railwright.monitor.server import Server, watch
-        from railwright.monitor.shard import Shard
-        from railwright.verify.site import Site
+        from railwright.operate.monitor.exporter import Exporter
+        from railwright.operate.monitor.server import Server, watch
+        from railwright.operate.monitor.shard import Shard
 
         def tell(words: str) -> None:
             run.show(f"{datetime.now(UTC):%FT%TZ} {printable(words)}")
@@ -56,7 +56,7 @@ def serve(
             raise refuse_file(evidence, "This is one reading.", "Name the folder in which readings accumulate.")
         subjects = [subject_named(word, "--only") for word in words_in(only)]
         with Server(listen, port) as server:
-            shard = Shard(Site(opened(source, run.progress)), racks)
+            shard = Shard(DesignIndex(opened(source, run.progress)), racks)
             exporter = Exporter(shard, evidence, subjects, readings, settle_s, tell, cores=True)
             with server.serving(exporter), suppress(KeyboardInterrupt):
                 tell(f"Serving {server.url}. A reading in {evidence} is judged once it is unchanged for {settle_s} s.")
@@ -83,10 +83,10 @@ def files(
     """Write alert rules from the criteria, their tests, a scrape configuration and a Grafana dashboard."""
     with running(as_json) as run:
         from railwright.api.reading import opened
-        from railwright.base.folder import new_folder
-        from railwright.base.units import parse_seconds
         from railwright.cli import summary
-        from railwright.monitor.files import files as texts_of
+        from railwright.core.folder import new_folder
+        from railwright.core.units import parse_seconds
+        from railwright.operate.monitor.files import files as texts_of
 
         minutes = parsed("--stale-after", parse_seconds, stale_after) / 60
         if minutes.denominator > 1 or not 1 <= minutes <= _YEAR_MINUTES:

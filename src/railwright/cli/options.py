@@ -6,9 +6,9 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from railwright.base.errors import refuse
-from railwright.base.text import quoted
-from railwright.base.units import duration, parse_seconds
+from railwright.core.errors import refuse
+from railwright.core.text import quoted
+from railwright.core.units import duration, parse_seconds
 
 DesignPath = Annotated[Path, typer.Argument(metavar="DESIGN", help="A cluster.yaml or a build folder.")]
 # Without an empty metavar, the help would show `<bool>` after a switch, as if it took a value.

@@ -7,18 +7,18 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
-from railwright.analyze.building import site_links
-from railwright.analyze.facts import size_in_words
-from railwright.analyze.review import Review
-from railwright.base import units
-from railwright.base.text import count, listed
 from railwright.cli.layout import labelled
 from railwright.cli.summary import heading
-from railwright.design.model import Design
-from railwright.design.tables import FABRIC_NAMES
+from railwright.core import units
+from railwright.core.text import count, listed
+from railwright.facts.building import site_links
+from railwright.facts.design_facts import DesignFacts
+from railwright.facts.sentences import size_in_words
+from railwright.model.design.model import Design
+from railwright.model.design.tables import FABRIC_NAMES
 
 
-def overview(review: Review) -> list[RenderableType]:
+def overview(review: DesignFacts) -> list[RenderableType]:
     design, total = review.design, review.power.row(-1, named=True)
     above = [(label, review.facts[label]) for label in ("Platform", "Units", "Scale-out")]
     whole = review.normal("compute")
@@ -56,7 +56,7 @@ def overview(review: Review) -> list[RenderableType]:
     return [heading(design), "", labelled(above), _fabrics(review), labelled(below), ""]
 
 
-def _fabrics(review: Review) -> Table:
+def _fabrics(review: DesignFacts) -> Table:
     columns = {"Leaves": "leaves", "Spines": "spines", "Cores": "cores", "Mgmt": "management"}
     columns |= {"Links": "links", "Modules": "modules", "Cables": "cables"}
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_footer=True)
@@ -68,7 +68,7 @@ def _fabrics(review: Review) -> Table:
     return table
 
 
-def _growth(review: Review) -> str:
+def _growth(review: DesignFacts) -> str:
     planned = f"Planning for {size_in_words(review.design, review.design.spec.final_size)}"
     if review.growth is None:
         return f"{planned}; today's size cannot be planned alone with these settings, so there is no comparison"
@@ -116,7 +116,7 @@ def wire_map_overview(design: Design) -> list[RenderableType]:
     return [heading(design), "", labelled(rows), ""]
 
 
-def figures(review: Review) -> dict[str, Any]:
+def figures(review: DesignFacts) -> dict[str, Any]:
     """The same for programs."""
     design, total = review.design, review.power.row(-1, named=True)
     counts = review.counts.select("fabric", "leaves", "spines", "cores", "management", "links", "modules", "cables")

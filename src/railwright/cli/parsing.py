@@ -9,10 +9,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from railwright.base.files import read_bytes, refuse_file
-from railwright.base.text import count, listed, printable
 from railwright.cli import summary
 from railwright.cli.running import Run
+from railwright.core.files import read_bytes, refuse_file
+from railwright.core.text import count, listed, printable
 from railwright.evidence import parsing
 
 _MOST_ROWS, _MOST_COLUMNS = 200, 9

@@ -8,17 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from railwright import tenancy
 from railwright.api.reading import opened
-from railwright.base.errors import InputError, Problem, refuse
-from railwright.base.text import count, listed, quoted, ranges
-from railwright.change.renumbering import ids_of_entries
 from railwright.cli import summary
 from railwright.cli.running import FAILED, Run
-from railwright.design.model import Design
+from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.text import count, listed, quoted, ranges
+from railwright.model.design.model import Design
+from railwright.model.spec.edit import add_tenants
+from railwright.model.spec.read import NO_SINGLE_GPUS
+from railwright.operate.diff.renumbering import ids_of_entries
+from railwright.plan import tenant_placement
 from railwright.plan.tenant_numbers import Ids
-from railwright.spec.edit import add_tenants
-from railwright.spec.read import NO_SINGLE_GPUS
 
 _MOST_RACKS_SHOWN = 12
 
@@ -96,11 +96,11 @@ def _chosen(design: Design, held: pl.DataFrame, unit: str, size: int) -> tuple[l
         if size % platform.gpus_per_node:
             raise refuse("--gpus", NO_SINGLE_GPUS, f"Ask for a multiple of {platform.gpus_per_node}.")
         unit, size = "trays", size // platform.gpus_per_node
-    free = tenancy.whole_racks(design) if unit == "racks" else tenancy.rooms(design)
+    free = tenant_placement.whole_racks(design) if unit == "racks" else tenant_placement.rooms(design)
     each, noun = (platform.nodes_per_rack, "whole rack") if unit == "racks" else (1, platform.node)
     if (there := sum(len(room.nodes) for room in free) // each) < size:
         return [], f"There is no room for {count(size, noun)}: {there:,} can still be sold."
-    return sorted(tenancy.beside(held, design, free, size * each)), None
+    return sorted(tenant_placement.beside(held, design, free, size * each)), None
 
 
 def _entries(design: Design, rows: pl.DataFrame) -> tuple[list[dict[str, str]], list[list[int]]]:
@@ -134,7 +134,7 @@ def _accept(run: Run, draft: Path, source: Path) -> None:
 
 
 def _stock(design: Design) -> dict[str, Any]:
-    free, whole = tenancy.unsold(design), tenancy.whole_racks(design)
+    free, whole = tenant_placement.unsold(design), tenant_placement.whole_racks(design)
     parts = free.filter(~pl.col("node").is_in([node for room in whole for node in room.nodes]))
     parts = parts.group_by("rack_number", "rack", maintain_order=True).agg("tray")
     return {
@@ -142,7 +142,7 @@ def _stock(design: Design) -> dict[str, Any]:
         "gpus": free.height * design.platform.gpus_per_node,
         "whole_racks": design.holdings["rack_number"].gather([room.nodes[0] for room in whole]).to_list(),
         "part_racks": [{"rack": number, "name": name, "trays": sorted(trays)} for number, name, trays in parts.rows()],
-        "most_in_one_domain": max((len(room.nodes) for room in tenancy.rooms(design)), default=0),
+        "most_in_one_domain": max((len(room.nodes) for room in tenant_placement.rooms(design)), default=0),
     }
 
 

@@ -9,14 +9,14 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from railwright.base.errors import refuse
-from railwright.base.text import number
 from railwright.cli import summary
 from railwright.cli.running import Run, status_of
-from railwright.design.model import Design
-from railwright.draw.svg import is_ours
-from railwright.report.exhibits import Exhibit
-from railwright.report.predictions import Prediction
+from railwright.core.errors import refuse
+from railwright.core.text import number
+from railwright.model.design.model import Design
+from railwright.outputs.drawings.svg import is_ours
+from railwright.outputs.reports.predictions import Prediction
+from railwright.outputs.reports.report_tables import ReportTable
 
 
 def show(run: Run, design: Design | None, prediction: Prediction, plot: Path | None) -> None:
@@ -41,7 +41,7 @@ def show(run: Run, design: Design | None, prediction: Prediction, plot: Path | N
     run.show(*parts, *summary.findings(prediction.findings), summary.labelled(assumed), *[f"Drew {plot}"] * bool(plot))
 
 
-def table(exhibit: Exhibit) -> Table:
+def table(exhibit: ReportTable) -> Table:
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for heading, kind in exhibit.table.schema.items():
         shown.add_column(heading, justify="right" if kind.is_numeric() else "left", overflow="fold")

@@ -5,24 +5,24 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright import history
 from railwright.api import recording, trending
 from railwright.api.reading import opened
-from railwright.base.csv_out import write_csv
-from railwright.base.errors import refuse
-from railwright.base.files import refuse_file
-from railwright.base.text import count, listed, quoted
 from railwright.cli import summary
 from railwright.cli.judging import SYNTHETIC, diagnoses, show_judgement
 from railwright.cli.predicting import draw, table
 from railwright.cli.running import MISSING_EVIDENCE, Run
-from railwright.design.model import Design
-from railwright.design.trace.find import find
-from railwright.draw import chart
-from railwright.draw.svg import caption
-from railwright.history.rates import LEAST_DAYS, LEAST_PART_YEARS
-from railwright.history.trends import lanes_of
-from railwright.report.exhibits import Exhibit
+from railwright.core.csv_out import write_csv
+from railwright.core.errors import refuse
+from railwright.core.files import refuse_file
+from railwright.core.text import count, listed, quoted
+from railwright.model.design.model import Design
+from railwright.model.design.trace.find import find
+from railwright.operate import history
+from railwright.operate.history.rates import LEAST_DAYS, LEAST_PART_YEARS
+from railwright.operate.history.trends import lanes_of
+from railwright.outputs.drawings import chart
+from railwright.outputs.drawings.svg import caption
+from railwright.outputs.reports.report_tables import ReportTable
 
 _EVER_DAYS = 1_000_000
 
@@ -96,7 +96,7 @@ def _of_link(run: Run, design: Design, readings: list[history.Stored], identifie
     run.show(
         summary.heading(design),
         *[SYNTHETIC] * readings[0].synthetic,
-        table(Exhibit("", shown)) if rows.height else "It was never read.",
+        table(ReportTable("", shown)) if rows.height else "It was never read.",
     )
 
 
@@ -164,7 +164,7 @@ def rates(run: Run, source: Path, folder: Path, out: Path | None) -> None:
         run.show(
             summary.heading(design),
             found["source"][0],
-            table(Exhibit("", found.select(*headings).rename(headings))),
+            table(ReportTable("", found.select(*headings).rename(headings))),
             *use,
         )
     else:

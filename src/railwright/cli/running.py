@@ -12,9 +12,9 @@ from typing import Any
 import typer
 from rich.console import Console, RenderableType
 
-from railwright.base.errors import InputError, Problem
-from railwright.base.findings import Finding
-from railwright.base.text import printable
+from railwright.core.errors import InputError, Problem
+from railwright.core.findings import Finding
+from railwright.core.text import printable
 
 FAILED, BAD_INPUT, MISSING_EVIDENCE, FAULT, INTERRUPTED = 1, 2, 3, 4, 130
 _QUIET_S = 2.0

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from railwright.base.text import printable
 from railwright.cli.options import DesignPath, Port
 from railwright.cli.running import running
+from railwright.core.text import printable
 
 _LOOK_S = 0.3
 

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from railwright.base.errors import InputError, Problem
 from railwright.cli.running import Run
-from railwright.spec.template import SCHEMA_FILE, json_schema_text, starter
+from railwright.core.errors import InputError, Problem
+from railwright.model.spec.template import SCHEMA_FILE, json_schema_text, starter
 
 _SPEC_FILE = "cluster.yaml"
 

@@ -8,11 +8,11 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from railwright.analyze.rules.verdict import Verdict
-from railwright.base.findings import Finding
-from railwright.base.text import count, printable
+from railwright.checks.design_rules.verdict import Verdict
 from railwright.cli.layout import labelled as labelled
-from railwright.design.model import Design
+from railwright.core.findings import Finding
+from railwright.core.text import count, printable
+from railwright.model.design.model import Design
 
 STYLES = {
     "error": "bold red",

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from railwright.base.text import count, listed, printable
 from railwright.cli.options import AsJson, DesignPath
 from railwright.cli.running import running
+from railwright.core.text import count, listed, printable
 
 if TYPE_CHECKING:
-    from railwright.accept.suspects import Suspect
+    from railwright.checks.suspects import Suspect
 
 _STYLES = {"suspect": "bold red", "open": "bold magenta", "ruled-out": "green"}
 _MOST_SHOWN = 20
@@ -32,12 +32,12 @@ def suspects(
     with running(as_json) as run:
         from rich.text import Text
 
-        from railwright.accept import suspects as work
         from railwright.api.reading import opened
+        from railwright.checks import suspects as work
         from railwright.cli import summary
-        from railwright.verify.site import Site
+        from railwright.evidence.design_index import DesignIndex
 
-        site = Site(opened(design, run.progress))
+        site = DesignIndex(opened(design, run.progress))
         slow = work.nodes_named(site, nodes, "NODE")
         found = work.suspects(site, slow, work.nodes_named(site, good, "--good") if good else None)
         conclusion = _conclusion(found, slow)

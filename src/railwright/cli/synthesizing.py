@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from railwright import synthetic
 from railwright.api.reading import opened
 from railwright.api.verifying import subject_named
-from railwright.base.text import count
 from railwright.cli import summary
 from railwright.cli.running import Run
+from railwright.core.text import count
+from railwright.lab import synthetic
 
 
 def synthesize(run: Run, source: Path, out: Path, faults: list[str], only: list[str], readings: int, seed: int) -> None:

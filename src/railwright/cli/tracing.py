@@ -9,13 +9,13 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from railwright.base.text import count, listed, number
 from railwright.cli.layout import labelled
 from railwright.cli.running import Run
-from railwright.design.model import Design
-from railwright.design.store import read_folder
-from railwright.design.trace import follow
-from railwright.design.trace.model import Cable, End, Link, Route, Trace, in_words, network_of, walked
+from railwright.core.text import count, listed, number
+from railwright.model.design.model import Design
+from railwright.model.design.store import read_folder
+from railwright.model.design.trace import follow
+from railwright.model.design.trace.model import Cable, End, Link, Route, Trace, in_words, network_of, walked
 
 _MOST_IN_FULL = 4
 

@@ -5,21 +5,21 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from railwright.api.reading import opened
-from railwright.base.errors import refuse
-from railwright.base.text import count, listed, quoted, suggest
-from railwright.base.units import size
 from railwright.cli import summary
 from railwright.cli.options import parsed, words_in
 from railwright.cli.running import FAILED, MISSING_EVIDENCE, Run
-from railwright.design.tables import FABRICS
+from railwright.core.errors import refuse
+from railwright.core.text import count, listed, quoted, suggest
+from railwright.core.units import size
 from railwright.intent import Intent
-from railwright.spec.values import numbers_in
-from railwright.twin import export as exporting
-from railwright.twin import verdicts
-from railwright.twin.drills import CHECKS, programme
-from railwright.twin.machine import Machine, fitting_lab
-from railwright.twin.part import Part, chosen_part
-from railwright.twin.steps import Expected, Step
+from railwright.lab.twin import export as exporting
+from railwright.lab.twin import verdicts
+from railwright.lab.twin.failover_tests import CHECKS, programme
+from railwright.lab.twin.machine import Machine, fitting_lab
+from railwright.lab.twin.part import Part, chosen_part
+from railwright.lab.twin.steps import Expected, Step
+from railwright.model.design.tables import FABRICS
+from railwright.model.spec.values import numbers_in
 
 
 @dataclass(frozen=True)

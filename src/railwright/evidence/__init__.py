@@ -3,7 +3,8 @@
 from functools import cache
 from importlib import import_module
 
-from railwright.evidence.format import Ask, Format, Table
+from railwright.model.observations.command import Command
+from railwright.model.observations.format import Format, Table
 
 SUBJECTS = ("cabling", "links", "hosts", "nvlink", "cooling")
 
@@ -23,5 +24,5 @@ def formats_of(subject: str) -> tuple[Format, ...]:
     return tuple(import_module(f"{__name__}.{subject}").FORMATS)
 
 
-def asks(subject: str) -> tuple[Ask, ...]:
-    return tuple(import_module(f"{__name__}.{subject}").ASKS)
+def asks(subject: str) -> tuple[Command, ...]:
+    return tuple(import_module(f"{__name__}.{subject}").COMMANDS)

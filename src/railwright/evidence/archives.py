@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from railwright.base.files import refuse_file
-from railwright.base.text import quoted
-from railwright.base.units import size
+from railwright.core.files import refuse_file
+from railwright.core.text import quoted
+from railwright.core.units import size
 
 MOST_BYTES, MOST_ENTRIES = 10_000_000_000, 1_000_000
 """A full reading has some 2,700 entries for each rack."""

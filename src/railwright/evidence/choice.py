@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from railwright.base.files import read_bytes, refuse_file
+from railwright.core.files import read_bytes, refuse_file
 
 CHOICE = "collect.json"
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from railwright.base.errors import InputError, Problem
-from railwright.base.files import read_bytes
-from railwright.base.text import quoted
-from railwright.design.model import Design
+from railwright.core.errors import InputError, Problem
+from railwright.core.files import read_bytes
+from railwright.core.text import quoted
 from railwright.evidence.choice import Choice, choice_in
-from railwright.spec.document import read_document
+from railwright.model.design.model import Design
+from railwright.model.spec.document import read_document
 
 ABOUT, CLUSTER, SYNTHETIC = "reading.yaml", "_cluster", "synthetic"
 """A file whose name starts with the last is made up, wherever it has been copied to."""

@@ -10,9 +10,9 @@ from hashlib import sha256
 
 import polars as pl
 
-from railwright.base.text import quoted
+from railwright.core.text import quoted
 from railwright.evidence import formats
-from railwright.evidence.format import Format, Row, Source, Table, Unreadable
+from railwright.model.observations.format import Format, Row, Source, Table, Unreadable
 
 MOST_FILE_BYTES = 256_000_000
 _BYTES_AT_ONCE = 8_000_000
@@ -37,19 +37,19 @@ class Parsed:
 
 @cache
 def _marks() -> list[str]:
-    return list(dict.fromkeys(mark for one in formats() for mark in one.marks))
+    return list(dict.fromkeys(mark for one in formats() for mark in one.signatures))
 
 
 @lru_cache(maxsize=1024)
-def _with_marks(marks: frozenset[str]) -> tuple[Format, ...]:
-    return tuple(one for one in formats() if not one.marks or not marks.isdisjoint(one.marks))
+def _with_signatures(signatures: frozenset[str]) -> tuple[Format, ...]:
+    return tuple(one for one in formats() if not one.signatures or not signatures.isdisjoint(one.signatures))
 
 
 def _marked(sources: Sequence[Source]) -> list[tuple[Format, ...]]:
-    """The formats whose marks each holds. One pass over all the texts finds all marks."""
+    """The formats whose signatures each holds. One pass over all the texts finds all signatures."""
     texts = pl.Series([source.text for source in sources], dtype=pl.String)
-    marks = texts.str.extract_many(_marks(), overlapping=True).list.unique().to_list()
-    return [_with_marks(frozenset(own)) for own in marks]
+    signatures = texts.str.extract_many(_marks(), overlapping=True).list.unique().to_list()
+    return [_with_signatures(frozenset(own)) for own in signatures]
 
 
 def parsed(raw: bytes | str) -> Parsed:

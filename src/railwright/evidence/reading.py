@@ -12,15 +12,15 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright.base.files import refuse_file
-from railwright.base.parallel import mapped
-from railwright.base.progress import Progress, silent
-from railwright.base.text import count
-from railwright.base.units import ceil_div
-from railwright.design.tables import look_up
+from railwright.core.files import refuse_file
+from railwright.core.parallel import mapped
+from railwright.core.progress import Progress, silent
+from railwright.core.text import count
+from railwright.core.units import ceil_div
 from railwright.evidence import archives, known_tables, parsing
 from railwright.evidence.folders import SYNTHETIC, Reading, files_of, readings_in
-from railwright.evidence.format import Table
+from railwright.model.design.tables import look_up
+from railwright.model.observations.format import Table
 
 _LEAST_FILES_AT_ONCE, _MOST_BATCHES = 500, 129
 """Each batch pays for a frame of every table. The first is read alone, and the rest divide evenly among the cores."""

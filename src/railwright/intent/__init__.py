@@ -5,8 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from railwright.base.errors import InputError
-from railwright.design.model import Design
+from railwright.core.errors import InputError
 from railwright.intent import access, dhcp, dns, features, tenant_limits
 from railwright.intent.addressing import Addressing
 from railwright.intent.dependencies import Dependency, dependencies
@@ -17,6 +16,7 @@ from railwright.intent.ports import link_settings
 from railwright.intent.servers import Server, Servers, chosen_servers
 from railwright.intent.switches import Switches
 from railwright.intent.tenancy import Tenancy
+from railwright.model.design.model import Design
 
 
 class Intent:

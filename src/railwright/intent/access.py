@@ -6,11 +6,11 @@ from ipaddress import IPv4Network, collapse_addresses
 
 import polars as pl
 
-from railwright.base.errors import Problem
-from railwright.design.tables import FABRICS, look_up
+from railwright.core.errors import Problem
 from railwright.intent.addressing import Addressing, as_number, covering
 from railwright.intent.servers import Servers, addresses
-from railwright.spec.values import span_text
+from railwright.model.design.tables import FABRICS, look_up
+from railwright.model.spec.values import span_text
 
 ANYWHERE, OUTSIDE, SAME_TENANT = "anywhere", "outside", "same-tenant"
 BOOT_PROBE_PORT = 6969

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from railwright.design.model import Design
-from railwright.design.tables import dotted_quad
+from railwright.model.design.model import Design
+from railwright.model.design.tables import dotted_quad
 
 IN_BAND = ("inband", "support", "storage")
 OUT_OF_BAND = ("oob", "facility", "recovery")

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from railwright.design.model import Design
 from railwright.intent.roce import LOSSLESS_BUFFER_PERCENT, XON_BYTES
+from railwright.model.design.model import Design
 
 
 def shared_buffer_bytes(design: Design) -> pl.Expr:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from railwright.base.errors import InputError, Problem
-from railwright.base.text import quoted, suggest
-from railwright.catalog.software import Place, Service
+from railwright.core.errors import InputError, Problem
+from railwright.core.text import quoted, suggest
 from railwright.intent.addressing import Addressing
 from railwright.intent.servers import Servers, addresses
+from railwright.model.catalog.software import Place, Service
 
 _ON_THE_SERVERS = {"inband": ("dhcp", "dns", "time", "boot"), "oob": ("oob-dhcp", "oob-dns", "oob-time")}
 _ON_THE_FIRST = ("dhcp", "boot", "oob-dhcp")

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from railwright.catalog.software import System
-from railwright.design.model import Design
-from railwright.design.tables import look_up
 from railwright.intent.addressing import Addressing
 from railwright.intent.rows import streamed
 from railwright.intent.servers import Server, Servers, addresses, ztp_url
 from railwright.intent.subnets import BOOTING
 from railwright.intent.switch import Vlan
 from railwright.intent.tenant_vrfs import vlan_of
+from railwright.model.catalog.software import System
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
 
 
 class Reservation(NamedTuple):

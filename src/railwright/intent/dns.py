@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from railwright.design.tables import look_up
 from railwright.intent.addressing import IN_BAND, OUT_OF_BAND, Addressing
 from railwright.intent.hosts import HOST_ROLES
 from railwright.intent.servers import Server, Servers
+from railwright.model.design.tables import look_up
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from itertools import count
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.design.model import Design
+from railwright.core.errors import refuse
 from railwright.intent.addressing import Addressing
 from railwright.intent.servers import Servers
 from railwright.intent.switch import EVERYWHERE, PeerGroup, PrefixList, PrefixRule
-from railwright.spec.section import RESERVED_ASNS
+from railwright.model.design.model import Design
+from railwright.model.spec.section import RESERVED_ASNS
 
 _LONGEST_SUBNET = 30
 """Routes to single hosts stay inside."""

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from railwright.base.errors import Problem
-from railwright.base.text import listed
-from railwright.catalog.software import Feature
-from railwright.design.model import Design
-from railwright.design.tables import FABRICS
+from railwright.core.errors import Problem
+from railwright.core.text import listed
 from railwright.intent import roce
-from railwright.spec.model import Compute, Spec
+from railwright.model.catalog.software import Feature
+from railwright.model.design.model import Design
+from railwright.model.design.tables import FABRICS
+from railwright.model.spec.model import Compute, Spec
 
 _WITH_ROCE = ("compute", "converged")
 _ROCE_KEYS = ("mode", "dscp", "priority", "share", "cnp_dscp", "cnp_priority", "ecn", "pfc.priorities")

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from railwright.design.tables import dotted_quad, look_up
 from railwright.intent import roce
 from railwright.intent.addressing import IN_BAND, Addressing, as_number, bare
 from railwright.intent.ports import ends_of
@@ -15,6 +14,7 @@ from railwright.intent.servers import Servers, addresses
 from railwright.intent.switch import EVERYWHERE, Marking
 from railwright.intent.tenancy import Tenancy
 from railwright.intent.tenant_vrfs import vlan_of
+from railwright.model.design.tables import dotted_quad, look_up
 
 HOST_ROLES = ("node", "support")
 _FIRST_TABLE = 101

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from railwright.base.text import label
+from railwright.core.text import label
 from railwright.intent.rows import grouped
 from railwright.intent.tenancy import Tenancy
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from railwright.design.tables import look_up
 from railwright.intent import roce
 from railwright.intent.addressing import OUT_OF_BAND, Addressing, bare
 from railwright.intent.exits import exits, foreign_asns, whose_asn
@@ -15,6 +14,7 @@ from railwright.intent.ports import configured, ends_of
 from railwright.intent.rows import grouped
 from railwright.intent.servers import Servers, addresses
 from railwright.intent.switch import Marking, PrefixRule
+from railwright.model.design.tables import look_up
 
 
 class Jack(NamedTuple):

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from railwright.design.model import Design
-from railwright.design.tables import ALL_BETWEEN_SWITCHES, BETWEEN_SWITCHES, ON_A_JACK, look_up
 from railwright.intent import roce
 from railwright.intent.features import lacks
 from railwright.intent.tenancy import Tenancy
+from railwright.model.design.model import Design
+from railwright.model.design.tables import ALL_BETWEEN_SWITCHES, BETWEEN_SWITCHES, ON_A_JACK, look_up
 
 UNDERLAY = "fabric"
 """The peer group of links between switches."""

@@ -3,10 +3,10 @@
 from fractions import Fraction
 from math import ceil
 
-from railwright.base.units import ceil_div, round_up
-from railwright.catalog.software import Buffer, Ecn, System
+from railwright.core.units import ceil_div, round_up
 from railwright.intent.switch import Marking, Pfc, Qos
-from railwright.spec import qos as asked
+from railwright.model.catalog.software import Buffer, Ecn, System
+from railwright.model.spec import qos as asked
 
 LOSSLESS_BUFFER_PERCENT = 90
 """As in NVIDIA's GB300 configurations."""

@@ -8,10 +8,10 @@ from ipaddress import IPv4Address, IPv4Network
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import label, quoted
-from railwright.catalog.software import Place
+from railwright.core.errors import refuse
+from railwright.core.text import label, quoted
 from railwright.intent.addressing import IN_BAND, Addressing
+from railwright.model.catalog.software import Place
 
 DEFAULT_SERVERS = 2
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import polars as pl
 
-from railwright.design.model import Design
-from railwright.design.tables import look_up
 from railwright.intent.addressing import OUT_OF_BAND, Addressing
 from railwright.intent.ports import JACK_MTU, configured
 from railwright.intent.servers import Servers, addresses
 from railwright.intent.switch import Bond, Filter, FilterRule, Vlan, Vrf
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
 
 BOOTING = ("inband", "support", *OUT_OF_BAND)
 """Networks whose hosts ask DHCP."""

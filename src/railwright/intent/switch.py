@@ -8,7 +8,7 @@ from fractions import Fraction
 from ipaddress import IPv4Address, IPv4Network
 from typing import Literal, NamedTuple
 
-from railwright.catalog.software import Ecn
+from railwright.model.catalog.software import Ecn
 
 KEEPALIVE_S, HOLD_S = 3, 9
 """Of every BGP session."""

@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from railwright.design.tables import look_up
 from railwright.intent import features, roce, subnets
 from railwright.intent.addressing import bare
 from railwright.intent.buffers import buffer_usage
@@ -32,6 +31,7 @@ from railwright.intent.switch import (
 from railwright.intent.tenancy import Tenancy
 from railwright.intent.tenant_vrfs import TenantVrfs, vlan_of
 from railwright.intent.usage import TABLES, table_usage, vrfs_on_switches
+from railwright.model.design.tables import look_up
 
 OVERLAY = PeerGroup("overlay", "overlay")
 STUBS = ("management", "interconnect")

@@ -11,10 +11,10 @@ from functools import cached_property
 
 import polars as pl
 
-from railwright.base.text import label
-from railwright.design.tables import look_up, tenant_number, tenant_vrf
+from railwright.core.text import label
 from railwright.intent.addressing import Addressing, as_number, bare, covering
 from railwright.intent.switch import Filter, FilterRule
+from railwright.model.design.tables import look_up, tenant_number, tenant_vrf
 
 MULTICAST_GROUPS = 1024
 """Of one NVLink domain. A partition's share is a multiple of 4, fixed when it is made."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.base.errors import Problem
-from railwright.base.text import quoted
+from railwright.core.errors import Problem
+from railwright.core.text import quoted
 from railwright.intent.ports import unconfigured
 from railwright.intent.servers import Servers
 from railwright.intent.tenancy import PLACES_ON_A_LEAF, PLACES_ON_A_PAIR, UNSOLD_KEY, Tenancy

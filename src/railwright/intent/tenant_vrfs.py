@@ -10,12 +10,12 @@ from functools import cached_property
 
 import polars as pl
 
-from railwright.design.tables import look_up
 from railwright.intent.addressing import as_number, covering
 from railwright.intent.rows import grouped
 from railwright.intent.subnets import route_target
 from railwright.intent.switch import EVERYWHERE, Filter, FilterRule, PrefixList, PrefixRule, Route, Vlan, Vrf
 from railwright.intent.tenancy import PLACES_ON_A_LEAF, PLACES_ON_A_PAIR, Tenancy
+from railwright.model.design.tables import look_up
 
 # These numbers are on live switches: they may be added to, and never changed.
 _FIRST_VRF_VLAN, _FIRST_VRF_VNI = 3100, 1_000_000

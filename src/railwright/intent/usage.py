@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from railwright.catalog.software import TableSizes
-from railwright.design.tables import look_up
 from railwright.intent.addressing import Addressing
 from railwright.intent.exits import Exit
 from railwright.intent.ports import configured
 from railwright.intent.tenant_vrfs import TenantVrfs
+from railwright.model.catalog.software import TableSizes
+from railwright.model.design.tables import look_up
 
 TABLES = ("routes", "neighbours", "macs")
 _LEAST_PATHS = 64

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from railwright.base.progress import Progress, silent
-from railwright.catalog.model import Catalog
-from railwright.design.model import Design, assembled
-from railwright.design.tables import conform, gpus_of, look_up
+from railwright.core.progress import Progress, silent
+from railwright.model.catalog.model import Catalog
+from railwright.model.design.model import Design, assembled
+from railwright.model.design.tables import conform, gpus_of, look_up
+from railwright.model.spec.model import Spec
 from railwright.plan import gpu_racks
 from railwright.plan.addresses import address, bond_numbers
 from railwright.plan.aggregation import aggregate
-from railwright.plan.brief import Brief
 from railwright.plan.cabling import Cabled, cable
 from railwright.plan.compute import compute_fabric
+from railwright.plan.context import PlanContext
 from railwright.plan.converged import converged_fabric
 from railwright.plan.floor import lay_out
 from railwright.plan.interconnect import interconnect
@@ -27,7 +28,6 @@ from railwright.plan.ports import assign_ports
 from railwright.plan.racking import NetworkRacks
 from railwright.plan.recovery import console_servers, operator_access
 from railwright.plan.tenants import holdings
-from railwright.spec.model import Spec
 
 _ROLES = {"compute": "scale-out", "converged": "storage in-band external", "oob": "out-of-band"}
 _ROLES_OF_KIND = {"storage": "storage", "support": "in-band"} | dict.fromkeys(
@@ -36,7 +36,7 @@ _ROLES_OF_KIND = {"storage": "storage", "support": "in-band"} | dict.fromkeys(
 
 
 def plan(spec: Spec, catalog: Catalog, progress: Progress = silent) -> Design:
-    brief = Brief(spec, catalog)
+    brief = PlanContext(spec, catalog)
 
     progress("Sizing and wiring the fabrics")
     nodes = gpu_racks.nodes(brief)
@@ -68,7 +68,7 @@ def _placed(parts: Parts, racks: NetworkRacks) -> Parts:
 
 
 def _today(
-    brief: Brief, cabled: Cabled, floor: pl.DataFrame, addressed: dict[str, pl.DataFrame]
+    brief: PlanContext, cabled: Cabled, floor: pl.DataFrame, addressed: dict[str, pl.DataFrame]
 ) -> dict[str, pl.DataFrame]:
     today, is_cord = pl.col("stage") <= brief.nodes_today, pl.col("kind") == "console"
     devices, cages = with_asns(brief.spec.addressing, cabled.devices).filter(today), cabled.cages.filter(today)

@@ -5,8 +5,8 @@ from ipaddress import IPv4Network
 
 import polars as pl
 
-from railwright.design.tables import ALL_BETWEEN_SWITCHES, FABRICS, at_end, dotted_quad, look_up
-from railwright.plan.brief import Brief
+from railwright.model.design.tables import ALL_BETWEEN_SWITCHES, FABRICS, at_end, dotted_quad, look_up
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import ordinal
 from railwright.plan.pools import allot, power_of_two, prefix_length
 
@@ -31,7 +31,7 @@ class Network:
     """Blocks that hang on one `device` alone, each with its `offset` and prefix `length`."""
 
 
-def address(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def address(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """The tables `addresses`, `networks` and `aggregates`."""
     columns = (
         "fabric",
@@ -130,7 +130,7 @@ def _loopbacks(devices: pl.DataFrame, fabric: str) -> Network:
     )
 
 
-def _compute(brief: Brief, links: pl.DataFrame) -> Network:
+def _compute(brief: PlanContext, links: pl.DataFrame) -> Network:
     plane, rail, rails = pl.col("plane") - 1, pl.col("rail") - 1, brief.platform.rails
     if brief.infiniband:
         size = power_of_two(links.height + FIRST_HOST + 1)
@@ -185,7 +185,7 @@ def _bridged(hosts: pl.DataFrame, gateways: pl.DataFrame, interface: str, anycas
     return pl.concat(rows), size * power_of_two(segments.height)
 
 
-def _converged(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) -> list[Network]:
+def _converged(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> list[Network]:
     vlans, own_pool = brief.spec.addressing.vlans, brief.spec.addressing.support
     leaves = devices.filter(fabric="converged", role="leaf").with_columns(segment="group")
 
@@ -206,7 +206,7 @@ def _converged(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) -> list
     ]
 
 
-def _out_of_band(brief: Brief, links: pl.DataFrame) -> list[Network]:
+def _out_of_band(brief: PlanContext, links: pl.DataFrame) -> list[Network]:
     vlans = brief.spec.addressing.vlans
 
     def switched(name: str, kind: str, vlan: int | None, seat: pl.Expr, purpose: str) -> Network:

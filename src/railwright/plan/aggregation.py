@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import count
-from railwright.base.units import ceil_div
-from railwright.design.model import Step
-from railwright.plan.brief import Brief, Cages
+from railwright.core.errors import refuse
+from railwright.core.text import count
+from railwright.core.units import ceil_div
+from railwright.model.design.model import Step
 from railwright.plan.clos import Demand, TooManyLeavesError, explain, size_clos
 from railwright.plan.clos_wiring import Plane, wire_clos
+from railwright.plan.context import Cages, PlanContext
 from railwright.plan.parts import (
     Block,
     Parts,
@@ -34,7 +34,7 @@ PEER_LINKS = 2
 GATEWAY = "operator-gateway"
 
 
-def aggregate(brief: Brief, below: Parts) -> Parts:
+def aggregate(brief: PlanContext, below: Parts) -> Parts:
     switches = below.devices.filter(pl.col("role") == "management").sort("stage", maintain_order=True)
     if brief.spec.oob.uplinks == "converged":
         return _into_converged(brief, switches, below)
@@ -49,7 +49,7 @@ def _uplinks(switches: pl.DataFrame, leaves: pl.Series, block: Block, reserved: 
     return links(rows, a, b, fabric="oob", kind="management-uplink", speed_gbps=UPLINK_GBPS)
 
 
-def _separately(brief: Brief, switches: pl.DataFrame) -> Parts:
+def _separately(brief: PlanContext, switches: pl.DataFrame) -> Parts:
     model = brief.spec.oob.switch or brief.architecture.aggregation_switch
     down = brief.cages(model, UPLINK_GBPS, "oob.switch")
     up = brief.cages(model, max(gbps for gbps in brief.catalog.speeds(model) if gbps <= 400), "oob.switch")
@@ -79,7 +79,7 @@ def _separately(brief: Brief, switches: pl.DataFrame) -> Parts:
     return replace(combine(parts), steps=(Step("oob", "Leaves", working, f"{2 * pairs:,}"), *explain(clos)))
 
 
-def _leaves(brief: Brief, cages: Cages, stages: pl.Series, site: str) -> pl.DataFrame:
+def _leaves(brief: PlanContext, cages: Cages, stages: pl.Series, site: str) -> pl.DataFrame:
     pair, side = pl.col("pair"), pl.col("side")
     name, stage = pl.format("oob-leaf-{}{}", numbered(pair, 3), pick("ab", side)), pick(stages, pair)
     return devices(
@@ -99,7 +99,7 @@ def _leaves(brief: Brief, cages: Cages, stages: pl.Series, site: str) -> pl.Data
     )
 
 
-def _gateway(brief: Brief, leaves: pl.Series) -> Parts:
+def _gateway(brief: PlanContext, leaves: pl.Series) -> Parts:
     """The operator's everyday way in, which stands with the customer's routers."""
     side = pl.col("side")
     port = pl.format("port{}", side + 1)
@@ -117,7 +117,7 @@ def _gateway(brief: Brief, leaves: pl.Series) -> Parts:
     )
 
 
-def _into_converged(brief: Brief, switches: pl.DataFrame, below: Parts) -> Parts:
+def _into_converged(brief: PlanContext, switches: pl.DataFrame, below: Parts) -> Parts:
     """Each goes to the newest pair of node leaves that is installed when it is and has room; failing that, any pair."""
     leaves = below.devices.filter(pl.col("side") < 2, fabric="converged", role="leaf").sort("group", "side")
     cages = brief.cages(leaves["model"][0], UPLINK_GBPS, "oob.uplinks")

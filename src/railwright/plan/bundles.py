@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from railwright.base.errors import InputError, refuse
-from railwright.base.text import number
-from railwright.catalog.model import Catalog
-from railwright.plan.brief import Brief
+from railwright.core.errors import InputError, refuse
+from railwright.core.text import number
+from railwright.model.catalog.model import Catalog
+from railwright.plan.context import PlanContext
 from railwright.plan.media import Choice, End, Need, Plug, choices
 
 _ALIKE = ("fabric", "kind", "speed_gbps", "module", *(f"{s}_{c}" for s in "ab" for c in ("kind", "vendor", "slots")))
@@ -35,7 +35,7 @@ def chained(a: pl.Series, b: pl.Series) -> pl.Series:
             return pl.Series(first)
 
 
-def with_media(brief: Brief, links: pl.DataFrame) -> tuple[pl.DataFrame, list[Choice]]:
+def with_media(brief: PlanContext, links: pl.DataFrame) -> tuple[pl.DataFrame, list[Choice]]:
     """The links with their `choice` among those returned, what it plugs in at each end, and whether it is `trunked`."""
     links = links.with_columns(bundle=chained(links["a_seat"], links["b_seat"]))
     bundles = _bundles(brief, links)
@@ -57,7 +57,7 @@ def with_media(brief: Brief, links: pl.DataFrame) -> tuple[pl.DataFrame, list[Ch
     return links.hstack(described).with_columns(trunked=pl.Series(trunked[own])), considered
 
 
-def _bundles(brief: Brief, links: pl.DataFrame) -> pl.DataFrame:
+def _bundles(brief: PlanContext, links: pl.DataFrame) -> pl.DataFrame:
     structured, seats = brief.spec.media.structured, [pl.col(f"{side}_seat") for side in "ab"]
     bundles = links.group_by("bundle", maintain_order=True).agg(
         pl.col(*_ALIKE).first(),
@@ -76,7 +76,7 @@ def _bundles(brief: Brief, links: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _need(brief: Brief, row: dict[str, Any]) -> Need:
+def _need(brief: PlanContext, row: dict[str, Any]) -> Need:
     a, b = (End(row[f"{side}_kind"], row[f"{side}_vendor"], row[f"{side}_slots"]) for side in "ab")
     protocol = brief.protocol if row["fabric"] == "compute" else "ethernet"
     return Need(row["fabric"], a, b, row["speed_gbps"], protocol, row["one_to_one"], row["fibre_only"], row["module"])

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from railwright.design.tables import SCHEMAS, at_end, look_up, socket_letter
-from railwright.plan.brief import Brief
+from railwright.model.design.tables import SCHEMAS, at_end, look_up, socket_letter
 from railwright.plan.bundles import chained, with_media
+from railwright.plan.context import PlanContext
 from railwright.plan.dead_ports import move_dead_ports
 from railwright.plan.media import Choice
 from railwright.plan.naming import site_labels
@@ -37,7 +37,7 @@ class Cabled:
     """With any panels and cassettes."""
 
 
-def cable(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> Cabled:
+def cable(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> Cabled:
     links, chosen = with_media(brief, _routed(brief, devices, links.with_columns(link=ordinal()), floor))
     links = _labelled(links)
     direct = links.filter(~pl.col("trunked"))
@@ -57,7 +57,7 @@ def cable(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.Da
     return Cabled(links, cables, paths, _cages(links), dead_ports, devices)
 
 
-def _routed(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> pl.DataFrame:
+def _routed(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> pl.DataFrame:
     """Adds the lengths and stages, and at each end its `seat`: a number for that cage of that device."""
     vendors = {model: switch.vendor for model, switch in brief.catalog.switches.items()}
     places = look_up(devices, floor.select(PLACE), "rack").with_columns(
@@ -116,7 +116,7 @@ def _labelled(links: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _cables(brief: Brief, links: pl.DataFrame, chosen: list[Choice]) -> pl.DataFrame:
+def _cables(brief: PlanContext, links: pl.DataFrame, chosen: list[Choice]) -> pl.DataFrame:
     """Every leg of an assembly has the same length, so its longest route decides."""
     cables = links.group_by("first", maintain_order=True).agg(
         pl.col("cable", "fabric", "choice").first(), pl.col("routed_m").max(), pl.col("stage").min()
@@ -133,7 +133,7 @@ def _cables(brief: Brief, links: pl.DataFrame, chosen: list[Choice]) -> pl.DataF
     return look_up(cables, pl.DataFrame(stock, {**schema, **texts}, orient="row"), ["choice", "routed_m"])
 
 
-def _loss_db(brief: Brief, links: pl.DataFrame, paths: pl.DataFrame, cables: pl.DataFrame) -> pl.Series:
+def _loss_db(brief: PlanContext, links: pl.DataFrame, paths: pl.DataFrame, cables: pl.DataFrame) -> pl.Series:
     """The fibre and the mated pairs between the modules; a cassette has two. Other sites' spans are judged by reach."""
     structured = brief.spec.media.structured
     crossed = look_up(paths.select("link", "cable"), cables.select("cable", "length_m"), "cable")

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from railwright.base.errors import refuse
-from railwright.base.text import count, listed
-from railwright.base.units import ceil_div
-from railwright.design.model import Step
-from railwright.plan.brief import Cages
+from railwright.core.errors import refuse
+from railwright.core.text import count, listed
+from railwright.core.units import ceil_div
+from railwright.model.design.model import Step
+from railwright.plan.context import Cages
 
 
 class TooManyLeavesError(Exception):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from railwright.plan.brief import Brief, Cages
 from railwright.plan.clos import Clos
+from railwright.plan.context import Cages, PlanContext
 from railwright.plan.parts import (
     Block,
     Columns,
@@ -32,7 +32,7 @@ class Plane:
     """Where there are several planes, each keeps to its own racks; otherwise spines alternate."""
 
 
-def wire_clos(brief: Brief, clos: Clos, plane: Plane, leaves: pl.DataFrame, leaf_cages: Cages) -> Parts:
+def wire_clos(brief: PlanContext, clos: Clos, plane: Plane, leaves: pl.DataFrame, leaf_cages: Cages) -> Parts:
     """`leaves` come in the order that growth needs them. They are returned too, with their pods."""
     pod, index = ordinal() // clos.leaves_per_pod, ordinal() % clos.leaves_per_pod
     rails = clos.demand.together if clos.by_rail else 1
@@ -62,7 +62,7 @@ def _peer_links(clos: Clos, leaves: pl.DataFrame, common: Columns) -> pl.DataFra
 
 @dataclass(frozen=True)
 class _Tier:
-    brief: Brief
+    brief: PlanContext
     clos: Clos
     plane: Plane
     common: Columns

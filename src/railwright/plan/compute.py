@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from railwright.plan.brief import Brief
 from railwright.plan.clos_wiring import Plane, wire_clos
 from railwright.plan.compute_remarks import compute_remarks
 from railwright.plan.compute_size import Leaf, compute_steps, size_compute
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import (
     Block,
     Parts,
@@ -24,7 +24,7 @@ from railwright.plan.parts import (
 from railwright.plan.racking import beside_nodes
 
 
-def compute_fabric(brief: Brief, nodes: pl.DataFrame) -> Parts:
+def compute_fabric(brief: PlanContext, nodes: pl.DataFrame) -> Parts:
     leaf, clos = size_compute(brief)
     together = clos.demand.together
     by_plane = [_leaves(brief, leaf, plane, clos.demand.leaves // together, together) for plane in range(leaf.planes)]
@@ -39,7 +39,7 @@ def compute_fabric(brief: Brief, nodes: pl.DataFrame) -> Parts:
     return replace(fabric, steps=compute_steps(brief, leaf, clos), remarks=compute_remarks(brief, leaf, clos))
 
 
-def _leaves(brief: Brief, leaf: Leaf, plane: int, groups: int, together: int) -> pl.DataFrame:
+def _leaves(brief: PlanContext, leaf: Leaf, plane: int, groups: int, together: int) -> pl.DataFrame:
     group, number = pl.col("group"), pl.col("number")
     rails = numbered(number * leaf.rails, 1)
     if leaf.rails > 1:
@@ -63,7 +63,7 @@ def _leaves(brief: Brief, leaf: Leaf, plane: int, groups: int, together: int) ->
     )
 
 
-def _node_links(brief: Brief, leaf: Leaf, nodes: pl.DataFrame, leaves: pl.Series, together: int) -> pl.DataFrame:
+def _node_links(brief: PlanContext, leaf: Leaf, nodes: pl.DataFrame, leaves: pl.Series, together: int) -> pl.DataFrame:
     node, rail, port = pl.col("node"), pl.col("rail"), pl.col("port")
     adapter, ports = brief.platform.adapter, leaf.planes * leaf.links_per_plane
     plane, parallel = port // leaf.links_per_plane, port % leaf.links_per_plane

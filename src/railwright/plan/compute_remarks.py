@@ -3,15 +3,15 @@
 from dataclasses import replace
 from fractions import Fraction
 
-from railwright.base import units
-from railwright.base.findings import Finding
-from railwright.base.text import listed
-from railwright.plan.brief import Brief
+from railwright.core import units
+from railwright.core.findings import Finding
+from railwright.core.text import listed
 from railwright.plan.clos import Clos, size_clos
 from railwright.plan.compute_size import Leaf
+from railwright.plan.context import PlanContext
 
 
-def compute_remarks(brief: Brief, leaf: Leaf, clos: Clos) -> tuple[Finding, ...]:
+def compute_remarks(brief: PlanContext, leaf: Leaf, clos: Clos) -> tuple[Finding, ...]:
     remarks = []
     if _wasteful(clos) and not clos.demand.spines:
         message = (
@@ -31,7 +31,7 @@ def compute_remarks(brief: Brief, leaf: Leaf, clos: Clos) -> tuple[Finding, ...]
     return tuple(remarks)
 
 
-def _blocking_when_grown(brief: Brief, leaf: Leaf, clos: Clos) -> list[Finding]:
+def _blocking_when_grown(brief: PlanContext, leaf: Leaf, clos: Clos) -> list[Finding]:
     """The tables show only today's ratios."""
     if brief.nodes == brief.nodes_today or not leaf.uplinks:
         return []

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from railwright.base import units
-from railwright.base.errors import InputError, refuse
-from railwright.base.text import count, listed
-from railwright.base.units import ceil_div
-from railwright.design.model import Step
-from railwright.plan.brief import Brief, Cages
+from railwright.core import units
+from railwright.core.errors import InputError, refuse
+from railwright.core.text import count, listed
+from railwright.core.units import ceil_div
+from railwright.model.design.model import Step
 from railwright.plan.clos import Clos, Demand, TooManyLeavesError, explain, size_clos
+from railwright.plan.context import Cages, PlanContext
 
 SLOWEST_UPLINK_GBPS = 400
 """Slower links would share fibres at both ends, which no cable can sort out across a whole mesh."""
@@ -43,7 +43,7 @@ class Leaf:
         return Fraction(self.downlinks * self.usable_gbps, self.uplinks * self.up.gbps)
 
 
-def size_compute(brief: Brief) -> tuple[Leaf, Clos]:
+def size_compute(brief: PlanContext) -> tuple[Leaf, Clos]:
     spec, leaf = brief.spec.compute, _filled(brief, _empty_leaf(brief))
     together = brief.platform.rails // leaf.rails
     pod_nodes = brief.pairing.pod_nodes
@@ -67,7 +67,7 @@ def size_compute(brief: Brief) -> tuple[Leaf, Clos]:
         raise refuse(brief.size_key, message, "Plan fewer, or put more nodes on a leaf.") from None
 
 
-def _empty_leaf(brief: Brief) -> Leaf:
+def _empty_leaf(brief: PlanContext) -> Leaf:
     spec, pairing, rails = brief.spec.compute, brief.pairing, brief.platform.rails
     planes, model = spec.planes or pairing.planes, spec.switch or pairing.switch
     gbps, ports = _split_adapter(brief, planes)
@@ -85,7 +85,7 @@ def _empty_leaf(brief: Brief) -> Leaf:
     return Leaf(planes, ports // planes, per_leaf, down, up, usable_gbps)
 
 
-def _split_adapter(brief: Brief, planes: int) -> tuple[int, int]:
+def _split_adapter(brief: PlanContext, planes: int) -> tuple[int, int]:
     """The speed and number of the links of one cage: as few as give every plane the same share."""
     adapter, asked = brief.platform.adapter, brief.spec.compute.bandwidth_per_gpu
     total = asked * adapter.gpus // adapter.cages if asked else adapter.gbps
@@ -104,7 +104,7 @@ def _split_adapter(brief: Brief, planes: int) -> tuple[int, int]:
     )
 
 
-def _filled(brief: Brief, leaf: Leaf) -> Leaf:
+def _filled(brief: PlanContext, leaf: Leaf) -> Leaf:
     spec, per_node = brief.spec.compute, leaf.rails * leaf.links_per_plane
     all_rails = leaf.rails == brief.platform.rails
 
@@ -123,7 +123,7 @@ def _filled(brief: Brief, leaf: Leaf) -> Leaf:
     raise _too_few_ports(brief, serving(choices[-1]))
 
 
-def _too_few_ports(brief: Brief, leaf: Leaf) -> InputError:
+def _too_few_ports(brief: PlanContext, leaf: Leaf) -> InputError:
     spec = brief.spec.compute
     key = "downlinks" if spec.downlinks else "leaves" if spec.leaves else "oversubscription"
     return refuse(
@@ -134,7 +134,7 @@ def _too_few_ports(brief: Brief, leaf: Leaf) -> InputError:
     )
 
 
-def _pinned_nodes(brief: Brief, leaf: Leaf) -> int | None:
+def _pinned_nodes(brief: PlanContext, leaf: Leaf) -> int | None:
     spec, per_node = brief.spec.compute, leaf.rails * leaf.links_per_plane
     together = brief.platform.rails // leaf.rails
     if spec.downlinks and spec.downlinks % per_node:
@@ -152,7 +152,7 @@ def _pinned_nodes(brief: Brief, leaf: Leaf) -> int | None:
     return nodes
 
 
-def compute_steps(brief: Brief, leaf: Leaf, clos: Clos) -> tuple[Step, ...]:
+def compute_steps(brief: PlanContext, leaf: Leaf, clos: Clos) -> tuple[Step, ...]:
     together, ports = clos.demand.together, leaf.planes * leaf.links_per_plane
     groups, ratio = clos.demand.leaves // together, brief.spec.compute.oversubscription
     per_plane = f"{count(groups, 'group')} × {count(together, 'leaf')} × {count(leaf.planes, 'plane')}"

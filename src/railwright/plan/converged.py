@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import count
-from railwright.plan.brief import Brief
+from railwright.core.errors import refuse
+from railwright.core.text import count
 from railwright.plan.clos import Demand, TooManyLeavesError, explain, size_clos
 from railwright.plan.clos_wiring import Plane, wire_clos
+from railwright.plan.context import PlanContext
 from railwright.plan.converged_size import Converged, size_converged, usable_gbps
 from railwright.plan.parts import (
     Block,
@@ -30,7 +30,7 @@ from railwright.plan.services import attach
 _WORDS = {"all": "conv", "nodes": "conv", "storage": "stor", "border": "border", "services": "svc"}
 
 
-def converged_fabric(brief: Brief, nodes: pl.DataFrame) -> Parts:
+def converged_fabric(brief: PlanContext, nodes: pl.DataFrame) -> Parts:
     sized = size_converged(brief)
     leaves = _leaves(brief, sized)
     spines = 0 if sized.sets[0].serves == "all" else brief.spec.converged.spines
@@ -51,7 +51,7 @@ def converged_fabric(brief: Brief, nodes: pl.DataFrame) -> Parts:
     return replace(fabric, steps=sized.steps + (explain(clos) if clos.spines else ()))
 
 
-def _leaves(brief: Brief, sized: Converged) -> pl.DataFrame:
+def _leaves(brief: PlanContext, sized: Converged) -> pl.DataFrame:
     sets = pl.DataFrame(sized.sets).with_columns(group=ordinal(), number=ordinal("serves"))
     rows = sets.with_columns(side=pl.int_ranges("leaves")).explode("side")
     serves, side = pl.col("serves"), pl.col("side")
@@ -82,7 +82,7 @@ def _leaves(brief: Brief, sized: Converged) -> pl.DataFrame:
     )
 
 
-def _node_links(brief: Brief, sized: Converged, nodes: pl.DataFrame, leaves: pl.Series) -> pl.DataFrame:
+def _node_links(brief: PlanContext, sized: Converged, nodes: pl.DataFrame, leaves: pl.Series) -> pl.DataFrame:
     node, dpu, port = pl.col("node"), pl.col("dpu"), pl.col("port")
     dpus, place = brief.platform.dpus, node % sized.nodes_per_pair
     name = pick((name for card in dpus for name in card.ports), dpu * 2 + port)

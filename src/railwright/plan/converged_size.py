@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from math import lcm
 
-from railwright.base import units
-from railwright.base.errors import refuse
-from railwright.base.text import count
-from railwright.base.units import ceil_div, round_up
-from railwright.design.model import Step
-from railwright.plan.brief import Brief, Cages
+from railwright.core import units
+from railwright.core.errors import refuse
+from railwright.core.text import count
+from railwright.core.units import ceil_div, round_up
+from railwright.model.design.model import Step
+from railwright.plan.context import Cages, PlanContext
 from railwright.plan.services import Service, size_services
 
 UPLINK_GBPS = 400
@@ -40,13 +40,13 @@ class Converged:
     steps: tuple[Step, ...]
 
 
-def usable_gbps(brief: Brief) -> int:
+def usable_gbps(brief: PlanContext) -> int:
     """What one DPU port carries while the other is busy too."""
     dpu = brief.platform.dpus[0]
     return min(dpu.port_gbps, dpu.limit_gbps // len(dpu.ports))
 
 
-def size_converged(brief: Brief) -> Converged:
+def size_converged(brief: PlanContext) -> Converged:
     spec = brief.spec.converged
     model = spec.switch or brief.architecture.converged_switch
     down = brief.cages(model, brief.platform.dpus[0].port_gbps, "converged.switch")
@@ -62,7 +62,7 @@ def size_converged(brief: Brief) -> Converged:
     return _leaf_and_spine(brief, down, up, services)
 
 
-def _lone_pair(brief: Brief, down: Cages, up: Cages, services: tuple[Service, ...]) -> tuple[Converged, int]:
+def _lone_pair(brief: PlanContext, down: Cages, up: Cages, services: tuple[Service, ...]) -> tuple[Converged, int]:
     """The peer link takes over one leaf's storage and border traffic, should those links fail."""
     outward = sum(s.total_links // 2 * s.cages.gbps for s in services if s.kind != "support")
     peer = round_up(max(2, ceil_div(outward, up.gbps)), 2)
@@ -82,7 +82,9 @@ def _lone_pair(brief: Brief, down: Cages, up: Cages, services: tuple[Service, ..
     return Converged(down, up, brief.nodes, peer, (LeafSet("all", 2, 1),), placed, steps), cages
 
 
-def _leaf_and_spine(brief: Brief, down: Cages, up: Cages, services: tuple[Service, Service, Service]) -> Converged:
+def _leaf_and_spine(
+    brief: PlanContext, down: Cages, up: Cages, services: tuple[Service, Service, Service]
+) -> Converged:
     nodes, uplinks = _node_leaf(brief, down, up)
     sets = [LeafSet("nodes", 2, first + 1) for first in range(0, brief.nodes, nodes)]
     node_leaves, free = 2 * len(sets), up.count - up.needed_for(uplinks)
@@ -117,7 +119,7 @@ def _leaf_and_spine(brief: Brief, down: Cages, up: Cages, services: tuple[Servic
     return Converged(down, up, nodes, uplinks, tuple(sets), tuple(placed), steps)
 
 
-def _node_leaf(brief: Brief, down: Cages, up: Cages) -> tuple[int, int]:
+def _node_leaf(brief: PlanContext, down: Cages, up: Cages) -> tuple[int, int]:
     """The most nodes, in whole racks, that a pair has room for; and the uplinks that each leaf then needs."""
     spec, per_node, per_rack = brief.spec.converged, len(brief.platform.dpus), brief.platform.nodes_per_rack
     for nodes in range(down.ports // per_node // per_rack * per_rack, 0, -per_rack):

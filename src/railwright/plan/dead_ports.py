@@ -5,16 +5,18 @@ from typing import Any
 
 import polars as pl
 
-from railwright.base.errors import InputError, refuse
-from railwright.base.text import listed, quoted
-from railwright.design.tables import cage_named
-from railwright.plan.brief import Brief
+from railwright.core.errors import InputError, refuse
+from railwright.core.text import listed, quoted
+from railwright.model.design.tables import cage_named
+from railwright.plan.context import PlanContext
 
 _END = ("cage", "port", "slot", "slots", "seat", "socket", "fan", "module", "kind", "block", "plug")
 _NEW_SEATS = 2**40
 
 
-def move_dead_ports(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def move_dead_ports(
+    brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The links; and the dead ports, as ends for the port budget."""
     dead: list[tuple[str, int, int, int]] = []
     for number, (place, spare) in enumerate(brief.spec.overrides.ports.items()):
@@ -51,7 +53,7 @@ def move_dead_ports(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) ->
 
 @dataclass(frozen=True)
 class _Switch:
-    brief: Brief
+    brief: PlanContext
     key: str
     device: str
     model: str

@@ -11,13 +11,13 @@ from math import isqrt
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import count
-from railwright.base.units import ceil_div
+from railwright.core.errors import refuse
+from railwright.core.text import count
+from railwright.core.units import ceil_div
+from railwright.model.spec.site import Floor
 from railwright.plan import surveyed
-from railwright.plan.brief import Brief
+from railwright.plan.context import PlanContext
 from railwright.plan.layout import CENTRAL, RACKS_PER_BAY, bay_rack_of, cdu_position_name, gpu_rack_name
-from railwright.spec.site import Floor
 
 GALLERY_POSITIONS = 5
 """Left empty between CDUs that stand outside and their row."""
@@ -27,7 +27,7 @@ Place = tuple[str, str, int | None] | None
 Row = list[Place]
 
 
-def lay_out(brief: Brief, network_racks: Mapping[int, Sequence[str]]) -> pl.DataFrame:
+def lay_out(brief: PlanContext, network_racks: Mapping[int, Sequence[str]]) -> pl.DataFrame:
     """Every rack at the final size, given those of each zone's network rows."""
     floor = brief.spec.floor
     halls, central = _halls(brief, network_racks)
@@ -74,7 +74,7 @@ def _refuse_what_is_not_there(floor: Floor, halls: list[list[Row]]) -> None:
             raise refuse(f"floor.blocked[{number}]", message, "Name a row that `racks.csv` has, or remove this.")
 
 
-def _halls(brief: Brief, network_racks: Mapping[int, Sequence[str]]) -> tuple[list[list[Row]], int]:
+def _halls(brief: PlanContext, network_racks: Mapping[int, Sequence[str]]) -> tuple[list[list[Row]], int]:
     """Each hall's rows, and how many halls at the end of the list hold network racks alone."""
     layout, gpu_rows = brief.layout, list(_gpu_rows(brief))
     width = layout.per_row * 3 // 2
@@ -101,7 +101,7 @@ def _in_the_middle(rows: list[Row], inserted: list[Row]) -> list[Row]:
     return rows[:half] + inserted + rows[half:]
 
 
-def _gpu_rows(brief: Brief) -> Iterator[Row]:
+def _gpu_rows(brief: PlanContext) -> Iterator[Row]:
     """A last, short row keeps the positions of a full one, so that its bays line up with those of the others."""
     layout, served, placement = brief.layout, brief.platform.racks_per_cdu, brief.spec.floor.cdus
     width = min(layout.per_row, ceil_div(brief.racks, RACKS_PER_BAY) * RACKS_PER_BAY)

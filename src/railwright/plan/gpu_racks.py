@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from railwright.plan.brief import Brief
+from railwright.plan.context import PlanContext
 from railwright.plan.layout import bay_rack_of, cdu_position_name, gpu_rack_name
 from railwright.plan.parts import Columns, devices, grid, no_devices, numbered, pick
 
 rack, unit = pl.col("rack"), pl.col("unit")
 
 
-def _standing_in(brief: Brief, rack: pl.Expr) -> Columns:
+def _standing_in(brief: PlanContext, rack: pl.Expr) -> Columns:
     return {
         "rack": gpu_rack_name(rack),
         "stage": rack * brief.platform.nodes_per_rack + 1,
@@ -19,7 +19,7 @@ def _standing_in(brief: Brief, rack: pl.Expr) -> Columns:
     }
 
 
-def _counted(brief: Brief, slot: pl.Expr, slots: int) -> pl.Expr:
+def _counted(brief: PlanContext, slot: pl.Expr, slots: int) -> pl.Expr:
     """From 0, in the direction that the site numbers its trays."""
     return slot if brief.spec.floor.trays_from == "bottom" else slots - 1 - slot
 
@@ -28,7 +28,7 @@ def _names(rack: pl.Expr, word: str, unit: pl.Expr, units: int) -> pl.Expr:
     return pl.concat_str(gpu_rack_name(rack), pl.lit(f"-{word}"), numbered(unit, len(str(units))))
 
 
-def nodes(brief: Brief) -> pl.DataFrame:
+def nodes(brief: PlanContext) -> pl.DataFrame:
     platform, node = brief.platform, pl.col("node")
     rack, slot = node // platform.nodes_per_rack, node % platform.nodes_per_rack
     tray = _counted(brief, slot, platform.nodes_per_rack)
@@ -47,12 +47,12 @@ def nodes(brief: Brief) -> pl.DataFrame:
     )
 
 
-def rack_equipment(brief: Brief) -> pl.DataFrame:
+def rack_equipment(brief: PlanContext) -> pl.DataFrame:
     """All but the nodes. Within one kind, rack by rack from the lowest unit."""
     return pl.concat([*_rack_parts(brief), *_cooling(brief), no_devices()])
 
 
-def _rack_parts(brief: Brief) -> list[pl.DataFrame]:
+def _rack_parts(brief: PlanContext) -> list[pl.DataFrame]:
     platform = brief.platform
 
     def each_rack(word: str, units: tuple[int, ...], number: pl.Expr, **columns: object) -> pl.DataFrame:
@@ -80,7 +80,7 @@ def _rack_parts(brief: Brief) -> list[pl.DataFrame]:
     return found
 
 
-def _cooling(brief: Brief) -> list[pl.DataFrame]:
+def _cooling(brief: PlanContext) -> list[pl.DataFrame]:
     equipment, found = brief.catalog.equipment, []
     if brief.spec.cooling.rear_doors:
         name = pl.format("{}-door", gpu_rack_name(rack))

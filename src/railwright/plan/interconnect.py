@@ -2,11 +2,12 @@
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import count
-from railwright.catalog.model import Catalog
-from railwright.design.model import Step
-from railwright.plan.brief import Brief
+from railwright.core.errors import refuse
+from railwright.core.text import count
+from railwright.model.catalog.model import Catalog
+from railwright.model.design.model import Step
+from railwright.model.spec.site import RemoteSite
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import (
     NEVER,
     Block,
@@ -20,7 +21,6 @@ from railwright.plan.parts import (
     pick,
     switch_port,
 )
-from railwright.spec.site import RemoteSite
 
 SITE_GBPS = 400
 
@@ -38,7 +38,7 @@ def _module_for(catalog: Catalog, site: RemoteSite) -> str:
     return site.module or max(coherent, key=lambda part: min(reach_m(catalog, part, site), site.distance))
 
 
-def interconnect(brief: Brief, below: pl.DataFrame) -> Parts:
+def interconnect(brief: PlanContext, below: pl.DataFrame) -> Parts:
     sites, catalog, key = brief.spec.interconnect.sites, brief.catalog, "interconnect.switch"
     if not sites:
         return combine([])

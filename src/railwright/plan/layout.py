@@ -9,11 +9,11 @@ from typing import TypeVar
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import count
-from railwright.base.units import ceil_div
+from railwright.core.errors import refuse
+from railwright.core.text import count
+from railwright.core.units import ceil_div
+from railwright.model.spec.site import Floor
 from railwright.plan.parts import numbered
-from railwright.spec.site import Floor
 
 RACKS_PER_BAY = 2
 RACKS_PER_AREA = 8

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from railwright.base.text import count
-from railwright.catalog.model import Jack
-from railwright.design.model import Step
-from railwright.design.tables import ALL_SWITCH_ROLES, look_up
-from railwright.plan.brief import Brief
+from railwright.core.text import count
+from railwright.model.catalog.model import Jack
+from railwright.model.design.model import Step
+from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import Block, Parts, devices, jack, links, no_devices, ordinal, switch_port
 from railwright.plan.racking import NetworkRacks
 
@@ -14,7 +14,7 @@ FACILITY_ROLES = ("cdu", "rear-door")
 JACK_GBPS = 1
 
 
-def management_port(brief: Brief) -> pl.Expr:
+def management_port(brief: PlanContext) -> pl.Expr:
     """The name of the one management jack of a switch, a console server or other equipment."""
     catalog = brief.catalog
     by_os = {os: names.management for os, names in catalog.port_names.items()}
@@ -23,7 +23,7 @@ def management_port(brief: Brief) -> pl.Expr:
     return brief.os.replace_strict(by_os, default=pl.col("model").replace_strict(by_model, default=None))
 
 
-def _jacks(brief: Brief, equipment: pl.DataFrame) -> pl.DataFrame:
+def _jacks(brief: PlanContext, equipment: pl.DataFrame) -> pl.DataFrame:
     """Every jack of the nodes and rack parts, device by device."""
     platform, asked = brief.platform, brief.spec.oob.host_jacks
     host_jacks = brief.pairing.host_jacks if asked is None else asked
@@ -46,7 +46,7 @@ def _management_links(rows: pl.DataFrame) -> pl.DataFrame:
     return links(rows, a, b, fabric="oob", kind=kind, speed_gbps=JACK_GBPS)
 
 
-def within_racks(brief: Brief, placed: pl.DataFrame) -> Parts:
+def within_racks(brief: PlanContext, placed: pl.DataFrame) -> Parts:
     """The jacks of an NVL72 rack go to its own switches. Servers have none, and are served like the rest."""
     switches = placed.filter(pl.col("serves") == "rack").select("rack", switch="device", side=ordinal("rack"))
     if not switches.height:
@@ -61,7 +61,7 @@ def within_racks(brief: Brief, placed: pl.DataFrame) -> Parts:
     return Parts(no_devices(), _management_links(rows.sort("near", maintain_order=True)), (step,))
 
 
-def within_areas(brief: Brief, placed: pl.DataFrame, racks: NetworkRacks) -> Parts:
+def within_areas(brief: PlanContext, placed: pl.DataFrame, racks: NetworkRacks) -> Parts:
     """Everything else goes to switches in the network racks of its area."""
     model = brief.architecture.management_switch
     roles = (*ALL_SWITCH_ROLES, "support", *FACILITY_ROLES)

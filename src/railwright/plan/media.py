@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from railwright.catalog.model import GENERIC, Cable, Catalog, Module, Protocol
-from railwright.design.tables import FIBRE
-from railwright.spec.site import Media
+from railwright.model.catalog.model import GENERIC, Cable, Catalog, Module, Protocol
+from railwright.model.design.tables import FIBRE
+from railwright.model.spec.site import Media
 
 _ORDER = ("cat", "dac", "acc", "aec", "aoc", "mmf", "smf")
 _FIRST = {"copper": "dac", "multimode": "mmf", "single-mode": "smf"}

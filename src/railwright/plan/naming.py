@@ -6,14 +6,14 @@ from string import ascii_uppercase
 
 import polars as pl
 
-from railwright.base.errors import Problem, refuse
-from railwright.base.sheets import refuse_all
-from railwright.base.templates import FIELD
-from railwright.base.text import quoted
-from railwright.base.units import ceil_div
-from railwright.design.segments import with_panel_ends
-from railwright.design.tables import at_end, look_up, nvlink_domain, socket_letter
-from railwright.plan.brief import Brief
+from railwright.core.errors import Problem, refuse
+from railwright.core.sheets import refuse_all
+from railwright.core.templates import FIELD
+from railwright.core.text import quoted
+from railwright.core.units import ceil_div
+from railwright.model.design.segments import with_panel_ends
+from railwright.model.design.tables import at_end, look_up, nvlink_domain, socket_letter
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import Parts, ordinal
 
 HOST_NAME = r"^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$"
@@ -55,7 +55,7 @@ def _misspelt(rows: pl.DataFrame, column: str, valid: pl.Expr, rule: str) -> Ite
         yield Problem(f"{name} would be called {quoted(given)}.", rule, key or "naming")
 
 
-def _racks(brief: Brief, floor: pl.DataFrame) -> pl.DataFrame:
+def _racks(brief: PlanContext, floor: pl.DataFrame) -> pl.DataFrame:
     """The floor with its new `rack`, the old as `name`, and the fields that templates may use."""
     per_unit = ceil_div(brief.pairing.unit_nodes, brief.platform.nodes_per_rack)
     letters = [a + b for a in ("", *ascii_uppercase) for b in ascii_uppercase]
@@ -94,7 +94,7 @@ def _renamed(rows: pl.DataFrame, chosen: pl.Series, column: str, template: str, 
     )
 
 
-def with_site_names(brief: Brief, parts: Parts, floor: pl.DataFrame) -> tuple[Parts, pl.DataFrame]:
+def with_site_names(brief: PlanContext, parts: Parts, floor: pl.DataFrame) -> tuple[Parts, pl.DataFrame]:
     racks = _racks(brief, floor)
     rows = look_up(parts.devices, racks.select(*_PLACE, "key", new_rack="rack", rack="name"), "rack")
     # A default name that starts with its rack's follows that rack.
@@ -127,7 +127,7 @@ def with_site_names(brief: Brief, parts: Parts, floor: pl.DataFrame) -> tuple[Pa
     return replace(parts, devices=rows.select(parts.devices.columns), links=links), racks.select(floor.columns)
 
 
-def site_labels(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame, paths: pl.DataFrame) -> pl.DataFrame:
+def site_labels(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, paths: pl.DataFrame) -> pl.DataFrame:
     """Each cable's default label as `name`, and its new one as `cable`. Fields describe its first link, from end A."""
     own = ("device", "cage", "socket")
     about = links.select("link", "fabric", "plane", "rail", *(f"{side}_{column}" for side in "ab" for column in own))

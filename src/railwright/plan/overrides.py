@@ -4,10 +4,10 @@ from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
 import polars as pl
 
-from railwright.base.errors import InputError, Problem, refuse
-from railwright.base.sheets import refuse_all
-from railwright.base.text import nearest, quoted
-from railwright.plan.brief import Brief
+from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.sheets import refuse_all
+from railwright.core.text import nearest, quoted
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import NEVER
 
 
@@ -16,7 +16,7 @@ def _meant(word: str, names: pl.Series) -> str:
     return f"Did you mean {close}?" if close else "Use a name from the tables."
 
 
-def without_missing(brief: Brief, devices: pl.DataFrame) -> pl.DataFrame:
+def without_missing(brief: PlanContext, devices: pl.DataFrame) -> pl.DataFrame:
     """`order` keeps each device's stage as it was planned."""
     missing = [name.lower() for name in brief.spec.overrides.missing]
     # Nor is a site that only has room kept for it, or the switches for such sites alone.
@@ -43,7 +43,7 @@ def without_missing(brief: Brief, devices: pl.DataFrame) -> pl.DataFrame:
     return devices
 
 
-def with_pinned(brief: Brief, addresses: pl.DataFrame, networks: pl.DataFrame) -> pl.DataFrame:
+def with_pinned(brief: PlanContext, addresses: pl.DataFrame, networks: pl.DataFrame) -> pl.DataFrame:
     """A host stays within its subnet. A loopback may go anywhere, and so may a /31, whose other end goes with it."""
     for place, wanted in brief.spec.overrides.addresses.items():
         key, (device, _, interface) = f"overrides.addresses.{place}", place.partition(":")
@@ -69,7 +69,7 @@ def with_pinned(brief: Brief, addresses: pl.DataFrame, networks: pl.DataFrame) -
 
 
 def _unfit(
-    brief: Brief,
+    brief: PlanContext,
     addresses: pl.DataFrame,
     others: pl.DataFrame,
     subnet: IPv4Network,

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from railwright.base.findings import Finding
-from railwright.design.model import Step
-from railwright.design.tables import SCHEMAS
+from railwright.core.findings import Finding
+from railwright.model.design.model import Step
+from railwright.model.design.tables import SCHEMAS
 
 _DEVICE = {
     **SCHEMAS["devices"],

@@ -7,11 +7,11 @@ from itertools import combinations
 
 import polars as pl
 
-from railwright.base.errors import InputError, Problem, refuse
-from railwright.base.text import count, listed, quoted
-from railwright.spec.model import UNNAMED_RANGES, Addressing
-from railwright.spec.section import RESERVED_ASNS
-from railwright.spec.values import span_text
+from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.text import count, listed, quoted
+from railwright.model.spec.model import UNNAMED_RANGES, Addressing
+from railwright.model.spec.section import RESERVED_ASNS
+from railwright.model.spec.values import span_text
 
 _PRIVATE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "100.64.0.0/10", "192.168.0.0/16")))
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from railwright.design.tables import BETWEEN_SWITCHES, look_up
-from railwright.plan.brief import Brief
+from railwright.model.design.tables import BETWEEN_SWITCHES, look_up
+from railwright.plan.context import PlanContext
 from railwright.plan.ports import cage_modes
 
 _USES = {
@@ -13,7 +13,7 @@ _USES = {
 }
 
 
-def port_budget(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame, dead: pl.DataFrame) -> pl.DataFrame:
+def port_budget(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, dead: pl.DataFrame) -> pl.DataFrame:
     """Logical ports by use. A cage counts as it is split; an empty one as the switch's fastest links would split it."""
     today = pl.col("stage") <= brief.nodes_today
     use = pl.when(today).then(pl.col("kind").replace_strict(_USES, default=None)).otherwise(pl.lit("growth"))

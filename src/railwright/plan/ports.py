@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.catalog.model import Catalog
-from railwright.design.tables import look_up
-from railwright.plan.brief import Brief
+from railwright.core.errors import refuse
+from railwright.model.catalog.model import Catalog
+from railwright.model.design.tables import look_up
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import Parts
 
 
@@ -22,7 +22,7 @@ def cage_modes(catalog: Catalog) -> pl.DataFrame:
     return pl.DataFrame(rows, {**schema, **numbers}, orient="row")
 
 
-def _blocks(brief: Brief, parts: Parts) -> pl.DataFrame:
+def _blocks(brief: PlanContext, parts: Parts) -> pl.DataFrame:
     """Every block of every switch, with the cages that it `takes` and its `first`."""
     columns = ("device", "block", "index", "reserved")
     ends = pl.concat(parts.links.select("speed_gbps", **{name: f"{side}_{name}" for name in columns}) for side in "ab")
@@ -41,7 +41,7 @@ def _blocks(brief: Brief, parts: Parts) -> pl.DataFrame:
     )
 
 
-def free_cages(brief: Brief, parts: Parts, switches: pl.Series) -> pl.Series:
+def free_cages(brief: PlanContext, parts: Parts, switches: pl.Series) -> pl.Series:
     """For switches with one run of cages."""
     left = (pl.col("run") + pl.col("cages") - pl.col("first") - pl.col("takes")).min()
     free = _blocks(brief, parts).group_by("device").agg(free=left)
@@ -59,7 +59,7 @@ def _port_names(catalog: Catalog, modes: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, {"model": pl.String, "os": pl.String, **numbers, "port": pl.String}, orient="row")
 
 
-def assign_ports(brief: Brief, parts: Parts) -> pl.DataFrame:
+def assign_ports(brief: PlanContext, parts: Parts) -> pl.DataFrame:
     """The links, with `cage`, `port`, `kind`, `slot` and `slots` at both ends."""
     blocks = _blocks(brief, parts)
     last = pl.col("first") + pl.col("takes") - pl.col("run")

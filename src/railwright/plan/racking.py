@@ -16,11 +16,11 @@ from typing import Any
 
 import polars as pl
 
-from railwright.base import units
-from railwright.base.errors import refuse
-from railwright.base.units import ceil_div
-from railwright.catalog.model import Catalog
-from railwright.plan.brief import Brief
+from railwright.core import units
+from railwright.core.errors import refuse
+from railwright.core.units import ceil_div
+from railwright.model.catalog.model import Catalog
+from railwright.plan.context import PlanContext
 from railwright.plan.layout import CENTRAL, RACKS_PER_BAY, bay_rack_name
 from railwright.plan.parts import Columns
 
@@ -31,7 +31,7 @@ NETWORK_RACKS_PER_AREA = 6
 """In network rows. It keeps console cords short."""
 
 
-def beside_nodes(brief: Brief, group: pl.Expr, nodes: int, side: pl.Expr) -> Columns:
+def beside_nodes(brief: PlanContext, group: pl.Expr, nodes: int, side: pl.Expr) -> Columns:
     """For a leaf of a group of `nodes`: installed with the first, in the bay on one `side` of their middle."""
     per_rack = brief.platform.nodes_per_rack
     first = group * nodes // per_rack
@@ -85,7 +85,7 @@ class _Rack:
 
 
 class NetworkRacks:
-    def __init__(self, brief: Brief) -> None:
+    def __init__(self, brief: PlanContext) -> None:
         self._layout, self._floor = brief.layout, brief.spec.floor
         self._feeds = {model: switch.feed for model, switch in brief.catalog.switches.items()}
         self._limit_w = float(brief.spec.floor.network_rack_power)

@@ -6,10 +6,10 @@ network racks, hang directly on a switch of the operator's in each hall, and so 
 
 import polars as pl
 
-from railwright.base.text import count
-from railwright.design.model import Step
-from railwright.design.tables import ALL_SWITCH_ROLES, look_up
-from railwright.plan.brief import Brief
+from railwright.core.text import count
+from railwright.model.design.model import Step
+from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
+from railwright.plan.context import PlanContext
 from railwright.plan.management import JACK_GBPS, management_port, serve_areas
 from railwright.plan.parts import Parts, devices, jack, links, numbered, ordinal, pick
 from railwright.plan.racking import NetworkRacks
@@ -18,7 +18,7 @@ HANDOVER_M = 5.0
 """From the middle of a hall to the operator's switch."""
 
 
-def console_servers(brief: Brief, placed: pl.DataFrame, racks: NetworkRacks) -> Parts:
+def console_servers(brief: PlanContext, placed: pl.DataFrame, racks: NetworkRacks) -> Parts:
     """The cords are planned as links of kind `console`, and are parted from the real ones once they are cabled."""
     model = brief.architecture.console_server
     server = brief.catalog.console_servers[model]
@@ -33,7 +33,7 @@ def console_servers(brief: Brief, placed: pl.DataFrame, racks: NetworkRacks) -> 
     return Parts(servers, links(rows, a, b, fabric="oob", kind="console", speed_gbps=0), (step,))
 
 
-def operator_access(brief: Brief, placed: pl.DataFrame, floor: pl.DataFrame) -> Parts:
+def operator_access(brief: PlanContext, placed: pl.DataFrame, floor: pl.DataFrame) -> Parts:
     middle_y = (pl.col("y_m").min() + pl.col("y_m").max()).over("hall") / 2
     far_m = (pl.col("x_m") - pl.col("tray_x_m")).abs() + (pl.col("y_m") - middle_y).abs() + HANDOVER_M
     own = placed.filter(pl.col("fabric") == "oob", pl.col("rack").is_not_null(), pl.col("serves").ne_missing("rack"))

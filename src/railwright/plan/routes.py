@@ -6,7 +6,7 @@ tray in the middle of the hall, and drops again.
 
 import polars as pl
 
-from railwright.spec.site import Floor
+from railwright.model.spec.site import Floor
 
 PLACE = ("rack", "hall", "row", "x_m", "y_m", "tray_x_m")
 PLINTH_M = 0.1

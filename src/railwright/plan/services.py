@@ -5,11 +5,11 @@ from fractions import Fraction
 
 import polars as pl
 
-from railwright.base import units
-from railwright.base.text import count, number
-from railwright.base.units import ceil_div
-from railwright.design.model import Step
-from railwright.plan.brief import Brief, Cages
+from railwright.core import units
+from railwright.core.text import count, number
+from railwright.core.units import ceil_div
+from railwright.model.design.model import Step
+from railwright.plan.context import Cages, PlanContext
 from railwright.plan.parts import (
     Block,
     Parts,
@@ -46,7 +46,7 @@ class Service:
         return self.links * len(self.stages)
 
 
-def size_services(brief: Brief, model: str) -> tuple[Service, Service, Service]:
+def size_services(brief: PlanContext, model: str) -> tuple[Service, Service, Service]:
     """Storage, support servers and border."""
     spec, pairing = brief.spec, brief.pairing
 
@@ -90,7 +90,7 @@ def size_services(brief: Brief, model: str) -> tuple[Service, Service, Service]:
     )
 
 
-def attach(brief: Brief, service: Service, sets: list[int], leaves: pl.DataFrame) -> Parts:
+def attach(brief: PlanContext, service: Service, sets: list[int], leaves: pl.DataFrame) -> Parts:
     """`sets` gives each unit's set of leaves (their `group`). Its links are dealt round the leaves of that set."""
     if not sets:
         return combine([])
@@ -113,7 +113,7 @@ def attach(brief: Brief, service: Service, sets: list[int], leaves: pl.DataFrame
     return Parts(_devices(brief, service, rows.unique("unit", keep="first").sort("unit")), _links(brief, service, rows))
 
 
-def _devices(brief: Brief, service: Service, rows: pl.DataFrame) -> pl.DataFrame:
+def _devices(brief: PlanContext, service: Service, rows: pl.DataFrame) -> pl.DataFrame:
     columns = {"device": pl.col("device"), "stage": pl.col("stage")}
     if service.kind == "support":
         server = brief.catalog.equipment["support"]
@@ -122,7 +122,7 @@ def _devices(brief: Brief, service: Service, rows: pl.DataFrame) -> pl.DataFrame
     return devices(rows, **columns, role="edge" if service.kind == "border" else service.kind)
 
 
-def _links(brief: Brief, service: Service, rows: pl.DataFrame) -> pl.DataFrame:
+def _links(brief: PlanContext, service: Service, rows: pl.DataFrame) -> pl.DataFrame:
     link, gbps = pl.col("link"), service.cages.gbps
     if service.kind == "support":
         cage = pl.format("nic{}-p{}", link // 2 + 1, link % 2 + 1)

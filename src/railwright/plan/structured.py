@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from railwright.design.tables import at_end, look_up
-from railwright.plan.brief import Brief
+from railwright.model.design.tables import at_end, look_up
+from railwright.model.spec.site import Floor, Jumper, Structured
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import devices, numbered, ordinal
 from railwright.plan.routes import PLACE, dressed, level_m, rise_m
-from railwright.spec.site import Floor, Jumper, Structured
 
 TRUNK_SIZES = (8, 16, 24, 48, 72, 96, 144, 192, 288, 432, 576, 864)
 _STRANDS = {"MPO-12": 8, "MPO-16": 16}
@@ -35,7 +35,7 @@ def length_through_panels_m(floor: Floor) -> pl.Expr:
     return pl.sum_horizontal(*jumpers, dressed(level_m() + float(floor.slack)).ceil())
 
 
-def through_panels(brief: Brief, links: pl.DataFrame, placed: pl.DataFrame, floor: pl.DataFrame) -> Trunked:
+def through_panels(brief: PlanContext, links: pl.DataFrame, placed: pl.DataFrame, floor: pl.DataFrame) -> Trunked:
     options = brief.spec.media.structured or Structured()
     a_fan, b_fan, at = pl.col("a_fan"), pl.col("b_fan"), pl.col("cassette_at")
     rows = links.with_columns(
@@ -91,7 +91,7 @@ def _code(end: str) -> pl.Expr:
     return pl.col(end).str.replace(" unpinned", "F").str.replace(" pinned", "M").str.replace_all("[-/]", "")
 
 
-def _trunks(brief: Brief, options: Structured, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _trunks(brief: PlanContext, options: Structured, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Channels fill trunks in the order that growth needs them. A trunk is the smallest that holds its final share."""
     most, strands = options.trunk.fibres, _strands("connector")
     run_m = dressed(level_m("a_panel", "b_panel") + float(brief.spec.floor.slack))
@@ -174,7 +174,7 @@ def jumper_polarities(options: Structured) -> dict[str, str]:
     return {"a": first, "b": b or completing(first)}
 
 
-def _jumpers(brief: Brief, options: Structured, rows: pl.DataFrame, side: str) -> pl.DataFrame:
+def _jumpers(brief: PlanContext, options: Structured, rows: pl.DataFrame, side: str) -> pl.DataFrame:
     asked: Jumper = getattr(options, f"{side}_jumper")
     connector = f"{side}_connector"
     polish = asked.polish or options.trunk.polish

@@ -5,11 +5,11 @@ from itertools import product
 
 import polars as pl
 
-from railwright.base.errors import Problem, refuse
-from railwright.base.sheets import refuse_all
-from railwright.base.text import quoted, suggest
-from railwright.design.tables import look_up
-from railwright.spec.site import Floor
+from railwright.core.errors import Problem, refuse
+from railwright.core.sheets import refuse_all
+from railwright.core.text import quoted, suggest
+from railwright.model.design.tables import look_up
+from railwright.model.spec.site import Floor
 
 _KEY = "floor.positions"
 _GRID, _METRES = ("hall", "row", "position"), ("x_m", "y_m")

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from railwright.base.errors import InputError, Problem
-from railwright.base.text import quoted
-from railwright.design.model import Basis
-from railwright.design.tables import NUMBERED_WITHIN, tenant_number
-from railwright.spec.model import Tenant
+from railwright.core.errors import InputError, Problem
+from railwright.core.text import quoted
+from railwright.model.design.model import Basis
+from railwright.model.design.tables import NUMBERED_WITHIN, tenant_number
+from railwright.model.spec.model import Tenant
 
 CLUSTER = "tenant"
 _NUMBER_NAMES = {

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.base.errors import InputError, Problem
-from railwright.base.text import count, label, quoted
-from railwright.base.units import ceil_div
-from railwright.design.tables import look_up
-from railwright.plan.brief import Brief
+from railwright.core.errors import InputError, Problem
+from railwright.core.text import count, label, quoted
+from railwright.core.units import ceil_div
+from railwright.model.design.tables import look_up
+from railwright.model.spec.model import Tenant
+from railwright.plan.context import PlanContext
 from railwright.plan.parts import ordinal
 from railwright.plan.tenant_numbers import with_stated_numbers
-from railwright.spec.model import Tenant
 
 _UNSOLD = "unsold"
 
 
-def holdings(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+def holdings(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     """Missing nodes keep their rows, so that pulling a tray renumbers nothing of its tenant's."""
     nodes = devices.filter(role="node").with_columns(node=ordinal(), installed=pl.col("stage") <= brief.nodes_today)
     nodes = nodes.select(
@@ -36,7 +36,7 @@ def holdings(brief: Brief, devices: pl.DataFrame, links: pl.DataFrame) -> pl.Dat
     return with_stated_numbers(brief, look_up(nodes, sold, "node"))
 
 
-def _assigned(brief: Brief, names: pl.Series) -> dict[int, int]:
+def _assigned(brief: PlanContext, names: pl.Series) -> dict[int, int]:
     """The entry of `tenants` that names each node first, in the order written."""
     tenants, found = brief.spec.tenants, dict[int, int]()
     problems = list(_misnamed(tenants))
@@ -79,7 +79,7 @@ def _misnamed(tenants: tuple[Tenant, ...]) -> Iterator[Problem]:
             yield Problem(message, "Spell them alike if they are one tenant, and otherwise apart.", key)
 
 
-def _nodes_of(brief: Brief, tenant: Tenant, key: str) -> list[int]:
+def _nodes_of(brief: PlanContext, tenant: Tenant, key: str) -> list[int]:
     per_rack, word = brief.platform.nodes_per_rack, brief.platform.node
     racks = ceil_div(brief.nodes_today, per_rack)
     if (last := max(span[-1] for span in tenant.racks)) > racks:

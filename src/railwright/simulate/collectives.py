@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from railwright.base.arrays import Ints, Reals, sums
-from railwright.base.errors import refuse
-from railwright.base.text import count, listed, number, quoted, suggest
+from railwright.core.arrays import Ints, Reals, sums
+from railwright.core.errors import refuse
+from railwright.core.text import count, listed, number, quoted, suggest
 from railwright.simulate import nccl
 from railwright.simulate.maxmin import Uses, finish_times
 from railwright.simulate.network import FREE, Network

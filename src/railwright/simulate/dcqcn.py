@@ -9,8 +9,8 @@ from math import ceil, exp, expm1, inf, log1p
 
 import numpy as np
 
-from railwright.base.arrays import Reals
-from railwright.catalog.software import Ecn
+from railwright.core.arrays import Reals
+from railwright.model.catalog.software import Ecn
 
 _MBPS = 1e6 / 8
 _LEAST_RATE = 1 * _MBPS

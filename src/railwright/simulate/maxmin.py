@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from railwright.base.arrays import Ints, Mask, Reals, sums
+from railwright.core.arrays import Ints, Mask, Reals, sums
 
 _ALIKE = 1 + 1e-9
 

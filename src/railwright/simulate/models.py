@@ -9,10 +9,10 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 from ruamel.yaml import YAML
 
-from railwright.base.errors import refuse
-from railwright.base.text import quoted, suggest
-from railwright.spec.section import Section
-from railwright.spec.side_files import read_as
+from railwright.core.errors import refuse
+from railwright.core.text import quoted, suggest
+from railwright.model.spec.section import Section
+from railwright.model.spec.side_files import read_as
 
 Few = Annotated[int, Field(ge=1, le=4096)]
 FewOrNone = Annotated[int, Field(ge=0, le=4096)]

@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Ints, Mask, Reals, islands, sums
-from railwright.base.errors import refuse
-from railwright.base.text import count, quoted, suggest
-from railwright.design.model import Design
-from railwright.design.tables import look_up
+from railwright.core.arrays import Ints, Mask, Reals, islands, sums
+from railwright.core.errors import refuse
+from railwright.core.text import count, quoted, suggest
 from railwright.intent import roce
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
 from railwright.simulate import nccl
 from railwright.simulate.outage import Outage, link_shares
 from railwright.simulate.packets import INFINIBAND_PACKET, roce_packet

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.base import units
-from railwright.base.arrays import Mask, Reals
-from railwright.base.errors import InputError, refuse
-from railwright.base.text import count, listed, nearest, quoted, ranges
-from railwright.design.model import Design
-from railwright.design.tables import FABRICS
-from railwright.design.trace.find import Subject, as_text, find, known_as
-from railwright.simulate.dependents import IS_DATA, REASONS, halted_by, services, without_power
+from railwright.core import units
+from railwright.core.arrays import Mask, Reals
+from railwright.core.errors import InputError, refuse
+from railwright.core.text import count, listed, nearest, quoted, ranges
+from railwright.facts.dependents import IS_DATA, REASONS, halted_by, services, without_power
+from railwright.model.design.model import Design
+from railwright.model.design.tables import FABRICS
+from railwright.model.design.trace.find import Subject, as_text, find, known_as
 
 MOST_COMPONENTS = 1000
 CARD = (

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Ints
-from railwright.base.errors import refuse
+from railwright.core.arrays import Ints
+from railwright.core.errors import refuse
 from railwright.simulate.nccl import Shape, bus_factor
 from railwright.simulate.network import Network
 from railwright.simulate.routing import Traffic

@@ -5,12 +5,11 @@ import re
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Ints
-from railwright.base.errors import refuse
-from railwright.base.text import count, listed, quoted, ranges, suggest
-from railwright.design.model import Design
-from railwright.design.tables import natural
-from railwright.spec.values import numbers_in
+from railwright.core.arrays import Ints
+from railwright.core.errors import refuse
+from railwright.core.text import count, listed, quoted, suggest
+from railwright.model.design.batches import devices_in_racks
+from railwright.model.design.model import Design
 
 _TERM = re.compile(r"(?:(\d{1,7})[x×*])?(\d{1,7})", re.ASCII)
 
@@ -105,21 +104,3 @@ def _of_tenant(pool: pl.DataFrame, tenant: str) -> pl.DataFrame:
         fix = suggest(tenant, names) if names else "This design has none."
         raise refuse("--tenant", f"There is no tenant {quoted(tenant)}.", fix)
     return pool.filter(tenant=name)
-
-
-def devices_in_racks(design: Design, racks: str) -> pl.Series:
-    """All that stands in these GPU racks, which are numbered as for `tenants`; in a wire map, by their names' order."""
-    try:
-        asked = {number for span in numbers_in(racks) for number in span}
-    except ValueError as error:
-        raise refuse("--racks", str(error)) from None
-    numbered = (
-        design.nodes.select("rack", rack_number=natural("rack").rank("dense"))
-        if design.imported
-        else design.holdings.filter("installed").select("rack", "rack_number")
-    )
-    held = set(numbered["rack_number"].drop_nulls())
-    if absent := asked - held:
-        fix = f"The racks with GPUs are {ranges(held)}." if held else "This design does not say where its nodes stand."
-        raise refuse("--racks", f"There is no rack {ranges(absent)} with GPUs.", fix)
-    return design.devices.join(numbered.filter(pl.col("rack_number").is_in(asked)), on="rack", how="semi")["device"]

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from railwright.base import units
-from railwright.base.errors import refuse
-from railwright.base.text import count, quoted, suggest
-from railwright.design.model import Design
-from railwright.design.trace.find import find
+from railwright.core import units
+from railwright.core.errors import refuse
+from railwright.core.text import count, quoted, suggest
 from railwright.intent import roce
 from railwright.intent.buffers import buffer_usage
 from railwright.intent.ports import expressed, link_settings, wanted_ports
+from railwright.model.design.model import Design
+from railwright.model.design.trace.find import find
 from railwright.simulate import dcqcn
 from railwright.simulate.latency import one_way_us
 from railwright.simulate.packets import Packet, roce_packet

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from railwright.base.arrays import Ints, Mask, Reals, over, sums
+from railwright.core.arrays import Ints, Mask, Reals, over, sums
 from railwright.intent.features import weighs
 from railwright.simulate.network import FREE, Network
 

@@ -9,15 +9,16 @@ from math import inf
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Reals, over, sums
-from railwright.base.errors import refuse
-from railwright.base.text import listed, quoted
-from railwright.design.model import Design
-from railwright.design.numbering import dense, places_in, reals
+from railwright.core.arrays import Reals, over, sums
+from railwright.core.errors import refuse
+from railwright.core.text import listed, quoted
 from railwright.intent.roce import VXLAN_BYTES
+from railwright.model.design.batches import devices_in_racks
+from railwright.model.design.model import Design
+from railwright.model.design.numbering import dense, places_in, reals
 from railwright.simulate.outage import Outage, link_shares, outage
 from railwright.simulate.packets import VLAN_BYTES, roce_packet, tcp_packet
-from railwright.simulate.placement import chosen_gpus, devices_in_racks
+from railwright.simulate.placement import chosen_gpus
 from railwright.simulate.storage_paths import Paths, Spread
 
 CHECKPOINT_BYTES, WEIGHT_BYTES = 14, 2

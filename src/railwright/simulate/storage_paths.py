@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Ints, Mask, Reals, islands, over, sums
-from railwright.base.errors import refuse
-from railwright.design.model import Design
-from railwright.design.numbering import places_in
-from railwright.design.tables import SWITCH_ROLES, look_up
+from railwright.core.arrays import Ints, Mask, Reals, islands, over, sums
+from railwright.core.errors import refuse
+from railwright.model.design.model import Design
+from railwright.model.design.numbering import places_in
+from railwright.model.design.tables import SWITCH_ROLES, look_up
 
 BYTES_PER_S = 1e9 / 8
 """In a Gb/s."""

@@ -8,12 +8,12 @@ from typing import Any, get_args
 
 import numpy as np
 
-from railwright.base import units
-from railwright.base.arrays import Ints
-from railwright.base.errors import refuse
-from railwright.base.parallel import mapped
-from railwright.base.text import count, quoted, suggest
-from railwright.design.model import Design
+from railwright.core import units
+from railwright.core.arrays import Ints
+from railwright.core.errors import refuse
+from railwright.core.parallel import mapped
+from railwright.core.text import count, quoted, suggest
+from railwright.model.design.model import Design
 from railwright.simulate import nccl
 from railwright.simulate.collectives import Collective, Timing, checked_algorithm, timed
 from railwright.simulate.network import Network, Routing

@@ -6,7 +6,7 @@ import secrets
 import socket
 from ipaddress import ip_address
 
-from railwright.base.errors import refuse
+from railwright.core.errors import refuse
 
 TOKEN_VARIABLE = "RAILWRIGHT_TOKEN"
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::[0-9]{1,5})?")

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from railwright.accept import Acceptance
-from railwright.base.findings import Finding
-from railwright.design.model import Design
-from railwright.design.tables import look_up
-from railwright.report import acceptance
-from railwright.verify.model import Diagnosis
-from railwright.verify.site import latest
+from railwright.checks.acceptance import Acceptance
+from railwright.checks.results import Diagnosis
+from railwright.core.findings import Finding
+from railwright.evidence.design_index import latest
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
+from railwright.outputs.reports import acceptance
 
 c = pl.col
 PASSED, UNKNOWN, WARNED, FAILED = 1, 2, 4, 8

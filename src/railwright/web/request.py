@@ -8,13 +8,13 @@ from urllib.parse import quote, urlencode
 
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import quoted, suggest
-from railwright.base.units import ceil_div
-from railwright.draw.look import Look, Paint
-from railwright.report.pages import environment
+from railwright.core.errors import refuse
+from railwright.core.text import quoted, suggest
+from railwright.core.units import ceil_div
+from railwright.outputs.drawings.style import Paint, Style
+from railwright.outputs.reports.pages import environment
 from railwright.simulate.failures import Impact
-from railwright.web.colours import Colouring
+from railwright.web.colors import Colouring
 from railwright.web.watch import State
 
 _KEPT = ("colour", "fail", "slow")
@@ -113,8 +113,8 @@ class Request:
         rows = self.atlas.links.select("row", "link").filter(pl.col("link").is_in(list(links)))
         return (self.outage[1] if self.imagined else self.atlas.colourings["health"]).painted_links(rows)
 
-    def look(self, paints: Mapping[str, Paint]) -> Look:
-        return Look(self.show, paints)
+    def look(self, paints: Mapping[str, Paint]) -> Style:
+        return Style(self.show, paints)
 
     def page(self, template: str, /, **values: object) -> Reply:
         about = {"request": self, "state": self.state, "atlas": self.atlas, "design": self.atlas.design}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from railwright.design.model import Design
-from railwright.design.tables import natural
+from railwright.model.design.model import Design
+from railwright.model.design.tables import natural
 
 c = pl.col
 _COLUMNS = ("name", "kind", "about", "target")

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from importlib.resources import files
 from urllib.parse import parse_qs, urlencode
 
-from railwright.base.listening import Handler, Listener
+from railwright.core.listening import Handler, Listener
 from railwright.web import views
 from railwright.web.guard import Guard
 from railwright.web.request import Reply, Request
@@ -37,7 +37,11 @@ class Server(Listener):
 
 @cache
 def _asset(path: str) -> str:
-    shared = (files("railwright.report") / "templates/report.css").read_text("utf-8") if path.endswith(".css") else ""
+    shared = (
+        (files("railwright.outputs.reports") / "templates/report.css").read_text("utf-8")
+        if path.endswith(".css")
+        else ""
+    )
     return shared + (files("railwright.web") / f"static{path}").read_text("utf-8")
 
 

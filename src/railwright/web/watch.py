@@ -10,19 +10,19 @@ from pathlib import Path
 
 from railwright.api import accepting
 from railwright.api.reading import check, opened
-from railwright.base.errors import InputError, Problem
-from railwright.base.progress import Progress, silent
-from railwright.base.text import listed
-from railwright.design.store import MANIFEST
-from railwright.spec.read import files_named
-from railwright.web.atlas import Atlas
+from railwright.core.errors import InputError, Problem
+from railwright.core.progress import Progress, silent
+from railwright.core.text import listed
+from railwright.model.design.store import MANIFEST
+from railwright.model.spec.read import files_named
+from railwright.web.view_model import ViewModel
 
 Stamps = dict[Path, tuple[int, int, int] | None]
 
 
 @dataclass(frozen=True)
 class State:
-    atlas: Atlas
+    atlas: ViewModel
     changed_at: datetime | None = None
     changes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
@@ -53,7 +53,7 @@ class Watch:
             return [self.source, *files_named(self.source)]
         return [self.source]
 
-    def _atlas(self, progress: Progress, last: Atlas | None) -> Atlas:
+    def _atlas(self, progress: Progress, last: ViewModel | None) -> ViewModel:
         design = opened(self.source, progress)
         progress("Applying the design rules")
         rules = check(design)
@@ -64,7 +64,7 @@ class Watch:
         # Large tables hang in cycles of a few objects, too few to set off a collection.
         gc.collect()
         progress("Drawing")
-        atlas = Atlas(design, rules.findings, judged)
+        atlas = ViewModel(design, rules.findings, judged)
         del judged
         gc.collect()
         return atlas

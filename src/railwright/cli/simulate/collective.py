@@ -41,7 +41,7 @@ def command(
     with running(as_json) as run:
         from railwright.api.reading import opened
         from railwright.cli.predicting import show
-        from railwright.report.predictions.collective import predicted
+        from railwright.outputs.reports.predictions.collective import predicted
         from railwright.simulate import sweep
         from railwright.simulate.network import routing_of
         from railwright.simulate.outage import outage

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from railwright.base.errors import refuse
 from railwright.cli.options import AsJson, Dask, DesignPath, Failed, Plot, Seed, Slowed
 from railwright.cli.running import running
+from railwright.core.errors import refuse
 
 
 def command(
@@ -34,10 +34,10 @@ def command(
 ) -> None:
     """Show who is cut off or slowed by a failure. Without one, rank every single failure."""
     with running(as_json) as run:
-        from railwright.analyze.failure_rates import own_rates, read_rates
         from railwright.api.reading import opened
         from railwright.cli.predicting import show
-        from railwright.report.predictions import failure, failure_ranking, failure_years
+        from railwright.facts.failure_rates import own_rates, read_rates
+        from railwright.outputs.reports.predictions import failure, failure_ranking, failure_years
         from railwright.simulate import failures
         from railwright.simulate.failures import random_years
         from railwright.simulate.outage import outage

@@ -38,7 +38,7 @@ def command(
     with running(as_json) as run:
         from railwright.api.reading import opened
         from railwright.cli.predicting import show
-        from railwright.report.predictions.inference import predicted
+        from railwright.outputs.reports.predictions.inference import predicted
         from railwright.simulate.jobs.inference import served
         from railwright.simulate.jobs.request import Inference, from_flags
         from railwright.simulate.network import Network, routing_of

@@ -55,10 +55,10 @@ def command(
     given = dict(locals()) | {"fsdp": fsdp or None, "site": site or None}
     with running(as_json) as run:
         from railwright.api.reading import opened
-        from railwright.base.errors import refuse
-        from railwright.base.text import listed
         from railwright.cli.predicting import show
-        from railwright.report.predictions.job import predicted, predicted_together
+        from railwright.core.errors import refuse
+        from railwright.core.text import listed
+        from railwright.outputs.reports.predictions.job import predicted, predicted_together
         from railwright.simulate.jobs.advice import proposal
         from railwright.simulate.jobs.request import Training, from_flags
         from railwright.simulate.jobs.together import together

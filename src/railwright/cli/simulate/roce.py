@@ -25,9 +25,9 @@ def command(
     """An incast under DCQCN and PFC with this design's `qos`: queue, marking, pauses and throughput."""
     with running(as_json) as run:
         from railwright.api.reading import opened
-        from railwright.base.units import parse_seconds
         from railwright.cli.predicting import show
-        from railwright.report.predictions.roce import prediction
+        from railwright.core.units import parse_seconds
+        from railwright.outputs.reports.predictions.roce import prediction
         from railwright.simulate.roce import incast
 
         seconds = float(parsed("--duration", parse_seconds, duration))

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from railwright.base.errors import refuse
 from railwright.cli.options import AsJson, DesignPath, Failed, Plot, Slowed, parsed
 from railwright.cli.running import running
 from railwright.cli.simulate import workload
+from railwright.core.errors import refuse
 
 
 def _option(metavar: str, words: str) -> Any:
@@ -43,9 +43,9 @@ def command(
     """Checkpoint, restart, cold start and image pulls: the time, the rate needed, and which limit binds."""
     with running(as_json) as run:
         from railwright.api.reading import opened
-        from railwright.base import units
         from railwright.cli.predicting import show
-        from railwright.report.predictions.storage import prediction
+        from railwright.core import units
+        from railwright.outputs.reports.predictions.storage import prediction
         from railwright.simulate import storage
         from railwright.simulate.models import model_named
         from railwright.simulate.outage import outage

@@ -1,7 +1,8 @@
 """Formats for cabling: neighbours, learned addresses and the state of ports."""
 
 from railwright.evidence.cabling import infiniband, linux_ports, lldpd, mac_tables, nvue, switch_lldp, switch_ports
-from railwright.evidence.format import Ask, Format
+from railwright.model.observations.command import Command
+from railwright.model.observations.format import Format
 
 FORMATS: tuple[Format, ...] = tuple(
     one
@@ -30,19 +31,19 @@ _EACH_SUBNET = (
     '[ -n "$seen" ]'
 )
 
-ASKS: tuple[Ask, ...] = (
-    *(Ask(on, "lldp.txt", _LLDP, root=True) for on in _LINUX),
-    *(Ask(on, "ports.txt", "ip link") for on in (*_LINUX, "nvlink-switch", "nvos")),
-    *(Ask(on, "speeds.txt", _SPEEDS, root=True) for on in _LINUX),
-    *(Ask(on, "bmc.txt", _BMC, root=True, optional=True) for on in ("node", "support")),
-    *(Ask(on, "macs.txt", _MACS, optional=True) for on in ("cumulus", "frr")),
-    Ask("sonic", "lldp.txt", "show lldp table"),
-    Ask("sonic", "ports.txt", "show interfaces status && ip link show eth0"),
-    Ask("sonic", "macs.txt", "show mac"),
-    *(Ask(on, "lldp.txt", "show lldp neighbors detail") for on in ("eos", "nxos")),
-    Ask("eos", "ports.txt", "show interfaces | include line protocol|Hardware|MTU"),
-    Ask("nxos", "ports.txt", 'show interface | include " is up| is down|Hardware|MTU|FEC"'),
-    *(Ask(on, "macs.txt", "show mac address-table") for on in ("eos", "nxos")),
-    Ask("node", "ibnetdiscover.txt", "ibnetdiscover -p", root=True, protocol="infiniband", once=True),
-    Ask("node", "ibnetdiscover-rails.txt", _EACH_SUBNET, root=True, once=True, about="mlnx-os"),
+COMMANDS: tuple[Command, ...] = (
+    *(Command(on, "lldp.txt", _LLDP, root=True) for on in _LINUX),
+    *(Command(on, "ports.txt", "ip link") for on in (*_LINUX, "nvlink-switch", "nvos")),
+    *(Command(on, "speeds.txt", _SPEEDS, root=True) for on in _LINUX),
+    *(Command(on, "bmc.txt", _BMC, root=True, optional=True) for on in ("node", "support")),
+    *(Command(on, "macs.txt", _MACS, optional=True) for on in ("cumulus", "frr")),
+    Command("sonic", "lldp.txt", "show lldp table"),
+    Command("sonic", "ports.txt", "show interfaces status && ip link show eth0"),
+    Command("sonic", "macs.txt", "show mac"),
+    *(Command(on, "lldp.txt", "show lldp neighbors detail") for on in ("eos", "nxos")),
+    Command("eos", "ports.txt", "show interfaces | include line protocol|Hardware|MTU"),
+    Command("nxos", "ports.txt", 'show interface | include " is up| is down|Hardware|MTU|FEC"'),
+    *(Command(on, "macs.txt", "show mac address-table") for on in ("eos", "nxos")),
+    Command("node", "ibnetdiscover.txt", "ibnetdiscover -p", root=True, protocol="infiniband", once=True),
+    Command("node", "ibnetdiscover-rails.txt", _EACH_SUBNET, root=True, once=True, about="mlnx-os"),
 )

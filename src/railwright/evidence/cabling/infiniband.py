@@ -2,10 +2,10 @@
 
 import re
 
-from railwright.evidence.cabling.tables import INFINIBAND
 from railwright.evidence.cabling.values import guid
-from railwright.evidence.digits import whole
-from railwright.evidence.format import Format, Row, Rows, Source
+from railwright.model.observations.cabling import INFINIBAND
+from railwright.model.observations.digits import whole
+from railwright.model.observations.format import Format, Row, Rows, Source
 
 LANE_GBPS = {"SDR": 2.5, "DDR": 5, "QDR": 10, "FDR10": 10, "FDR": 14, "EDR": 25, "HDR": 50, "NDR": 100, "XDR": 200}
 _HEX = r"[0-9a-fA-F]{1,16}"

@@ -3,11 +3,11 @@
 import re
 from functools import lru_cache
 
-from railwright.evidence.cabling.tables import PORTS
 from railwright.evidence.cabling.values import fec, gbps, guid, mac, word
-from railwright.evidence.digits import whole
-from railwright.evidence.documents import objects
-from railwright.evidence.format import Format, Row, Rows, Source
+from railwright.model.observations.cabling import PORTS
+from railwright.model.observations.digits import whole
+from railwright.model.observations.documents import objects
+from railwright.model.observations.format import Format, Row, Rows, Source
 
 _IP_LINK = re.compile(
     r"\n[ \t]*\d+: ([^\s:@]+)(?:@\S+)?: <([^>\n]*)> mtu (\d{1,9})[^\n\\]*+"

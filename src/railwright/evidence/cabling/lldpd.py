@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from railwright.evidence.cabling.tables import NEIGHBOURS
 from railwright.evidence.cabling.values import neighbour, word
-from railwright.evidence.documents import inside, members, objects
-from railwright.evidence.format import Format, Rows, Source
+from railwright.model.observations.cabling import NEIGHBOURS
+from railwright.model.observations.documents import inside, members, objects
+from railwright.model.observations.format import Format, Rows, Source
 
 _FIELDS = re.compile(r"\n[ \t]*(Interface|ChassisID|SysName|PortID|PortDescr):[ \t]*(.*)")
 _VIA = re.compile(r"lldp\.(\S{1,64})\.via=(.*)")

@@ -2,11 +2,11 @@
 
 import re
 
-from railwright.evidence.cabling.tables import MACS
 from railwright.evidence.cabling.values import mac, ruled, word
-from railwright.evidence.digits import whole
-from railwright.evidence.documents import inside, members, nxos_rows, objects
-from railwright.evidence.format import Format, Row, Rows, Source
+from railwright.model.observations.cabling import MACS
+from railwright.model.observations.digits import whole
+from railwright.model.observations.documents import inside, members, nxos_rows, objects
+from railwright.model.observations.format import Format, Row, Rows, Source
 
 _BRIDGE = re.compile(r"\n[ \t]*([0-9a-f:]{17}) dev (\S+)(?: vlan (\d+))?(.*)")
 _DOTTED = r"([0-9a-f]{4}\.[0-9a-f]{4}\.[0-9a-f]{4})"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from railwright.evidence.cabling.tables import NEIGHBOURS, PORTS
 from railwright.evidence.cabling.values import fec, gbps, is_up, mac, neighbour, ruled, word
-from railwright.evidence.digits import whole
-from railwright.evidence.documents import inside, members
-from railwright.evidence.format import Format, Rows, Source
-from railwright.evidence.links.fields import sections
+from railwright.model.observations.cabling import NEIGHBOURS, PORTS
+from railwright.model.observations.digits import whole
+from railwright.model.observations.documents import inside, members
+from railwright.model.observations.fields import sections
+from railwright.model.observations.format import Format, Rows, Source
 
 
 def _neighbours(source: Source) -> Rows:

@@ -2,10 +2,10 @@
 
 import re
 
-from railwright.evidence.cabling.tables import NEIGHBOURS
 from railwright.evidence.cabling.values import has_key, mac, neighbour, ruled, under, word
-from railwright.evidence.documents import inside, members, nxos_rows, objects
-from railwright.evidence.format import Format, Rows, Source, Unreadable
+from railwright.model.observations.cabling import NEIGHBOURS
+from railwright.model.observations.documents import inside, members, nxos_rows, objects
+from railwright.model.observations.format import Format, Rows, Source, Unreadable
 
 _EOS_HEADING = re.compile(r"Port +Neighbor Device ID")
 _EOS_FIELDS = re.compile(

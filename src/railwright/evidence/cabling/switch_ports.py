@@ -2,11 +2,11 @@
 
 import re
 
-from railwright.evidence.cabling.tables import PORTS
 from railwright.evidence.cabling.values import fec, gbps, is_up, mac, ruled, word
-from railwright.evidence.digits import whole
-from railwright.evidence.documents import inside, members, nxos_rows
-from railwright.evidence.format import Format, Row, Rows, Source
+from railwright.model.observations.cabling import PORTS
+from railwright.model.observations.digits import whole
+from railwright.model.observations.documents import inside, members, nxos_rows
+from railwright.model.observations.format import Format, Row, Rows, Source
 
 _STATES: dict[str, Row] = {
     "connected": {"up": True, "enabled": True},

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterator
 
-from railwright.base.macs import normal_mac
-from railwright.evidence.cabling.tables import NEIGHBOURS
-from railwright.evidence.format import Row, Source, Table
+from railwright.core.macs import normal_mac
+from railwright.model.observations.cabling import NEIGHBOURS
+from railwright.model.observations.format import Row, Source, Table
 
 _PLAIN_MAC = re.compile(r"(?!00:00:00:00:00:00|ff:ff:ff:ff:ff:ff)[0-9a-f]{2}(?::[0-9a-f]{2}){5}").fullmatch
 _SPEED = re.compile(r"(?:a-)?(\d{1,9}(?:\.\d{1,3})?) ?(?:([GMT])(?:b/s|bps|b)?)?", re.IGNORECASE).fullmatch

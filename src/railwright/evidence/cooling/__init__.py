@@ -1,8 +1,9 @@
 """What BMCs, CDUs and power shelves answer over Redfish."""
 
 from railwright.evidence.cooling import redfish
-from railwright.evidence.cooling.tables import AIR, COLLECTIONS, COOLANT, LEAKS, PARTS, SENSORS, SLOTS
-from railwright.evidence.format import Ask, Format
+from railwright.model.observations.command import Command
+from railwright.model.observations.cooling import AIR, COLLECTIONS, COOLANT, LEAKS, PARTS, SENSORS, SLOTS
+from railwright.model.observations.format import Format
 
 TABLES = (PARTS, COOLANT, AIR, LEAKS, SENSORS, COLLECTIONS, SLOTS)
 FORMATS: tuple[Format, ...] = (
@@ -16,17 +17,17 @@ DETECTORS = "ThermalSubsystem/LeakDetection/LeakDetectors"
 _SUPPLIES = "PowerSubsystem/PowerSupplies"
 
 
-def _ask(name: str, path: str, *roles: str, optional: bool = False) -> Ask:
-    return Ask("redfish", f"redfish-{name}.json", path, roles=roles, optional=optional)
+def _ask(name: str, path: str, *roles: str, optional: bool = False) -> Command:
+    return Command("redfish", f"redfish-{name}.json", path, roles=roles, optional=optional)
 
 
-def _maybe(name: str, path: str, *roles: str) -> Ask:
+def _maybe(name: str, path: str, *roles: str) -> Command:
     """Makers differ in what they offer. What a judgement then lacks, `verify` calls unknown."""
     return _ask(name, path, *roles, optional=True)
 
 
 # The lists show which members did not answer.
-ASKS: tuple[Ask, ...] = (
+COMMANDS: tuple[Command, ...] = (
     _ask("chassis", f"{CHASSIS}/*", "node", "nvlink-switch", "power-shelf"),
     _maybe("leak-lists", f"{CHASSIS}/*/{DETECTORS}", "node", "nvlink-switch"),
     _maybe("leak-detectors", f"{CHASSIS}/*/{DETECTORS}/*", "node", "nvlink-switch"),

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from railwright.evidence.cooling.measures import measure_of
-from railwright.evidence.cooling.tables import AIR, COLLECTIONS, COOLANT, LEAKS, PARTS, SENSORS, SLOTS
-from railwright.evidence.documents import items, section
-from railwright.evidence.format import Row, Rows, Source
 from railwright.evidence.performance.values import real, text, whole
+from railwright.model.observations.cooling import AIR, COLLECTIONS, COOLANT, LEAKS, PARTS, SENSORS, SLOTS
+from railwright.model.observations.documents import items, section
+from railwright.model.observations.format import Row, Rows, Source
 
 Resource = dict[str, Any]
 

@@ -1,7 +1,8 @@
 """Formats for hosts."""
 
-from railwright.evidence.format import Ask, Format
 from railwright.evidence.hosts import managers, nics, pci, smi, software
+from railwright.model.observations.command import Command
+from railwright.model.observations.format import Format
 
 FORMATS: tuple[Format, ...] = (*smi.FORMATS, *pci.FORMATS, *nics.FORMATS, *software.FORMATS, *managers.FORMATS)
 
@@ -25,23 +26,23 @@ SHOW_VERSION = {
     "mlnx-os": "show version",
     "frr": "vtysh -c 'show version'",
 }
-ASKS: tuple[Ask, ...] = (
-    Ask("node", "nvidia-smi-q.txt", "nvidia-smi -q"),
-    Ask("node", "nvidia-smi-topo.txt", "nvidia-smi topo -m"),
-    Ask("node", "lspci.txt", "lspci -D -PP -vv -d 10de: && lspci -D -PP -vv -d 15b3:", root=True),
-    Ask("node", "nccl.conf", "[ ! -e /etc/nccl.conf ] || cat /etc/nccl.conf", optional=True),
-    Ask("node", "ethtool-i.txt", "ethtool -i {port}", ports=("compute", "converged")),
-    Ask("node", "roce.txt", _MARKINGS, ports=("compute",), root=True, protocol="ethernet"),
+COMMANDS: tuple[Command, ...] = (
+    Command("node", "nvidia-smi-q.txt", "nvidia-smi -q"),
+    Command("node", "nvidia-smi-topo.txt", "nvidia-smi topo -m"),
+    Command("node", "lspci.txt", "lspci -D -PP -vv -d 10de: && lspci -D -PP -vv -d 15b3:", root=True),
+    Command("node", "nccl.conf", "[ ! -e /etc/nccl.conf ] || cat /etc/nccl.conf", optional=True),
+    Command("node", "ethtool-i.txt", "ethtool -i {port}", ports=("compute", "converged")),
+    Command("node", "roce.txt", _MARKINGS, ports=("compute",), root=True, protocol="ethernet"),
     *(
         ask
         for on in ("node", "support")
         for ask in (
-            Ask(on, "rdma.txt", "ibdev2netdev 2>/dev/null || rdma link show"),
-            Ask(on, "roce.txt", _MARKINGS, ports=("converged",), root=True),
-            Ask(on, "software.txt", _SOFTWARE),
-            Ask(on, "chronyc-tracking.txt", "chronyc -n tracking"),
+            Command(on, "rdma.txt", "ibdev2netdev 2>/dev/null || rdma link show"),
+            Command(on, "roce.txt", _MARKINGS, ports=("converged",), root=True),
+            Command(on, "software.txt", _SOFTWARE),
+            Command(on, "chronyc-tracking.txt", "chronyc -n tracking"),
         )
     ),
-    *(Ask(on, "version.txt", command, root=on == "frr") for on, command in SHOW_VERSION.items()),
-    Ask("redfish", "redfish-managers.json", "/redfish/v1/Managers/*", roles=("node", "nvlink-switch")),
+    *(Command(on, "version.txt", command, root=on == "frr") for on, command in SHOW_VERSION.items()),
+    Command("redfish", "redfish-managers.json", "/redfish/v1/Managers/*", roles=("node", "nvlink-switch")),
 )

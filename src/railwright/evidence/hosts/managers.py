@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from railwright.evidence.documents import inside, objects
-from railwright.evidence.format import Format, Rows, Source
-from railwright.evidence.hosts.tables import VERSIONS
 from railwright.evidence.performance.values import text
+from railwright.model.observations.documents import inside, objects
+from railwright.model.observations.format import Format, Rows, Source
+from railwright.model.observations.hosts import VERSIONS
 
 
 def _managers(source: Source) -> Rows:

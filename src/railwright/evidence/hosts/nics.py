@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise
 
-from railwright.evidence.format import Format, Rows, Source
 from railwright.evidence.hosts.pci import address
-from railwright.evidence.hosts.tables import MARKINGS, RDMA
+from railwright.model.observations.format import Format, Rows, Source
+from railwright.model.observations.hosts import MARKINGS, RDMA
 
 _PAIR = re.compile(r"port \d{1,3} (?:\([A-Z_ ]{1,12}\) )?==> (\S+) \((\w+)\)")
 _LINK = re.compile(r"^[ \t]*(?:link |\d{1,4}/\d{1,3}: )([^\s/]+)/\d{1,3}:? (.{0,200}?)\bstate (\w+)(.*)", re.MULTILINE)

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from xml.parsers import expat
 
-from railwright.evidence.digits import whole
-from railwright.evidence.format import Format, Row, Rows, Source, Unreadable
-from railwright.evidence.hosts.tables import PCI
+from railwright.model.observations.digits import whole
+from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
+from railwright.model.observations.hosts import PCI
 
 _SLOT = r"[0-9a-f]{2}\.[0-7]"
 _ADDRESS = re.compile(rf"(?:([0-9a-f]{{4,8}}):)?([0-9a-f]{{2}}:{_SLOT})")

@@ -2,9 +2,9 @@
 
 import re
 
-from railwright.evidence.format import Format, Row, Rows, Source, Unreadable
 from railwright.evidence.hosts.pci import address
-from railwright.evidence.hosts.tables import GPU_CPUS, GPU_PATHS, GPUS, VERSIONS
+from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
+from railwright.model.observations.hosts import GPU_CPUS, GPU_PATHS, GPUS, VERSIONS
 
 _GPU = re.compile(r"GPU(\d{1,3})")
 _PATH = re.compile(r"X|NV\d{1,3}|PIX|PXB|PHB|NODE|SYS|SOC|C2C")

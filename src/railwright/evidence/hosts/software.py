@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from railwright.evidence.digits import whole
-from railwright.evidence.format import Format, Row, Rows, Source, Unreadable
 from railwright.evidence.hosts.pci import address
-from railwright.evidence.hosts.tables import CLOCKS, PORT_PCI, VERSIONS
+from railwright.model.observations.digits import whole
+from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
+from railwright.model.observations.hosts import CLOCKS, PORT_PCI, VERSIONS
 
 _NUMBER = r"(\d[\w.()+-]{0,60})"
 _BLUEFIELDS = ("41682", "41686", "41692")
@@ -59,7 +59,7 @@ def _chrony(source: Source) -> Rows:
     yield CLOCKS, row | {"stratum": whole(stratum), "offset_s": row_offset, "rms_offset_s": rms and float(rms[0])}
 
 
-def _versions(name: str, command: str, marks: tuple[str, ...], *patterns: tuple[str, str]) -> Format:
+def _versions(name: str, command: str, signatures: tuple[str, ...], *patterns: tuple[str, str]) -> Format:
     """Each pattern is for a component. Of several for one, the first that is found counts."""
     compiled = [(component, re.compile(pattern, re.MULTILINE)) for component, pattern in patterns]
 
@@ -67,7 +67,7 @@ def _versions(name: str, command: str, marks: tuple[str, ...], *patterns: tuple[
         found = {c: one[1] for c, pattern in reversed(compiled) if (one := pattern.search(source.text))}
         return ((VERSIONS, {"component": component, "version": version}) for component, version in found.items())
 
-    return Format(name, command, (VERSIONS,), marks, parse, fits=lambda source: any(parse(source)))
+    return Format(name, command, (VERSIONS,), signatures, parse, fits=lambda source: any(parse(source)))
 
 
 def _nvue(source: Source) -> Rows:

@@ -1,10 +1,16 @@
 """What ports and modules say of a link's health."""
 
-from railwright.evidence.format import Ask, Format
-from railwright.evidence.links import eos, ethtool, ibdiagnet, mlxlink, nvue, nxos, rdma, sonic
+from railwright.evidence.links import ibdiagnet, mlxlink
+from railwright.model.observations.command import Command
+from railwright.model.observations.format import Format
+from railwright.nos.cumulus import link_health as nvue
+from railwright.nos.eos import link_health
+from railwright.nos.linux import ethtool, rdma
+from railwright.nos.nxos import link_health as nxos
+from railwright.nos.sonic import link_health as sonic
 
 FORMATS: tuple[Format, ...] = tuple(
-    one for tool in (mlxlink, ethtool, rdma, nvue, sonic, eos, nxos, ibdiagnet) for one in tool.FORMATS
+    one for tool in (mlxlink, ethtool, rdma, nvue, sonic, link_health, nxos, ibdiagnet) for one in tool.FORMATS
 )
 
 FABRICS = ("compute", "converged")
@@ -34,28 +40,30 @@ _SONIC = (
     'sonic-db-cli COUNTERS_DB hgetall "COUNTERS:$(sonic-db-cli COUNTERS_DB hget COUNTERS_PORT_NAME_MAP {port})"'
 )
 
-ASKS: tuple[Ask, ...] = (
-    *(Ask(on, "mlxlink.json", _MLXLINK, FABRICS, root=True) for on in ("node", "support")),
-    Ask("node", "ethtool.txt", "ethtool -S {port}", ("compute",), protocol="ethernet"),
-    Ask("node", "rdma-statistics.txt", rdma.COMMAND),
-    *(Ask(on, "kernel-counters.txt", _KERNEL) for on in ("node", "support", "cumulus", "frr")),
-    Ask("cumulus", "phy.txt", _NVUE, FABRICS),
-    Ask("nvos", "phy.json", f"{_SHOW} link phy-detail -o json", FABRICS),
-    Ask("nvos", "counters.json", f"{_SHOW} link counters -o json", FABRICS),
-    Ask("nvos", "transceivers.json", "nv show platform transceiver detail -o json"),
-    Ask("frr", "ethtool.txt", "ethtool -I --show-fec {port}; ethtool -m {port}; ethtool -S {port}", FABRICS, root=True),
-    Ask("sonic", "fec.txt", "show interfaces counters fec-stats"),
-    Ask("sonic", "pfc.txt", "show pfc counters"),
-    Ask("sonic", "transceivers.txt", "show interfaces transceiver eeprom --dom"),
+COMMANDS: tuple[Command, ...] = (
+    *(Command(on, "mlxlink.json", _MLXLINK, FABRICS, root=True) for on in ("node", "support")),
+    Command("node", "ethtool.txt", "ethtool -S {port}", ("compute",), protocol="ethernet"),
+    Command("node", "rdma-statistics.txt", rdma.COMMAND),
+    *(Command(on, "kernel-counters.txt", _KERNEL) for on in ("node", "support", "cumulus", "frr")),
+    Command("cumulus", "phy.txt", _NVUE, FABRICS),
+    Command("nvos", "phy.json", f"{_SHOW} link phy-detail -o json", FABRICS),
+    Command("nvos", "counters.json", f"{_SHOW} link counters -o json", FABRICS),
+    Command("nvos", "transceivers.json", "nv show platform transceiver detail -o json"),
+    Command(
+        "frr", "ethtool.txt", "ethtool -I --show-fec {port}; ethtool -m {port}; ethtool -S {port}", FABRICS, root=True
+    ),
+    Command("sonic", "fec.txt", "show interfaces counters fec-stats"),
+    Command("sonic", "pfc.txt", "show pfc counters"),
+    Command("sonic", "transceivers.txt", "show interfaces transceiver eeprom --dom"),
     # SONiC's kernel sees only the bytes that reach the CPU.
-    Ask("sonic", "kernel-counters.txt", "grep -sH . /sys/class/net/*/carrier_changes"),
-    Ask("sonic", "phy.txt", _SONIC, FABRICS),
-    Ask("eos", "phy.txt", "show interfaces phy detail"),
-    Ask("eos", "histogram.txt", "show interfaces phy diag error-correction histogram"),
-    Ask("eos", "transceivers.json", "show interfaces transceiver dom thresholds | json"),
-    Ask("eos", "counters.json", "show interfaces | json"),
-    Ask("eos", "pfc.txt", "show priority-flow-control counters"),
-    Ask("nxos", "counters.json", "show interface | json"),
-    Ask("nxos", "transceivers.json", "show interface transceiver details | json"),
-    Ask("nxos", "pfc.json", "show interface priority-flow-control | json"),
+    Command("sonic", "kernel-counters.txt", "grep -sH . /sys/class/net/*/carrier_changes"),
+    Command("sonic", "phy.txt", _SONIC, FABRICS),
+    Command("eos", "phy.txt", "show interfaces phy detail"),
+    Command("eos", "histogram.txt", "show interfaces phy diag error-correction histogram"),
+    Command("eos", "transceivers.json", "show interfaces transceiver dom thresholds | json"),
+    Command("eos", "counters.json", "show interfaces | json"),
+    Command("eos", "pfc.txt", "show priority-flow-control counters"),
+    Command("nxos", "counters.json", "show interface | json"),
+    Command("nxos", "transceivers.json", "show interface transceiver details | json"),
+    Command("nxos", "pfc.json", "show interface priority-flow-control | json"),
 )

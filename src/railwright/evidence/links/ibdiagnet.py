@@ -4,10 +4,10 @@ import csv
 import re
 from collections.abc import Iterator
 
-from railwright.base.text import quoted
-from railwright.evidence.format import Format, Row, Rows, Source, Unreadable
-from railwright.evidence.links import fields as f
-from railwright.evidence.links.tables import COUNTERS, IN_BAND, LIGHT, MODULES
+from railwright.core.text import quoted
+from railwright.model.observations import fields as f
+from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
+from railwright.model.observations.links import COUNTERS, IN_BAND, LIGHT, MODULES
 
 PHY, PERFORMANCE = "ibdiagnet-phy", "ibdiagnet"
 """Their counters are cleared apart."""

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 from railwright.evidence.cabling.infiniband import LANE_GBPS
-from railwright.evidence.cabling.tables import PORTS
-from railwright.evidence.documents import items, section
-from railwright.evidence.format import Format, Row, Rows, Source, Unreadable
-from railwright.evidence.links import fields as f
-from railwright.evidence.links.tables import BINS, COUNTERS, LANES, LIGHT, MODULES
+from railwright.model.observations import fields as f
+from railwright.model.observations.cabling import PORTS
+from railwright.model.observations.documents import items, section
+from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
+from railwright.model.observations.links import BINS, COUNTERS, LANES, LIGHT, MODULES
 
 _TITLES = ("Operational Info", "Physical Counters and BER Info", "Histogram of FEC Errors", "EYE Opening Info")
 _MARKS = (*_TITLES, "Raw Physical", "Rx Power Current")

@@ -2,10 +2,10 @@
 
 import re
 
-from railwright.evidence.digits import whole
-from railwright.evidence.documents import members
-from railwright.evidence.format import Format, Row, Rows, Source, Unreadable
-from railwright.evidence.nvlink.tables import IMEX, MEMBERS, PARTITIONS
+from railwright.model.observations.digits import whole
+from railwright.model.observations.documents import members
+from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
+from railwright.model.observations.nvlink import IMEX, MEMBERS, PARTITIONS
 
 NO_CONTROLLER = "No SDN partitions: NMX-C does not answer on this tray."
 """What `collect` has the other eight switch trays say."""

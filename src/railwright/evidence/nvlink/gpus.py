@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from railwright.evidence.digits import whole
-from railwright.evidence.format import Format, Row, Rows, Source
-from railwright.evidence.nvlink.tables import FABRIC, GPU_UUIDS, NVLINK_ERRORS, NVLINKS
+from railwright.model.observations.digits import whole
+from railwright.model.observations.format import Format, Row, Rows, Source
+from railwright.model.observations.nvlink import FABRIC, GPU_UUIDS, NVLINK_ERRORS, NVLINKS
 
 _GPU = re.compile(r"\s*GPU (\d{1,3}): ")
 _UUID = re.compile(r"^[ \t]*GPU (\d{1,3}): .{0,100}\(UUID: ([\w-]{1,80})\)", re.MULTILINE)

@@ -1,10 +1,12 @@
 """The output of tests. They load the cluster, so `collect` runs none of them."""
 
-from railwright.evidence.format import Ask, Format
-from railwright.evidence.performance import bgp, fio, host_list, nccl, nvbandwidth, perftest, tables
+from railwright.evidence.performance import bgp, fio, host_list, nccl, nvbandwidth, perftest
+from railwright.model.observations import performance
+from railwright.model.observations.command import Command
+from railwright.model.observations.format import Format
 
-_NCCL = (tables.NCCL_RUNS, tables.NCCL_RANKS, tables.NCCL_RESULTS)
-_NVBANDWIDTH = (tables.NVBANDWIDTH_CASES, tables.NVBANDWIDTH)
+_NCCL = (performance.NCCL_RUNS, performance.NCCL_RANKS, performance.NCCL_RESULTS)
+_NVBANDWIDTH = (performance.NVBANDWIDTH_CASES, performance.NVBANDWIDTH)
 
 FORMATS: tuple[Format, ...] = (
     Format(
@@ -26,7 +28,7 @@ FORMATS: tuple[Format, ...] = (
     Format(
         "perftest",
         "ib_write_bw, ib_read_bw, ib_send_lat, ib_write_lat",
-        (tables.PERFTEST_RUNS, tables.PERFTEST_BANDWIDTH, tables.PERFTEST_LATENCY),
+        (performance.PERFTEST_RUNS, performance.PERFTEST_BANDWIDTH, performance.PERFTEST_LATENCY),
         (
             "#iterations",
             "# pair: ",
@@ -54,12 +56,12 @@ FORMATS: tuple[Format, ...] = (
         nvbandwidth.parse_json,
         fits=nvbandwidth.fits_json,
     ),
-    Format("host-list", "scontrol show hostnames", (tables.HOST_LIST,), (), host_list.parse, fits=host_list.fits),
-    Format("fio-json", "fio --output-format=json", (tables.FIO,), ('"fio version"',), fio.parse, fits=fio.fits),
+    Format("host-list", "scontrol show hostnames", (performance.HOST_LIST,), (), host_list.parse, fits=host_list.fits),
+    Format("fio-json", "fio --output-format=json", (performance.FIO,), ('"fio version"',), fio.parse, fits=fio.fits),
     Format(
         "frr-bgp-summary",
         "vtysh -c 'show bgp vrf all summary json'",
-        (tables.BGP_PEERS,),
+        (performance.BGP_PEERS,),
         ('"routerId"',),
         bgp.parse,
         fits=bgp.fits,
@@ -67,7 +69,7 @@ FORMATS: tuple[Format, ...] = (
     Format(
         "eos-bgp-summary",
         "show bgp summary vrf all | json",
-        (tables.BGP_PEERS,),
+        (performance.BGP_PEERS,),
         ('"vrfs"',),
         bgp.parse_eos,
         fits=lambda source: any(bgp.parse_eos(source)),
@@ -75,10 +77,10 @@ FORMATS: tuple[Format, ...] = (
     Format(
         "nxos-bgp-summary",
         "show bgp all summary vrf all | json",
-        (tables.BGP_PEERS,),
+        (performance.BGP_PEERS,),
         ('"neighborid"',),
         bgp.parse_nxos,
         fits=lambda source: any(bgp.parse_nxos(source)),
     ),
 )
-ASKS: tuple[Ask, ...] = ()
+COMMANDS: tuple[Command, ...] = ()

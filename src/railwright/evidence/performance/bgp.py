@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from railwright.evidence.documents import inside, members, nxos_rows, section
-from railwright.evidence.format import Row, Rows, Source, Table
-from railwright.evidence.performance.tables import BGP_PEERS
 from railwright.evidence.performance.values import scaled, text, whole
+from railwright.model.observations.documents import inside, members, nxos_rows, section
+from railwright.model.observations.format import Row, Rows, Source, Table
+from railwright.model.observations.performance import BGP_PEERS
 
 _FAMILIES = ("ipv4", "ipv6", "l2vpn")
 NO_POLICY, NOT_NEGOTIATED = "Policy", "not negotiated"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from railwright.evidence.documents import items, section
-from railwright.evidence.format import Row, Source, Table
-from railwright.evidence.performance.tables import FIO
 from railwright.evidence.performance.values import real, scaled, text, whole
+from railwright.model.observations.documents import items, section
+from railwright.model.observations.format import Row, Source, Table
+from railwright.model.observations.performance import FIO
 
 _SIZE = re.compile(r"(\d{1,12})(?:([kmg])(i?))?b?", re.IGNORECASE)
 _LATENCIES = (("lat_ns", 1e-3), ("clat_ns", 1e-3), ("lat", 1), ("clat", 1))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from railwright.evidence.format import Row, Source, Table
-from railwright.evidence.performance.tables import HOST_LIST
+from railwright.model.observations.format import Row, Source, Table
+from railwright.model.observations.performance import HOST_LIST
 
 _HOST = re.compile(r"([A-Za-z][\w.-]{0,252})(?:[ \t]+(?:max[-_])?slots=\d{1,4}){0,2}", re.ASCII)
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from railwright.evidence.documents import items, section
-from railwright.evidence.format import Row, Source, Table, Unreadable
 from railwright.evidence.performance.nccl_run import Run, collective_in, release
 from railwright.evidence.performance.values import real, text, unlabelled, whole
+from railwright.model.observations.documents import items, section
+from railwright.model.observations.format import Row, Source, Table, Unreadable
 
 PREDICTED = "# Predicted by Railwright"
 _LONGEST_LINE = 2000

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from railwright.evidence.format import Row, Table
-from railwright.evidence.performance.tables import NCCL_RANKS, NCCL_RESULTS, NCCL_RUNS
 from railwright.evidence.performance.values import whole
+from railwright.model.observations.format import Row, Table
+from railwright.model.observations.performance import NCCL_RANKS, NCCL_RESULTS, NCCL_RUNS
 
 _PROGRAM = re.compile(
     r"\b(all_?reduce|all_?gather|reduce_?scatter|all_?to_?allv?|broadcast|reduce|sendrecv|scatter|gather|hypercube)_perf"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from railwright.evidence.documents import items, section
-from railwright.evidence.format import Row, Source, Table
-from railwright.evidence.performance.tables import NVBANDWIDTH, NVBANDWIDTH_CASES
 from railwright.evidence.performance.values import real, text, unlabelled, whole
+from railwright.model.observations.documents import items, section
+from railwright.model.observations.format import Row, Source, Table
+from railwright.model.observations.performance import NVBANDWIDTH, NVBANDWIDTH_CASES
 
 _CASE = re.compile(r"Running ([a-z_]*(?:memcpy|latency|copy|multinode|multicast)\w*)\.$")
 _UNITS = {"GB/s": "gbytes_per_s", "ns": "latency_ns"}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import IPv6Address
 
-from railwright.evidence.format import Row, Source, Table, Unreadable
-from railwright.evidence.performance.tables import PERFTEST_BANDWIDTH, PERFTEST_LATENCY, PERFTEST_RUNS
 from railwright.evidence.performance.values import real, scaled, unlabelled, whole
+from railwright.model.observations.format import Row, Source, Table, Unreadable
+from railwright.model.observations.performance import PERFTEST_BANDWIDTH, PERFTEST_LATENCY, PERFTEST_RUNS
 
 _ERRORS = (
     "Completion with error",

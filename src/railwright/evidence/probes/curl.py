@@ -2,9 +2,9 @@
 
 import re
 
-from railwright.evidence.format import Row, Rows, Source
-from railwright.evidence.probes.tables import FETCHES
 from railwright.evidence.probes.transcript import commands
+from railwright.model.observations.format import Row, Rows, Source
+from railwright.model.observations.probes import FETCHES
 
 _URL = re.compile(r"(https?|tftp)://(?:[^/@]{0,200}@)?([\w.-]{1,255})(?::\d{1,5})?(/.*)?$")
 _METER = re.compile(r"100 +\S+ +100 +(\d{1,9}(?:\.\d{1,2})?)([kMG]?) ")

@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime
 
-from railwright.evidence.format import Rows, Source, Unreadable
-from railwright.evidence.probes.tables import DRILL_EVENTS
+from railwright.model.observations.format import Rows, Source, Unreadable
+from railwright.model.observations.probes import DRILL_EVENTS
 
 EVENTS = ("fail", "down", "restore", "up")
 """The person is told to take the part down, says that it is, is told to bring it back, and says that it is."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 
-from railwright.evidence.format import Row, Rows, Source
-from railwright.evidence.probes.tables import PING_GAPS, PINGS
+from railwright.model.observations.format import Row, Rows, Source
+from railwright.model.observations.probes import PING_GAPS, PINGS
 
 _ADDRESS = r"(\d{1,3}(?:\.\d{1,3}){3})"
 _HEADING = re.compile(rf"PING \S{{1,255}} \({_ADDRESS}\)(?: from {_ADDRESS})?")

@@ -2,9 +2,9 @@
 
 import re
 
-from railwright.evidence.format import Row, Rows, Source
-from railwright.evidence.probes.tables import DNS_ANSWERS, LEASES, TIME_SOURCES
 from railwright.evidence.probes.transcript import commands
+from railwright.model.observations.format import Row, Rows, Source
+from railwright.model.observations.probes import DNS_ANSWERS, LEASES, TIME_SOURCES
 
 _ADDRESS = r"(\d{1,3}(?:\.\d{1,3}){3})"
 _ASKED = re.compile(

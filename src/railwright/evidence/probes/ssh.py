@@ -2,9 +2,9 @@
 
 import re
 
-from railwright.evidence.format import Rows, Source
-from railwright.evidence.probes.tables import LOGINS
 from railwright.evidence.probes.transcript import commands, exit_status
+from railwright.model.observations.format import Rows, Source
+from railwright.model.observations.probes import LOGINS
 
 _WITH_A_VALUE = "BbcDEeFIiJLlmOopQRSWw"
 _FIRST_SERIAL_PORT = 3000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from railwright.evidence.format import Source
+from railwright.model.observations.format import Source
 
 _COMMAND = re.compile(
     r"[ \t]{0,16}(?:[^\s$#]{0,100}(?: [^\s$#]{1,100})?[$#]|\+) (?:sudo (?:-n )?)?(?:timeout [\d.]{1,9}s? )?"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.analyze.trunks import Trunks
-from railwright.base.arrays import Ints, Mask, Reals, over, sums
-from railwright.base.errors import refuse
-from railwright.design.numbering import dense, ints, reals
+from railwright.core.arrays import Ints, Mask, Reals, over, sums
+from railwright.core.errors import refuse
+from railwright.facts.trunks import Trunks
+from railwright.model.design.numbering import dense, ints, reals
 from railwright.simulate.failures.graph import Islands, Shape, State, Wiring
 from railwright.simulate.outage import CARD
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from railwright.design.tables import ALL_SWITCH_ROLES, SWITCH_ROLES, look_up
-from railwright.simulate.dependents import IS_DATA, halted_by
+from railwright.facts.dependents import IS_DATA, halted_by
+from railwright.model.design.tables import ALL_SWITCH_ROLES, SWITCH_ROLES, look_up
+from railwright.model.spec.records import KINDS
 from railwright.simulate.failures.graph import Wiring
 from railwright.simulate.outage import CARD
-from railwright.spec.records import KINDS
 
 _KIND_OF_ROLE = dict.fromkeys(ALL_SWITCH_ROLES, "switch") | {
     "cassette": "panel",

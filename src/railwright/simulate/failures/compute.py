@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Mask, Reals, over, sums
-from railwright.design.numbering import dense, ints
-from railwright.design.tables import look_up
+from railwright.core.arrays import Mask, Reals, over, sums
+from railwright.model.design.numbering import dense, ints
+from railwright.model.design.tables import look_up
 from railwright.simulate.failures.clos import Clos
 from railwright.simulate.failures.graph import State, Wiring
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from railwright.base.arrays import Mask, Reals, over, sums
-from railwright.design.numbering import ints
-from railwright.simulate.dependents import services
+from railwright.core.arrays import Mask, Reals, over, sums
+from railwright.facts.dependents import services
+from railwright.model.design.numbering import ints
 from railwright.simulate.failures.clos import Clos, Served
 from railwright.simulate.failures.compute import NOISE
 from railwright.simulate.failures.graph import State, Wiring

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Ints, Mask, Reals, islands
-from railwright.base.errors import refuse
-from railwright.design.model import Design
-from railwright.design.numbering import ints
+from railwright.core.arrays import Ints, Mask, Reals, islands
+from railwright.core.errors import refuse
+from railwright.model.design.model import Design
+from railwright.model.design.numbering import ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from railwright.design.model import Design
-from railwright.design.tables import ON_A_JACK, look_up
+from railwright.model.design.model import Design
+from railwright.model.design.tables import ON_A_JACK, look_up
 from railwright.simulate.failures.compute import Compute
 from railwright.simulate.failures.converged import Converged
 from railwright.simulate.failures.graph import State, Wiring

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from railwright.design.numbering import ints
+from railwright.model.design.numbering import ints
 from railwright.simulate.failures.components import Components
 from railwright.simulate.failures.graph import Shape, Wiring
 

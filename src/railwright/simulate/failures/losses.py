@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from railwright.base.errors import refuse
-from railwright.base.text import quoted
-from railwright.design.model import Design
-from railwright.design.numbering import places_in
+from railwright.core.errors import refuse
+from railwright.core.text import quoted
+from railwright.model.design.model import Design
+from railwright.model.design.numbering import places_in
 from railwright.simulate.failures.compute import Compute
 from railwright.simulate.failures.graph import Wiring
 

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from railwright.analyze.failure_rates import DEFAULTS, Rate, with_rates
-from railwright.analyze.order import bill_of_materials
-from railwright.analyze.spares import COVER, WEEKS, with_enough
-from railwright.base.arrays import Ints, Mask, Reals
-from railwright.base.errors import refuse
-from railwright.base.parallel import mapped
-from railwright.design.model import Design
-from railwright.design.numbering import ints, places_in
-from railwright.design.tables import look_up
+from railwright.core.arrays import Ints, Mask, Reals
+from railwright.core.errors import refuse
+from railwright.core.parallel import mapped
+from railwright.facts.bom import bill_of_materials
+from railwright.facts.failure_rates import DEFAULTS, Rate, with_rates
+from railwright.facts.spares import COVER, WEEKS, with_enough
+from railwright.model.design.model import Design
+from railwright.model.design.numbering import ints, places_in
+from railwright.model.design.tables import look_up
 from railwright.simulate.failures.components import Components, components
 from railwright.simulate.failures.compute import Compute
 from railwright.simulate.failures.graph import Wiring

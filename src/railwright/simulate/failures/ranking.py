@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.design.model import Design
-from railwright.design.numbering import ints
+from railwright.model.design.model import Design
+from railwright.model.design.numbering import ints
+from railwright.model.spec.records import KINDS
 from railwright.simulate.failures.components import Components, components
 from railwright.simulate.failures.compute import Compute
 from railwright.simulate.failures.converged import Converged
 from railwright.simulate.failures.graph import Wiring
 from railwright.simulate.failures.likeness import sorts
 from railwright.simulate.failures.recovery import Recovery
-from railwright.spec.records import KINDS
 
 FIGURES = (*Compute.FIGURES, *Converged.FIGURES, *Recovery.FIGURES)
 _CUTS = ("gpus_cut_off", "nodes_cut_off", "nodes_without_storage", "nodes_without_service")

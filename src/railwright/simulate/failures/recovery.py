@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.base.arrays import Ints, Mask
-from railwright.design.numbering import dense, ints, places_in
-from railwright.design.tables import ON_A_JACK
+from railwright.core.arrays import Ints, Mask
+from railwright.model.design.numbering import dense, ints, places_in
+from railwright.model.design.tables import ON_A_JACK
 from railwright.simulate.failures.graph import Islands, Shape, State, Wiring, search
 
 _BMC = r"(?i)bmc|ipmi|idrac|^ilo"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from railwright.base.errors import InputError
+from railwright.core.errors import InputError
 from railwright.simulate.jobs.request import DEFAULT_ORDER
 from railwright.simulate.jobs.training import Sent, Trained, trained
 from railwright.simulate.network import Network

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from railwright.analyze.costs import HOURS_A_YEAR
-from railwright.analyze.review import Review
-from railwright.base.text import listed, number
-from railwright.design.model import Design
+from railwright.core.text import listed, number
+from railwright.facts.costs import HOURS_A_YEAR
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.design.model import Design
 
 _ALL = ("gpus", "network", "energy")
 
@@ -37,7 +37,7 @@ def tariff_of(design: Design, gpu_hour_price: float | None = None) -> Tariff:
     if design.imported:
         note = "A wire map does not tell power or capital, so energy is unknown and only --gpu-hour-price gives a cost."
         return Tariff(None, gpu_hour_price, _ALL * bool(gpu_hour_price), design.spec.costs.currency, (note,))
-    review, costs, gpus = Review(design), design.spec.costs, design.gpus.height
+    review, costs, gpus = DesignFacts(design), design.spec.costs, design.gpus.height
     kwh = review.power["nominal_w"][-1] / gpus / 1000 * costs.pue
     notes = [
         f"A GPU takes {number(kwh)} kW, waiting or not: its share of the design's nominal power, at a PUE of "

@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from railwright.base.arrays import Ints
-from railwright.base.errors import InputError, refuse
-from railwright.catalog.model import Platform
+from railwright.core.arrays import Ints
+from railwright.core.errors import InputError, refuse
+from railwright.model.catalog.model import Platform
 from railwright.simulate.jobs.gpu import Gpu
 from railwright.simulate.jobs.layout import Job, Layout, split_problem
 from railwright.simulate.jobs.request import Training

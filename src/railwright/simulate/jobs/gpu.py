@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from railwright.base.errors import refuse
-from railwright.catalog import built_in
-from railwright.design.model import Design
+from railwright.core.errors import refuse
+from railwright.model.catalog import built_in
+from railwright.model.design.model import Design
 from railwright.simulate.models import Model
 
 Precision = Literal["bf16", "fp8", "fp4"]

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from railwright.base.arrays import Ints
-from railwright.base.errors import InputError, refuse
+from railwright.core.arrays import Ints
+from railwright.core.errors import InputError, refuse
 from railwright.simulate.collectives import Collective, timed
 from railwright.simulate.jobs.gpu import gpu_of
 from railwright.simulate.jobs.replica import Replica, sized

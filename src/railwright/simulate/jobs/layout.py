@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from railwright.base import units
-from railwright.base.arrays import Ints
-from railwright.base.errors import Problem
-from railwright.base.text import number
-from railwright.base.units import ceil_div
+from railwright.core import units
+from railwright.core.arrays import Ints
+from railwright.core.errors import Problem
+from railwright.core.text import number
+from railwright.core.units import ceil_div
 from railwright.simulate.jobs.gpu import RESERVED_BYTES, VALUE_BYTES, WIRE_BYTES, Gpu
 from railwright.simulate.jobs.request import Training
 from railwright.simulate.models import Model

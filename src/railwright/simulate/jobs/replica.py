@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from railwright.base import units
-from railwright.base.arrays import Ints
-from railwright.base.errors import InputError, refuse
-from railwright.base.units import ceil_div
+from railwright.core import units
+from railwright.core.arrays import Ints
+from railwright.core.errors import InputError, refuse
+from railwright.core.units import ceil_div
 from railwright.simulate.collectives import Collective
 from railwright.simulate.jobs.gpu import VALUE_BYTES, WIRE_BYTES, Gpu, Precision
 from railwright.simulate.jobs.layout import split_problem

@@ -5,15 +5,15 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from railwright.base.errors import InputError, Problem
-from railwright.base.text import quoted
-from railwright.base.units import parse_percent
+from railwright.core.errors import InputError, Problem
+from railwright.core.text import quoted
+from railwright.core.units import parse_percent
+from railwright.model.spec.document import Document
+from railwright.model.spec.read import located_problems
+from railwright.model.spec.section import Section
+from railwright.model.spec.values import scalar
 from railwright.simulate.jobs.gpu import Precision
 from railwright.simulate.models import Size
-from railwright.spec.document import Document
-from railwright.spec.read import located_problems
-from railwright.spec.section import Section
-from railwright.spec.values import scalar
 
 DEFAULT_ORDER = ("tp", "cp", "dp", "pp")
 _POWERS = {"": 1, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from railwright.analyze.building import site_links
-from railwright.base import units
-from railwright.base.arrays import Ints
-from railwright.base.errors import refuse
-from railwright.base.text import listed, quoted, suggest
-from railwright.design.model import Design
+from railwright.core import units
+from railwright.core.arrays import Ints
+from railwright.core.errors import refuse
+from railwright.core.text import listed, quoted, suggest
+from railwright.facts.building import site_links
+from railwright.model.design.model import Design
 from railwright.simulate.outage import Outage, link_shares
 from railwright.simulate.packets import roce_packet
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from railwright.base.arrays import Ints
+from railwright.core.arrays import Ints
 from railwright.simulate.collectives import Collective
 from railwright.simulate.jobs.gpu import WIRE_BYTES
 from railwright.simulate.jobs.layout import OPTIMISER_BYTES, Job

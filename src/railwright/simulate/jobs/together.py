@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from railwright.base.arrays import Ints, Mask
-from railwright.base.errors import InputError, Problem, refuse
-from railwright.base.text import quoted
+from railwright.core.arrays import Ints, Mask
+from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.text import quoted
+from railwright.model.spec.document import Document, dotted
+from railwright.model.spec.section import Section
+from railwright.model.spec.side_files import read_as
 from railwright.simulate.collectives import timed
 from railwright.simulate.jobs.request import Training
 from railwright.simulate.jobs.step import step_of
 from railwright.simulate.jobs.training import Sent, Trained, placed
 from railwright.simulate.network import Network
 from railwright.simulate.placement import chosen_gpus
-from railwright.spec.document import Document, dotted
-from railwright.spec.section import Section
-from railwright.spec.side_files import read_as
 
 MOST_JOBS = 16
 _OUTLAST = 4

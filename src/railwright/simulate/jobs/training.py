@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from railwright.base.arrays import Ints
+from railwright.core.arrays import Ints
 from railwright.simulate.collectives import timed
 from railwright.simulate.jobs.choice import chosen_job
 from railwright.simulate.jobs.gpu import gpu_of

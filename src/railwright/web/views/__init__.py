@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable
 from http import HTTPStatus
 
-from railwright.base.errors import InputError, Problem
+from railwright.core.errors import InputError, Problem
 from railwright.web.request import Reply, Request
 from railwright.web.views import cluster, failure, findings, places, things
 

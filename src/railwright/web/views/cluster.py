@@ -5,10 +5,10 @@ from collections import Counter
 import polars as pl
 from markupsafe import Markup
 
-from railwright.base.text import plural
-from railwright.design.tables import FABRIC_NAMES, FABRICS
-from railwright.draw.look import Look
-from railwright.draw.tiers import draw
+from railwright.core.text import plural
+from railwright.model.design.tables import FABRIC_NAMES, FABRICS
+from railwright.outputs.drawings.style import Style
+from railwright.outputs.drawings.tiers import draw
 from railwright.web.request import Reply, Request
 
 c = pl.col
@@ -43,7 +43,7 @@ def _drawing(request: Request, fabric: str, plane: int | None, rail: int | None)
     paints = colouring.painted_racks(sketch.names) | colouring.painted_devices(sketch.names)
     if colouring.trouble is not None:
         paints |= {gap.name: colouring.painted_together(gap.names) for gap in sketch.gaps}
-    look = Look(lambda name: request.show(name) if name in paints else None, paints)
+    look = Style(lambda name: request.show(name) if name in paints else None, paints)
     return {"drawing": Markup(draw(sketch, request.atlas.caption, look)), "paints": paints}
 
 

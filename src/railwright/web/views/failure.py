@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from railwright.base.errors import InputError
-from railwright.design.tables import FABRIC_NAMES, look_up
-from railwright.report.predictions import failure
+from railwright.core.errors import InputError
+from railwright.model.design.tables import FABRIC_NAMES, look_up
+from railwright.outputs.reports.predictions import failure
 from railwright.web.request import Reply, Request
 from railwright.web.views.places import hall_drawing
 

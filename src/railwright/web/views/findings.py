@@ -5,11 +5,11 @@ from typing import get_args
 
 import polars as pl
 
-from railwright.accept.parts import GATES
-from railwright.base.errors import refuse
-from railwright.base.findings import Severity
-from railwright.base.text import quoted
-from railwright.report.acceptance import verdict
+from railwright.checks.parts import GATES
+from railwright.core.errors import refuse
+from railwright.core.findings import Severity
+from railwright.core.text import quoted
+from railwright.outputs.reports.acceptance import verdict
 from railwright.web.request import Reply, Request
 
 _ON_A_PAGE, _BESIDE_A_THING, _WHEN_ASKED = 40, 12, 400

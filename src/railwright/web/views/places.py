@@ -3,11 +3,11 @@
 import polars as pl
 from markupsafe import Markup
 
-from railwright.design.tables import look_up, natural
-from railwright.design.trace.find import Subject
-from railwright.design.trace.model import in_words
-from railwright.draw.elevation import elevation
-from railwright.draw.faceplate import Cage, Port, faceplate
+from railwright.model.design.tables import look_up, natural
+from railwright.model.design.trace.find import Subject
+from railwright.model.design.trace.model import in_words
+from railwright.outputs.drawings.elevation import elevation
+from railwright.outputs.drawings.faceplate import Cage, Port, faceplate
 from railwright.web.request import Reply, Request
 from railwright.web.views.findings import about
 

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 from markupsafe import Markup
 
-from railwright.base.text import count
-from railwright.draw.chart import Axis, Panel, Series, lines, plain
-from railwright.report.exhibits import Exhibit
-from railwright.web.atlas import Atlas
+from railwright.core.text import count
+from railwright.outputs.drawings.chart import Axis, Panel, Series, lines, plain
+from railwright.outputs.reports.report_tables import ReportTable
+from railwright.web.view_model import ViewModel
 
 c = pl.col
 _MOST_HISTOGRAMS = 6
@@ -21,11 +21,11 @@ _WHEN = pl.coalesce(c("taken").dt.strftime("%Y-%m-%d %H:%M"), pl.format("reading
 class End:
     name: str
     charts: list[Markup]
-    exhibits: list[Exhibit]
+    exhibits: list[ReportTable]
     """The same figures, to read."""
 
 
-def ends(atlas: Atlas, link: str) -> list[End]:
+def ends(atlas: ViewModel, link: str) -> list[End]:
     if not atlas.health.read:
         return []
     name = pl.format("{}:{}", "device", "port")
@@ -63,7 +63,7 @@ def _power(value: float) -> str:
     return f"{value:.0e}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
-def _lanes(atlas: Atlas, end: str, foot: str, rows: pl.DataFrame) -> Iterator[tuple[str, Exhibit]]:
+def _lanes(atlas: ViewModel, end: str, foot: str, rows: pl.DataFrame) -> Iterator[tuple[str, ReportTable]]:
     criteria = atlas.design.spec.criteria.links
     if not (rows["ber"].count() or rows["rx_dbm"].count()):
         return
@@ -82,10 +82,10 @@ def _lanes(atlas: Atlas, end: str, foot: str, rows: pl.DataFrame) -> Iterator[tu
     spelled = pl.Series([None if ber is None else f"{ber:.1e}" for ber in rows["ber"]], dtype=pl.String)
     table = rows.select(When="when", Lane="lane", BER=spelled, **{"Received, dBm": "rx_dbm", "Sent, dBm": "tx_dbm"})
     note = " · a lane without errors has no point" * bool((rows["ber"] == 0).any())
-    yield lines(f"{end}: lanes", foot + note, axis, panels), Exhibit("Lanes", table)
+    yield lines(f"{end}: lanes", foot + note, axis, panels), ReportTable("Lanes", table)
 
 
-def _histogram(end: str, foot: str, rows: pl.DataFrame) -> Iterator[tuple[str, Exhibit]]:
+def _histogram(end: str, foot: str, rows: pl.DataFrame) -> Iterator[tuple[str, ReportTable]]:
     if rows.is_empty():
         return
     rows = rows.filter(c("tool") == c("tool").last()).sort("reading", "low")
@@ -108,4 +108,4 @@ def _histogram(end: str, foot: str, rows: pl.DataFrame) -> Iterator[tuple[str, E
         [Panel(Axis("Codewords", _power, 10), series)],
     )
     table = rows.filter(c("codewords") > 0).select(When="when", From="low", To="high", Codewords="codewords")
-    yield chart, Exhibit("FEC bins that are not empty", table)
+    yield chart, ReportTable("FEC bins that are not empty", table)

@@ -7,12 +7,12 @@ from http import HTTPStatus
 import polars as pl
 from markupsafe import Markup
 
-from railwright.base.errors import InputError, refuse
-from railwright.base.text import quoted
-from railwright.design.trace import followed
-from railwright.design.trace.find import Subject, known_as
-from railwright.design.trace.model import Link, Onward, in_words, walked
-from railwright.draw.chain import chain
+from railwright.core.errors import InputError, refuse
+from railwright.core.text import quoted
+from railwright.model.design.trace import followed
+from railwright.model.design.trace.find import Subject, known_as
+from railwright.model.design.trace.model import Link, Onward, in_words, walked
+from railwright.outputs.drawings.chain import chain
 from railwright.web.request import Reply, Request
 from railwright.web.views import places, readings
 from railwright.web.views.findings import about

@@ -1,6 +1,0 @@
-"""Recovery access: management ports, BMCs and consoles answer from the operator's side, as the right devices."""
-
-from railwright.accept.recovery.judging import TABLES, judge
-from railwright.accept.recovery.probes import SETTINGS, stages
-
-__all__ = ["SETTINGS", "TABLES", "judge", "stages"]

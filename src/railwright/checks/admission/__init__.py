@@ -1,0 +1,70 @@
+"""Which evidence counts. Every command that judges evidence admits it here first, and no check sees the rest.
+
+What is left out is reported as a warning, and the items that it stood for are unknown wherever a check demands them.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from railwright.checks.admission import accounting, conflicts, copies, current, identities, revisions, times
+from railwright.checks.load_tests import HOST_LIST
+from railwright.checks.results import Fault, Judged
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.observations.format import Table
+
+TABLES = (*identities.TABLES, HOST_LIST)
+"""What admission needs to have been read, besides the tables of the checks."""
+Rule = Callable[[DesignIndex, Evidence], tuple[Evidence, Sequence[Fault]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Admission:
+    evidence: Evidence
+    """What counts, without the drills."""
+    with_drills: Evidence
+    faults: tuple[Fault, ...]
+    """What was left out, and why."""
+    expired: bool
+    """All evidence is out of date. Its faults are still shown, but nothing passes on it."""
+
+    def judge(
+        self, site: DesignIndex, check: Callable[[DesignIndex, Evidence], Judged], drills: bool = False
+    ) -> Judged:
+        """Runs the checks of one subject on what was admitted."""
+        judged = check(site, self.with_drills if drills else self.evidence)
+        if not self.expired:
+            return judged
+        verdicts = [rows.with_columns(pl.col("status").replace("pass", "unknown")) for rows in judged.verdicts]
+        return Judged(judged.faults, verdicts, judged.tables)
+
+
+def admit(
+    site: DesignIndex, evidence: Evidence, now: datetime, needed: Collection[Table], dated: bool = False
+) -> Admission:
+    """Applies the rules of admission. `needed` are the tables that the checks read.
+
+    With `dated`, evidence that has no time counts as out of date.
+    """
+    faults = accounting.faults(site, evidence)
+    evidence, repeated, repeats = copies.without_repeated_readings(evidence)
+    # A file that is left out below still shows that its reading was meant to replace the earlier ones.
+    due = current.DueReadings(site, evidence, repeated)
+    evidence, expired, out_of_date = times.within_age(site, evidence, now, dated)
+    faults += [*repeats, *out_of_date]
+    rules: tuple[Rule, ...] = (
+        revisions.of_this_design,
+        times.in_order,
+        identities.of_their_own_devices,
+        copies.without_copies,
+        conflicts.without_conflicts,
+    )
+    for rule in rules:
+        evidence, left_out = rule(site, evidence)
+        faults += left_out
+    evidence = due.marked(evidence)
+    faults += current.not_read_again(site, evidence, needed)
+    return Admission(evidence.outside_drills(), evidence, tuple(faults), expired)

@@ -1,0 +1,48 @@
+"""What the rules of admission share: taking files or single ports out of the evidence, and saying so."""
+
+import polars as pl
+
+from railwright.checks.results import MOST_LINES, Fault
+from railwright.core.text import count, shortened
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.design.tables import look_up
+
+AT_A_PORT = ("reading", "device", "port")
+
+
+def placed_files(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    """The files with the design's names for their device and port. Those of unknown devices are dropped."""
+    return site.own(evidence.files)
+
+
+def with_places(site: DesignIndex, evidence: Evidence, rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds to raw rows their file's `reading`, `taken`, `run` and `file`, and the design's `device` and `port`."""
+    files = evidence.files.select("number", "reading", "taken", "device", "run", "file", folder="port")
+    port = pl.coalesce("port", "folder") if "port" in rows.columns else pl.col("folder")
+    return site.own(look_up(rows, files, "number").with_columns(port=port).drop("folder"))
+
+
+def without_ports(site: DesignIndex, evidence: Evidence, ports: pl.DataFrame) -> Evidence:
+    """Takes out all that was said of these ports in these readings, whichever file said it."""
+    if ports.is_empty():
+        return evidence
+    in_their_folders = placed_files(site, evidence).join(ports, AT_A_PORT, "semi")
+    evidence, tables = evidence.without_files(in_their_folders["number"]), {}
+    for table in evidence.tables:
+        if "port" in table.columns:
+            rows = evidence.raw(table)
+            named = rows.select("number", "port").drop_nulls().unique().with_columns(as_printed="port")
+            lost = with_places(site, evidence, named).join(ports, AT_A_PORT, "semi").select("number", port="as_printed")
+            tables[table.name] = rows.join(lost, ["number", "port"], "anti", maintain_order="left")
+    return evidence.with_rows(tables)
+
+
+def left_out(rule: str, files: pl.Series, why: str, fix: str, lines: list[str] | None = None) -> list[Fault]:
+    """The warning about `files`, if there are any. `why` completes "Left out, ..."."""
+    names = files.unique(maintain_order=True).to_list()
+    if not names:
+        return []
+    message = f"Left out, {why}: {count(len(names), 'file')}."
+    evidence = shortened(lines or names, MOST_LINES)
+    return [Fault(rule, "warning", message, fix, evidence=evidence, subjects=tuple(names), topic="files")]

@@ -1,0 +1,113 @@
+"""The rule that a serial number, UUID, GUID or MAC belongs to one device, which finds output in the wrong folder."""
+
+import polars as pl
+
+from railwright.checks.admission.exclusion import AT_A_PORT, left_out, placed_files, with_places, without_ports
+from railwright.checks.results import MOST_LINES, Fault
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.design.tables import FIBRE, look_up
+from railwright.model.observations.cabling import PORTS
+from railwright.model.observations.cooling import PARTS, SLOTS
+from railwright.model.observations.hosts import GPUS
+from railwright.model.observations.links import MODULES
+from railwright.model.observations.nvlink import GPU_UUIDS
+
+c = pl.col
+TABLES = (PORTS, GPUS, GPU_UUIDS)
+"""These are cheap to read, so every command does. Transceivers and chassis count where a check reads them anyway."""
+_CLAIM = ("reading", "device", "port", "file", "identity", "holder")
+_SHORTEST_SERIAL = 6
+_PLACEHOLDERS = r"(?i)^[0f:\-x]*$|^0?123456|^9876543|^\D*$"
+"""What makers write where they have no serial number or address."""
+_FIX = "Check that each name and address leads to its own device, and collect from these again."
+
+
+def of_their_own_devices(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
+    """Leaves out a device's whole folder if it shows another's identity, and a port if it shows another's module."""
+    transceivers = _of_transceivers(site, evidence)
+    devices, ports = _disputed(_of_devices(site, evidence)), _disputed(transceivers)
+    if devices.is_empty() and ports.is_empty():
+        return evidence, []
+    # Most of a device's modules do not move at once, so then it is the whole folder that did.
+    folder = ["reading", "device"]
+    held, lost = (rows.group_by(folder).agg(c("holder").n_unique()) for rows in (transceivers, ports))
+    mostly = lost.join(held, folder, suffix="s").filter(c("holder") > 1, 2 * c("holder") > c("holders"))
+    misfiled = pl.concat([devices.select(folder), mostly.select(folder)])
+    folders = placed_files(site, evidence).join(misfiled, folder, "semi", maintain_order="left")
+    disputed = pl.concat([devices, ports]).unique(["reading", "holder"], keep="first", maintain_order=True)
+    shown = disputed.head(MOST_LINES).select("file", "identity", "rivals").rows()
+    lines = [f"{file} has {identity[:80]}, as has {rivals}" for file, identity, rivals in shown]
+    files = pl.concat([folders["file"], ports["file"]])
+    faults = left_out("misfiled-evidence", files, "as another device's by serial, UUID or MAC", _FIX, lines)
+    return without_ports(site, evidence.without_files(folders["number"]), ports.select(AT_A_PORT).unique()), faults
+
+
+def _disputed(claims: pl.DataFrame) -> pl.DataFrame:
+    """The claims that cannot be trusted, each with its `rivals`.
+
+    Of several holders in one reading, only one that has the identity to itself in the nearest other reading is
+    believed. An identity that has moved to a new holder is believed once the next reading shows it there too.
+    """
+    claims = claims.filter(
+        c("identity").str.len_chars() >= _SHORTEST_SERIAL, ~c("identity").str.contains(_PLACEHOLDERS)
+    )
+    claims = claims.filter(c("holder").min().over("identity") != c("holder").max().over("identity"))
+    sole = pl.when(c("holder").n_unique() == 1).then(c("holder").first())
+    by_reading = claims.group_by("identity", "reading").agg(sole=sole).sort("identity", "reading")
+    by_reading = by_reading.with_columns(
+        before=c("sole").shift().forward_fill().over("identity"),
+        after=c("sole").shift(-1).backward_fill().over("identity"),
+    )
+    claims = look_up(claims, by_reading, ["identity", "reading"])
+    believed = (
+        pl.when(c("sole").is_null())
+        .then(c("holder") == pl.coalesce("before", "after"))
+        .otherwise(c("before").is_null() | (c("before") == c("holder")) | (c("after") == c("holder")))
+    )
+    holders = claims.group_by("identity").agg(holders=c("holder").unique().sort().head(4))
+    disputed = look_up(claims.filter(~believed.fill_null(False)), holders, "identity")
+    rivals = c("holders").list.set_difference(pl.concat_list("holder")).list.sort().list.join(", ")
+    return disputed.select(*_CLAIM, rivals=rivals)
+
+
+def _of_devices(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    def placed(rows: pl.DataFrame) -> pl.DataFrame:
+        return with_places(site, evidence, rows.drop_nulls("identity")).drop_nulls("device")
+
+    # Only the ports that the design cables: gateways, bridges and a BMC's USB port have the same MAC everywhere.
+    addresses = placed(evidence.raw(PORTS).select("number", "port", identity=pl.coalesce("guid", "mac")))
+    addresses = addresses.join(site.ends, ["device", "port"], "semi")
+    gpus = placed(pl.concat(evidence.raw(table).select("number", identity="uuid") for table in (GPUS, GPU_UUIDS)))
+    # A cable cartridge is a chassis of every tray in its rack, so it is all of a BMC's serials together that count.
+    chassis = (
+        evidence.raw(PARTS)
+        .filter(c("kind").is_in(["chassis", "cooling unit"]))
+        .join(evidence.raw(SLOTS), ["number", "resource"], "anti")
+    )
+    serials = chassis.filter(~c("serial").str.contains(_PLACEHOLDERS)).group_by("number")
+    serials_placed = placed(serials.agg(identity=c("serial").unique().sort().str.join(" ")))
+    claims = (rows.with_columns(holder="device").select(_CLAIM) for rows in (addresses, gpus, serials_placed))
+    return pl.concat(claims).sort("reading", "device", maintain_order=True)
+
+
+def _of_transceivers(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    """A module's serial stands in one cage. That of a cable with fixed ends stands once at either side."""
+    modules = evidence.raw(MODULES).select("number", "port", "serial", "copper").drop_nulls("serial")
+    if modules.is_empty():
+        return pl.DataFrame(schema=dict.fromkeys(_CLAIM, pl.String) | {"reading": pl.Int64})
+    media = site.design.cables.select("medium", label="cable").unique("label")
+    ends = look_up(site.ends.select("device", "port", "cage", "side", "label"), media, "label")
+    rows = with_places(site, evidence, modules).join(ends, ["device", "port"], maintain_order="left")
+    pluggable = c("medium").is_in(FIBRE).fill_null(False) & ~c("copper").fill_null(False)
+    cage = pl.concat_str("device", pl.format("cage {}", "cage"), separator=" ", ignore_nulls=True)
+    # A wire map may not say which ports share a splitter, and then a cable's serial proves nothing.
+    rows = rows.filter(pluggable | (not site.design.imported))
+    return (
+        rows.with_columns(
+            identity=pl.when(pluggable).then("serial").otherwise(pl.format("{} ({})", "serial", "side")),
+            holder=pl.when(pluggable).then(cage).otherwise(pl.format("cable {}", "label")),
+        )
+        .filter(c("serial").str.len_chars() >= _SHORTEST_SERIAL, ~c("serial").str.contains(_PLACEHOLDERS))
+        .select(_CLAIM)
+    )

@@ -1,0 +1,70 @@
+"""The rule that evidence is of this design: of this cluster, and of links and devices that have not changed since."""
+
+import polars as pl
+
+from railwright.checks.admission.exclusion import placed_files, without_ports
+from railwright.checks.load_tests import LOAD_FORMATS, hosts_of_runs
+from railwright.checks.results import Fault
+from railwright.core.text import count, listed, quoted
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.folders import RECORD
+from railwright.evidence.reading import Evidence
+from railwright.model.design.record import SETTINGS, Changes, changes_since
+from railwright.model.design.tables import ALL_BETWEEN_SWITCHES, look_up
+from railwright.model.observations.performance import BGP_PEERS
+
+c = pl.col
+
+
+def of_this_design(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
+    """A reading that names no cluster and no revision is taken to be of this design."""
+    design, faults = site.design, []
+    for place, reading in enumerate(evidence.readings):
+        numbers = evidence.files.filter(reading=place)["number"]
+        # An import is named after its folder, so its name tells nothing.
+        if reading.cluster not in (None, design.name) and not design.imported:
+            message = f"{reading.name} is left out: it is evidence of {quoted(reading.cluster)}, not of {design.name}."
+            fix = "Give that cluster's design. If this one was only renamed, correct `cluster` in its reading.yaml."
+            faults.append(Fault("other-cluster", "warning", message, fix, topic=reading.name))
+            evidence = evidence.without_files(numbers)
+        elif reading.revision in (None, design.revision):
+            continue
+        elif (changes := changes_since(reading.record, design)) is None:
+            message = (
+                f"{reading.name} is left out: it is of revision {quoted(reading.revision)}, not {design.revision}, "
+                f"and has no {RECORD} to tell what has changed."
+            )
+            fix = "Collect and test again, or judge it with the design of its revision."
+            faults.append(Fault("other-revision", "warning", message, fix, topic=reading.name))
+            evidence = evidence.without_files(numbers)
+        elif names := (*changes.changed, *changes.added):
+            evidence = _without_changes(site, evidence, place, changes)
+            message = (
+                f"{reading.name} is of revision {quoted(reading.revision)}, and does not count for "
+                f"{count(len(names), 'item')} that the design has changed or added since: {listed(names, most=3)}."
+            )
+            faults.append(Fault("other-revision", "warning", message, "Collect and test again.", topic=reading.name))
+    return evidence, faults
+
+
+def _without_changes(site: DesignIndex, evidence: Evidence, reading: int, changes: Changes) -> Evidence:
+    """What a device said still counts for its other ports. A test or a probe counts only as a whole."""
+    changed, unrecorded = changes.changed.implode(), pl.concat([changes.changed, changes.added]).implode()
+    recabled = site.ends.filter(c("link").is_in(changed) | c("peer").is_in(changed))
+    touched = pl.concat([recabled["device"], changes.changed]).implode()
+    fabric_changed = SETTINGS in changes.changed or recabled["kind"].is_in(ALL_BETWEEN_SWITCHES).any()
+
+    files = placed_files(site, evidence).filter(reading=reading)
+    files = look_up(files, hosts_of_runs(site, evidence), ["reading", "run"])
+    is_load = c("formats").list.eval(pl.element().is_in(LOAD_FORMATS)).list.any()
+    # A run without a host list, such as a probe of all BMCs or a subnet's discovery, may concern anything.
+    affected = pl.coalesce("device", "host").is_in(touched).fill_null(changes.changed.len() > 0) | fabric_changed
+    stale = c("device").is_in(unrecorded).fill_null(False) | ((c("run").is_not_null() | is_load) & affected)
+    evidence = evidence.without_files(files.filter(stale)["number"])
+
+    ports = site.ends.filter(c("link").is_in(unrecorded) | c("peer").is_in(changed))
+    evidence = without_ports(site, evidence, ports.select("device", "port", reading=pl.lit(reading, pl.Int64)))
+    if BGP_PEERS in evidence.tables:  # Its rows name peers, not ports.
+        of_recabled = c("number").is_in(files.filter(c("device").is_in(touched))["number"].implode())
+        evidence = evidence.with_rows({BGP_PEERS.name: evidence.raw(BGP_PEERS).remove(of_recabled)})
+    return evidence

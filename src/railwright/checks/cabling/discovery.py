@@ -1,0 +1,84 @@
+"""InfiniBand discovery, in the design's names."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from railwright.checks.cabling.names import END, Names
+from railwright.evidence.design_index import latest
+from railwright.evidence.reading import Evidence
+from railwright.model.design.tables import look_up
+from railwright.model.observations.cabling import INFINIBAND
+from railwright.model.observations.hosts import RDMA
+
+_OF_AN_END = ("guid", "lid", "description", "port_number")
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    heard: pl.DataFrame
+    ports: pl.DataFrame
+    switches: pl.Series
+    """Whose ports were listed."""
+
+
+def discovered(names: Names, evidence: Evidence, guids: pl.DataFrame) -> Discovery | None:
+    """`guids` holds the `device`, `port` and `address` that hosts give for their own ports."""
+    rows = evidence.table(INFINIBAND)
+    if rows.is_empty():
+        return None
+    # One run covers a subnet, so an older one would bring back what has since been unplugged.
+    rows = rows.filter(pl.col("reading") == pl.col("reading").max(), ~pl.col("internal"))
+    # `iblinkinfo` gives only the LID of the far end. Before a subnet manager has run, all are 0.
+    by_lid = rows.filter(pl.col("lid") > 0).select("file", peer_lid="lid", known="guid").drop_nulls().unique()
+    rows = look_up(rows, by_lid.unique(["file", "peer_lid"], keep="none"), ["file", "peer_lid"])
+    rows = rows.with_columns(pl.col("peer_guid").fill_null(pl.col("known")))
+    far = rows.select(pl.col(f"peer_{column}").alias(column) for column in _OF_AN_END)
+    ends = _identified(names, evidence, pl.concat([rows.select(_OF_AN_END), far]), guids)
+    near, far = ends.head(rows.height), ends.tail(rows.height)
+    told = rows.select("file", "up", "speed_gbps")
+    there = told.hstack(near.select(END)).hstack(far.select("stranger", "words", peer="device", peer_port="port"))
+    back = told.hstack(far.select(END)).hstack(near.select("stranger", "words", peer="device", peer_port="port"))
+    both = pl.concat([there, back]).drop_nulls(END).unique([*END, "words"], keep="first", maintain_order=True)
+    listed = near["device"].drop_nulls().unique(maintain_order=True)
+    return Discovery(
+        both.filter("up").drop("up", "speed_gbps").with_columns(how=pl.lit("infiniband")),
+        both.select(*END, "up", "speed_gbps", "file"),
+        listed.filter(listed.is_in(names.site.design.switches["device"].implode())),
+    )
+
+
+def _identified(names: Names, evidence: Evidence, ends: pl.DataFrame, guids: pl.DataFrame) -> pl.DataFrame:
+    """Each end's `device` and `port`, where they can be told."""
+    site, text = names.site, pl.col("description").str.strip_chars()
+    nodes = ends.select("guid", "description").unique(maintain_order=True)
+    nodes = nodes.with_columns(
+        # A managed switch is `MF0;name:model/U1`, and an adapter `host mlx5_0`.
+        name=pl.coalesce(text.str.extract(r"^MF\d+;([^:]*)"), text.str.extract(r"^(\S+)")),
+        adapter=text.str.extract(r"^\S+\s+(\S+)$"),
+        factory=text.str.contains("Mellanox|NVIDIA|^[SH]-[0-9a-f]{16}$"),
+        shared=pl.col("guid").drop_nulls().n_unique().over("description") > 1,
+    )
+    nodes = nodes.hstack(names.devices(nodes["name"]))
+    rdma = latest(site.own(evidence.table(RDMA)), "device").select(peer="device", adapter="rdma", mapped="port")
+    nodes = look_up(nodes, rdma.drop_nulls().unique(["peer", "adapter"], keep="last"), ["peer", "adapter"])
+    nodes = nodes.with_columns(by_name=site.ports_named(nodes["peer"], nodes["mapped"].fill_null(nodes["adapter"])))
+    nodes = look_up(nodes, names.owners(guids).rename({"address": "guid"}), "guid")
+    # A description that two nodes have says which host at most, and not which switch or adapter.
+    is_switch = pl.col("peer").is_in(site.design.switches["device"].implode())
+    device = pl.coalesce("owner", pl.when(~(is_switch & pl.col("shared"))).then("peer"))
+    nodes = nodes.select(
+        "guid",
+        "description",
+        device=device,
+        adapter_port=pl.coalesce("owner_port", pl.when(~pl.col("shared"), device == pl.col("peer")).then("by_name")),
+        stranger=(pl.col("stranger") & ~pl.col("factory") & device.is_null()).fill_null(False),
+    )
+    ends = ends.join(nodes, on=["guid", "description"], how="left", nulls_equal=True, maintain_order="left")
+    ends = look_up(look_up(ends, names.switches, "device"), names.numbers, ["model", "os", "port_number"])
+    return ends.select(
+        "device",
+        "stranger",
+        port=pl.coalesce("port", pl.when(pl.col("model").is_null()).then("adapter_port")),
+        words=pl.format("{} port {}", pl.coalesce("description", "guid", pl.lit("a node")), "port_number"),
+    )

@@ -1,0 +1,129 @@
+"""Which device and which port a neighbour means."""
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+
+import polars as pl
+
+from railwright.evidence.design_index import DesignIndex, port_key
+from railwright.model.catalog.model import Cage
+from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
+
+END = ["device", "port"]
+_FACTORY_NAME = re.compile(
+    r"(?:localhost|cumulus|sonic|nvos|switch(?:-[0-9a-f]{6})?|ubuntu|debian|linux|\(none\)|none|unknown)(?:\..*)?"
+    r"|.*(?:bmc|idrac|bluefield|mellanox|nvidia).*|[\d.:]*",
+    re.IGNORECASE,
+)
+_CUT_AT = 19
+"""Letters, after which a table may have cut a name short without a sign."""
+
+
+def _fastest(kind: Cage, slots: int) -> int | None:
+    return max((gbps for gbps, mode in kind.modes.items() if mode.ports == slots), default=None)
+
+
+class Names:
+    def __init__(self, site: DesignIndex) -> None:
+        self.site = site
+        self.planned = site.ends.select(*END, "peer", "peer_port", "fabric", "kind", "side")
+
+    @cached_property
+    def switches(self) -> pl.DataFrame:
+        """Those whose ports the catalog can name."""
+        design, catalog = self.site.design, self.site.design.catalog
+        known = pl.col("model").is_in(list(catalog.switches)), pl.col("os").is_in(list(catalog.port_names))
+        return design.switches.filter(*known).select("device", "model", "os")
+
+    @cached_property
+    def sockets(self) -> pl.DataFrame:
+        """Each port that a `model` and `os` can have: its `cage`, that cage's `slots`, and its `usual_gbps`."""
+        catalog = self.site.design.catalog
+        rows = [
+            (model, os, catalog.port_name(model, os, cage, slot, slots), cage, slot, slots, _fastest(kind, slots))
+            for model, os in self.switches.select("model", "os").unique(maintain_order=True).rows()
+            for first, run, kind in catalog.cage_runs(model)
+            for slots in sorted({1, *(mode.ports for mode in kind.modes.values())}, reverse=True)
+            for cage in range(first, first + run.count)
+            for slot in range(slots)
+        ]
+        schema = dict.fromkeys(("model", "os", "port"), pl.String()) | dict.fromkeys(
+            ("cage", "slot", "slots", "usual_gbps"), pl.Int64()
+        )
+        return pl.DataFrame(rows, pl.Schema(schema), orient="row")
+
+    @cached_property
+    def numbers(self) -> pl.DataFrame:
+        """A subnet manager counts the ports through all cages, from 1."""
+        number = (pl.col("cage") - 1) * pl.col("slots") + pl.col("slot") + 1
+        split = self.sockets.filter(pl.col("slots") == pl.col("slots").max().over("model"))
+        return split.select("model", "os", "port", port_number=number)
+
+    def with_cages(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Fills in the `cage` of a switch's spare port, which no link of the design tells."""
+        if rows.filter(pl.col("cage").is_null(), pl.col("port").is_not_null()).is_empty():
+            return rows
+        keys = ["model", "os", "port"]
+        cages = self.sockets.select(*keys, spare=pl.col("cage").cast(pl.String)).unique(keys, keep="first")
+        found = look_up(look_up(rows.select(END), self.switches, "device"), cages, keys)
+        return rows.with_columns(pl.col("cage").fill_null(found["spare"]))
+
+    def ports(self, devices: pl.Series, told: pl.Series) -> pl.Series:
+        """The design's name of each port, or else the usual name of a switch's spare port."""
+        found = self.site.ports_named(devices, told)
+        rest = (found.is_null() & devices.is_not_null() & told.is_not_null()).arg_true()
+        if rest.is_empty():
+            return found
+        rows = pl.DataFrame({"device": devices.gather(rest), "told": told.gather(rest)})
+        rows = look_up(rows.with_columns(key=port_key(pl.col("told"))), self.switches, "device")
+        usual = self.sockets.select("model", "os", "port", key=port_key(pl.col("port"))).unique(["model", "os", "key"])
+        rows = look_up(rows, usual, ["model", "os", "key"])
+        # Of a switch that the catalog lacks, any name with a number in it is taken for a port.
+        others = self.site.design.devices.filter(pl.col("role").is_in(ALL_SWITCH_ROLES))["device"]
+        unlisted = pl.col("model").is_null() & pl.col("device").is_in(others.implode())
+        plausible = pl.col("told").str.contains(r"^(?i:swp|sw|eth|et)[a-z]*\d[\d/sp]*$")
+        return found.scatter(
+            rest, rows.select(pl.col("port").fill_null(pl.when(unlisted, plausible).then("told")))["port"]
+        )
+
+    def devices(self, told: pl.Series) -> pl.DataFrame:
+        """For each name, its `peer`, the `part` of it that spoke if not its host, and whether it is a `stranger`."""
+        rows = [(name, *self._device(name)) for name in told.drop_nulls().unique()]
+        schema = {"name": pl.String(), "peer": pl.String(), "part": pl.String(), "stranger": pl.Boolean()}
+        known = pl.DataFrame(rows, pl.Schema(schema), orient="row")
+        return (
+            look_up(told.to_frame("name"), known, "name").drop("name").with_columns(pl.col("stranger").fill_null(False))
+        )
+
+    def _device(self, name: str) -> tuple[str | None, str | None, bool]:
+        if found := self.site.device_named(name):
+            return found, None, False
+        # NX-OS adds its serial number, and a BMC or a DPU is called after its host.
+        if found := self.site.device_named(name.partition("(")[0]):
+            return found, None, False
+        part = re.fullmatch(r"(.+?)[-_.]((?:dpu\d?[-_])?(?:bmc|ipmi|oob|mgmt)|dpu\d?)(?:\..*)?", name[:300].lower())
+        if part and (found := self.site.device_named(part[1])):
+            return found, part[2], False
+        return None, None, not (_FACTORY_NAME.fullmatch(name[:300]) or self._cut_short(name))
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.site.design.devices["device"].str.to_lowercase())
+
+    def _cut_short(self, name: str) -> bool:
+        if name.endswith(("…", "...")):
+            return True
+        place = bisect_left(self._sorted, name.lower())
+        return len(name) >= _CUT_AT and place < len(self._sorted) and self._sorted[place].startswith(name.lower())
+
+    def owners(self, addresses: pl.DataFrame) -> pl.DataFrame:
+        """The one `owner` of each `address`, and its `owner_port` if just one cabled port has it."""
+        cabled = look_up(addresses, self.planned.select(*END, cabled="port"), END)
+        port = pl.col("cabled")
+        owners = cabled.group_by("address").agg(
+            owner=pl.col("device").min(), last=pl.col("device").max(), owner_port=port.min(), other=port.max()
+        )
+        return owners.filter(pl.col("owner") == pl.col("last")).select(
+            "address", "owner", owner_port=pl.when(pl.col("owner_port") == pl.col("other")).then("owner_port")
+        )

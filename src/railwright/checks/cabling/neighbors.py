@@ -1,0 +1,228 @@
+"""What each port hears and how it stands, in the design's names, from the latest reading of each device."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from railwright.checks.cabling.discovery import discovered
+from railwright.checks.cabling.names import END, Names
+from railwright.evidence import formats
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.design.tables import ON_A_JACK, look_up
+from railwright.model.observations.cabling import INFINIBAND, MACS, NEIGHBOURS, PORTS
+from railwright.model.observations.format import Table
+from railwright.model.observations.hosts import RDMA
+
+TABLES = (NEIGHBOURS, PORTS, MACS, INFINIBAND, RDMA)
+_HEARD = (*END, "peer", "peer_port", "words", "how", "file", "stranger")
+_STATE = ("up", "enabled", "module", "speed_gbps", "fec", "mtu")
+_MOST_WORDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    heard: pl.DataFrame
+    """For each `device` and `port` that hears something: `peer` and `peer_port` as far as they can be told, the
+    `words` for it, `how` (`lldp`, `infiniband` or `mac`), the `file` and its `reading`, and whether it
+    names a `stranger`."""
+    ports: pl.DataFrame
+    """For each `device` and `port`: `up`, `enabled`, `module`, `speed_gbps`, `fec`, `mtu`, `file` and `reading`."""
+    listed: pl.Series
+    """The devices whose LLDP table was read, even if it is empty, and the switches that discovery listed."""
+
+
+def sightings(site: DesignIndex, evidence: Evidence) -> Sightings:
+    names = Names(site)
+    ports = _spelled(names, _latest(site, evidence, PORTS)[0])
+    own = pl.concat([site.design.inventory.select(*END, "mac"), ports.select(*END, "mac")]).drop_nulls("mac")
+    own, guids = own.rename({"mac": "address"}), ports.select(*END, address="guid").drop_nulls()
+    ports = ports.select(*END, *_STATE, "file")
+    readings = evidence.files.select("file", "reading").unique("file")
+    neighbours, listed = _latest(site, evidence, NEIGHBOURS)
+    heard = [_by_lldp(names, neighbours, own, ports)]
+    if discovery := discovered(names, evidence, guids):
+        heard.append(discovery.heard.select(_HEARD))
+        ports = pl.concat([discovery.ports, ports], how="diagonal").select(ports.columns)
+        listed = pl.concat([listed, discovery.switches]).unique(maintain_order=True)
+    ports = _merged(look_up(ports, readings, "file"))
+    ports = pl.concat([ports, _unsplit(names, ports)], how="diagonal")
+    heard.append(_by_macs(names, _latest(site, evidence, MACS)[0], own, heard[0], ports))
+    return Sightings(look_up(_one_a_port(names, pl.concat(heard)), readings, "file"), ports, listed)
+
+
+def _latest(site: DesignIndex, evidence: Evidence, table: Table) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows, and the devices whose whole table was read. It goes by files, since a table may have become empty."""
+    giving = [one.name for one in formats() if table in one.tables]
+    files = evidence.files.filter("current", pl.col("formats").list.eval(pl.element().is_in(giving)).list.any())
+    files = files.with_columns(device=site.devices_named(files["device"])).drop_nulls("device")
+    files = files.filter(pl.col("reading") == pl.col("reading").max().over("device"))
+    rows = evidence.table(table).select("file", *table.columns).drop_nulls("port")
+    rows = rows.join(files.select("file", "device"), on="file", maintain_order="left")
+    return rows, files.filter(pl.col("port").is_null())["device"].unique(maintain_order=True)
+
+
+def _spelled(names: Names, rows: pl.DataFrame) -> pl.DataFrame:
+    """`known` ports are planned, or a switch's spare ones. The others keep their names."""
+    found = names.ports(rows["device"], rows["port"])
+    return rows.with_columns(port=found.fill_null(rows["port"]), known=found.is_not_null())
+
+
+def _repeated(rows: pl.DataFrame) -> pl.Series:
+    """By a hash, which is much cheaper. Where two ports share one, they only take the longer way."""
+    return rows.select(END).hash_rows().is_duplicated()
+
+
+def _merged(ports: pl.DataFrame) -> pl.DataFrame:
+    """One row for each port. Where its device and a discovery both tell, the newer counts, and then that it is down."""
+    several = _repeated(ports)
+    fec = pl.col("fec")
+    merged = (
+        ports.filter(several)
+        .sort(-pl.col("reading"), pl.col("up").fill_null(True), maintain_order=True)
+        .group_by(END, maintain_order=True)
+        # The greatest FEC is the most exact: `rs544` before `rs`.
+        .agg(pl.exclude("fec").first(ignore_nulls=True), fec.max())
+    )
+    return pl.concat([ports.filter(~several), merged.select(ports.columns)])
+
+
+def _unsplit(names: Names, ports: pl.DataFrame) -> pl.DataFrame:
+    """Planned ports that do not exist because their cage is split otherwise. They are down, at that cage's speed."""
+    ends = names.site.ends.select(*END, "cage", planned_gbps="speed_gbps").join(names.switches, on="device")
+    missing = ends.drop_nulls("cage").join(ports, on=END, how="anti").sort(END)
+    # On EOS and SONiC a cage's first port has one name however it is split, and only its speed tells.
+    sockets = names.sockets.group_by("model", "os", "port").agg(pl.col("cage").first().cast(pl.String), "usual_gbps")
+    there = ports.join(missing, on="device", how="semi").join(names.switches, on="device")
+    there = there.join(sockets, on=["model", "os", "port"]).sort(END)
+    only = pl.when(pl.col("usual_gbps").list.len() == 1).then(pl.col("usual_gbps").list.first())
+    there = there.select("device", "cage", "file", "reading", "module", speed_gbps=pl.coalesce("speed_gbps", only))
+    rows = missing.join(there, on=["device", "cage"], maintain_order="left_right")
+    rows = rows.filter(pl.col("speed_gbps") > pl.col("planned_gbps")).unique(END, keep="first", maintain_order=True)
+    return rows.select(*END, "module", "speed_gbps", "file", "reading", up=False)
+
+
+def _by_lldp(names: Names, rows: pl.DataFrame, own: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+    told = pl.coalesce("peer", "peer_chassis_mac", pl.lit("a device without a name"))
+    detail = pl.when(pl.col("peer_port_mac").is_not_null()).then(pl.format("({})", "peer_port_description"))
+    words = pl.concat_str(told, "peer_port", detail, separator=" ", ignore_nulls=True)
+    rows = (
+        _spelled(names, rows).with_columns(words=words, how=pl.lit("lldp")).rename({"peer": "name", "peer_port": "id"})
+    )
+    rows = rows.hstack(names.devices(rows["name"]))
+    # A BMC's `eth0` is not its host's.
+    port_id = rows.select(pl.coalesce(pl.when(pl.col("part").str.contains("bmc")).then("part"), "id")).to_series()
+    rows = rows.with_columns(peer_port=names.ports(rows["peer"], port_id))
+    plain = pl.col("known") & pl.col("peer_port").is_not_null()
+    done, rest = rows.filter(plain).select(_HEARD), rows.filter(~plain)
+    if rest.is_empty():
+        return done
+    return pl.concat([done, _with_spare_ports(names, _by_addresses(names, rest, own), done, ports).select(_HEARD)])
+
+
+def _owned(names: Names, own: pl.DataFrame, addresses: pl.Series) -> pl.DataFrame:
+    wanted = own.filter(pl.col("address").is_in(addresses.drop_nulls().implode()))
+    return look_up(addresses.to_frame("address"), names.owners(wanted), "address").drop("address")
+
+
+def _by_addresses(names: Names, rows: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+    """Where the name or the port's id says too little: by its MAC, or by its description."""
+    rows = rows.hstack(_owned(names, own, rows["peer_port_mac"]))
+    rows = rows.with_columns(chassis=_owned(names, own, rows["peer_chassis_mac"])["owner"])
+    rows = rows.with_columns(peer=pl.coalesce("peer", "owner", "chassis"))
+    rows = rows.with_columns(
+        by_id=names.ports(rows["peer"], rows["id"]), described=names.ports(rows["peer"], rows["peer_port_description"])
+    )
+    by_mac = pl.when(pl.col("owner") == pl.col("peer")).then("owner_port")
+    of_host = pl.col("part").is_null()
+    return rows.with_columns(
+        peer_port=pl.coalesce("peer_port", by_mac, pl.when(of_host).then(pl.coalesce("by_id", "described"))),
+        stranger=pl.col("stranger") & pl.col("peer").is_null(),
+    )
+
+
+def _with_spare_ports(names: Names, rows: pl.DataFrame, done: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+    """A host's port that the design lacks may be a spare one, or a planned one that has not been given its name yet.
+
+    It is taken for a spare one only if the host has a port of that fabric under the design's name.
+    """
+    site, ends = names.site, [done.select(END), done.select(device="peer", port="peer_port"), ports.select(END)]
+    concerned = pl.col("device").is_in(pl.concat([rows["device"], rows["peer"]]).unique().implode())
+    seen = pl.concat([*(one.filter(concerned) for one in ends), rows.select(device="peer", port="peer_port")])
+    hosts = site.design.devices.filter(pl.col("role").is_in(("node", "support"))).select("device")
+    named = (
+        names.planned.filter(concerned, pl.col("fabric") != "oob")
+        .join(hosts, on="device")
+        .join(seen, on=END, how="semi")
+    )
+    named = named.select("device", "fabric").unique().with_columns(named=True)
+    fabrics = site.design.switches.select("device", "fabric")
+    near = look_up(
+        look_up(rows.select("peer", host="device").rename({"peer": "device"}), fabrics, "device").select(
+            "fabric", device="host"
+        ),
+        named,
+        ["device", "fabric"],
+    )
+    far = look_up(
+        look_up(rows.select("device", host="peer"), fabrics, "device").select("fabric", device="host"),
+        named,
+        ["device", "fabric"],
+    )
+    name = pl.when(pl.col("peer_port_mac").is_null()).then("id").otherwise("peer_port_description")
+    spare = pl.when(far["named"], pl.col("part").is_null(), name.str.contains(r"^[A-Za-z][\w-]{1,14}$")).then(name)
+    return rows.with_columns(pl.col("peer_port").fill_null(spare)).filter(
+        pl.col("known") | near["named"].fill_null(False)
+    )
+
+
+def _by_macs(
+    names: Names, rows: pl.DataFrame, own: pl.DataFrame, lldp: pl.DataFrame, ports: pl.DataFrame
+) -> pl.DataFrame:
+    """Only on the edge ports of management switches: any other port learns all that lies behind it."""
+    switches = pl.col("device").is_in(names.site.design.devices.filter(role="management")["device"].implode())
+    rows = (
+        _spelled(names, rows.filter(switches)).filter("known").unique([*END, "mac"], keep="first", maintain_order=True)
+    )
+    inward = names.planned.filter(switches, ~pl.col("kind").is_in(ON_A_JACK) | (pl.col("side") == "a"))
+    rows = rows.join(
+        pl.concat([inward.select(END), ports.filter(switches, ~pl.col("up")).select(END)]),
+        on=END,
+        how="anti",
+        maintain_order="left",
+    )
+    rows = rows.hstack(_owned(names, own, rows["mac"]))
+    # An address lingers for minutes after its cable has moved, so LLDP comes first.
+    spoken = lldp.filter(switches).drop_nulls("peer").select(*END, owner="peer").unique()
+    silent = rows.join(spoken, on=END, how="anti", maintain_order="left")
+    rows = pl.concat([silent, rows.join(spoken, on=[*END, "owner"], how="semi", maintain_order="left")])
+    return rows.with_columns(
+        peer="owner", peer_port="owner_port", words="mac", how=pl.lit("mac"), stranger=pl.lit(False)
+    ).select(_HEARD)
+
+
+def _one_a_port(names: Names, heard: pl.DataFrame) -> pl.DataFrame:
+    """Of several neighbours: the planned one, or else the one device of the design, or else none."""
+    several = _repeated(heard)
+    rows = look_up(heard.filter(several), names.planned.select(*END, wanted="peer", wanted_port="peer_port"), END)
+    peer, port = pl.col("peer"), pl.col("peer_port")
+    itself = (peer == pl.col("device")).fill_null(False)
+    rows = rows.filter(~itself | itself.all().over(END))
+    right = (peer == pl.col("wanted")).fill_null(False)
+    rank = pl.when(right & (port == pl.col("wanted_port"))).then(0).when(right).then(1).when(peer.is_not_null()).then(2)
+    rows = rows.with_columns(rank=rank.otherwise(3)).filter(pl.col("rank") == pl.col("rank").min().over(END))
+    rows = (
+        rows.sort(port.is_null(), maintain_order=True)
+        .group_by(END, maintain_order=True)
+        .agg(
+            pl.col("peer", "peer_port", "how", "file").first(),
+            words=pl.col("words").unique(maintain_order=True).head(_MOST_WORDS).str.join(", "),
+            one_peer=peer.min().eq_missing(peer.max()),
+            one_port=port.min().eq_missing(port.max()),
+            # Beside a neighbour that cannot be told, a stranger may be a guest on the planned host.
+            stranger=(pl.col("stranger") | (pl.col("how") == "mac")).all() & pl.col("stranger").any(),
+        )
+    )
+    sure = pl.col("one_peer") & (pl.col("one_port") | (peer != pl.col("device")))
+    rows = rows.with_columns(peer=pl.when(sure).then(peer), peer_port=pl.when(sure, "one_port").then(port))
+    return pl.concat([heard.filter(~several), rows.select(_HEARD)])

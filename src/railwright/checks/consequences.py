@@ -1,0 +1,123 @@
+"""Where each fault is, whom it costs what, and so their order."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from railwright.checks.cabling.names import Names
+from railwright.checks.results import Diagnosis, Fault, Place
+from railwright.core.errors import InputError
+from railwright.core.findings import worst_first
+from railwright.evidence.design_index import DesignIndex
+from railwright.model.design.tables import look_up
+from railwright.simulate.failures import LinkLoss, link_losses
+
+_LINKS_TO_WEIGH = 40_000_000
+"""Faults times compute links. The faults beyond that are weighed by their own links alone."""
+
+
+def diagnoses(site: DesignIndex, faults: Sequence[Fault]) -> tuple[Diagnosis, ...]:
+    places, unranked = _places(site, faults), []
+    for fault, by_fabric, direct in zip(faults, _losses(site, faults), _of_gpus(site, faults), strict=True):
+        # Both count mostly the same GPUs, so each tenant's larger count stands, not their sum.
+        gpus = Counter(by_fabric.gpus_by_tenant) | Counter(direct.gpus_by_tenant)
+        tenants = sorted(tenant for tenant in gpus if tenant is not None)
+        unranked.append(
+            Diagnosis(
+                fault.rule,
+                fault.severity,
+                fault.about,
+                fault.message,
+                fault.fix,
+                fault.topic,
+                tuple(places[at] for at in dict.fromkeys(fault.at)),
+                fault.evidence,
+                lost_gbps=max(by_fabric.lost_gbps, direct.lost_gbps),
+                gpus_affected=gpus.total(),
+                tenants=tuple(tenants),
+                tenant_gpus=tuple(gpus[tenant] for tenant in tenants),
+                gpus_cut_off=max(by_fabric.gpus_cut_off, direct.gpus_cut_off),
+            )
+        )
+    return worst_first(sorted(unranked, key=lambda finding: (finding.rule, finding.subjects[:1])))
+
+
+def _places(site: DesignIndex, faults: Sequence[Fault]) -> dict[tuple[str, str | None], Place]:
+    wanted = list({at for fault in faults for at in fault.at})
+    rows = pl.DataFrame(wanted, {"device": pl.String, "port": pl.String}, orient="row")
+    rows = look_up(rows, site.design.devices.select("device", "rack", "ru"), "device")
+    if rows["port"].count():
+        ends = site.ends.select("device", "port", "label", cage="hole").join(rows, on=["device", "port"], how="semi")
+        rows = look_up(rows, ends.unique(["device", "port"], keep="first"), ["device", "port"])
+        rows = Names(site).with_cages(rows)
+    blank: dict[str, Any] = {"cage": None, "label": None}
+    return {(row["device"], row["port"]): Place(**blank | row) for row in rows.iter_rows(named=True)}
+
+
+def _shares(fault: Fault) -> dict[str, float]:
+    left = fault.left if isinstance(fault.left, Mapping) else dict.fromkeys(fault.links, fault.left)
+    return {link: share for link, share in left.items() if share < 1}
+
+
+def _losses(site: DesignIndex, faults: Sequence[Fault]) -> list[LinkLoss]:
+    """By the model of failures, which is too slow for very many in a very large design, and needs every speed."""
+    design, shares = site.design, [_shares(fault) for fault in faults]
+    if not any(shares):
+        return [LinkLoss()] * len(faults)
+    links = design.links.filter(fabric="compute")
+    speed = dict(
+        links.filter(pl.col("link").is_in(list({k for one in shares for k in one}))).select("link", "speed_gbps").rows()
+    )
+    found = [LinkLoss(sum((speed.get(link) or 0) * (1 - left) for link, left in one.items())) for one in shares]
+    costly = sorted((n for n, loss in enumerate(found) if loss.lost_gbps), key=lambda n: -found[n].lost_gbps)
+    costly = costly[: _LINKS_TO_WEIGH // max(links.height, 1)] if design.gpus.height else []
+    try:
+        weighed = link_losses(design, [shares[n] for n in costly]) if costly else []
+    except InputError:
+        return found
+    for n, loss in zip(costly, weighed, strict=True):
+        found[n] = loss
+    return found
+
+
+def _of_gpus(site: DesignIndex, faults: Sequence[Fault]) -> list[LinkLoss]:
+    """The GPUs that a fault names, and those of a node whose own link it concerns on any fabric."""
+    design = site.design
+    schema = {"fault": pl.Int64, "name": pl.String}
+    named = pl.DataFrame(
+        [(n, name) for n, f in enumerate(faults) for name in (*f.nodes, *f.gpus)], schema, orient="row"
+    )
+    linked = pl.DataFrame(
+        [(n, link, left <= 0) for n, fault in enumerate(faults) for link, left in _shares(fault).items()],
+        schema | {"down": pl.Boolean},
+        orient="row",
+    )
+    is_compute, rail = pl.col("fabric") == "compute", ("device", "fabric", "link_rail")
+    links = design.links.select("fabric", name="link", device="a_device", link_rail="rail")
+    links = links.join(links.join(linked, on="name", how="semi"), on="device", how="semi")
+    links = links.with_columns(of_rail=pl.len().over(rail)).join(linked, on="name")
+    links = links.with_columns(cut_off=is_compute & (pl.col("down").sum().over("fault", *rail) == pl.col("of_rail")))
+    gpus = design.gpus.select("gpu", "device", "rail", "tenant")
+    through = links.join(gpus, on="device").filter(~is_compute | (pl.col("rail") == pl.col("link_rail")))
+    rows = pl.concat(
+        [
+            *(
+                named.join(gpus.with_columns(name=column), on="name").select(
+                    "fault", "gpu", "tenant", cut_off=True, named=True
+                )
+                for column in ("device", "gpu")
+            ),
+            through.select("fault", "gpu", "tenant", "cut_off", named=False),
+        ]
+    )
+    by_gpu = rows.group_by("fault", "tenant", "gpu").agg(pl.col("cut_off", "named").any())
+    by_tenant = by_gpu.group_by("fault", "tenant").agg(pl.col("cut_off", "named").sum(), gpus=pl.len())
+    by_fault = by_tenant.group_by("fault").agg(pl.col("cut_off", "named").sum(), "tenant", "gpus")
+    each_gbps = design.links.filter(fabric="compute", kind="node")["speed_gbps"].sum() / max(design.gpus.height, 1)
+    losses = [LinkLoss()] * len(faults)
+    for n, cut_off, named_gpus, tenants, counts in by_fault.rows():
+        lost_gbps, gpus_by_tenant = round(named_gpus * each_gbps, 3), dict(zip(tenants, counts, strict=True))
+        losses[n] = LinkLoss(lost_gbps, cut_off, sum(counts) - cut_off, gpus_by_tenant)
+    return losses

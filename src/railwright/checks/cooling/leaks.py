@@ -1,0 +1,168 @@
+"""Only a detector that was read, and works, shows that a device is dry. One that has failed shows no leak either."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from railwright.checks.cooling.plant import ILL, OUT_OF_SERVICE, Case, said, shown
+from railwright.checks.results import Fault
+from railwright.core.text import count, listed, number
+from railwright.model.observations.cooling import LEAKS, SENSORS
+from railwright.model.observations.format import Row
+
+Condition = Literal["dry", "wet", "faulty", "blind"]
+"""A faulty detector reports that it has failed. A blind one is off or gives no usable reading."""
+
+_DEGRADED = "Degraded"
+_LEAK_FIX = (
+    "Power it down and shut its coolant off. Look for coolant in it and in everything below it. "
+    "Mend and dry it, and purge the air when it goes back."
+)
+_DETECTOR_FIX = (
+    "Reseat the detector's cable, or replace the detector. Check by eye that it is dry, since nothing watches it now."
+)
+
+
+@dataclass(frozen=True)
+class Detector:
+    name: str
+    condition: Condition
+    evidence: str
+
+
+def judge_leaks(case: Case) -> None:
+    plant, states = case.plant, case.last(LEAKS)
+    voltages = case.last(SENSORS, pl.col("measure") == "leak_v")
+    ever_wet = _ever_wet(case)
+    expected = ("cdu", "node", "nvlink-switch") if plant.liquid else ("cdu",)
+    for device, role in plant.role.items():
+        summaries = [row for row in case.parts[device] if row["kind"] == "leak detection"]
+        detectors = [*_by_state(states[device]), *map(_by_voltage, voltages[device])]
+        if role not in expected and not detectors and not any(map(_is_alarm, summaries)):
+            continue
+        unread = case.unread(device, "LeakDetector", states[device])
+        if not _judge_device(case, device, detectors, summaries, unread) and ever_wet[device]:
+            message = f"{device} was wet in an earlier reading."
+            fix = "Unless it was mended, look for the source: a slow leak dries off between drops."
+            case.fault("leak-earlier", "warning", device, message, fix, _evidence(ever_wet[device]))
+
+
+def _judge_device(case: Case, device: str, detectors: list[Detector], summaries: list[Row], unread: int) -> bool:
+    """Gives the device its faults and its verdict. True if it leaks, or may."""
+    wet, faulty, blind = (
+        [detector for detector in detectors if detector.condition == condition]
+        for condition in ("wet", "faulty", "blind")
+    )
+    alarms = [row for row in summaries if _is_alarm(row)]
+    if faulty:
+        # A failed detector takes no GPU out of service, so this names no nodes.
+        message = f"Leak detection on {device} is faulty: {_subject(faulty)} broken, so a leak there could go unseen."
+        at, lines = ((device, None),), shown(_evidence(faulty))
+        case.faults.append(
+            Fault("leak-detector-fault", "error", message, _DETECTOR_FIX, at=at, evidence=lines, subjects=(device,))
+        )
+    if wet:
+        message = f"{device} leaks: {_subject(wet)} wet."
+        if summaries and not alarms:
+            message += " Its summary of leaks says OK all the same."
+        case.fault("leak", "error", device, message, _LEAK_FIX, _evidence(wet))
+        case.verdict("leaks", "device", device, "fail", "wet")
+        return True
+    # A faulty detector explains the summary's alarm only if every other detector was read.
+    if alarms and (unread or not faulty):
+        words = (said(row, f"leak detection is {row['health']}, rollup {row['rollup']}") for row in alarms)
+        message = f"The leak detection of {device} gives an alarm, and no detector that was read is wet."
+        case.fault("leak", "error", device, message, "Read every detector, and look for coolant now.", words)
+        case.verdict("leaks", "device", device, "fail", "alarm")
+        return True
+    if faulty:
+        case.verdict("leaks", "device", device, "fail", "faulty detector")
+    elif blind:
+        message = f"A leak in {device} could go unseen: no usable reading from {listed(_names(blind), most=4)}."
+        fix = "Reseat or replace the detector's cable, and enable it."
+        case.fault("leak-detector", "unknown", device, message, fix, _evidence(blind))
+        case.verdict("leaks", "device", device, "unknown", "blind")
+    elif unread:
+        message = f"{device} lists {count(unread, 'leak detector')} that no file holds."
+        case.fault("leak-detector", "unknown", device, message, "Collect each member of the list.", ())
+        case.verdict("leaks", "device", device, "unknown", "partly read")
+    elif detectors:
+        case.verdict("leaks", "device", device, "pass", "dry")
+    else:
+        case.verdict("leaks", "device", device, "unknown")
+    return False
+
+
+def _ever_wet(case: Case) -> dict[str, list[Detector]]:
+    """By device, the detectors that were wet in any reading."""
+    alarmed = case.rows(LEAKS).filter(pl.col("detector_state").is_in(ILL) | pl.col("health").is_in(ILL))
+    wet: dict[str, list[Detector]] = defaultdict(list)
+    for (device, _), rows in alarmed.rows_by_key(["device", "reading"], named=True, include_key=True).items():
+        wet[device] += [detector for detector in _by_state(rows) if detector.condition == "wet"]
+    return wet
+
+
+def _by_state(rows: Sequence[Row]) -> Iterator[Detector]:
+    """NVIDIA's BMCs say Critical for a leak and for a failed detector, and only `Status.State` tells them apart.
+
+    Later versions of the DMTF's schema say Unavailable for a failed detector.
+    """
+    # A group's excerpt of a detector has no Status, so it takes that of the detector's own resource.
+    state_of = {row["resource"]: row["state"] for row in rows if row["state"]}
+    for row in rows:
+        reported, state = row["detector_state"], row["state"] or state_of.get(row["resource"])
+        is_unwell = row["health"] in ILL
+        condition: Condition = "blind"
+        if reported in ILL or (reported is None and is_unwell):
+            condition = "faulty" if state in (_DEGRADED, *OUT_OF_SERVICE) else "wet"
+        elif is_unwell or state == _DEGRADED:
+            condition = "faulty"
+        elif reported == "OK" and state in (None, "Enabled"):
+            condition = "dry"
+        words = f"{row['name']} is {reported or 'without a state'}"
+        if state:
+            words += f" ({state})"
+        if is_unwell and row["health"] != reported:
+            words += f", with health {row['health']}"
+        yield Detector(row["name"], condition, said(row, words))
+
+
+def _by_voltage(row: Row) -> Detector:
+    """Coolant lowers the voltage across the rope. A broken rope or a short circuit drives it out of its range."""
+    name, volts, wet_at = row["name"], row["value"], row["lower_critical"]
+    if volts is None or row["state"] not in (None, "Enabled", _DEGRADED):
+        return Detector(name, "blind", said(row, f"{name} is off or lacks a reading; health {row['health']}"))
+    reads = f"{name} reads {number(volts, 4)} V"
+    too_high = any(volts > row[key] for key in ("range_max", "upper_critical") if row[key] is not None)
+    if too_high or (row["range_min"] is not None and volts < row["range_min"]):
+        return Detector(name, "faulty", said(row, f"{reads}, which is outside its range"))
+    is_degraded = row["state"] == _DEGRADED
+    if wet_at is None:
+        is_wet, words = row["health"] == "Critical" and not is_degraded, f"has no limit; health {row['health']}"
+        is_dry = row["health"] == "OK"
+    else:
+        is_wet, words = volts <= wet_at, f"is wet at {number(wet_at, 4)} V and below"
+        is_dry = row["health"] not in ILL
+    condition: Condition = "wet" if is_wet else "faulty" if is_degraded else "dry" if is_dry else "blind"
+    return Detector(name, condition, said(row, f"{reads}, and {words}"))
+
+
+def _is_alarm(summary: Row) -> bool:
+    return summary["health"] in ILL or summary["rollup"] in ILL
+
+
+def _names(detectors: Sequence[Detector]) -> list[str]:
+    return list(dict.fromkeys(detector.name for detector in detectors))
+
+
+def _subject(detectors: Sequence[Detector]) -> str:
+    """`A is`, or `A and B are`."""
+    names = _names(detectors)
+    return f"{listed(names, most=4)} {'is' if len(names) == 1 else 'are'}"
+
+
+def _evidence(detectors: Sequence[Detector]) -> list[str]:
+    return [detector.evidence for detector in detectors]

@@ -1,0 +1,95 @@
+"""Port counters before and after a load: an idle plane and a slow uplink, which no pair test shows."""
+
+from collections.abc import Iterator
+from math import ceil
+
+import polars as pl
+
+from railwright.checks import pairs
+from railwright.checks.counters import planes, uplinks
+from railwright.checks.counters.traffic import traffic
+from railwright.checks.job_zones import Zone, zones
+from railwright.checks.localizer import in_batch
+from railwright.checks.nccl import rounds as nccl
+from railwright.checks.pairs.results import results
+from railwright.checks.parts import Stage, host_list
+from railwright.checks.results import Fault, Judged
+from railwright.core.text import count, listed
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.links import READ_IN_BAND
+from railwright.evidence.reading import Evidence
+from railwright.model.design.model import Design
+from railwright.model.observations.links import COUNTERS, IN_BAND, MODULES
+
+TABLES = (COUNTERS, MODULES, IN_BAND[COUNTERS], *pairs.TABLES)
+SETTINGS = nccl.SETTINGS | {
+    "LOAD_SECONDS": ("", "How long all-to-all loads the fabric. Empty for the plan's own figure.")
+}
+_LOAD_S, _MOST_NODES = 600, 144
+"""All-to-all needs memory for every peer, so a large cluster is loaded by several jobs at once."""
+_COLLECT = "Run `railwright collect` before and after the plan's pair tests and its load, and judge all together."
+
+_LOAD = """\
+read -ra launch <<< "$NCCL_SRUN"
+# Between nodes nothing may take NVLink, and a GPU sends to other rails through the spines.
+export NCCL_MNNVL_ENABLE=0 NCCL_PXN_DISABLE=1
+end=$((SECONDS + ${{LOAD_SECONDS:-{seconds}}}))
+started=()
+for hosts in {folder}/job-*.txt; do
+  nodes=$(wc -l < "$hosts")
+  while :; do
+    srun --overlap --kill-on-bad-exit=1 --wait=0 --time="$NCCL_MINUTES" --nodes="$nodes" --nodelist="$hosts" \\
+      --ntasks-per-node={gpus} --distribution=block --cpu-bind=none ${{launch[@]+"${{launch[@]}}"}} \\
+      "$NCCL_TESTS/alltoall_perf" --minbytes 2G --maxbytes 2G --iters 400 --check 0 < /dev/null ||
+      {{ echo "The load on $hosts failed." >&2; exit 1; }}
+    [ "$SECONDS" -lt "$end" ] || break
+  done &
+  started+=($!)
+done
+failed=0
+for job in "${{started[@]}}"; do wait "$job" || failed=1; done
+[ $failed = 0 ]
+"""
+
+
+def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+    carried = traffic(site, evidence)
+    of_planes, nodes, loads = planes.judged(site, carried)
+    of_uplinks, links, shares = uplinks.judged(site, carried, results(site, evidence))
+    faults = [*of_planes, *of_uplinks, *_unknown(site, nodes), *_unknown(site, links)]
+    return Judged(faults, [nodes, links], {"planes": loads, "uplinks": shares})
+
+
+def _unknown(site: DesignIndex, verdicts: pl.DataFrame) -> Iterator[Fault]:
+    systems = dict(site.design.devices.select("device", "os").rows())
+    rows = in_batch(site, verdicts).filter(status="unknown")
+    rows = rows.group_by("check", "unit", "state", maintain_order=True).agg("item", "device")
+    for check, unit, state, items, devices in rows.rows():
+        why = "carried too little traffic to tell" if state else "had no byte counters in two readings"
+        own = set() if state else {systems[device] for device in devices}
+        yield Fault(
+            "too-little-traffic" if state else "no-counters",
+            "unknown",
+            f"The {check} is unknown: {count(len(items), unit)} {why}, such as {listed(items[:2])}.",
+            _COLLECT + f" {READ_IN_BAND}" * ("mlnx-os" in own),
+            at=tuple((device, None) for device in dict.fromkeys(devices)),
+            subjects=tuple(items),
+            topic=check,
+        )
+
+
+def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
+    if site.design.links.filter(fabric="compute").is_empty():
+        return []
+    return [_load(site.design, zone) for zone in zones(site.design, nodes) if len(zone.nodes) > 1]
+
+
+def _load(design: Design, zone: Zone) -> Stage:
+    name, jobs, compute = zone.named("load"), ceil(len(zone.nodes) / _MOST_NODES), design.spec.compute
+    # Dealt in turn, so that every job spans the leaves.
+    lists = {f"{name}/job-{n + 1}.txt": zone.nodes[n::jobs] for n in range(jobs)} | {f"{name}/hosts.txt": zone.nodes}
+    seconds = ceil(_LOAD_S * compute.oversubscription * compute.spine_oversubscription)
+    script = _LOAD.format(folder=name, seconds=seconds, gpus=design.platform.gpus_per_node)
+    about = "All-to-all, to load every plane and uplink. The counters before and after it are its evidence."
+    files = {path: host_list(hosts) for path, hosts in lists.items()}
+    return Stage(name, about, script, files, len(zone.nodes), f"{name}/hosts.txt", seconds // 60 + 10)

@@ -1,0 +1,69 @@
+"""A benchmark may reach the line rate in every plane while a job uses only one."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from railwright.checks.counters.traffic import WINDOW, newest, verdict_of_share, with_loads
+from railwright.checks.results import MOST_LINES, Fault
+from railwright.core.text import count, listed, number
+from railwright.evidence.design_index import DesignIndex
+from railwright.model.design.tables import look_up
+
+c = pl.col
+CHECK = "balance of planes"
+LEAST_LOAD_S = 200
+"""At the line rate. The pair tests load all planes alike for up to 60 s, which must not pass for a job."""
+
+
+def judged(site: DesignIndex, carried: pl.DataFrame) -> tuple[list[Fault], pl.DataFrame, pl.DataFrame]:
+    """The faults, the verdicts, and each node's load in each plane."""
+    links = site.design.links.filter(fabric="compute", kind="node").drop_nulls("plane")
+    links = links.select("link", "plane", "usable_gbps", "speed_gbps", device="a_device")
+    links = links.filter(c("plane").n_unique().over("device") > 1).with_columns(ports=pl.len().over("device"))
+    rows = with_loads(links, carried).filter(pl.len().over("device", *WINDOW) == c("ports"))
+    rows = rows.group_by("device", "plane", *WINDOW, maintain_order=True).agg(
+        c("up_s", "down_s").mean(), c("file").first(), "link", sent_bytes=c("up_bytes").sum()
+    )
+    most = {way: c(way).max().over("device", *WINDOW) for way in ("up_s", "down_s")}
+    shares = (pl.when(busiest >= LEAST_LOAD_S).then(c(way) / busiest) for way, busiest in most.items())
+    read = rows["device"].implode()
+    rows = newest(rows.with_columns(share=pl.min_horizontal(shares)).drop_nulls("share"), "device")
+    rows = rows.with_columns(low=c("share") < float(site.criteria.fabric.plane_share) / 100)
+    nodes = links.select("device").unique(maintain_order=True)
+    verdicts = look_up(nodes, rows.group_by("device").agg(c("low").any()), "device").select(
+        "device",
+        check=pl.lit(CHECK),
+        unit=pl.lit("node"),
+        item="device",
+        **verdict_of_share(c("device").is_in(read)),
+    )
+    return list(_faults(rows, rows["device"].n_unique())), verdicts, rows.drop("link")
+
+
+def _faults(rows: pl.DataFrame, loaded: int) -> Iterator[Fault]:
+    for (plane,), own in (
+        rows.filter("low").sort("plane", maintain_order=True).partition_by("plane", as_dict=True).items()
+    ):
+        worst = min(own["share"])
+        how = (
+            "next to nothing" if max(own["share"]) < 0.01 else f"as little as {worst:.0%} of the busiest plane's bytes"
+        )
+        lines = (
+            f"{device} carried {share:.1%} of its busiest plane's bytes here, "
+            f"and sent {number(sent / 1e9, 1)} GB ({file})"
+            for device, share, sent, file in own.head(MOST_LINES).select("device", "share", "sent_bytes", "file").rows()
+        )
+        left = {link: share for links, share in own.select("link", "share").rows() for link in links}
+        yield Fault(
+            "idle-plane",
+            "error",
+            f"Plane {plane} carries {how} on {own.height:,} of {count(loaded, 'node')} under load: "
+            f"{listed(own['device'], most=3)}.",
+            "If its pair tests pass, the job leaves it out: check NCCL_IB_HCA, and the RDMA devices in its container.",
+            tuple(left),
+            tuple((device, None) for device in own["device"].head(MOST_LINES)),
+            tuple(lines),
+            left,
+            topic=f"plane {plane}",
+        )

@@ -1,0 +1,116 @@
+"""Adaptive routing steers around a slow uplink, so no pair is slow. It shows in carrying less than its siblings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from railwright.checks.counters.traffic import WINDOW, newest, verdict_of_share, with_loads
+from railwright.checks.localizer import parts_along, shared_by, spared
+from railwright.checks.pairs.results import Results
+from railwright.checks.pairs.rounds import all_pairs, rounds
+from railwright.checks.results import MOST_LINES, Fault
+from railwright.core.text import count, listed, number
+from railwright.evidence.design_index import DesignIndex
+from railwright.model.design.tables import look_up
+from railwright.simulate.network import routing_of
+
+c = pl.col
+CHECK = "balance of uplinks"
+_LEAST_LOAD_S, _LEAST_HASHED_LOAD_S = 5, 60
+"""At the line rate. A hash needs many flows before an idle link means anything."""
+_BUSY = 0.3
+"""Of the window. A light load spreads evenly over slow links too."""
+_HASHED_SHARE = 0.1
+_FIX = "Check the speed, lanes and errors at both ends (`verify cabling`, `verify links`), and that BGP uses it."
+
+
+def judged(site: DesignIndex, carried: pl.DataFrame, pairs: Results) -> tuple[list[Fault], pl.DataFrame, pl.DataFrame]:
+    """The faults, the verdicts, and each uplink's load beside its siblings'."""
+    links = site.design.links.filter(c("kind") != "node", fabric="compute").select(
+        "link", "usable_gbps", "speed_gbps", "a_port", "b_port", device="a_device", above="b_device"
+    )
+    links = links.filter(pl.len().over("device") > 1)
+    planned = _loaded(all_pairs(rounds(site, pairs.ports), pairs.ports).with_columns(reading=0), links)
+    hashed = routing_of(site.design).kind == "ecmp"
+    least_s = _LEAST_HASHED_LOAD_S if hashed else _LEAST_LOAD_S
+    limit = _HASHED_SHARE if hashed else float(site.criteria.fabric.uplink_share) / 100
+
+    siblings = ("device", *WINDOW)
+    rows = with_loads(links, carried).filter(pl.len().over(siblings) > 1)
+    read = rows["link"].implode()
+    # Not the median, which is low itself when half of the uplinks are slow.
+    rows = rows.with_columns(c("up_s", "down_s").quantile(0.75, "higher").over(siblings).name.prefix("usual_"))
+    tested = _loaded(pairs.tests.filter(measures="bandwidth"), links)
+    windows = rows.select(siblings).unique().join(tested, "device").filter(c("reading").is_between("start", "end"))
+    rows = look_up(rows, windows.select(siblings).unique().with_columns(tested=True), siblings)
+
+    def share(way: str) -> pl.Expr:
+        usual = c(f"usual_{way}_s")
+        busy = c("tested") | (usual >= _BUSY * c("seconds")) | hashed | (c(f"{way}_s") < usual / 100)
+        return pl.when(usual >= least_s, busy).then(c(f"{way}_s") / usual)
+
+    rows = rows.with_columns(up=share("up"), down=share("down"))
+    rows = newest(rows.filter(c("up").is_not_null() | c("down").is_not_null()), "link")
+    # What a switch does not get through a slow link, it cannot pass on through its sound ones.
+    missed = (c("usual_up_s") - c("up_s")).filter(c("up") < limit).sum()
+    short = (c("usual_down_s") - c("down_s")).filter(c("down") < limit, ~(c("up") < limit).fill_null(False)).sum()
+    starved = (2 * missed >= short).over("above", *WINDOW) & (c("down") < limit)
+    rows = rows.with_columns(share=pl.min_horizontal("up", pl.when(~starved | (c("up") < limit)).then("down")))
+    rows = rows.drop_nulls("share").with_columns(low=c("share") < limit)
+
+    verdicts = look_up(links, rows.select("link", "low"), "link")
+    verdicts = verdicts.filter(c("device").is_in(planned["device"].implode()) | c("low").is_not_null()).select(
+        "device",
+        check=pl.lit(CHECK),
+        unit=pl.lit("uplink"),
+        item="link",
+        **verdict_of_share(c("link").is_in(read)),
+    )
+    return (
+        list(_faults(site, rows)),
+        verdicts,
+        rows.select("link", "device", *WINDOW, "up_bytes", "down_bytes", "share"),
+    )
+
+
+def _loaded(tests: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+    """The switches whose uplinks these pairs cross, and in which `reading`."""
+    leaves, far = (tests.filter(c("tiers") > n).select("reading", device="source_leaf").unique() for n in (0, 1))
+    spines = far.join(links.select("device", "above").unique(), "device").select("reading", device="above")
+    return pl.concat([leaves, spines.unique()])
+
+
+def _faults(site: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
+    if not (slow := {row["link"]: row for row in rows.filter("low").rows(named=True)}):
+        return
+    parts = parts_along(site, rows["link"])
+    others = spared(parts, slow)
+    for shared in shared_by(parts, list(slow)):
+        own = [slow.pop(link) for link in shared.links]
+        message = (
+            f"{len(own):,} of {count(shared.tested, 'uplink')} through {shared.parts[0]} carry as little as "
+            f"{min(row['share'] for row in own):.0%} of their siblings' load."
+        )
+        message += f" They share {listed(shared.parts[1:], most=4)} too." * (len(shared.parts) > 1)
+        yield _fault("slow-uplinks", message, f"Start with {shared.parts[0]}. {_FIX}", own, min(shared.parts))
+    for link, row in slow.items():
+        message = (
+            f"The uplink {link} carries {row['share']:.0%} of what the other uplinks of {row['device']} do under load."
+        )
+        if fine := [f"{part} ({count(n, 'other uplink')} fine)" for part, n in others[link]]:
+            message += f" That rules out, as a whole, {listed(fine, most=5)}."
+        yield _fault("slow-uplink", message, _FIX, [row])
+
+
+def _fault(rule: str, message: str, fix: str, rows: list[dict[str, Any]], topic: str = "") -> Fault:
+    shown = rows[:MOST_LINES]
+    lines = (
+        f"{row['link']} sent {number(row['up_bytes'] / 1e9, 1)} GB "
+        f"and received {number(row['down_bytes'] / 1e9, 1)} GB "
+        f"between readings {row['start'] + 1} and {row['end'] + 1} ({row['file']})"
+        for row in shown
+    )
+    at = tuple(place for row in shown for place in ((row["device"], row["a_port"]), (row["above"], row["b_port"])))
+    left = {row["link"]: row["share"] for row in rows}
+    return Fault(rule, "error", message, fix, tuple(left), at, tuple(lines), left, topic=topic)

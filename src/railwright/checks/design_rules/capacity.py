@@ -1,0 +1,83 @@
+"""Rules about bandwidth: does the fabric carry what its edge promises?"""
+
+import polars as pl
+
+from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.core import units
+from railwright.core.text import count, number
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.design.tables import look_up
+
+SLOW_GBPS = 100
+_KEYS = {"leaf": "oversubscription", "spine": "spine_oversubscription"}
+
+
+def blocking(review: DesignFacts) -> Seen:
+    """Every GPU has its full rate into a leaf, but a tier above carries less."""
+    loads = review.loads.filter(fabric="compute")
+    faults = []
+    for (role,), over in loads.filter(pl.col("ratio") > 1).group_by("role", maintain_order=True):
+        worst = over.sort("ratio", descending=True, maintain_order=True).row(0, named=True)
+        message = (
+            f"Nodes attach at their full rate, but the fabric blocks at {units.ratio(worst['ratio'])} on "
+            f"{count(over.height, str(role))}: {units.bandwidth(worst['down_gbps'])} down and "
+            f"{units.bandwidth(worst['up_gbps'])} up, one-way. Traffic within a {'pod' if role == 'spine' else role} "
+            "is not held back there."
+        )
+        fix = f"Set `compute.{_KEYS[str(role)]}: 1`, unless jobs will stay that local."
+        fix = "Add uplinks, unless jobs will stay that local." if review.design.imported else fix
+        faults.append(Fault(str(role), tuple(over["device"]), message, fix))
+    return Seen(loads["ratio"].count(), faults, loads["ratio"].null_count())
+
+
+def service_bandwidth(review: DesignFacts) -> Seen:
+    """Storage and border bandwidth is more than the DPUs, or the uplinks between them, can carry."""
+    spec, design, faults = review.design.spec, review.design, []
+    leaves = review.loads.filter(fabric="converged", role="leaf")
+    wanted = float(spec.storage.bandwidth_per_gpu + spec.border.bandwidth_per_gpu)
+    node_leaves, attached = leaves.filter(serves="nodes"), review.normal("converged").attached_gbps
+    reached = node_leaves.select(pl.min_horizontal("down_gbps", "up_gbps").sum()).item() or attached
+    if wanted * design.gpus.height > reached:
+        limit, fix = "DPUs pass", "Ask for less: more links cannot help."
+        if reached < attached:
+            limit, fix = "node leaves' uplinks carry", "Lower `converged.oversubscription`, or ask for less."
+        message = (
+            f"Storage and border together are sized for {number(wanted)} Gb/s a GPU, "
+            f"but the {limit} {number(reached / design.gpus.height)} Gb/s a GPU, one-way."
+        )
+        faults.append(Fault("nodes", tuple(node_leaves["device"]), message, fix))
+    if (over := leaves.filter(pl.col("serves") != "nodes", pl.col("ratio") > 1)).height:
+        message = (
+            f"On {count(over.height, 'leaf')}, the storage, support and border links are up to "
+            f"{units.ratio(over['ratio'].sort()[-1])} to the uplinks."
+        )
+        faults.append(Fault("services", tuple(over["device"]), message, "Pin more `converged.leaves`, or none."))
+    return Seen(design.switches.filter(fabric="converged", role="leaf").height, faults)
+
+
+def slow_links(review: DesignFacts) -> Seen:
+    """GPUs attach at 100G or less, too little for training across nodes."""
+    links = review.design.links.filter(fabric="compute", kind="node")
+    known = links.drop_nulls("speed_gbps")
+    slow = known.filter(
+        pl.col("speed_gbps").sum().over("a_device", pl.coalesce("rail", pl.int_range(pl.len()))) <= SLOW_GBPS
+    )
+    wording, fix = f"A rail gets {SLOW_GBPS} Gb/s or less on {{}}.", "Plan 400G or more to each GPU."
+    return Seen(known.height, about(slow["link"], wording, fix), links.height - known.height)
+
+
+def adaptive_routing(review: DesignFacts) -> Seen:
+    """Compute links between switches run faster than the switch can route adaptively."""
+    design = review.design
+    limits = {
+        model: max(switch.adaptive_routing_gbps, default=None) for model, switch in design.catalog.switches.items()
+    }
+    limit = pl.col("model").replace_strict(limits, return_dtype=pl.Int64)
+    links = design.links.filter(fabric="compute", kind="uplink")
+    for side in "ab":
+        switches = design.switches.select(pl.col("device").alias(f"{side}_device"), limit.alias(f"{side}_limit"))
+        links = look_up(links, switches, f"{side}_device")
+    links = links.with_columns(limit=pl.min_horizontal("a_limit", "b_limit")).drop_nulls("limit")
+    too_fast = links.filter(pl.col("speed_gbps") > pl.col("limit"))["a_device"].unique(maintain_order=True)
+    wording = "The uplinks of {} are too fast for adaptive routing, so flows will collide below the bisection shown."
+    return Seen(links.height, about(too_fast, wording, "Use `compute.uplink_speed: 400G`."))

@@ -1,0 +1,116 @@
+"""Rules about running the cluster: what fails together, and what this design leaves to others."""
+
+from ipaddress import IPv4Network
+
+import polars as pl
+
+from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.core.text import listed
+from railwright.facts.design_facts import DesignFacts
+from railwright.intent.locality import localities
+
+_SERVICES = {"node": "in-band", "storage": "storage", "support": "support", "border": "border"}
+
+
+def gpu_order(review: DesignFacts) -> Seen:
+    """The build folder is from a release that put this platform's GPUs on the wrong rails."""
+    remarks = [remark for remark in review.design.remarks if remark.rule == "gpu-order"]
+    return Seen(len(remarks), [Fault(remark.topic, remark.subjects, remark.message, remark.fix) for remark in remarks])
+
+
+def services_on_one_pair(review: DesignFacts) -> Seen:
+    """Storage, support servers and the border all hang on the same two switches."""
+    links = review.design.links.filter(pl.col("kind").is_in(list(_SERVICES)), fabric="converged")
+    links = links.with_columns(leaf=pl.when(kind="border").then("a_device").otherwise("b_device"))
+    services = links.filter(pl.col("kind") != "node")
+    leaves, kinds = services["leaf"].unique().sort(), services["kind"].n_unique()
+    if leaves.len() > 2 or kinds < 2:
+        return Seen(kinds, [])
+    present = set(links.filter(pl.col("leaf").is_in(leaves.implode()))["kind"].unique())
+    message = (
+        f"All {listed(word for kind, word in _SERVICES.items() if kind in present)} links share {listed(leaves)}. "
+        "One bad change to that pair stops them together."
+    )
+    how = "" if review.design.imported else ": pin `converged.spines` at 2 or more, and not `converged.leaves`"
+    fix = f"Give them leaves of their own{how}."
+    return Seen(kinds, [Fault("converged", tuple(leaves), message, fix)])
+
+
+def oob_depends_on_converged(review: DesignFacts) -> Seen:
+    """Management switches uplink into the converged fabric, which they are needed to repair."""
+    design = review.design
+    uplinks = design.links.filter(kind="management-uplink")
+    converged = design.switches.filter(fabric="converged")["device"]
+    riding = uplinks.filter(pl.col("b_device").is_in(converged.implode()))["a_device"].unique(maintain_order=True)
+    message = "BMCs are reached through the converged fabric. When that is down, only serial consoles answer."
+    fix = "Give them switches of their own." if design.imported else "Set `oob.uplinks: separate`."
+    faults = [Fault("oob", tuple(riding), message, fix)] if riding.len() else []
+    known = design.devices.drop_nulls("fabric")["device"].implode()
+    unknown = uplinks.filter(~pl.col("b_device").is_in(known))["a_device"].n_unique()
+    return Seen(uplinks["a_device"].n_unique() - unknown, faults, unknown)
+
+
+def public_addresses(review: DesignFacts) -> Seen:
+    """A pool lies in public address space."""
+    networks = review.design.networks
+    public = {
+        pool: prefix for pool, prefix in networks.select("pool", "prefix").rows() if IPv4Network(prefix).is_global
+    }
+    message = f"The pools for {listed(public)} are public address space, and hide those addresses from the cluster."
+    fix = "Use private ranges, unless these are yours."
+    return Seen(networks.height, [Fault("pools", tuple(public.values()), message, fix)] if public else [])
+
+
+def unpublished_pairing(review: DesignFacts) -> Seen:
+    """NVIDIA has not published this platform with this architecture."""
+    design = review.design
+    message = (
+        f"NVIDIA has not published {design.platform.title} with this architecture ({design.architecture.title}). "
+        "It is sized by the same rules as those that are."
+    )
+    return Seen(1, [] if design.pairing.source else [Fault("pairing", (), message, "Have the design reviewed.")])
+
+
+def subnet_manager(review: DesignFacts) -> Seen:
+    """An InfiniBand fabric needs a subnet manager, and the design does not hold one."""
+    if not review.design.infiniband:
+        return Seen(0, [])
+    message = "The subnet manager's hosts (NVIDIA uses two UFM appliances) and their links are not in this order."
+    return Seen(
+        1,
+        [
+            Fault(
+                "compute",
+                (),
+                message,
+                "Order them apart. A Q3400 has a cage of its own for UFM; on a QM9700 it takes a spare port.",
+            )
+        ],
+    )
+
+
+def tenants_share_a_rack(review: DesignFacts) -> Seen:
+    """Tenants share an NVLink domain, so that only its partitions keep their GPU memory apart."""
+    rows = review.design.nodes.drop_nulls("tenant")
+    shared = rows.filter(pl.col("tenant").n_unique().over("nvlink_domain") > 1)["nvlink_domain"].unique(
+        maintain_order=True
+    )
+    wording = "Tenants share {}, where the trays' slot numbers decide whose GPUs reach whose."
+    fix = "Hold the locations in the NVOS commands against `nv show sdn partition` before the first sale."
+    return Seen(rows["nvlink_domain"].n_unique(), about(shared, wording, fix))
+
+
+def slurm_base_block(review: DesignFacts) -> Seen:
+    """A small NVLink partition shrinks Slurm's base block, and so the largest segment of every job."""
+    if not review.design.spec.tenants or not review.intent.tenancy.partitions:
+        return Seen(0, [])
+    slurm, shrunk = review.design.spec.software.slurm, []
+    every = list(localities(review.intent.tenancy))
+    for one in every:
+        if 2 * one.block_sizes(slurm)[0] <= max(map(len, one.by("block").values())):
+            shrunk.append(one.tenant or "the cluster")
+    wording = f"Slurm {slurm} takes no block below its base size, which for {{}} is half of the largest block or less."
+    return Seen(
+        len(every),
+        about(pl.Series(shrunk, dtype=pl.String), wording, "Set `software.slurm: 26.05` if you run that release."),
+    )

@@ -1,0 +1,189 @@
+"""Rules about RoCE as one system: classes, thresholds, buffers and MTU, on every hop."""
+
+from fractions import Fraction
+
+import polars as pl
+
+from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.core.text import count, listed, number
+from railwright.core.units import size
+from railwright.facts.design_facts import DesignFacts
+from railwright.intent import roce
+from railwright.intent.buffers import shared_buffer_bytes
+from railwright.intent.features import lacks
+from railwright.intent.ports import configured, most_mtu, switch_mtu, unconfigured
+
+_MOST_LOSSLESS = 2
+"""What shallow-buffered switches can give headroom to (Guo et al., SIGCOMM 2016)."""
+_USUAL_PAUSE_FACTOR = 1
+
+
+def lossless_classes(review: DesignFacts) -> Seen:
+    """More than two priorities are lossless, or the default or CNP priority is."""
+    qos = review.design.spec.qos
+    paused, fix = qos.lossless_priorities, f"Keep PFC to RoCE's priority, {qos.priority}, and at most one more."
+    causes = {
+        "many": (
+            len(paused) > _MOST_LOSSLESS,
+            f"{len(paused)} priorities are lossless, and each takes its own headroom on every port.",
+        ),
+        "cnp": (
+            qos.cnp_priority in paused,
+            "Congestion notifications would be paused along with the traffic that they slow.",
+        ),
+        "default": (0 in paused, "Priority 0 is lossless, so any unmarked traffic can pause a link."),
+    }
+    return Seen(len(paused), [Fault(topic, (), message, fix) for topic, (holds, message) in causes.items() if holds])
+
+
+def _buffers(review: DesignFacts) -> tuple[pl.DataFrame, int]:
+    """The lossless switches whose buffer is known, with what is `left` for queues; and how many others there are."""
+    rows = review.intent.switches.buffers
+    unwritten = unconfigured(review.design).filter(pl.col("fabric") != "oob").height
+    unknown = rows["left_bytes"].null_count() + (unwritten if review.design.spec.qos.lossless_priorities else 0)
+    return rows.drop_nulls("left_bytes"), unknown
+
+
+def _ends_on(switches: pl.DataFrame) -> pl.Expr:
+    """Whether a link has an end on one of these switches."""
+    return pl.any_horizontal(pl.col("a_device", "b_device").is_in(switches["device"].implode()))
+
+
+def headroom_buffer(review: DesignFacts) -> Seen:
+    """A switch's ports need more PFC headroom than its buffer holds."""
+    rows, unknown = _buffers(review)
+    over = rows.filter(pl.col("left_bytes") <= 0).sort("left_bytes", maintain_order=True)
+    if not over.height:
+        return Seen(rows.height, [], unknown)
+    worst = over.row(0, named=True)
+    wording = (
+        f"Headroom does not fit the buffer of {{}}: up to {size(worst['headroom_bytes'])} of "
+        f"{size(worst['shared_bytes'])}."
+    )
+    return Seen(
+        rows.height,
+        about(over["device"], wording, "Use shorter cables, fewer lossless priorities, or `qos.mode: lossy`."),
+        unknown,
+    )
+
+
+def headroom_short(review: DesignFacts) -> Seen:
+    """A cable is longer than the length that its ports' headroom is sized for, so a pause comes too late."""
+    design = review.design
+    links = review.intent.links.select("link", "a_device", "b_device", "cable_m", "length_m").drop_nulls("cable_m")
+    # Where no headroom is written for a switch, its ports have a default that we do not know.
+    unwritten = configured(design).filter(lacks(design, "headroom") | lacks(design, "roce"))
+    unknown = links.filter(_ends_on(unwritten) | _ends_on(unconfigured(design))).height
+    short = links.filter(pl.col("length_m").round(2) > pl.col("cable_m")).sort(
+        "length_m", descending=True, maintain_order=True
+    )
+    longest = number(short["length_m"][0]) if short.height else ""
+    wording = (
+        f"Lossless links would drop packets: their headroom is for less than their cables, of up to {longest} m ({{}})."
+    )
+    faults = about(short["link"], wording, "Remove `qos.pfc.cable_length`, or raise it.")
+    return Seen(links.height - unknown, faults, unknown)
+
+
+def pause_threshold(review: DesignFacts) -> Seen:
+    """A fixed pause threshold is so high that the buffer can fill before any port pauses."""
+    qos = review.design.spec.qos
+    if not (threshold := qos.pfc.pause_threshold):
+        return Seen(0, [])
+    rows, unknown = _buffers(review)
+    rows = rows.filter(pl.col("left_bytes") > 0).with_columns(
+        most=pl.col("left_bytes") // pl.col("ports") // len(qos.lossless_priorities)
+    )
+    over = rows.filter(pl.col("most") < threshold).sort("most", maintain_order=True)
+    fix = f"Keep `qos.pfc.pause_threshold` below {size(over['most'][0]) if over.height else ''}, or remove it."
+    wording = f"With every port just under the pause threshold of {size(threshold)}, the buffer of {{}} overflows."
+    return Seen(rows.height, about(over["device"], wording, fix), unknown)
+
+
+def ecn_after_pfc(review: DesignFacts) -> Seen:
+    """In the worst case a port pauses before any queue is marked, so PFC does ECN's work and spreads congestion."""
+    design, qos = review.design, review.design.spec.qos
+    rows, unknown = _buffers(review)
+    rows, priorities = rows.filter(pl.col("left_bytes") > 0), len(qos.lossless_priorities)
+    beta = float(Fraction(qos.pfc.pause_factor or _USUAL_PAUSE_FACTOR)) * priorities
+    late: dict[str, list[tuple[float, int, str]]] = {}
+    settings = {os: roce.switch_qos(qos, system) for os, system in design.catalog.systems.items()}
+    for device, os, left, ports in rows.select("device", "os", "left_bytes", "ports").rows():
+        fixed = qos.pfc.pause_threshold
+        ceiling = fixed / ports if fixed else roce.ecn_ceiling_bytes(left, ports, priorities, beta)
+        if (own := settings[os]) and own.ecn.min_bytes >= ceiling:
+            late.setdefault(os, []).append((ceiling, own.ecn.min_bytes, device))
+    faults = []
+    for os, found in late.items():
+        devices, (ceiling, start, _) = tuple(device for *_, device in sorted(found)), min(found)
+        message = (
+            f"{listed(devices, most=3)} can pause before marking: ECN starts at {size(start)}, "
+            f"and PFC can at {size(ceiling)} a queue."
+        )
+        other = (
+            "use `pause_factor` in place of `pause_threshold`"
+            if qos.pfc.pause_threshold
+            else "raise `qos.pfc.pause_factor`"
+        )
+        faults.append(Fault(os, devices, message, f"Set `qos.ecn.min` below that, or {other}."))
+    # A system that takes no pause factor pauses where its own default says, not where the usual factor would.
+    assumed = 0 if qos.pfc.pause_threshold else rows.filter(lacks(design, "pause-factor")).height
+    return Seen(rows.height - assumed, faults, unknown + assumed)
+
+
+def ecn_beyond_buffer(review: DesignFacts) -> Seen:
+    """ECN's upper threshold is deeper than any queue can get, so marking never reaches its full rate."""
+    design, deepest = review.design, review.design.spec.qos.ecn.max
+    if not deepest:
+        return Seen(0, [])
+    rows = configured(design).filter(pl.col("fabric") != "oob")
+    rows = rows.select("device", shared=shared_buffer_bytes(design))
+    # With a factor of 1, a lone queue stops at half of the buffer.
+    over = rows.filter(pl.col("shared") // 2 < deepest)["device"]
+    wording = f"No queue of {{}} gets as deep as ECN's maximum of {size(deepest)}."
+    unknown = rows["shared"].null_count() + unconfigured(design).filter(pl.col("fabric") != "oob").height
+    return Seen(rows["shared"].count(), about(over, wording, "Lower `qos.ecn.max`."), unknown)
+
+
+def mtu(review: DesignFacts) -> Seen:
+    """A host's largest packet does not fit between the switches, with VXLAN's 50 bytes where there is an overlay."""
+    design = review.design
+    between, largest = switch_mtu(design), max(design.spec.qos.mtu, design.spec.border.mtu)
+    needed, switches, faults = largest + roce.VXLAN_BYTES, configured(design), []
+    if needed > between > 0:
+        message = (
+            f"Packets of {largest:,} bytes grow to {needed:,} in the overlay, "
+            f"and links between switches take {between:,}."
+        )
+        fix = f"Lower `{'qos' if largest == design.spec.qos.mtu else 'border'}.mtu` to {between - roce.VXLAN_BYTES:,}"
+        may_raise = switches.is_empty() or needed <= most_mtu(design)
+        faults.append(Fault("overlay", (), message, fix + (", or raise `qos.switch_mtu`." if may_raise else ".")))
+    for os in switches["os"].unique(maintain_order=True):
+        if (system := design.catalog.systems[os]).most_mtu < between:
+            message = f"{system.title} takes an MTU of {system.most_mtu:,} at most, not {between:,}."
+            faults.append(Fault(os, tuple(switches.filter(os=os)["device"]), message, "Lower `qos.switch_mtu`."))
+    return Seen(switches.height, faults, unconfigured(design).height)
+
+
+def small_mtu(review: DesignFacts) -> Seen:
+    """The hosts' MTU is too small for RoCE's largest payload, of 4,096 bytes."""
+    given = review.design.spec.qos.mtu
+    message = f"An MTU of {given:,} cuts RoCE's packets below 4,096 bytes of payload, which costs bandwidth."
+    return Seen(1, [Fault("mtu", (), message, "Set `qos.mtu` to 4200 or more.")] * (given < roce.ROCE_MTU))
+
+
+def roce_mismatch(review: DesignFacts) -> Seen:
+    """One end of a link classifies and pauses RoCE, and the other does not."""
+    intent = review.intent
+    links = intent.links.filter("roce").select("link", "a_device", "b_device")
+    plain = (
+        intent.switches.ports.group_by("device").agg(pl.col("roce").any()).filter(~pl.col("roce"))["device"].implode()
+    )
+    odd = links.filter(pl.col("a_device").is_in(plain) != pl.col("b_device").is_in(plain))
+    wording = f"{count(odd.height, 'link')} have RoCE settings at one end only, and lose packets under load ({{}})."
+    unknown = links.filter(_ends_on(unconfigured(review.design))).height
+    return Seen(
+        links.height - unknown,
+        about(odd["link"], wording, "Run a system that can express them on every hop, or set that end by hand."),
+        unknown,
+    )

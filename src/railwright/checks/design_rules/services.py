@@ -1,0 +1,158 @@
+"""Rules about the services that the cluster boots from."""
+
+from ipaddress import IPv4Network
+
+import polars as pl
+
+from railwright.checks.design_rules.verdict import Fault, Seen
+from railwright.core.text import count, listed
+from railwright.facts.design_facts import DesignFacts
+from railwright.intent.access import OUTSIDE
+from railwright.intent.dependencies import boot_cycles
+from railwright.intent.exits import foreign_asns
+
+_SOMEWHERE_OUTSIDE = "192.0.2.1/32"
+
+
+def boot_cycle(review: DesignFacts) -> Seen:
+    """A service needs the cluster in order to start the cluster."""
+    rows, faults = review.intent.dependencies, []
+    for first, *rest in boot_cycles(rows):
+        message = (
+            "The cluster cannot start from cold, since each of these waits for the next: "
+            f"{' → '.join([first, *rest, first])}."
+        )
+        faults.append(
+            Fault(" ".join(sorted([first, *rest])), (), message, "Run one of them on something that starts earlier.")
+        )
+    return Seen(len(rows), faults)
+
+
+def dhcp_unreachable(review: DesignFacts) -> Seen:
+    """Hosts boot on a routed subnet, and no relay or no route leads from there to its DHCP server."""
+    intent, clients = review.intent, review.intent.dhcp_clients
+    kinds = set(review.design.links["kind"].unique())
+    cut_off, faults = clients.filter(~pl.col("reached")), []
+    if cut_off.height:
+        subnets, devices = (tuple(cut_off[column].unique(maintain_order=True)) for column in ("subnet", "device"))
+        message = f"Nothing relays DHCP from {listed(subnets, most=3)}, so hosts there cannot boot."
+        faults.append(
+            Fault(
+                "relay",
+                devices,
+                message,
+                "Let the switches relay (`services.dhcp_relay`), or set every address by hand.",
+            )
+        )
+    needs_border = {
+        "inband": not intent.servers.inband[0].device,
+        "oob": "operator" not in kinds or bool(intent.servers.oob[0].device),
+    }
+    for group in (group for group, needs in needs_border.items() if needs and "border" not in kinds):
+        message = (
+            f"The DHCP server {intent.servers.of(group)[0].address} is reached through the border, which has no links."
+        )
+        faults.append(Fault(group, (), message, "Raise `border.bandwidth_per_gpu` above zero."))
+    if review.design.spec.oob.uplinks == "converged":
+        switches = tuple(review.design.switches.filter(fabric="converged")["device"])
+        message = (
+            f"{listed(switches, most=3)} cannot provision themselves: their DHCP is relayed through their own fabric."
+        )
+        faults.append(
+            Fault("converged", switches, message, "Load them over their consoles, or set `oob.uplinks: separate`.")
+        )
+    return Seen(clients["subnet"].n_unique(), faults)
+
+
+def no_border(review: DesignFacts) -> Seen:
+    """cluster.yaml names something beyond the border, and the border has no links."""
+    spec = review.design.spec
+    beyond = {
+        "border.asn": spec.border.asn,
+        "border.accept": spec.border.accept,
+        "services.forwarders": spec.services.forwarders,
+        "services.time_sources": spec.services.time_sources,
+    }
+    keys = [f"`{key}`" for key, value in beyond.items() if value]
+    cut_off = bool(keys) and not spec.border.bandwidth_per_gpu
+    message = f"The border has no links, so nodes and support servers gain nothing from {listed(keys)}."
+    return Seen(len(keys), [Fault("all", (), message, "Raise `border.bandwidth_per_gpu` above zero.")] * cut_off)
+
+
+def flow_blocked(review: DesignFacts) -> Seen:
+    """The access policy allows a flow that the switches' filters drop, on its way there or back."""
+    policy, filters = review.intent.policy, review.intent.switches.filters
+    behind = {"nodes": filters["inband"], "management": filters["oob"], "facility": filters["facility"]}
+    behind["nvlink-switches"] = filters["oob"]
+
+    def dropped(source: str, destination: str) -> bool:
+        # A zone's first and last prefix stand for it; what is outside the design is in none of the filters' prefixes.
+        prefixes = (_SOMEWHERE_OUTSIDE,) if destination == OUTSIDE else policy.zones.get(destination, ())
+        ends = (IPv4Network(prefix).network_address for prefix in prefixes[:1] + prefixes[-1:])
+        return source in behind and not all(behind[source].passes(end) for end in ends)
+
+    pairs = dict.fromkeys((flow.source, flow.destination) for flow in policy.flows)
+    faults = [
+        Fault(
+            f"{one} {other}",
+            (),
+            f"The policy lets {one} reach {other}, but the switches keep those zones apart.",
+            "Remove that flow, or send it through the support servers.",
+        )
+        for one, other in pairs
+        if one != other and (dropped(one, other) or dropped(other, one))
+    ]
+    return Seen(len(policy.flows), faults)
+
+
+def dhcp_needs_mac(review: DesignFacts) -> Seen:
+    """No relay names the switch port of a device, so DHCP can know it only by a MAC, which the inventory lacks."""
+    clients, known = review.intent.dhcp_clients, pl.col("mac").is_not_null() | pl.col("by_port")
+    unknown = clients.filter("reached", ~pl.col("ip").is_in(clients.filter(known)["ip"].implode()))
+    devices = tuple(unknown["device"].unique(maintain_order=True))
+    message = f"DHCP cannot tell {count(len(devices), 'device')} by switch port ({listed(devices, most=3)})."
+    fix = "Add their MACs to the `inventory`, or set their addresses by hand."
+    return Seen(clients["ip"].n_unique(), [Fault("all", devices, message, fix)] * bool(devices))
+
+
+def single_server(review: DesignFacts) -> Seen:
+    """DNS and time hang on one server."""
+    servers = review.intent.servers
+    groups = {"services.servers": servers.inband, "services.oob_servers": servers.oob}
+    faults = [
+        Fault(
+            key,
+            tuple(filter(None, [own[0].device])),
+            f"DNS and time hang on {own[0].device or own[0].address} alone.",
+            f"Name two `{key}`.",
+        )
+        for key, own in groups.items()
+        if len(own) < 2
+    ]
+    return Seen(len(groups), faults)
+
+
+def assumed_settings(review: DesignFacts) -> Seen:
+    """The configurations rest on something about the site that cluster.yaml does not say."""
+    design, spec, servers = review.design, review.design.spec, review.intent.servers
+    kinds, asns = set(design.links["kind"].unique()), foreign_asns(design)
+    sites = [site for site in spec.interconnect.sites if site.links and not site.asn]
+    unowned = [row.name for row in review.intent.dependencies if not row.owner]
+    assumed = {
+        "services.oob_servers": not spec.services.oob_servers
+        and f"the operator serves the switches from {listed(one.address for one in servers.oob)}",
+        "border.asn": "border" in kinds and not spec.border.asn and f"the customer's routers are AS {asns['border']}",
+        "oob.gateway_asn": "operator" in kinds
+        and not spec.oob.gateway_asn
+        and f"the operator's gateway is AS {asns['operator']}",
+        "interconnect.sites": bool(sites)
+        and listed(f"{site.name} is AS {asns[f'site {site.name}']}" for site in sites),
+        "services.forwarders": not spec.services.forwarders and "no outside name needs to resolve",
+        "services.time_sources": not spec.services.time_sources and "there is no upstream time",
+        "services.owner": bool(unowned) and f"{count(len(unowned), 'service')} have no owner",
+    }
+    unsaid = {key: words for key, words in assumed.items() if words}
+    message = f"The configurations assume that {'; '.join(map(str, unsaid.values()))}."
+    return Seen(
+        len(assumed), [Fault("all", (), message, f"Set {listed(f'`{key}`' for key in unsaid)}.")] * bool(unsaid)
+    )

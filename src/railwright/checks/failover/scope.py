@@ -1,0 +1,53 @@
+"""A failover test counts only for the racks that it touched."""
+
+import polars as pl
+
+from railwright.checks.failover import choice
+from railwright.checks.failover.choice import Drill
+from railwright.checks.failover.notes import Notes
+from railwright.checks.failover.runs import Run
+from railwright.core.text import count
+from railwright.evidence.design_index import DesignIndex
+from railwright.intent import Intent
+from railwright.model.observations.performance import NCCL_RUNS
+
+
+class Scope:
+    """The racks that are being accepted. Their drills must load as many of them as their own test plan does."""
+
+    def __init__(self, site: DesignIndex, intent: Intent) -> None:
+        self._site, nodes = site, site.design.nodes
+        if site.batch is not None:
+            nodes = nodes.filter(pl.col("device").is_in(site.batch.implode()))
+        self._rack_of = dict(nodes.select("device", "rack").rows())
+        switches = site.design.links.filter(pl.col("a_device").is_in(nodes["device"].implode()))["b_device"]
+        self._nodes_and_switches = {*self._rack_of, *switches}
+        planned = choice.job_nodes(intent, nodes["device"])
+        has_job = len(planned) > 1
+        self._racks_needed = len({self._rack_of[node] for node in planned if node in self._rack_of}) if has_job else 0
+
+    def is_concerned_by(self, drill: Drill, run: Run) -> bool:
+        """Whether the part serves these racks, or their nodes ran the job."""
+        return self._serves(drill) or bool(self._racks_of(run))
+
+    def noted(self, notes: Notes, run: Run) -> Notes:
+        """Adds to a drill's notes which of these racks it loaded, and whether it took down a part of theirs."""
+        notes.racks = self._racks_of(run)
+        if notes.drill.kind != choice.SERVER and not self._serves(notes.drill):
+            notes.lacks.append("the part serves none of the racks that are being accepted")
+        return notes
+
+    def note_if_too_few_racks(self, of_one_kind: list[Notes]) -> None:
+        """The drills of several batches may add up."""
+        passed = [notes for notes in of_one_kind if notes.status == "pass" and notes.drill.kind != choice.MANAGEMENT]
+        if len(loaded := {rack for notes in passed for rack in notes.racks}) < self._racks_needed:
+            for notes in passed:
+                planned = count(self._racks_needed, "rack")
+                notes.lacks.append(f"its job ran on {len(loaded)} of the {planned} that their test plan loads")
+
+    def _serves(self, drill: Drill) -> bool:
+        return drill.kind != choice.SERVER and not self._nodes_and_switches.isdisjoint(drill.links["a_device"])
+
+    def _racks_of(self, run: Run) -> set[str]:
+        hosts = (self._site.device_named(host) for row in run.rows[NCCL_RUNS] for host in row["hosts"] or ())
+        return {self._rack_of[node] for node in hosts if node in self._rack_of}

@@ -1,0 +1,248 @@
+"""What each lane and each port measured in each reading."""
+
+import polars as pl
+
+from railwright.checks.counter_windows import WINDOW_COLUMNS
+from railwright.checks.links.windows import AT, Windows
+from railwright.model.design.tables import look_up
+from railwright.model.observations.links import COUNTS, DARK_DBM, LIMITS, PRIORITY_COUNTS
+from railwright.nos.eos import link_health
+from railwright.nos.nxos import link_health as nxos
+
+c = pl.col
+CODEWORD_BITS = 5440
+_LINE_RATE = 1.0625
+"""Bits on the wire for each bit of data, with RS(544,514)."""
+_LEAST_IN_A_BIN = 10
+_TAIL_BINS = 3
+_FASTEST_LANE_GBPS = 200
+_BEST_BER = 1e-12
+"""Below this an hour holds too few errors to compare."""
+
+
+class Figures:
+    def __init__(self, windows: Windows, roce_priority: int) -> None:
+        self.ends = windows.ends
+        told = c("up", "lanes", "speed_gbps", "correctable_symbols", "fec").drop_nulls()
+        state = windows.counters.group_by(AT).agg(told.first()).drop("up")
+        state = look_up(state, windows.counters.group_by(AT).agg(c("up").min()), AT)
+        read = (windows.counters, windows.bins, windows.priorities, windows.light, windows.modules, windows.retries)
+        ports = pl.concat(rows.select(*AT, "taken", "current").unique(AT) for rows in read).unique(AT).sort(AT)
+        ports = look_up(look_up(ports, state, AT), self.ends.select("end", planned_gbps="speed_gbps"), "end")
+        ports = ports.with_columns(speed_gbps=pl.coalesce("speed_gbps", "planned_gbps")).drop("planned_gbps")
+        modules = windows.modules.group_by(AT).agg(
+            c("part", "serial", "copper", "temperature_c", *LIMITS).drop_nulls().first(), module_file=c("file").first()
+        )
+        # Some commands leave the limits out, which another of the same part may give.
+        alike = (pl.when(c("part").is_not_null()).then(c(name).median().over("part")) for name in LIMITS)
+        modules = modules.with_columns(c(name).fill_null(other) for name, other in zip(LIMITS, alike, strict=True))
+        ports = look_up(ports, modules, AT)
+        known = c("serial").forward_fill().over("end")
+        ports = ports.with_columns(known=known).with_columns(
+            replaced=((c("end") == c("end").shift()) & (c("known") != c("known").shift())).fill_null(False)
+        )
+        ports = ports.with_columns(life=c("replaced").cum_sum()).drop("known")
+        self.bins = windows.bins.select(*AT, "taken", "tool", "recent", "seconds", "low", "high", "codewords")
+        self.light = _light(windows, ports)
+        self.lanes = _lanes(windows, ports, self.light)
+        self.counters = look_up(
+            windows.counters.drop("speed_gbps", "lanes", "correctable_symbols"),
+            ports.select(*AT, "speed_gbps", "correctable_symbols"),
+            AT,
+        )
+        self.tails = _tails(look_up(windows.bins, ports.select(*AT, "speed_gbps", "correctable_symbols"), AT))
+        self.wide = _wide(self.counters, self.tails, self.lanes, ports)
+        self.priorities = windows.priorities.with_columns(roce=c("priority").fill_null(roce_priority) == roce_priority)
+        self.roce = _roce(self.priorities)
+        self.ports = look_up(self._ports(ports), _retries(windows.retries), AT)
+
+    def _ports(self, ports: pl.DataFrame) -> pl.DataFrame:
+        """Where tools count the same thing, the largest count stands."""
+        recent = self.counters.filter("recent")
+        rates = ((c(f"{way}_bytes") * 8e-9 / c("seconds")).max().alias(f"{way}_gbps") for way in ("rx", "tx"))
+        bers = pl.concat([self.lanes.select(*AT, "ber"), self.wide.select(*AT, "ber")])
+        for more in (
+            recent.group_by(AT).agg(c("seconds", *COUNTS).max(), c("reset").any(), *rates),
+            self.counters.group_by(AT).agg(c("rx_bytes_total", "tx_bytes_total").max()),
+            bers.group_by(AT).agg(c("ber").max()),
+            self.tails.group_by(AT).agg(c("top_bin", "predicted_frame_loss", "tail_frame_loss").max()),
+            self.roce.select(*AT, "paused_share", *(c(name).name.prefix("roce_") for name in PRIORITY_COUNTS)),
+        ):
+            ports = look_up(ports, more, AT)
+        return ports
+
+
+def resends(infiniband: bool) -> pl.Expr:
+    """InfiniBand sends again what FEC cannot correct, and counts what is still wrong as symbol errors."""
+    return (c("fabric") == "compute") & c("symbol_errors").is_not_null() & infiniband
+
+
+def flaps(recent: pl.Expr) -> pl.Expr:
+    """From a port's counters, which are `recent` if counted between two readings.
+
+    A flap is two changes of carrier; since a start, the first change is none.
+    """
+    odd_counts = (recent & ~c("reset")).fill_null(False).cast(pl.Int64)
+    return pl.coalesce("link_downs", (c("carrier_changes") + odd_counts) // 2)
+
+
+def uncorrected(infiniband: bool) -> pl.Expr:
+    """From a port's counters and its `fabric`: the errors that reached the traffic."""
+    return pl.max_horizontal(
+        pl.when(~resends(infiniband)).then("uncorrected_codewords"), "uncorrected_events", "symbol_errors", "fcs_errors"
+    )
+
+
+def _ber(errors: pl.Expr, share: pl.Expr | int) -> pl.Expr:
+    """`share` is the number of lanes that the port's bits are spread over."""
+    per_s = c("speed_gbps") * 1e9 * _LINE_RATE
+    bits = pl.coalesce(pl.when(c("received_bits") > 0).then("received_bits"), c("seconds") * per_s)
+    counted, said = errors * share / bits, c("raw_ber")
+    # A mean since the last clear only rises if the window was worse still.
+    between = pl.when(c("ber_rose")).then(pl.max_horizontal(counted, said)).otherwise(pl.coalesce(counted, said))
+    best = pl.when(c("recent") & ~c("reset")).then(between).otherwise(pl.coalesce(said, counted))
+    return pl.when(c("up").fill_null(True)).then(best)
+
+
+def _with_past(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """A new module has no past."""
+    past = c("ber").clip(_BEST_BER).cum_min().forward_fill().shift().over("life", "end", *keys, order_by="reading")
+    return rows.with_columns(best_earlier_ber=past)
+
+
+def _own_lanes(windows: Windows) -> pl.DataFrame:
+    """NX-OS has the BER from the module, and so may list the lanes of its other socket too."""
+    if not (of_module := windows.lanes["tool"] == nxos.MODULE).any():
+        return windows.lanes
+    rows = look_up(windows.lanes.filter(of_module), windows.ends.select("end", "socket", "cage_ports"), "end")
+    lit = windows.light.filter(tool=nxos.MODULE).group_by(AT).agg(last_lit=c("lane").max())
+    rows = look_up(rows, lit, AT)
+    halved = _halved(pl.max_horizontal(c("lane").max().over(AT), "last_lit") + 1)
+    rows = rows.with_columns(halved=halved).filter(~c("halved") | (c("lane") // 4 == c("socket") - 1))
+    rows = rows.with_columns(lane=pl.when("halved").then(c("lane") % 4).otherwise("lane"))
+    return pl.concat([windows.lanes.filter(~of_module), rows.select(windows.lanes.columns)])
+
+
+def _halved(listed: pl.Expr) -> pl.Expr:
+    """Whether the `listed` lanes are those of both sockets of a twin-port module."""
+    return ((listed > 4) & (c("cage_ports") > 1) & c("socket").is_not_null()).fill_null(False)
+
+
+def _lanes(windows: Windows, ports: pl.DataFrame, light: pl.DataFrame) -> pl.DataFrame:
+    """`some_lanes` marks a port that gives the BER of fewer lanes than it must have."""
+    series = ("end", "tool", "reading")
+    rows = look_up(_own_lanes(windows), ports.select(*AT, "up", "lanes", "speed_gbps", "life"), AT)
+    rows = rows.filter(
+        c("raw_errors_total").is_not_null() | c("raw_ber").is_not_null() | (c("tool") != link_health.PHY)
+    )
+    rows = look_up(rows, windows.counters.select(*series, "received_bits"), series)
+    counting = c("raw_errors_total").is_not_null()
+    listed = rows.group_by(series).agg(
+        listed=c("lane").filter(counting).max() + 1, used=c("lane").filter(c("raw_errors_total") > 0).max()
+    )
+    # Switches list eight lanes for a port that has four.
+    four = (c("listed") > 4) & (c("used").fill_null(0) < 4) & (c("speed_gbps") < 800)
+    rows = look_up(rows, listed, series).with_columns(
+        lanes=pl.coalesce("lanes", pl.when(four).then(4).otherwise("listed"))
+    )
+    rows = rows.with_columns(
+        ber=_ber(c("raw_errors"), c("lanes")),
+        least_ber=c("raw_errors") * c("lanes") / (c("at_most_s") * c("speed_gbps") * 1e9 * _LINE_RATE),
+    )
+    worst = rows.sort("ber", descending=True, nulls_last=True, maintain_order=True).unique([*AT, "lane"], keep="first")
+    lit = light.select(*AT, "tool").filter(tool=nxos.MODULE).group_by(AT).len("lit")
+    least = pl.max_horizontal("lanes", "lit", c("speed_gbps") / _FASTEST_LANE_GBPS)
+    told = look_up(worst.group_by(AT).agg(told=c("ber").count()), ports.select(*AT, "lanes", "speed_gbps"), AT)
+    told = look_up(told, lit, AT).select(*AT, some_lanes=((c("told") > 0) & (c("told") < least)).fill_null(False))
+    return _with_past(look_up(worst, told, AT).sort("end", "lane", "reading"), "lane")
+
+
+def _wide(counters: pl.DataFrame, tails: pl.DataFrame, lanes: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+    """The BER of the whole port. The lanes' own figures are better, except that a first reading trusts both."""
+    errors = pl.coalesce(
+        "corrected_bits", "corrected_symbols", pl.when(c("tool") != link_health.PHY).then("corrected_codewords")
+    )
+    told = counters.select(
+        *AT, "file", "recent", "seconds", *WINDOW_COLUMNS, ber=_ber(errors, 1), errors=pl.coalesce(errors, "raw_ber")
+    )
+    told = told.drop_nulls("errors").drop("errors")
+    rows = pl.concat([told, tails.join(told.drop_nulls("ber"), AT, "anti").select(told.columns)])
+    by_lane = lanes.group_by(AT).agg(worst=c("ber").filter(~c("some_lanes")).max())
+    rows = look_up(rows, by_lane, AT).filter(c("worst").is_null() | (~c("recent") & (c("ber") > c("worst"))))
+    rows = rows.sort("ber", descending=True, nulls_last=True, maintain_order=True).unique(AT, keep="first")
+    return _with_past(look_up(rows, ports.select(*AT, "life"), AT))
+
+
+def _tails(bins: pl.DataFrame) -> pl.DataFrame:
+    """Lines through the logarithm of the bins, carried on to the five bins that FEC cannot correct."""
+    series = ["end", "tool", "reading"]
+    clean = c("codewords").filter(c("low") == 0).sum()
+    sent = (c("seconds") * c("speed_gbps")).first() * 1e9 * _LINE_RATE / CODEWORD_BITS
+    bins = bins.drop_nulls("codewords")
+    tails = bins.group_by(series).agg(
+        c("file", "recent", "seconds", "speed_gbps", "current", *WINDOW_COLUMNS).first(),
+        last_bin=c("high").max(),
+        limit=c("correctable_symbols").first().fill_null(15),
+        total=pl.when(clean > 0).then(c("codewords").cast(pl.Float64).sum()).otherwise(sent),
+        symbols=(c("low") * c("codewords").cast(pl.Float64)).sum(),
+        top_bin=c("high").filter(c("codewords") > 0).max(),
+        top_low=c("low").filter(c("codewords") > 0).max(),
+        top_codewords=c("codewords").filter(c("codewords") > 0).last(),
+    )
+    # Most of a grouped bin's codewords are at its low end.
+    points = bins.filter(c("low").is_between(1, 15), c("codewords") > _LEAST_IN_A_BIN)
+    points = points.select(*series, x=c("low").cast(pl.Float64), y=c("codewords").log10())
+    last = points.filter(c("x").rank(descending=True).over(series) <= _TAIL_BINS)
+    interleave = pl.when(c("speed_gbps") >= 800).then(4).when(c("speed_gbps") >= 200).then(2).otherwise(1)
+    for name, rows in (("tail_frame_loss", last), ("predicted_frame_loss", points)):
+        sums = rows.group_by(series).agg(
+            c("x", "y").mean(), xy=(c("x") * c("y")).mean(), xx=(c("x") ** 2).mean(), fitted_bins=pl.len()
+        )
+        slope = ((c("xy") - c("x") * c("y")) / (c("xx") - c("x") ** 2)).clip(upper_bound=0)
+        lost = pl.sum_horizontal(10 ** (c("y") + slope * (c("limit") + k - c("x"))) for k in range(1, 6)) / c("total")
+        loss = pl.when(c("fitted_bins") > 1).then((lost * (1 + 8 * interleave) / 8).clip(upper_bound=1))
+        tails = look_up(tails.drop("fitted_bins", strict=False), sums, series)
+        tails = tails.with_columns(loss.alias(name)).drop("x", "y", "xy", "xx")
+    return tails.with_columns(ber=c("symbols") / (c("total") * CODEWORD_BITS)).sort(series)
+
+
+def _light(windows: Windows, ports: pl.DataFrame) -> pl.DataFrame:
+    """A switch shows all of a twin-port module's lanes for each of its ports."""
+    rows = look_up(windows.light, windows.ends.select("end", "socket", "cage_ports"), "end")
+    rows = look_up(rows, ports.select(*AT, "up", "life", *LIMITS), AT)
+    rows = rows.with_columns(listed=c("lane").max().over("end", "tool", "reading") + 1)
+    halved = _halved(c("listed"))
+    rows = rows.filter(~halved | (c("lane") // 4 == c("socket") - 1))
+    # Where the lanes of other ports cannot be told from its own, the dark ones are not those of a link that is up.
+    mixed = (
+        pl.when(halved)
+        .then(c("cage_ports") > 2)
+        .otherwise((c("cage_ports") > 1) & c("socket").is_null() & (c("tool") != "mlxlink"))
+    )
+    dark = pl.min_horizontal("rx_dbm", "tx_dbm") <= DARK_DBM
+    rows = rows.filter(~(mixed & dark & c("up").fill_null(True)).fill_null(False))
+    rows = rows.with_columns(lane=pl.when(halved).then(c("lane") % 4).otherwise("lane"))
+    rows = rows.unique([*AT, "lane"], keep="first", maintain_order=True)
+    best = c("rx_dbm").cum_max().shift().over("life", "end", "lane", order_by="reading")
+    return rows.with_columns(best_earlier_rx_dbm=best)
+
+
+def _retries(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter("recent").select(*AT, "rdma_retries", rdma_retries_per_h=c("rdma_retries") / c("seconds") * 3600)
+
+
+def _roce(priorities: pl.DataFrame) -> pl.DataFrame:
+    recent = priorities.filter("recent")
+    share = pl.max_horizontal("rx_pause_us", "tx_pause_us") / 1e6 / c("seconds")
+    roce = (
+        recent.filter("roce")
+        .group_by(AT)
+        .agg(
+            c("file").first(),
+            c("reset", "counted").any(),
+            c("covered").all(),
+            c("seconds", *PRIORITY_COUNTS).max(),
+            paused_share=share.max(),
+        )
+    )
+    return look_up(roce, recent.filter(~c("roce")).group_by(AT).agg(other_tx_bytes=c("tx_bytes").sum()), AT)

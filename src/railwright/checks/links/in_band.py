@@ -1,0 +1,26 @@
+"""What was read of InfiniBand switches through the fabric, as if each had said it."""
+
+import polars as pl
+
+from railwright.checks.cabling.names import Names
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.design.tables import look_up
+from railwright.model.observations.format import Table
+from railwright.model.observations.links import IN_BAND
+
+c = pl.col
+
+
+def with_in_band(site: DesignIndex, evidence: Evidence, table: Table) -> pl.DataFrame:
+    """A table's rows of every reading, with those that were read through the fabric."""
+    own = evidence.history(table)
+    if table not in IN_BAND or (rows := evidence.history(IN_BAND[table])).is_empty():
+        return own
+    names = Names(site)
+    # Two chips under one name cannot be told apart. An XDR switch has four, and is asked directly.
+    rows = rows.with_columns(device=site.devices_named(rows["switch"]))
+    rows = rows.filter(c("guid").n_unique().over("reading", "device") == 1)
+    rows = rows.join(names.switches.filter(c("os") != "nvos"), "device", maintain_order="left")
+    rows = look_up(rows, names.numbers, ["model", "os", "port_number"]).drop_nulls("port")
+    return pl.concat([own, rows.select(own.columns)])

@@ -1,0 +1,157 @@
+"""Counts since the last clear become counts between two readings."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from railwright.checks.counter_windows import WINDOW_COLUMNS, with_windows
+from railwright.checks.links.in_band import with_in_band
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.design.tables import look_up
+from railwright.model.observations.format import Table
+from railwright.model.observations.links import (
+    BINS,
+    COUNTERS,
+    COUNTS,
+    LANES,
+    LIGHT,
+    MODULES,
+    PRIORITIES,
+    PRIORITY_COUNTS,
+    RETRIES,
+)
+from railwright.nos.eos import link_health
+
+c = pl.col
+AT = ("end", "reading")
+_SERIES = ("end", "tool", "reading")
+_CLOCK_SLACK_S = 300
+"""A device is read some time after its reading starts, and some tools count whole minutes."""
+_COUNTED: dict[Table, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    COUNTERS: ((), (*COUNTS, "received_bits")),
+    LANES: (("lane",), ("raw_errors",)),
+    BINS: (("low", "high"), ("codewords",)),
+    PRIORITIES: (("priority",), PRIORITY_COUNTS),
+    RETRIES: ((), ("rdma_retries",)),
+}
+"""What tells the rows of one port apart, and the columns that count."""
+
+
+class Windows:
+    """Each table by `end`, a row of `ends`. Each count holds what was added in its window, and `NAME_total` the rest.
+
+    A window runs from the reading before, or from a clear that came later: it is then `recent`. Without an earlier
+    reading it runs from the last clear, whenever that was. A row is `covered` if it is current and its counters have
+    run for long enough to pass, and `counted` unless a later such window has cleared it.
+    """
+
+    def __init__(self, site: DesignIndex, evidence: Evidence) -> None:
+        self._site, self._evidence = site, evidence
+        cages = site.design.cages.select("device", "cage", cage_ports="ports").unique(["device", "cage"])
+        self.ends = look_up(site.ends, cages, ["device", "cage"]).with_row_index("end")
+        self.unplaced: set[str] = set()
+        """Files whose port is not told."""
+        tables = {table: self._steps(table) for table in _COUNTED}
+        hosts = self.ends.select("end", host=pl.when(c("role") == "node").then("device").max().over("link"))
+        spans = with_windows(site, evidence, look_up(_spans(list(tables.values())), hosts, "end"), ("end", "tool"))
+        spans = spans.select(*_SERIES, "recent", "reset", "seconds", "at_most_s", *WINDOW_COLUMNS)
+        self.counters, self.lanes, self.bins, self.priorities, self.retries = (
+            _differences(rows, spans, _COUNTED[table][1]) for table, rows in tables.items()
+        )
+        self.light, self.modules = self._placed(LIGHT, ("lane",)), self._placed(MODULES, ())
+
+    def _placed(self, table: Table, keys: Sequence[str]) -> pl.DataFrame:
+        """In order of time for each key."""
+        site, rows = self._site, with_in_band(self._site, self._evidence, table)
+        files = self._evidence.files.select("reading", "file", folder="port").unique(["reading", "file"])
+        named = look_up(rows.select("reading", "file", "device", "port"), files, ["reading", "file"])
+        # A command line may name a port by its PCI address, so the folder of a file with one port is tried too.
+        named = named.with_columns(folder=pl.when(c("port").n_unique().over("reading", "file") == 1).then("folder"))
+        if table is RETRIES:  # A wire map may name a port after its RDMA device.
+            named = named.with_columns(c("folder").fill_null(rows["rdma"]))
+        names = named.select("device", "port", "folder").unique()
+        device = site.devices_named(names["device"])
+        port = site.ports_named(device, names["port"]).fill_null(site.ports_named(device, names["folder"]))
+        ends = self.ends.select("device", "port", "end").unique(["device", "port"], keep="first")
+        end = look_up(pl.DataFrame({"device": device, "port": port}), ends, ["device", "port"])["end"]
+        names = names.with_columns(end, known=device.is_not_null())
+        named = named.join(names, ["device", "port", "folder"], "left", nulls_equal=True, maintain_order="left")
+        nameless = c("port").is_null() | c("port").str.contains(r"^(/dev/|mlx5_|lid-|[0-9a-f:]+\.\d$|\d+$)")
+        if table is RETRIES:  # A host lists its spare adapters too.
+            nameless &= c("end").is_null().all().over("reading", "file")
+        self.unplaced |= set(named.filter(c("end").is_null(), nameless, c("known") | c("device").is_null())["file"])
+        rows = rows.drop("device", "port", "run", "by_lane", strict=False).with_columns(named["end"]).drop_nulls("end")
+        del named  # As long as the table, which the sort is about to copy.
+        order = ["end", "tool", *keys, "reading"]
+        rows = rows.sort(order, maintain_order=True)
+        if rows.select(_as_above(*order).slice(1).any()).item():
+            rows = rows.group_by(order, maintain_order=True).agg(pl.all().drop_nulls().last())
+        # A port that was not read again is unknown, whatever it said before.
+        return rows if rows["current"].all() and rows.height else rows.filter(c("current").any().over("end", "tool"))
+
+    def _steps(self, table: Table) -> pl.DataFrame:
+        keys, counts = _COUNTED[table]
+        same = _as_above("end", "tool", *keys)
+        rows = self._placed(table, keys).with_columns(
+            pl.when(same).then(c(name).diff()).alias(f"{name}_step") for name in counts
+        )
+        if "raw_ber" in table.columns:
+            rows = rows.with_columns(ber_rose=same & (c("raw_ber") > c("raw_ber").shift()))
+        # EOS shows what its last poll found, which may fall without a clear.
+        fell = pl.any_horizontal(c(f"{name}_step") < 0 for name in counts if name != "corrected_codewords")
+        fell = fell & (c("tool") != link_health.PHY)
+        if table is COUNTERS:
+            fell |= (
+                pl.when(c("tool") == link_health.PHY)
+                .then("uncorrected_events_step")
+                .otherwise("corrected_codewords_step")
+                < 0
+            )
+        return rows.with_columns(fell=fell.fill_null(False))
+
+
+def _as_above(*keys: str) -> pl.Expr:
+    return pl.all_horizontal(c(key).eq_missing(c(key).shift()) for key in keys)
+
+
+def _spans(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    rows = pl.concat(
+        [rows.select(c(*_SERIES, "taken", "fell"), c("^since_clear_s$")) for rows in tables], how="diagonal"
+    )
+    spans = rows.group_by(_SERIES).agg(c("taken", "since_clear_s").max(), c("fell").any()).sort(_SERIES)
+    later = ((c("end") == c("end").shift()) & (c("tool") == c("tool").shift())).fill_null(False)
+    age, aged, elapsed = c("since_clear_s"), c("since_clear_s").diff(), c("taken").diff().dt.total_seconds()
+    reset = later & (c("fell") | (aged < 0) | (age < elapsed - _CLOCK_SLACK_S)).fill_null(False)
+    # A clock that stands still shows the same output filed twice, which tells nothing of the time between.
+    stale = ((aged == 0) & (age > 0) & (elapsed.is_null() | (elapsed > _CLOCK_SLACK_S))).fill_null(False)
+    recent = later & (reset | ~stale)
+    seconds = pl.when(reset | ~recent).then(age).when(elapsed > 0).then(elapsed).otherwise(aged)
+    # One tool's clock times the others of its port. The kernel's counters run from boot, so none is older than they.
+    port_age = age.max().over(AT)
+    by_clock = pl.when(port_age.diff() > 0).then(port_age.diff())
+    ran_less = ~reset & aged.is_between(0, elapsed - _CLOCK_SLACK_S)
+    between = pl.when(elapsed.is_null()).then(by_clock).when(ran_less).then(aged)
+    # Counts that fell, on a clock that shows no clear since the reading before, are not the port's next ones.
+    contradicted = (reset & (age > elapsed + _CLOCK_SLACK_S)).fill_null(False)
+    return spans.select(
+        *_SERIES,
+        "taken",
+        recent=recent,
+        reset=reset,
+        seconds=pl.when(seconds > 0).then(seconds),
+        at_most_s=pl.when(reset & (elapsed > 0)).then(elapsed),
+        restarted=reset,
+        elapsed_s=pl.when(recent).then(between.otherwise(elapsed)),
+        age_s=pl.when(~contradicted).then(pl.coalesce(age, pl.when(c("tool") == "kernel").then(port_age))),
+    )
+
+
+def _differences(rows: pl.DataFrame, spans: pl.DataFrame, counts: Sequence[str]) -> pl.DataFrame:
+    def added(name: str) -> pl.Expr:
+        step = c(f"{name}_step")
+        return pl.when(c("reset") | ~c("recent") | (step < 0)).then(name).otherwise(step).alias(name)
+
+    rows = look_up(rows, spans, _SERIES).with_columns(covered=c("covered") & c("current"))
+    rows = rows.with_columns(*map(added, counts), *(c(name).alias(f"{name}_total") for name in counts))
+    return rows.drop("fell", *(f"{name}_step" for name in counts))

@@ -1,0 +1,170 @@
+"""Each run beside the model and its peers, and which runs count."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+import polars as pl
+
+from railwright.checks.fio import busy_spans
+from railwright.checks.nccl.expected import Model
+from railwright.checks.nccl.runs import Run, runs_in
+from railwright.checks.once import once
+from railwright.checks.parts import MEASUREMENTS
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+
+SECOND_JOB, BUSY_STORAGE = "second job", "busy storage"
+COMBINED = f"{SECOND_JOB} and {BUSY_STORAGE}"
+LEAST_BYTES = 2**29
+"""Below this the model may be out by a factor of two."""
+_BROKEN_OFF = "It did not come to its end."
+_LEAST_PEERS = 3
+_LEAST_SHARED_ROWS = 10
+"""Runs that print so many rows side by side are a test of two jobs. Fewer are a round of like tests."""
+
+
+@once
+def judged_runs(site: DesignIndex, evidence: Evidence) -> list[Run]:
+    """Those that count, each with its status."""
+    runs, model = runs_in(site, evidence), Model(site.design)
+    busy = busy_spans(site, evidence) if any(run.span for run in runs) else []
+    for run in runs:
+        run.kind = model.kind(run) if run.groups else ()
+    for together in at_once(runs):
+        for run in together:
+            _measure(run, together, busy)
+        model.expect(together)
+    counted = _latest(runs)
+    alike = defaultdict[object, list[Run]](list)
+    for run in counted:
+        if _sound(run):
+            alike[run.kind, run.conditions, run.expected and round(run.expected)].append(run)
+    for peers in (peers for peers in alike.values() if len(peers) >= _LEAST_PEERS):
+        middle = median(run.measured or 0 for run in peers)
+        for run in peers:
+            run.peers = middle
+    for run in counted:
+        run.status, run.why = _status(site, model, run)
+    return counted
+
+
+def at_once(runs: Sequence[Run]) -> Iterator[list[Run]]:
+    """By the times of their rows. A run without times is taken to have had the fabric to itself."""
+    yield from ([run] for run in runs if not run.span)
+    alike = defaultdict[object, list[tuple[tuple[float, float], Run]]](list)
+    for run in runs:
+        if run.span:
+            alike[run.said["reading"], run.planes, run.by_node].append((run.span, run))
+    for timed in alike.values():
+        together, used, until = list[Run](), set[int](), 0.0
+        for (start, end), run in sorted(timed, key=lambda one: one[0]):
+            if together and (start > until or not used.isdisjoint(run.gpus)):
+                yield together
+                together, used, until = [], set(), 0.0
+            together.append(run)
+            used.update(run.gpus)
+            until = max(until, end)
+        yield together
+
+
+def _measure(run: Run, together: list[Run], busy: list[tuple[float, float, int]]) -> None:
+    """Only the rows that lie wholly within the other load count as measured beside it."""
+    if not run.rows:
+        return
+    rows, jobs = run.rows, [one.span for one in together if one is not run and one.span and one.groups]
+    loads = [(start, end) for start, end, nodes in busy if 2 * nodes >= len(run.nodes)]
+
+    def within(spans: list[tuple[float, float]]) -> list[tuple[float, float | None, float | None]]:
+        return [row for row in rows if row[1] and row[2] and any(a <= row[1] and row[2] <= b for a, b in spans)]
+
+    if loaded := within(loads):
+        rows, run.conditions = loaded, BUSY_STORAGE
+    if (shared := within(jobs)) and (loaded or len(shared) >= _LEAST_SHARED_ROWS):
+        rows, run.conditions = shared, COMBINED if loaded else SECOND_JOB
+    run.measured = median(row[0] for row in rows)
+
+
+def _sound(run: Run) -> bool:
+    return bool(run.groups and (run.size_bytes or 0) >= LEAST_BYTES and not run.broken and not run.other_adapters)
+
+
+def _latest(runs: Sequence[Run]) -> list[Run]:
+    """A later run of the same test replaces an earlier one, unless it came to its end and still proves nothing."""
+    on_nodes = defaultdict[object, list[Run]](list)
+    for run in runs:
+        if run.nodes and not run.other_adapters and (run.broken or _proof(run)):
+            on_nodes[run.nodes].append(run)
+
+    def replaces(later: Run, run: Run) -> bool:
+        if later.order <= run.order:
+            return False
+        if not run.broken:
+            same = (later.op, later.placement, later.conditions) == (run.op, run.placement, run.conditions)
+            return same and (later.broken or later.size_bytes == run.size_bytes)
+        # A run that ended early may not tell its GPUs or its load, so only another reading can be its second try.
+        if run.groups and later.placement != run.placement:
+            return False
+        again = later.said["reading"] > run.said["reading"] and (not later.broken or later.said["failed"])
+        return again and run.op in (None, later.op) and run.conditions in ("", later.conditions)
+
+    return [run for run in runs if not any(replaces(later, run) for later in on_nodes.get(run.nodes, ()))]
+
+
+def _proof(run: Run) -> bool:
+    return _sound(run) and bool(run.said["validated"])
+
+
+def _least_share(site: DesignIndex, run: Run) -> float:
+    criteria = site.criteria.collectives
+    across = criteria.all_to_all if run.op == "all-to-all" else criteria.across_domains
+    return float(across if run.crosses else criteria.within_domain) / 100
+
+
+def _status(site: DesignIndex, model: Model, run: Run) -> tuple[str, str]:
+    if run.other_adapters:
+        return "unknown", "NCCL_IB_HCA kept its GPUs from the adapters of their own rails."
+    if run.said["failed"]:
+        return "fail", ""
+    if not run.groups:
+        return "unknown", "Its ranks and its host list do not tell which GPUs of the design took part."
+    if run.measured is None or (run.size_bytes or 0) < LEAST_BYTES:
+        return "unknown", _BROKEN_OFF if run.broken else "It has no result at 512 MiB or more."
+    # Under ECMP like runs differ by the luck of their hashes.
+    share = _least_share(site, run)
+    of_peers = share if model.hashed and run.crosses else float(site.criteria.collectives.of_peers) / 100
+    if run.measured < max((run.expected or 0) * share, (run.peers or 0) * of_peers):
+        return "fail", ""
+    if not run.said["finished"]:
+        return "unknown", _BROKEN_OFF
+    if not run.said["validated"]:
+        return "unknown", "It did not check its values."
+    if not run.op:
+        return "unknown", "It does not tell its collective."
+    if min(map(len, run.groups)) < 2:
+        return "unknown", "It has a single rank, as when nccl-tests is built without MPI."
+    if run.expected is None:
+        # Peers may all be slow alike.
+        return "unknown", f"The simulator has no figure for it. {model.problem}".strip()
+    return "pass", ""
+
+
+def measurements(runs: Sequence[Run]) -> pl.DataFrame:
+    rows = (
+        (
+            f"{run.op or 'collective'} {'across domains' if run.crosses else 'within a domain'}",
+            run.placement,
+            run.size_bytes,
+            run.conditions,
+            "bus bandwidth",
+            "GB/s",
+            True,
+            *(None if figure is None else round(figure, 2) for figure in (run.measured, run.expected, run.peers)),
+            run.status,
+            run.nodes[0],
+            run.said["run"] or run.said["file"],
+        )
+        for run in runs
+        if run.nodes
+    )
+    return pl.DataFrame(list(rows), MEASUREMENTS, orient="row")

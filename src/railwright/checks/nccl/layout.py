@@ -1,0 +1,73 @@
+"""The nodes as NCCL meets them: their GPUs, NVLink domains and RDMA devices."""
+
+from functools import cached_property
+
+import polars as pl
+
+from railwright.checks.once import once
+from railwright.core.errors import InputError
+from railwright.evidence.design_index import DesignIndex
+from railwright.simulate.placement import refuse_without_domains
+
+
+class Layout:
+    def __init__(self, site: DesignIndex) -> None:
+        self.site, design = site, site.design
+        self.nodes: list[str] = design.nodes["device"].to_list()
+        self.problem: tuple[str, str] | None = None
+        """Why a wire map does not tell where ranks would stand, and the remedy."""
+        try:
+            refuse_without_domains(design)
+        except InputError as error:
+            self.problem = error.problems[0].message, error.problems[0].fix
+        held = design.gpus.with_row_index().group_by("device", maintain_order=True).agg("index")
+        self.gpus_of: dict[str, list[int]] = dict(held.rows())
+        """As rows of `design.gpus`."""
+        self.node_of: list[str] = design.gpus["device"].to_list()
+        self.rail_of: list[int] = design.gpus["rail"].to_list()
+        self.domain_of: dict[str, str] = dict(
+            design.nodes.select("device", pl.coalesce("nvlink_domain", "device").alias("domain")).rows()
+        )
+        self.rack_of: dict[str, str] = dict(
+            design.nodes.select("device", pl.coalesce("rack", "device").alias("rack")).rows()
+        )
+        self.per_node = len(self.node_of) // max(len(self.gpus_of), 1)
+        self.rails = tuple(sorted(set(self.rail_of)))
+        self.domains = self.by_domain(self.nodes)
+
+    def by_domain(self, nodes: list[str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for node in nodes:
+            found.setdefault(self.domain_of[node], []).append(node)
+        return found
+
+    def place_of(self, node: str) -> str:
+        """Its NVLink domain in the installer's words: a rack, or the node itself."""
+        return self.rack_of[node] if len(self.domains[self.domain_of[node]]) > 1 else node
+
+    @cached_property
+    def leaves_of(self) -> dict[str, list[tuple[str, int | None, int | None]]]:
+        """Each node's compute leaves, with their rails and planes."""
+        found: dict[str, list[tuple[str, int | None, int | None]]] = {}
+        links = self.site.design.links.filter(fabric="compute", kind="node")
+        for node, leaf, rail, plane in links.select("a_device", "b_device", "rail", "plane").iter_rows():
+            found.setdefault(node, []).append((leaf, rail, plane))
+        return found
+
+    @cached_property
+    def adapters(self) -> dict[str, tuple[int, int]]:
+        """The rail and plane of each RDMA device, as nics.sh names them. A wire map does not tell their names."""
+        if self.site.design.imported:
+            return {}
+        ports = self.site.design.links.filter(fabric="compute", kind="node", a_device=self.nodes[0])
+        named = ports.select(pl.col("a_port").str.replace("^eth", "roce"), "rail", "plane")
+        return {name: (rail, plane) for name, rail, plane in named.rows()}
+
+    @cached_property
+    def planes(self) -> tuple[int, ...]:
+        return tuple(sorted({plane for _, plane in self.adapters.values()}))
+
+
+@once
+def layout_of(site: DesignIndex) -> Layout:
+    return Layout(site)

@@ -1,0 +1,29 @@
+"""NVLink: the links, who can reach whom over them, and IMEX."""
+
+from railwright.checks.hosts.fleet import Fleet, joined
+from railwright.checks.nvlink import errors, fabric, imex, links, partitions
+from railwright.checks.results import Judged
+from railwright.core.errors import refuse
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.observations import nvlink
+
+TABLES = (nvlink.NVLINKS, nvlink.NVLINK_ERRORS, nvlink.FABRIC, nvlink.IMEX, nvlink.PARTITIONS, nvlink.MEMBERS)
+
+
+def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+    if not site.design.gpus.height:
+        raise refuse(
+            "platform",
+            "The design has no GPUs, so nothing says what NVLink should be.",
+            "Give its cluster.yaml a `platform`, and build again.",
+        )
+    fleet = Fleet(site, evidence)
+    gpus = fabric.read(fleet)
+    parts = [links.status(fleet), errors.judge(fleet), fabric.state(gpus)]
+    if site.design.platform.nvlink_domain == "rack":
+        gpus = fabric.with_domains(gpus)
+        parts.append(fabric.domains(gpus))
+        if site.intent:
+            parts += [partitions.judge(fleet, site.intent.tenancy, gpus), imex.judge(fleet, site.intent)]
+    return joined(parts)

@@ -1,0 +1,104 @@
+"""Every GPU's NVLinks: up, and at speed."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from railwright.checks.hosts.fleet import Fleet, verdicts
+from railwright.checks.results import Fault, Judged
+from railwright.core.text import count, listed, ranges
+from railwright.model.design.tables import look_up
+from railwright.model.observations.nvlink import NVLINKS
+
+LINKS = 18
+"""Of one GPU, since Hopper."""
+_MOST_LEFT_OUT = 4
+"""Some drivers leave a dead link out. A longer gap is taken for an excerpt."""
+_GPU = ("device", "gpu")
+
+
+def status(fleet: Fleet) -> Judged:
+    due = fleet.design.platform.nvlink_two_way_gbytes_per_s / 2 / LINKS
+    rows, link = fleet.newest(NVLINKS), pl.col("link")
+    rows = rows.with_columns(last=pl.col("gpu") == pl.col("gpu").max().over("device"))
+    slow = pl.col("up") & (pl.col("gbytes_per_s") < due)
+    read = rows.group_by(_GPU).agg(
+        pl.first("file", "last"),
+        shown=link.drop_nulls().unique(),
+        down=link.filter(~pl.col("up")).drop_nulls().unique(),
+        slow=link.filter(slow).unique().sort(),
+        up=link.filter("up").n_unique(),
+        dead=(link.is_null() & ~pl.col("up")).any(),
+        least_gbytes_per_s=pl.col("gbytes_per_s").filter("up").min(),
+    )
+    every = pl.int_ranges(0, pl.repeat(LINKS, pl.len()))
+    gaps, shown = every.list.set_difference("shown"), pl.col("shown")
+    cut = pl.col("last") & (shown.list.max() < LINKS - 1)
+    left_out = pl.col("dead") | ((shown.list.len() >= LINKS - _MOST_LEFT_OUT) & ~cut)
+    read = read.with_columns(down=pl.when(left_out).then(gaps.list.set_union("down")).otherwise("down").list.sort())
+    gpus = look_up(fleet.gpus, read, _GPU).with_columns(lost=pl.col("down").list.len())
+    wrong = (pl.col("lost") > 0) | (pl.col("slow").list.len() > 0)
+    # Each switch chip has one link to every GPU of its domain, so its loss takes as many from them all.
+    alike = pl.len().over("nvlink_domain", "lost")
+    gpus = gpus.with_columns(common=(pl.col("lost") > 0) & (alike * 2 > pl.len().over("nvlink_domain")))
+    in_rack = fleet.design.platform.nvlink_domain == "rack"
+    faults = [
+        *_switches(fleet, gpus.filter("common"), in_rack),
+        *_nodes(gpus.filter(wrong, ~pl.col("common") | (pl.col("slow").list.len() > 0)), due, in_rack),
+    ]
+    table = gpus.select("device", "nvlink_domain", "least_gbytes_per_s", gpu="name", links_up="up", links_down="lost")
+    return Judged(faults, [verdicts("NVLinks", "GPU", gpus, "name", pl.col("up") >= LINKS, wrong)], {"nvlinks": table})
+
+
+def _said(gpus: pl.DataFrame) -> tuple[str, ...]:
+    found = []
+    for one in gpus.head(8).iter_rows(named=True):
+        parts = [f"link {ranges(one['down'])} down"] if one["down"] else []
+        parts += [f"link {ranges(one['slow'])} at {one['least_gbytes_per_s']:g} GB/s"] if one["slow"] else []
+        found.append(f"{one['name']}: {', '.join(parts)} ({one['file']})")
+    return tuple(found)
+
+
+def _switches(fleet: Fleet, gpus: pl.DataFrame, in_rack: bool) -> Iterator[Fault]:
+    trays = dict(fleet.design.devices.filter(role="nvlink-switch").group_by("nvlink_domain").agg("device").rows())
+    for (domain,), own in gpus.group_by("nvlink_domain", maintain_order=True):
+        message = (
+            f"{count(own.height, 'GPU')} of {domain} have each lost {count(own['lost'][0], 'NVLink')}, so "
+            "the fault is in a switch."
+        )
+        fix = "Restart the fabric manager, then cycle the server's power. If they stay down, replace its GPU baseboard."
+        if in_rack:
+            fix = (
+                "Find the switch tray with `nv show system health` and `nv show interface`. Power it on, "
+                "reseat it or replace it."
+            )
+        at = tuple((device, None) for device in trays.get(domain) or own["device"].unique(maintain_order=True))
+        yield Fault(
+            "nvlink-switch",
+            "error",
+            message,
+            fix,
+            at=at,
+            evidence=_said(own),
+            gpus=tuple(own["name"]),
+            topic=str(domain),
+        )
+
+
+def _nodes(gpus: pl.DataFrame, due: float, in_rack: bool) -> Iterator[Fault]:
+    for (device,), own in gpus.group_by("device", maintain_order=True):
+        lost, slow = int(own["lost"].sum()), int(own["slow"].list.len().sum())
+        parts = [f"{count(lost, 'NVLink')} down"] * bool(lost) + [f"{count(slow, 'NVLink')} below {due:g} GB/s"] * bool(
+            slow
+        )
+        message = f"{device} has {listed(parts)}, on GPU {listed(own['gpu'])}."
+        then = (
+            "reseat the tray, and look for bent pins on it and on the cable cartridge"
+            if in_rack
+            else "replace the GPU or its baseboard"
+        )
+        fix = f"Drain it and reset its GPUs. If that does not help, {then}."
+        rule = "nvlink-down" if lost else "nvlink-slow"
+        yield Fault(
+            rule, "error", message, fix, at=((str(device), None),), evidence=_said(own), gpus=tuple(own["name"])
+        )

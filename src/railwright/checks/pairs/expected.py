@@ -1,0 +1,132 @@
+"""What each pair should reach, with all pairs of its round running at once, and how long it should take."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from railwright.checks.pairs.ports import with_ends
+from railwright.core.arrays import Ints, Reals, over, sums
+from railwright.core.errors import InputError
+from railwright.core.units import ceil_div
+from railwright.evidence.design_index import DesignIndex
+from railwright.model.design.tables import look_up
+from railwright.simulate.latency import one_way_us
+from railwright.simulate.maxmin import Uses, fair_rates
+from railwright.simulate.network import ABSENT, FREE, Network
+
+_GBPS = 8 / 1e9
+_PAIRS_TO_DRAW = 3000
+"""Under ECMP a small round is drawn again and again, until this many pairs have shown what bad luck is."""
+
+
+class Predictor:
+    """The simulator's network, with each pair held to its own plane as perftest is."""
+
+    def __init__(self, network: Network, ports: pl.DataFrame) -> None:
+        self._network, self.hashed = network, network.routing.kind == "ecmp"
+        self._ports = look_up(ports.select("link", "pod"), network.attached, "link")
+        self._capacity, leaf = network.capacity, self._column("high")
+        self._links = np.ones(network.capacity.size, np.int64)
+        """How many links each resource stands for."""
+        self._ways: list[tuple[Ints, Ints, Ints]] = []
+        """For each tier and port: what it is below, and the resources that lead up from that and down to it."""
+        for level, tier in enumerate(network.tiers):
+            widths = np.where(tier.up > ABSENT, network.live_links[tier.up], 0).sum(1)
+            if not level:
+                self._links[tier.all_up] = self._links[tier.all_down] = np.maximum(widths, 1)
+                self._ways.append((leaf, tier.all_up[leaf], tier.all_down[leaf]))
+                continue
+            below = network.tiers[0]
+            _, first, pod = np.unique(self._column("pod"), return_index=True, return_inverse=True)
+            spines, there = below.above[leaf[first]], below.up[leaf[first]] != ABSENT
+            capacity, links = ((each[spines] * there).sum(1) for each in (network.capacity[tier.all_up], widths))
+            self._ways.append((pod, self._capacity.size + pod, self._capacity.size + first.size + pod))
+            self._capacity = np.r_[self._capacity, capacity, capacity]
+            self._links = np.r_[self._links, np.tile(np.maximum(links, 1), 2).astype(np.int64)]
+
+    def _column(self, name: str) -> Ints:
+        return self._ports[name].fill_null(FREE).to_numpy().astype(np.int64)
+
+    def _hops(self, source: Ints, target: Ints) -> Ints:
+        hops = [self._column(name)[source] for name in ("out", "card_out")]
+        hops += [self._column(name)[target] for name in ("back", "card_in")]
+        for below, up, down in self._ways:
+            hops += [np.where(below[source] == below[target], FREE, way) for way in (up[source], down[target])]
+        return np.column_stack(hops)
+
+    def alone(self, source: Ints, target: Ints, queue_pairs: int) -> Reals:
+        """One pair after another. Under ECMP a queue pair keeps to one link."""
+        hops = self._hops(source, target)
+        used = np.minimum(self._links[hops], queue_pairs) / self._links[hops] if self.hashed else 1
+        gbps: Reals = (self._capacity[hops] * used).min(1) * _GBPS
+        return gbps
+
+    def together(self, source: Ints, target: Ints, queue_pairs: int) -> tuple[Reals, Reals]:
+        """In Gb/s: what is usual, and what the hash leaves to the unluckiest."""
+        hops = self._hops(source, target)
+        even = _rates(hops, self._capacity)
+        crossing = (hops[:, 4:] != FREE).any(1)
+        if not self.hashed or not crossing.any():
+            return even, even
+        random = np.random.default_rng(0)
+        draws = min(ceil_div(_PAIRS_TO_DRAW, int(crossing.sum())), 50)
+        luck = np.concatenate(
+            [over(self.drawn(source, target, queue_pairs, random), even)[crossing] for _ in range(draws)]
+        )
+        # The real hash is one more draw, which is as likely to hold the worst case as these are.
+        least = max(luck.min() - luck.std(), luck.min() / 2)
+        return np.where(crossing, even * luck.mean(), even), np.where(crossing, even * least, even)
+
+    def drawn(
+        self,
+        source: Ints,
+        target: Ints,
+        queue_pairs: int,
+        random: np.random.Generator,
+        left: Mapping[int, float] | None = None,
+    ) -> Reals:
+        """One outcome. `left` is the share of their speed that some ports keep."""
+        hops, capacity = self._hops(source, target), self._capacity.copy()
+        for name in ("out", "back") if left else ():
+            capacity[self._column(name)[list(left or ())]] *= list((left or {}).values())
+        if not self.hashed:
+            return _rates(hops, capacity)
+        hops = np.repeat(hops, queue_pairs, 0)
+        single = (np.cumsum(self._links) - self._links)[hops] + random.integers(self._links[hops])
+        rates = _rates(single, np.repeat(capacity / self._links, self._links))
+        return sums(np.arange(rates.size) // queue_pairs, rates)
+
+
+def predictor(site: DesignIndex, ports: pl.DataFrame) -> Predictor | None:
+    """None where a wire map tells too little."""
+    try:
+        network = Network(site.design)
+    except InputError:
+        return None
+    return Predictor(network, ports) if ports["link"].is_in(network.attached["link"].implode()).all() else None
+
+
+def with_one_way_us(pairs: pl.DataFrame, ports: pl.DataFrame, site: DesignIndex) -> pl.DataFrame:
+    """Adds `one_way_us`, over uplinks of average length. A length that a wire map leaves out counts as nothing."""
+    c, links = pl.col, site.design.links.filter(fabric="compute").select("link", "kind", "a_device", "b_device")
+    links = look_up(links, site.design.link_lengths, "link").with_columns(c("length_m").fill_null(0))
+    uplinks = links.filter(kind="uplink")
+    onward = uplinks.group_by(b_device="a_device").agg(onward_m=c("length_m").mean())
+    above = look_up(uplinks, onward, "b_device").group_by(leaf="a_device").agg(c("length_m", "onward_m").mean())
+    ports = look_up(ports.select("link", "leaf"), links.select("link", own_m="length_m"), "link")
+    rows = with_ends(pairs, look_up(ports, above, "leaf"), "own_m", "length_m", "onward_m")
+
+    def both(name: str) -> pl.Expr:
+        return pl.sum_horizontal(f"source_{name}", f"target_{name}")
+
+    metres = both("own_m") + both("length_m") * (c("tiers") > 0) + both("onward_m") * (c("tiers") > 1)
+    # Two leaves without a spine are joined directly.
+    switches = 1 + c("tiers") * (2 if uplinks.height else 1)
+    return rows.select(*pairs.columns, one_way_us=one_way_us(switches, metres, site.infiniband))
+
+
+def _rates(hops: Ints, capacity: Reals) -> Reals:
+    flow, place = np.nonzero(hops != FREE)
+    used, resource = np.unique(hops[flow, place], return_inverse=True)
+    return fair_rates(Uses(flow, resource, np.ones(flow.size)), capacity[used], len(hops))[0] * _GBPS

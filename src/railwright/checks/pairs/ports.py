@@ -1,0 +1,80 @@
+"""The GPUs' ports on the compute fabric, and which of them can reach each other."""
+
+import numpy as np
+import polars as pl
+
+from railwright.checks.job_zones import ZONE
+from railwright.core.arrays import islands
+from railwright.evidence.design_index import DesignIndex
+from railwright.model.design.tables import look_up, natural
+from railwright.simulate.packets import INFINIBAND_PACKET, roce_packet
+
+c = pl.col
+
+
+def gpu_ports(site: DesignIndex) -> pl.DataFrame:
+    """A row for each node link, numbered by `at`.
+
+    Ports reach each other if they have the same `realm`: one plane, one zone, and switches that are joined.
+    `alone_gbps` is the payload that the port passes while its card's other ports are as busy.
+    """
+    design = site.design
+    links = design.links.filter(fabric="compute")
+    rows = links.filter(kind="node").select(
+        "link", "plane", "rail", "nic", "speed_gbps", "usable_gbps", device="a_device", port="a_port", leaf="b_device"
+    )
+    nodes = design.nodes.select("device", "rack", "tenant", zone=ZONE).with_row_index("node")
+    rows = rows.join(nodes, "device", maintain_order="left")
+    gpus = design.gpus.select("device", "rail", gpu=pl.int_range(pl.len()).over("device"))
+    rows = look_up(rows, gpus.unique(["device", "rail"], keep="first"), ["device", "rail"])
+    addresses = design.addresses.select("device", port="interface", address=c("address").str.replace("/.*", ""))
+    rows = look_up(rows, addresses.unique(["device", "port"], keep="first"), ["device", "port"])
+    rows = look_up(rows, _leaves(links), "leaf")
+    packet = INFINIBAND_PACKET if site.infiniband else roce_packet(design.spec.qos.mtu)
+    rows = rows.with_columns(
+        c("plane").fill_null(1),
+        adapter=c("port") if site.infiniband else c("port").str.replace("^eth_", "roce_"),
+        slot=natural("port").rank("ordinal").over("device").cast(pl.Int64) - 1,
+        alone_gbps=pl.coalesce("usable_gbps", "speed_gbps") * packet.efficiency,
+    )
+    # Where a wire map tells no rail, a port's place among its node's stands in.
+    rows = rows.with_columns(c("rail").fill_null(c("slot").rank().over("device", "island").cast(pl.Int64)))
+    return rows.with_columns(
+        c("gpu").fill_null(0), realm=pl.struct("plane", "island", "zone").rank("dense")
+    ).with_row_index("at")
+
+
+def needs_data_direct(site: DesignIndex) -> bool:
+    """Whether jobs reach GPU memory by Data Direct, so that a test which goes another way says nothing of them."""
+    return bool(site.design.gpus.height) and site.design.platform.data_direct
+
+
+def _leaves(links: pl.DataFrame) -> pl.DataFrame:
+    """Leaves with the same `pod` share spines, and those with the same `island` are joined at all."""
+    between = links.filter(c("kind") != "node").select("a_device", "b_device").unique(maintain_order=True)
+    leaves = links.filter(kind="node")["b_device"].unique(maintain_order=True)
+    names = pl.concat([leaves, between["a_device"], between["b_device"]]).unique(maintain_order=True)
+    low, high = (column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64) for column in between)
+    first = low < leaves.len()
+    return pl.DataFrame(
+        {
+            "leaf": names,
+            "island": islands(low, high, names.len()),
+            "pod": islands(low[first], high[first], names.len()),
+        }
+    )
+
+
+def with_ends(pairs: pl.DataFrame, ports: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Adds these columns of the ports `source` and `target`, as `source_leaf` and so on."""
+    return pairs.with_columns(
+        ports[name].gather(pairs[end]).alias(f"{end}_{name}") for end in ("source", "target") for name in columns
+    )
+
+
+def with_paths(pairs: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+    """`tiers` is how far a pair's path climbs above its leaves."""
+    return with_ends(pairs, ports, "leaf", "pod", "rail", "plane").with_columns(
+        tiers=(c("source_leaf") != c("target_leaf")).cast(pl.Int64) + (c("source_pod") != c("target_pod")),
+        crosses_rails=c("source_rail") != c("target_rail"),
+    )

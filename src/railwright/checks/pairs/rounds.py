@@ -1,0 +1,81 @@
+"""Who sends to whom. In a round every port sends once and receives once, all at the same time."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from railwright.checks.pairs.ports import with_paths
+from railwright.evidence.design_index import DesignIndex
+from railwright.model.design.tables import look_up
+from railwright.simulate.network import routing_of
+
+c = pl.col
+_PLACE, _SIZE = pl.int_range(pl.len()), pl.len().cast(pl.Int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    name: str
+    measures: str
+    pairs: pl.DataFrame
+    """`source` and `target`, as the ports' `at`."""
+
+
+def rounds(site: DesignIndex, ports: pl.DataFrame) -> list[Round]:
+    """For these ports, which may be those of a batch."""
+    ports = ports.sort("node", "slot")
+    beside = ("realm", "rail", "leaf")
+    # Just past half way round: far from its own leaf, and not the one from which it receives.
+    far = pl.when(_SIZE > 2).then(_SIZE // 2 + 1).otherwise(1)
+    wanted = {
+        "leaf": _ring(ports, beside, pl.lit(1)),
+        "racks": _ring(ports, ("realm", "rail"), far),
+        "rails": _across_rails(ports, same_node=site.infiniband),
+        # Where uplinks hold a pair back, only a second partner on its own leaf tells a slow link from the first.
+        "leaf-again": _ring(ports, beside, pl.lit(2)) if _uplinks_may_limit(site) else ports.clear(),
+    }
+    found: list[Round] = []
+    for name, pairs in wanted.items():
+        if pairs.height and not any(pairs.equals(earlier.pairs) for earlier in found):
+            found.append(Round(f"bandwidth-{name}", "bandwidth", pairs))
+    # Latency has no direction, so one round gives each port two partners.
+    timed = [one for one in found if one.name == "bandwidth-rails"] or found[-1:]
+    return [*found, *(Round("latency", "latency", one.pairs) for one in timed)]
+
+
+def _uplinks_may_limit(site: DesignIndex) -> bool:
+    compute = site.design.spec.compute
+    return max(compute.oversubscription, compute.spine_oversubscription) > 1 or routing_of(site.design).kind == "ecmp"
+
+
+def _ring(ports: pl.DataFrame, within: tuple[str, ...], step: pl.Expr) -> pl.DataFrame:
+    pairs = ports.select(source="at", target=c("at").gather((_PLACE + step) % _SIZE).over(within))
+    return pairs.filter(c("source") != c("target")).sort("source")
+
+
+def _across_rails(ports: pl.DataFrame, same_node: bool) -> pl.DataFrame:
+    """Each node sends to one a third of the way round. Nodes turn the rails by different steps, so all rails meet.
+
+    A host hands RoCE for its own addresses to no switch, so only on InfiniBand can a lone node test itself.
+    """
+    rows = ports.with_columns(
+        row=c("node").rank("dense").over("realm").cast(pl.Int64) - 1,
+        column=c("rail").rank("dense").over("realm").cast(pl.Int64) - 1,
+        twin=_PLACE.over("realm", "node", "rail"),
+        rows=c("node").n_unique().over("realm").cast(pl.Int64),
+        columns=c("rail").n_unique().over("realm").cast(pl.Int64),
+    ).filter(c("columns") > 1, (c("rows") > 1) | same_node)
+    wanted = rows.select(
+        "realm",
+        "twin",
+        source="at",
+        row=(c("row") + (c("rows") + 2) // 3) % c("rows"),
+        column=(c("column") + 1 + c("row") % (c("columns") - 1)) % c("columns"),
+    )
+    keys = ["realm", "row", "column", "twin"]
+    return look_up(wanted, rows.select(*keys, target="at"), keys).select("source", "target").drop_nulls().sort("source")
+
+
+def all_pairs(planned: list[Round], ports: pl.DataFrame) -> pl.DataFrame:
+    none = ports.select(source="at", target="at").clear()
+    return with_paths(pl.concat([none, *(one.pairs for one in planned)]), ports)

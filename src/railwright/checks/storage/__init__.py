@@ -1,0 +1,92 @@
+"""The storage system, by fio: a few racks at a time, and then all nodes at once."""
+
+import polars as pl
+
+from railwright.checks import fio
+from railwright.checks.job_zones import Zone, kept_apart, zones
+from railwright.checks.parts import MEASUREMENTS, Stage, host_list
+from railwright.checks.results import Fault, Judged
+from railwright.checks.storage.findings import faults
+from railwright.checks.storage.results import LATENCY, READ, WRITE, results
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.design.tables import look_up
+
+TABLES = fio.TABLES
+SETTINGS = fio.SETTINGS
+_MOST_TURNS = 8
+
+
+def turns(site: DesignIndex, nodes: list[str]) -> list[list[str]]:
+    """Each rack by itself. Where there are many, several at once that stand far apart."""
+    rack_of = dict(site.design.nodes.select("device", "rack").rows())
+    racks = {rack: n for n, rack in enumerate(dict.fromkeys(rack_of[node] for node in nodes))}
+    found: list[list[str]] = [[] for _ in range(min(len(racks), _MOST_TURNS))]
+    for node in nodes:
+        found[racks[rack_of[node]] % _MOST_TURNS].append(node)
+    return found
+
+
+def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
+    return [_stage(site, zone) for zone in zones(site.design, nodes)] if fio.has_storage(site) else []
+
+
+def _stage(site: DesignIndex, zone: Zone) -> Stage:
+    lists = {
+        f"storage/{zone.named(f'turn-{n}')}.txt": host_list(turn) for n, turn in enumerate(turns(site, zone.nodes), 1)
+    }
+    hosts = fio.hosts(zone)
+    lines = [f"fio_on {hosts} layout layout", *(f"fio_on {path} racks latency write read" for path in lists)]
+    lines += [f"fio_on {hosts} all write read"] * (len(lists) > 1)
+    about = "fio in STORAGE_DIR: latency, sequential write and read, rack by rack and then on all nodes at once."
+    script, minutes = "\n".join((fio.START, *lines, "")), 20 + 5 * len(lines)
+    return Stage(zone.named("storage"), about, script, fio.files(zone) | lists, len(zone.nodes), hosts, minutes)
+
+
+def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+    rows, nodes = results(site, evidence), site.design.nodes.select(node="device")
+    if site.batch is not None:
+        rows = rows.filter(pl.col("node").is_in(site.batch.implode()).fill_null(True))
+    checks = {
+        **{test: pl.col("test") == test for test in (READ, WRITE, LATENCY)},
+        **{f"{test}, all at once": (pl.col("test") == test) & pl.col("everyone") for test in (READ, WRITE)},
+    }
+    worst = pl.col("status").sort_by(pl.col("status").replace_strict({"fail": 0, "pass": 1, "unknown": 2})).first()
+    verdicts = [
+        look_up(nodes, rows.filter(wanted).group_by("node").agg(worst), "node").select(
+            check=pl.lit(check),
+            unit=pl.lit("node"),
+            item="node",
+            device="node",
+            status=pl.col("status").fill_null("unknown"),
+        )
+        for check, wanted in checks.items()
+    ]
+    found = [*faults(site, rows), *kept_apart(site, "storage-kept-apart", "Storage has not served all at once.")]
+    if not fio.has_storage(site) and rows.is_empty():
+        message = "The design has no links to storage, so the test plan has no test of it."
+        fix = "Set `criteria.storage.read_per_gpu` and `write_per_gpu`, or waive this gate."
+        found.append(Fault("no-storage", "unknown", message, fix, subjects=tuple(nodes["node"]), topic="design"))
+    return Judged(found, verdicts, {"measurements": _measurements(rows)})
+
+
+def _measurements(rows: pl.DataFrame) -> pl.DataFrame:
+    rate = pl.col("test") != LATENCY
+    return (
+        rows.drop_nulls(["test", "node"])
+        .select(
+            "test",
+            pl.col("measured", "expected", "peers").round(3),
+            "status",
+            placement="node",
+            size_bytes="block_bytes",
+            conditions=pl.when(pl.col("nodes") > 1).then(pl.format("{} nodes at once", "nodes")).otherwise(pl.lit("")),
+            metric=pl.when(rate).then(pl.lit("rate of a node")).otherwise(pl.lit("99th percentile")),
+            unit=pl.when(rate).then(pl.lit("GB/s")).otherwise(pl.lit("ms")),
+            higher_is_better=rate,
+            device="node",
+            run=pl.coalesce("run", "file"),
+        )
+        .select(MEASUREMENTS.names())
+        .cast(MEASUREMENTS)
+    )

@@ -1,0 +1,144 @@
+"""Each node's result beside the design, the cabling, the criteria and its peers."""
+
+from math import inf
+
+import numpy as np
+import polars as pl
+
+from railwright.checks import fio
+from railwright.checks.job_zones import FULL_SHARE, zones
+from railwright.core.errors import InputError
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.reading import Evidence
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
+from railwright.simulate.storage import Demand, storage
+
+READ, WRITE, LATENCY = "sequential read", "sequential write", "small random read"
+_USUAL_SHARES = {READ: 0.8, WRITE: 0.4}
+_LEAST_S, _LEAST_BLOCK_BYTES, _MOST_SMALL_BYTES, _MOST_IN_FLIGHT = 10, 2**17, 2**14, 4
+_LEAST_PEERS = 3
+_BEYOND_CABLING, _WHOLE_RUN = 1.1, 0.95
+_ANY_BYTES = 1e12
+
+
+class Limits:
+    """Of each node, in GB/s. None is unknown."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self._known = design, dict[frozenset[str], list[float | None]]()
+        per_node = design.gpus.height / max(design.nodes.height, 1)
+        self.gbytes_per_gbps = per_node / 8 or None
+        """From Gb/s for each GPU."""
+
+    def cabling(self, nodes: list[str], write: bool) -> float | None:
+        """When these run at once, after the packets' headers."""
+        if (key := frozenset(nodes)) not in self._known:
+            job = self.design.nodes["device"].is_in(nodes).to_numpy().astype(np.float64)
+            try:
+                moves = storage(self.design, Demand(_ANY_BYTES), job).transfers[:2]
+                rates = [_ANY_BYTES / move.time_s / len(key) / 1e9 or None for move in moves]
+            except InputError:
+                rates = [None, None]
+            self._known[key] = rates
+        writing, reading = self._known[key]
+        return writing if write else reading
+
+    def expected(self, cabling: float | None) -> float | None:
+        """A wire map promises nothing, and its cables alone say nothing of the storage system behind them."""
+        section = self.design.spec.storage
+        promised = not self.design.imported or "bandwidth_per_gpu" in section.model_fields_set
+        share = float(section.bandwidth_per_gpu) * (self.gbytes_per_gbps or 0) * promised
+        return min(share, cabling or inf) or None
+
+    def least(self, test: str, nodes: list[str]) -> float | None:
+        criteria = self.design.spec.criteria.storage
+        asked = criteria.write_per_gpu if test == WRITE else criteria.read_per_gpu
+        if asked is not None and self.gbytes_per_gbps:
+            return float(asked) * self.gbytes_per_gbps
+        expected = self.expected(self.cabling(nodes, test == WRITE))
+        return expected and expected * _USUAL_SHARES[test]
+
+
+def results(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    """The latest of each test. `fault` is `error`, `node` or `system`, and `why` tells why a result proves nothing."""
+    rows = _counted(site, _tests(site, evidence))
+    measured, rate, sound = pl.col("measured"), pl.col("test") != LATENCY, pl.col("why").is_null() & ~pl.col("broke")
+    like = ("test", "block_bytes", "nodes")
+    rows = rows.with_columns(
+        peers=pl.when(sound.sum().over(like) >= _LEAST_PEERS).then(measured.filter(sound).median().over(like))
+    )
+    criteria = site.criteria.storage
+    late = measured > float(criteria.latency)
+    # Nodes share a busy system unevenly, so each is held to its peers, and only their mean to the criterion.
+    behind = pl.when(rate).then(measured < pl.col("peers") * float(criteria.of_peers) / 100)
+    odd = behind.otherwise(late & (pl.col("peers") <= float(criteria.latency))).fill_null(False) & sound
+    rows = rows.with_columns(odd=odd).with_columns(mean=measured.filter(sound & ~pl.col("odd")).mean().over("cohort"))
+    short = pl.when(rate).then(pl.col("mean") < pl.col("least")).otherwise(late) & sound
+    fault = pl.when("broke").then(pl.lit("error")).when("odd").then(pl.lit("node")).when(short).then(pl.lit("system"))
+    unbounded = "Nothing says what rate it should reach: set `criteria.storage.read_per_gpu` and `write_per_gpu`."
+    rows = rows.with_columns(
+        fault=fault, why=pl.coalesce("why", pl.when(rate & pl.col("least").is_null()).then(pl.lit(unbounded)))
+    )
+    status = pl.when(pl.col("fault").is_not_null()).then(pl.lit("fail")).when(pl.col("why").is_null())
+    return rows.with_columns(status=status.then(pl.lit("pass")).otherwise(pl.lit("unknown")))
+
+
+def _tests(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    pattern, block = pl.col("pattern").fill_null("read"), pl.col("block_bytes")
+    in_flight = pl.col("queue_depth").fill_null(1) * pl.col("jobs").fill_null(1)
+    test = (
+        pl.when(pattern == "read", block >= _LEAST_BLOCK_BYTES)
+        .then(pl.lit(READ))
+        .when(pattern == "write", block >= _LEAST_BLOCK_BYTES)
+        .then(pl.lit(WRITE))
+        .when(pattern == "randread", block <= _MOST_SMALL_BYTES, in_flight <= _MOST_IN_FLIGHT)
+        .then(pl.lit(LATENCY))
+    )
+    ours = pl.col("node").is_in(site.design.nodes["device"].implode())
+    rows = fio.tests_in(site, evidence).filter(ours | pl.col("node").is_null())
+    held = [(node, n, len(zone.nodes)) for n, zone in enumerate(zones(site.design, site.batch)) for node in zone.nodes]
+    schema = pl.Schema({"node": pl.String(), "zone": pl.Int64(), "zone_nodes": pl.Int64()})
+    rows = look_up(rows, pl.DataFrame(held, schema, orient="row"), "node")
+    return rows.with_columns(test=test, broke=pl.col("error").fill_null(0) != 0).with_columns(
+        measured=pl.when(test=LATENCY).then(pl.col("p99_latency_us") / 1000).otherwise("gbytes_per_s"),
+        nodes=pl.col("node").n_unique().over("cohort"),
+        everyone=(pl.col("node").n_unique().over("cohort", "zone") >= FULL_SHARE * pl.col("zone_nodes")).fill_null(
+            False
+        ),
+    )
+
+
+def _counted(site: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
+    limits, bounds = Limits(site.design), []
+    cohorts = rows.filter(pl.col("test").is_in([READ, WRITE])).drop_nulls("node").group_by("cohort", "test").agg("node")
+    for cohort, test, nodes in cohorts.iter_rows():
+        cabling = limits.cabling(nodes, test == WRITE)
+        bounds.append((cohort, cabling, limits.expected(cabling), limits.least(test, nodes)))
+    schema = pl.Schema({"cohort": pl.Int64()} | dict.fromkeys(("cabling", "expected", "least"), pl.Float64()))
+    rows = look_up(rows, pl.DataFrame(bounds, schema, orient="row"), "cohort")
+    reasons = {
+        "It does not tell its node: put it in the node's folder.": pl.col("node").is_null(),
+        "It is neither a large sequential read or write, nor a small random read at a low depth.": pl.col(
+            "test"
+        ).is_null(),
+        "It did not use direct I/O, so it may have measured the node's memory.": ~pl.col("direct"),
+        "It did not come to its end.": pl.col("runtime_s").fill_null(0) < _WHOLE_RUN * pl.col("asked_runtime_s"),
+        f"It ran for less than {_LEAST_S} s.": pl.col("runtime_s").fill_null(0) < _LEAST_S,
+        "It has no percentiles of latency.": pl.col("measured").is_null(),
+        "It is faster than the cabling to storage, so it measured a cache or a local disk.": (
+            pl.col("measured").mean().over("cohort") > pl.col("cabling") * _BEYOND_CABLING
+        ),
+    }
+    rows = rows.with_columns(
+        why=pl.coalesce(pl.when(holds).then(pl.lit(why)) for why, holds in reasons.items()),
+    )
+    # A result that proves nothing replaces none. An error lasts until a later reading has the same without one.
+    proves, reading = pl.col("why").is_null() | pl.col("broke"), pl.col("reading")
+    same = (pl.coalesce("node", "file"), "pattern", "block_bytes")
+    done = ~pl.col("broke") & pl.col("direction").is_not_null()
+    mended = reading < reading.filter(done).max().over(*same)
+    rows = rows.filter(~(pl.col("broke") & mended).fill_null(False))
+    last = pl.coalesce(reading.filter(proves).max(), reading.max()).over(*same, "everyone")
+    # Mixed traffic is the load of the combined scenario, and no test.
+    return rows.filter(pl.col("broke") | ((reading == last) & (pl.col("pattern").fill_null("") != "rw")))

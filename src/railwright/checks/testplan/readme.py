@@ -1,0 +1,106 @@
+"""The README of a test plan, for the operator who runs it."""
+
+import shlex
+from collections.abc import Sequence
+
+import polars as pl
+
+from railwright.checks.links import FAST
+from railwright.checks.parts import Stage
+from railwright.checks.testplan import ibdiagnet
+from railwright.core.text import count
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
+
+c = pl.col
+_TEXT = """\
+# Test plan
+
+For {nodes} of revision {revision}. DESIGN stands for the cluster.yaml or build folder of that revision.
+
+1. Put this folder on a file system that all nodes share. Slurm must know the nodes by the design's names.
+2. Fill in `site.sh`: where nccl-tests and perftest are, and a `STORAGE_DIR`.
+3. `export EVIDENCE=$PWD/tests`, and run the lines below from this folder, each after the one before has ended. Keep
+   other jobs off the cluster, and do not unplug anything or clear any counter between the two `collect` lines.
+
+| Run | Nodes | Minutes, at most | Does |
+|---|--:|--:|---|
+{rows}
+Add your site's options, such as `--partition`, to `sbatch`, and those for logging in to `collect`. The drills call
+`salloc`, which reads `SALLOC_PARTITION` and the like. Each job's log is `slurm-*.out`, here. A script may end well
+although its tests were slow or failed: only `accept` judges.
+
+A job waits until all its nodes are idle, so look for drained ones with `sinfo -R` first. One that loses a node ends.
+Where Slurm has the GPUs as GRES, each step asks for all of a node's. If it needs more, such as NICs, export
+`SLURM_GRES=gpu:{gpus},nic:COUNT`. `collectives` starts about 8 steps for each NVLink domain, which `MaxStepCount` must
+allow.
+
+If the recovery network does not see this folder, take a copy there, and afterwards merge the folders in its `tests`
+into the one here.
+{without_ber}
+## After a repair
+
+`collect` into a new folder, run the scripts concerned with a new `EVIDENCE`, and `collect` once more, at least ten
+minutes after the first. Give `accept` all folders, the oldest first. The later result of a test counts. Repeat drills
+last, as above.
+"""
+_WITHOUT_BER = """
+## Bit errors on NX-OS
+
+NX-OS gives a pre-FEC BER only from a module that measures one on every lane. That concerns {links}: try
+`show interface transceiver details` on each type of optic beforehand. A link without a BER leaves the gate `physical`
+unknown, so agree on an attestation or a waiver of `links-left-out`.
+"""
+_COPPER = """
+These links are copper, and so can never show their bit errors there:
+
+| Switch | Links | Ports |
+|---|--:|---|
+"""
+
+
+def readme(design: Design, nodes: pl.Series, scripts: Sequence[tuple[str, Stage]], racks: str | None) -> str:
+    def reading(folder: str, about: str) -> str:
+        """Also of a batch, whose gates need the switches and servers that it shares with other racks."""
+        rows = _row(f"railwright collect DESIGN --out {folder}", about)
+        if ibdiagnet.needed(design):
+            command = f"srun --nodelist={shlex.quote(nodes[0])} bash {ibdiagnet.NAME} {folder}"
+            rows += _row(command, "Adds the InfiniBand switches' counters. It needs `sudo ibdiagnet`", nodes=1)
+        return rows
+
+    def run(drills: bool) -> str:
+        return "".join(
+            _row(f"{'sbatch --wait' if stage.nodes else 'bash'} {name}", stage.about, stage.nodes, stage.minutes)
+            for name, stage in scripts
+            if stage.name.startswith("drill") == drills
+        )
+
+    batch = f" --racks {racks}" if racks else ""
+    rows = (
+        reading("before", "Reads every device"),
+        run(drills=False),
+        reading("after", "Reads them again, before the drills: their pulled cables would count as flaps"),
+        run(drills=True),
+        _row(f"railwright accept DESIGN before tests after --out report{batch}", "Judges the eight gates"),
+    )
+    gpus = design.platform.gpus_per_node
+    about = {"nodes": count(nodes.len(), "node"), "revision": design.revision, "gpus": gpus}
+    return _TEXT.format(**about, rows="".join(rows), without_ber=_without_ber(design, nodes if racks else None))
+
+
+def _without_ber(design: Design, batch: pl.Series | None) -> str:
+    if (switches := design.devices.filter(os="nxos")["device"]).is_empty():
+        return ""
+    links = look_up(design.links.filter(FAST), design.cables.select("cable", "medium").unique("cable"), "cable")
+    if batch is not None:
+        links = links.filter(c("a_device").is_in(batch.implode()))
+    ends = pl.concat(links.select("link", "medium", device=f"{end}_device", port=f"{end}_port") for end in "ab")
+    if (ends := ends.filter(c("device").is_in(switches.implode()))).is_empty():
+        return ""
+    copper = ends.filter(c("medium").is_in(["dac", "acc", "aec"])).group_by("device", maintain_order=True).agg("port")
+    rows = "".join(f"| {device} | {len(ports)} | {', '.join(ports)} |\n" for device, ports in copper.rows())
+    return _WITHOUT_BER.format(links=count(ends["link"].n_unique(), "link")) + (_COPPER + rows) * bool(rows)
+
+
+def _row(command: str, about: str, nodes: int = 0, minutes: int = 0) -> str:
+    return f"| `{command}` | {nodes or ''} | {minutes or ''} | {about.removesuffix('.')} |\n"

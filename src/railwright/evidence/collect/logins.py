@@ -1,0 +1,165 @@
+"""SSH connections. Every host key is verified, whatever ssh_config says, and jump hosts' too."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import asyncssh
+from asyncssh import SSHClientConnection as Connection
+
+from railwright.evidence.collect.causes import Failure
+from railwright.evidence.collect.hosts import Address, address_in
+from railwright.evidence.collect.settings import Settings
+
+_MOST_JUMPS = 8
+_USUAL_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
+
+
+class _Witness(asyncssh.SSHClient):
+    """Tells a key that changed from one that was never known."""
+
+    def __init__(self, known: asyncssh.SSHKnownHosts) -> None:
+        self._known, self.was_known, self.offered = known, False, "a key"
+
+    def match(self, host: str, address: str, port: int | None) -> Any:
+        found = self._known.match(host, address, port)
+        self.was_known = any(found)
+        return found
+
+    def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
+        self.offered = key.get_fingerprint()
+        return False
+
+
+class Logins:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        usual = Path("~/.ssh/config").expanduser()
+        self._config = [settings.ssh_config] if settings.ssh_config else [usual] * usual.is_file()
+        self._jumps: dict[str, Connection | Failure] = {}
+        self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        # Files are read once, not for each of 40,000 devices.
+        self._known, self._keys = cache(_known_hosts), cache(_keys)
+
+    async def connect(self, address: Address) -> Connection:
+        options = self._options(address)
+        chain = self._settings.jump or options.config.get("ProxyJump")
+        return await self._connect(address, options, await self.jump(str(chain)) if chain else None)
+
+    async def jump(self, chain: str, depth: int = 0) -> Connection:
+        """One connection serves every device behind it, and one that failed is not tried again."""
+        if depth > _MOST_JUMPS:
+            raise Failure("jump-host", "ProxyJump goes round in a circle")
+        before, _, last = chain.rpartition(",")
+        if not (address := address_in(last.strip().removeprefix("ssh://"))):
+            raise Failure("jump-host", f"{last} is not an address")
+        options = self._options(address)
+        own = options.config.get("ProxyJump")
+        before = before or (str(own) if own and own != chain else "")
+        tunnel = await self.jump(before, depth + 1) if before else None
+        async with self._locks[chain]:
+            found = self._jumps.get(chain)
+            if found is None or (isinstance(found, Connection) and found.is_closed()):
+                try:
+                    found = await self._connect(address, options, tunnel)
+                except Failure as failure:
+                    cause = failure.cause if failure.cause.startswith("host-key") else "jump-host"
+                    found = Failure(cause, f"the jump host {failure.detail}")
+                self._jumps[chain] = found
+        if isinstance(found, Failure):
+            raise Failure(found.cause, found.detail)
+        return found
+
+    def close(self) -> None:
+        for one in self._jumps.values():
+            if isinstance(one, Connection):
+                one.abort()
+
+    def _given(self, address: Address) -> dict[str, Any]:
+        return {
+            "host": address.host,
+            "port": address.port or (),
+            "username": address.user or (),
+            "config": self._config,
+        }
+
+    def _options(self, address: Address) -> asyncssh.SSHClientConnectionOptions:
+        try:
+            return asyncssh.SSHClientConnectionOptions(**self._given(address), client_keys=None)
+        except (ValueError, OSError) as error:
+            raise Failure("ssh-config", str(error)) from None
+
+    async def _connect(
+        self, address: Address, options: asyncssh.SSHClientConnectionOptions, tunnel: Connection | None
+    ) -> Connection:
+        def paths(key: str, *usual: str) -> tuple[str, ...]:
+            named: Any = options.config.get(key, usual)
+            return tuple(named or ())
+
+        files = paths("UserKnownHostsFile", "~/.ssh/known_hosts")
+        witness = _Witness(self._known(files + paths("GlobalKnownHostsFile", "/etc/ssh/ssh_known_hosts")))
+        identities = paths("IdentityFile", *_USUAL_KEYS)
+        keys = self._keys(identities, paths("CertificateFile"))
+        try:
+            async with asyncio.timeout(self._settings.connect_timeout_s):
+                return await asyncssh.connect(
+                    **self._given(address),
+                    tunnel=tunnel,
+                    known_hosts=witness.match,
+                    client_factory=lambda: witness,
+                    client_keys=keys,
+                    agent_identities=_public(identities) if options.config.get("IdentitiesOnly") else None,
+                    x509_trusted_certs=None,
+                    agent_forwarding=False,
+                    x11_forwarding=False,
+                    request_pty=False,
+                    connect_timeout=None,
+                    login_timeout=0,
+                    keepalive_interval=30,
+                )
+        except TimeoutError:
+            raise Failure("no-answer", f"{address} within {self._settings.connect_timeout_s:g} s") from None
+        except asyncssh.HostKeyNotVerifiable:
+            cause = "host-key-changed" if witness.was_known else "host-key-unknown"
+            raise Failure(cause, f"{address} offers {witness.offered}") from None
+        except asyncssh.PermissionDenied:
+            raise Failure("login", f"{address} as {options.username}") from None
+        except ValueError as error:
+            raise Failure("ssh-config", f"{address}: {error}") from None
+        except (OSError, asyncssh.Error) as error:
+            if isinstance(error, asyncssh.KeyExchangeFailed) and witness.was_known and "host key" in error.reason:
+                raise Failure("host-key-changed", f"{address} has no key of the known kind") from None
+            words = "connection refused" if isinstance(error, ConnectionRefusedError) else error
+            raise Failure("unreachable", f"{address}: {words}") from None
+
+
+def _known_hosts(files: tuple[str, ...]) -> asyncssh.SSHKnownHosts:
+    """As OpenSSH does, it passes over a file that is not there and a line that it cannot read."""
+    known = asyncssh.SSHKnownHosts()
+    for name in files:
+        with suppress(OSError):
+            for line in Path(name).expanduser().read_text(encoding="utf-8", errors="replace").splitlines():
+                with suppress(ValueError):
+                    known.load(line)
+    return known
+
+
+def _keys(files: tuple[str, ...], certificates: tuple[str, ...]) -> Any:
+    """A key with a passphrase is left to the agent."""
+    keys: list[asyncssh.SSHKeyPair] = []
+    for name in files:
+        with suppress(OSError, ValueError):
+            keys += asyncssh.load_keypairs([str(Path(name).expanduser())], certlist=certificates)
+    return keys
+
+
+def _public(files: tuple[str, ...]) -> list[bytes]:
+    """Which of the agent's keys `IdentitiesOnly` allows."""
+    found: list[bytes] = []
+    for name in (f"{file}{ending}" for file in files for ending in ("", ".pub", "-cert.pub")):
+        with suppress(OSError, ValueError):
+            found += asyncssh.public_key.load_identities([str(Path(name).expanduser())], skip_private=True)
+    return found or [b""]

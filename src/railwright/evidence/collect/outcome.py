@@ -1,0 +1,70 @@
+"""What a run read, and what it did not."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from railwright.core.findings import Finding
+from railwright.core.text import count, listed
+from railwright.evidence.collect.causes import CAUSES, Failure
+from railwright.evidence.collect.store import LATE
+
+_MOST_EXAMPLES = 3
+
+
+@dataclass
+class Gap:
+    """All that one cause kept from being read."""
+
+    files: Counter[str] = field(default_factory=Counter)
+    """How many, by device."""
+    examples: dict[str, str] = field(default_factory=dict)
+    """One for each of the first few names of file."""
+
+
+@dataclass
+class Outcome:
+    devices: int
+    read: int = 0
+    kept: int = 0
+    """Files of an earlier run."""
+    gaps: dict[str, Gap] = field(default_factory=dict)
+    late: set[str] = field(default_factory=set)
+
+    @property
+    def missing(self) -> int:
+        return sum(gap.files.total() for gap in self.gaps.values())
+
+    @property
+    def incomplete(self) -> int:
+        return len({device for gap in self.gaps.values() for device in gap.files})
+
+    def note(self, device: str, file: str | None, failure: Failure, files: int) -> None:
+        """`file` is None where the device as a whole failed."""
+        gap = self.gaps.setdefault(failure.cause, Gap())
+        gap.files[device] += files
+        if len(gap.examples) < _MOST_EXAMPLES:
+            words = ": ".join(filter(None, (f"{device}, {file}" if file else device, failure.detail)))
+            gap.examples.setdefault(file or device, words)
+
+    def findings(self) -> tuple[Finding, ...]:
+        found = [
+            Finding(
+                f"collect-{cause}",
+                "unknown",
+                tuple(sorted(gap.files)),
+                f"{count(gap.files.total(), 'file')} of {count(len(gap.files), 'device')}: {words} "
+                f"({'; '.join(sorted(gap.examples.values()))}).",
+                fix,
+                topic=cause,
+            )
+            for cause, (words, fix) in CAUSES.items()
+            if (gap := self.gaps.get(cause))
+        ]
+        if late := tuple(sorted(self.late)):
+            message = (
+                f"Files of {listed(late, most=4)} were read more than {LATE.seconds // 60} minutes after the time "
+                "that their folder gives, so rates of their counters will be off."
+            )
+            fix = "Where rates matter, remove those devices' folders and retry."
+            found.append(Finding("collect-late", "warning", late, message, fix, topic="late"))
+        return tuple(found)

@@ -1,0 +1,67 @@
+"""The same collection as a plain script, for sites where Railwright may not log in."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+
+from railwright.core.text import printable
+from railwright.evidence.choice import Choice
+from railwright.evidence.collect import commands
+from railwright.evidence.collect.settings import Settings
+from railwright.evidence.collect.targets import REDFISH, UNKNOWN_OS, Target, Want, is_plain
+from railwright.evidence.folders import design_lines, folder_name
+from railwright.model.design.model import Design
+from railwright.model.design.record import record_of
+
+
+def script(targets: Sequence[Target], design: Design, choice: Choice, settings: Settings) -> str:
+    """Devices that are asked alike share a function."""
+    kinds: dict[object, tuple[str, Target]] = {}
+    devices = []
+    for target in targets:
+        ssh = target.ssh
+        kind, _ = kinds.setdefault((target.asks, target.ports), (f"kind{len(kinds) + 1}", target))
+        login = (ssh.host, ssh.port, ssh.user) if ssh else (None, None, None)
+        words = (printable(target.device), folder_name(target.device), kind, *login, target.bmc, target.fingerprint)
+        devices.append(f"  device {_joined(*words)}")
+    values = {
+        "jump": settings.jump,
+        "ssh_config": settings.ssh_config,
+        "ca_file": settings.ca_file,
+        "parallel": settings.parallel,
+        "connect_timeout_s": max(1, round(settings.connect_timeout_s)),
+        "timeout_s": max(1, round(settings.timeout_s)),
+        "most_bytes": commands.MOST_DEVICE_BYTES,
+        "most_fabric_bytes": commands.MOST_BYTES,
+        "preamble": commands.PATH,
+        "design_lines": design_lines(design),
+        "choice": choice.as_json(),
+    }
+    cases = (line for kind, target in kinds.values() for line in (f"  {kind})", *_asks(target), "    ;;"))
+    plan = ["asks() {", '  case "$1" in', *cases, "  esac", "}", "", "devices() {", *(devices or ["  :"]), "}"]
+    plan += ["", "design_record() {", f"  printf %s {_joined(record_of(design))}", "}"]
+    head, middle, tail = files(__package__).joinpath("script.sh").read_text(encoding="utf-8").split("# @\n")
+    lines = "".join(f"{name}={_joined(value)}\n" for name, value in values.items())
+    return head + lines + middle + "\n".join(plan) + "\n" + tail
+
+
+def _joined(*words: object) -> str:
+    return shlex.join("" if word is None else str(word) for word in words)
+
+
+def _asks(target: Target) -> Iterator[str]:
+    for ask in target.asks:
+        own_line = ask.on in commands.OWN_COMMAND_LINE
+        how = "redfish" if ask.on == REDFISH else "typed" if own_line else "root" if ask.root else "shell"
+        command, ports = commands.command_line(ask), [want.port for want in target.wants(ask) if want.port]
+        if ask is UNKNOWN_OS:
+            yield "    lack - 'the operating system is not known'"
+        elif ask.once:
+            yield f"    once {_joined(how, Want(ask).path(target.device), command)}"
+        elif not ask.ports:
+            yield f"    {'maybe' if ask.optional else 'ask'} {_joined(how, ask.file, command)}"
+        else:
+            if plain := list(filter(is_plain, ports)):
+                yield f"    each {_joined(how, ask.file, command, *plain)}"
+            if len(plain) < len(ports):
+                yield f"    lack {_joined(ask.file, 'the name of a port cannot go in a command')}"

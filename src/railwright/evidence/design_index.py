@@ -1,0 +1,136 @@
+"""The design as evidence meets it: devices and ports under every spelling, and where each stands."""
+
+import re
+from functools import cached_property
+
+import polars as pl
+
+from railwright.intent import Intent
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up, socket_letter
+
+_LONG_FORMS = r"^(?:(?:four|two|eight)?hundredgig(?:abit)?e(?:thernet)?|ethernet|eth|et)(\d+(?:/\d+)+|\d+)$"
+
+
+def port_key(port: pl.Expr) -> pl.Expr:
+    """The same for `Et2/1`, `Eth2/1` and `Ethernet 2/1`, and for `Ma1` and `Management1`."""
+    plain = port.str.to_lowercase().str.replace_all(r'[\s"]', "")
+    return plain.str.replace(_LONG_FORMS, "ethernet$1").str.replace(r"^ma(\d)", "management$1")
+
+
+class DesignIndex:
+    def __init__(self, design: Design, batch: pl.Series | None = None) -> None:
+        self.design, self.criteria = design, design.spec.criteria
+        self.batch = batch
+        """The devices that are being accepted, if not all are."""
+        self._names: dict[str, str] = {}
+
+    def shared(self, names: list[str]) -> tuple[str, ...]:
+        """One string for each name, since the findings of many checks may each name every link of a large design."""
+        return tuple(map(self._names.setdefault, names, names))
+
+    @cached_property
+    def intent(self) -> Intent | None:
+        """A wire map tells no settings."""
+        return None if self.design.imported else Intent(self.design)
+
+    @cached_property
+    def infiniband(self) -> bool:
+        return self.design.has_infiniband_switches
+
+    @cached_property
+    def outsiders(self) -> pl.Series:
+        """Equipment that others supply, whose real names the design does not know. A wire map has the real ones."""
+        return self.design.devices.filter(pl.col("rack").is_null() & (not self.design.imported))["device"]
+
+    @cached_property
+    def _devices(self) -> dict[str, str]:
+        names = self.design.devices["device"].to_list()
+        # Host names cannot hold all that a device's name can.
+        spellings = (_as_host, lambda name: name.lower(), lambda name: name)
+        return {spell(name): name for spell in spellings for name in names}
+
+    def device_named(self, name: str | None) -> str | None:
+        """In any letter case, with or without a domain."""
+        text = (name or "").strip()[:300]
+        while text:
+            if found := self._devices.get(text) or self._devices.get(text.lower()) or self._devices.get(_as_host(text)):
+                return found
+            text = text.rpartition(".")[0]
+        return None
+
+    def devices_named(self, names: pl.Series) -> pl.Series:
+        known = {name: self.device_named(name) for name in names.drop_nulls().unique()}
+        return names.replace_strict(known, default=None, return_dtype=pl.String)
+
+    @cached_property
+    def ends(self) -> pl.DataFrame:
+        """Both ends of every link. `label` is the cable that is plugged in there, and `hole` its cage and socket.
+
+        `plug` is the hole, with the ports of that cable where a wire map leaves open which of the cage's plugs it is.
+        """
+        design = self.design
+        shared = ("link", "fabric", "kind", "plane", "rail", "speed_gbps", "nic")
+        last = design.paths.unique("link", keep="last", maintain_order=True).select("link", b_label="cable")
+        links = look_up(design.links.rename({"cable": "a_label"}), last, "link")
+        ends = pl.concat(
+            links.select(
+                *(pl.col(f"{near}_{name}").alias(name) for name in ("device", "port", "cage", "socket", "label")),
+                *shared,
+                side=pl.lit(near),
+                peer=f"{far}_device",
+                peer_port=f"{far}_port",
+            )
+            for near, far in ("ab", "ba")
+        )
+        ends = look_up(ends, design.devices.select("device", "role", "os", "rack", "ru"), "device")
+        ends = ends.with_columns(hole=pl.concat_str("cage", socket_letter(pl.col("socket"))))
+        if not design.imported:
+            return ends.with_columns(plug="hole")
+        doubtful = pl.col("socket").is_null() & (pl.len().over("device", "cage") > 1)
+        ends = ends.with_columns(plug=pl.coalesce("label", "link"))
+        ports = pl.col("port").str.join(", ").over("device", "cage", "plug")
+        return ends.with_columns(plug=pl.when(doubtful).then(pl.format("{} ({})", "cage", ports)).otherwise("hole"))
+
+    @cached_property
+    def _spellings(self) -> pl.DataFrame:
+        ends = self.ends.select("device", "port", "role")
+        # nics.sh names a GPU port's RDMA device after it.
+        rdma = ends.filter(pl.col("port").str.starts_with("eth_"), role="node")
+        keys = (
+            ends.select("device", "port", key=pl.col("port").str.to_lowercase()),
+            # SONiC's Ethernet0 is not its management port.
+            ends.filter(pl.col("port") != "eth0").select("device", "port", key=port_key(pl.col("port"))),
+            rdma.select("device", "port", key=pl.col("port").str.replace("^eth", "roce")),
+        )
+        return pl.concat(keys).unique(["device", "key"], keep="first", maintain_order=True)
+
+    def ports_named(self, devices: pl.Series, ports: pl.Series) -> pl.Series:
+        """For the design's names of devices: its name of each port, or nothing where no link is planned."""
+        rows = pl.DataFrame({"device": devices, "key": ports.str.to_lowercase()})
+        found = look_up(rows, self._spellings, ["device", "key"])["port"]
+        if (found.is_null() & ports.is_not_null()).any():
+            keys = ports.unique().to_frame("port").with_columns(key=port_key(pl.col("port")))
+            rows = rows.with_columns(key=ports.replace_strict(keys["port"], keys["key"], default=None))
+            found = found.fill_null(look_up(rows, self._spellings, ["device", "key"])["port"])
+        return found
+
+    def own(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A table of evidence with the design's name in `device`, and in `port` where a link is planned there.
+
+        Rows of devices that the design lacks are dropped, and those from `_cluster/` are kept.
+        """
+        known = self.devices_named(rows["device"])
+        rows = rows.with_columns(device=known).filter(known.is_not_null() | rows["device"].is_null())
+        if "port" in rows.columns:
+            rows = rows.with_columns(port=self.ports_named(rows["device"], rows["port"]).fill_null(rows["port"]))
+        return rows
+
+
+def _as_host(name: str) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-")
+
+
+def latest(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """For each key, the rows of the last reading that has any."""
+    return rows.filter(pl.col("reading") == pl.col("reading").max().over(*keys))

@@ -1,0 +1,153 @@
+"""Oversubscription and bisection, whole and with one thing lost. Every figure is for one direction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from railwright.core.arrays import Ints, Mask, Reals, over, sums
+from railwright.facts.trunks import Trunks
+from railwright.model.design.model import Design
+from railwright.model.design.numbering import ints, places_in, reals
+from railwright.model.design.tables import known_sum, look_up
+
+
+def switch_loads(design: Design) -> pl.DataFrame:
+    """Each switch that has a tier above or a peer beside it, with `down_gbps`, `up_gbps` and their `ratio`."""
+    links, kind = design.links, pl.col("kind")
+    upward = kind.is_in(["uplink", "peer", "management-uplink"])
+    # The only links whose switch is at end A, besides uplinks.
+    outward = kind.is_in(["border", "operator", "interconnect"])
+
+    def total(column: str, *ends: tuple[pl.Expr, str]) -> pl.DataFrame:
+        rows = pl.concat(
+            links.select("kind", "usable_gbps", device=f"{side}_device").filter(chosen) for chosen, side in ends
+        )
+        return rows.group_by("device").agg(known_sum("usable_gbps").fill_null(-1).alias(column))
+
+    up = total("up_gbps", (upward, "a"), (kind == "peer", "b"))
+    down = total("down_gbps", (~outward & ~kind.is_in(["peer", "recovery"]), "b"), (outward, "a"))
+    # Every endpoint of a lone dual-homed pair is on both leaves, so its peer link is no tier.
+    peers = links.filter(kind == "peer", pl.col("fabric") != "compute")
+    switches = design.switches.filter(
+        ~pl.col("device").is_in(pl.concat([peers["a_device"], peers["b_device"]]).implode())
+    )
+    rows = look_up(switches.join(up, on="device", maintain_order="left"), down, "device")
+    # A switch with no links below has 0. One whose speeds a wire map does not all give, -1 so far, is unknown.
+    rows = rows.with_columns(pl.col("down_gbps", "up_gbps").fill_null(0).replace(-1, None))
+    return rows.with_columns(ratio=pl.col("down_gbps") / pl.col("up_gbps"))
+
+
+def tiers(loads: pl.DataFrame) -> pl.DataFrame:
+    """The worst switch of each tier."""
+    worst = pl.col("device", "down_gbps", "up_gbps", "ratio").get(pl.col("ratio").arg_max())
+    return loads.group_by("fabric", "role", "serves", maintain_order=True).agg(worst, switches=pl.len())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a fabric offers its endpoints (scale-out NICs, or nodes on the converged fabric) in one state."""
+
+    fabric: str
+    state: str
+    lost: str
+    attached_gbps: float
+    least_gbps: float
+    """The attachment of the endpoint that has least."""
+    bisection_gbps: float
+    exact: bool
+    """Otherwise the bisection is a lower bound."""
+    leaf_ratio: float | None
+    spine_ratio: float | None
+
+
+def outcomes(design: Design) -> tuple[Outcome, ...]:
+    fabrics = (_Fabric(design, name) for name in ("compute", "converged"))
+    return tuple(fabric.outcome(*loss) for fabric in fabrics for loss in fabric.losses())
+
+
+class _Fabric:
+    """A fabric's links as integer arrays. Each runs from `low`, an endpoint or a switch, up to the switch `high`."""
+
+    def __init__(self, design: Design, name: str) -> None:
+        self.name = name
+        # Dual-homed nodes reach each other on either leaf of a lone pair, so only a compute peer link limits them.
+        kinds = ["node", "uplink", "peer"] if name == "compute" else ["node", "uplink"]
+        links = design.links.filter(pl.col("kind").is_in(kinds), fabric=name)
+        peers = links.filter(kind="peer")
+        links = pl.concat([links, peers.with_columns(a_device="b_device", b_device="a_device")])
+        switches = design.switches.filter(fabric=name)
+        self.switches, self.links = switches["device"], links["link"]
+        self.plane_of = switches["plane"].fill_null(0).to_numpy()
+        self.is_spine = (switches["role"] == "spine").to_numpy()
+        self.to_node = (links["kind"] == "node").to_numpy()
+        self.high = places_in(self.switches, links["b_device"])
+        self.low = places_in(self.switches, links["a_device"], absent=-1)
+        self.plane = links["plane"].fill_null(0).to_numpy()
+        self.port_gbps = reals(links["speed_gbps"])
+        nodes = links.filter(kind="node")
+        self.endpoint = ints(nodes.select(pl.struct("a_device", "nic").rle_id()).to_series())
+        # What its adapters pass in all, however many of their ports work.
+        self.limit_gbps = np.bincount(self.endpoint, nodes["usable_gbps"].to_numpy())
+        self.from_leaf = ~self.to_node & ~self.is_spine[self.low]
+        self.trunks = Trunks(self.low[~self.to_node], self.high[~self.to_node], self.is_spine)
+
+    def losses(self) -> Iterator[tuple[str, str, Mask]]:
+        """Each state, what is lost in it, and the links that go. Losses are taken at and above the fullest leaf."""
+
+        def link(index: int) -> tuple[str, Mask]:
+            return self.links[index], (self.links == self.links[index]).to_numpy()
+
+        def switch(index: int) -> tuple[str, Mask]:
+            return self.switches[int(index)], (self.low == index) | (self.high == index)
+
+        yield "Normal", "", np.zeros_like(self.to_node)
+        leaf = int(np.bincount(self.high[self.to_node]).argmax())
+        yield "Node link lost", *link(int(np.argmax(self.to_node & (self.high == leaf))))
+        uplinks = np.flatnonzero(self.low == leaf)
+        if uplinks.size:
+            yield "Uplink lost", *link(int(uplinks[0]))
+        yield "Leaf lost", *switch(leaf)
+        if uplinks.size and self.is_spine[spine := self.high[uplinks[0]]]:
+            yield "Spine lost", *switch(spine)
+            if (above := np.flatnonzero(self.low == spine)).size:
+                yield "Core lost", *switch(self.high[above[0]])
+        if self.name == "compute":
+            yield "Plane lost", "plane 1", self.plane == 1
+
+    def outcome(self, state: str, lost: str, gone: Mask) -> Outcome:
+        """Every endpoint sends as far from itself as it can, and each switch shares its uplinks fairly.
+
+        The bisection is what the worst-served half of the endpoints then gets: the textbook figure in an even fabric,
+        and a lower bound in an uneven one.
+        """
+        live = np.where(gone, 0, self.port_gbps)
+        leaf_of, ports = self.high[self.to_node], live[self.to_node]
+        attached = np.minimum(np.bincount(self.endpoint, ports), self.limit_gbps)
+        offered = ports * over(attached, sums(self.endpoint, ports))[self.endpoint]
+        up = self._sum(self.low[~self.to_node], live[~self.to_node])
+        leaf_load = self._sum(leaf_of, offered)
+        share = self.trunks.passed(live[~self.to_node], leaf_load, self.plane_of)
+        spine_load = self._sum(self.high[self.from_leaf], live[self.from_leaf])
+        served = np.sort(np.bincount(self.endpoint, offered * share[leaf_of]))
+        half, odd = divmod(served.size, 2)
+        bisection = served[:half].sum() + odd * served[half] / 2
+        return Outcome(
+            self.name,
+            state,
+            lost,
+            attached_gbps=round(float(attached.sum()), 3),
+            least_gbps=round(float(attached.min()), 3),
+            bisection_gbps=round(float(bisection), 3),
+            exact=bool(np.isclose(served[0], served[-1]) or np.isclose(2 * bisection, attached.sum())),
+            leaf_ratio=_worst(over(leaf_load, up)[~self.is_spine & (up > 0)]),
+            spine_ratio=_worst(over(spine_load, up)[self.is_spine & (up > 0)]),
+        )
+
+    def _sum(self, switches: Ints, amounts: Reals) -> Reals:
+        return sums(switches, amounts, self.switches.len())
+
+
+def _worst(ratios: Reals) -> float | None:
+    return round(float(ratios.max()), 6) if ratios.size else None

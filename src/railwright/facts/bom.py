@@ -1,0 +1,93 @@
+"""The bill of materials."""
+
+import polars as pl
+
+from railwright.core.text import number
+from railwright.facts.building import panel_space
+from railwright.facts.spares import by_rates, spares_for
+from railwright.model.design.model import Design
+from railwright.model.design.tables import ALL_SWITCH_ROLES
+from railwright.plan.racking import RACK_UNITS
+
+_CATEGORIES = dict.fromkeys(ALL_SWITCH_ROLES, "switch") | {
+    "console": "console-server",
+    "panel": "panel",
+    "cassette": "cassette",
+}
+_HOUSING = "GEN-HOUSING"
+_ORDER = ("switch", "console-server", "module", "cable", "panel", "cassette", "rack")
+_FEEDS = {
+    "ac": "power strips",
+    "busbar": "a busbar and power shelves",
+    "both": "a busbar, power shelves and power strips",
+}
+_SCHEMA = {
+    **dict.fromkeys(("part", "category"), pl.String),
+    **dict.fromkeys(("quantity", "spares", "order"), pl.Int64),
+    **dict.fromkeys(("vendor", "description", "caution"), pl.String),
+    "within_gpu_racks": pl.Int64,
+}
+
+
+def bill_of_materials(design: Design) -> pl.DataFrame:
+    """Counted from the tables, so that the order and the schedule cannot disagree."""
+    installed = _installed(design).drop_nulls("part").group_by("category", "part")
+    counted = installed.agg(
+        pl.col("entry", "detail", "length_m").first(), quantity=pl.len(), within=pl.col("within").sum()
+    )
+    rows, by_rate = [], by_rates(design, counted)
+    ordered = counted.sort(pl.col("category").cast(pl.Enum(_ORDER)), "entry", "length_m", "part")
+    for row in ordered.iter_rows(named=True):
+        part, category, quantity = row["part"], row["category"], row["quantity"]
+        known = design.catalog.part(row["entry"] or "")
+        length = row["length_m"] and f"{number(row['length_m'])} m"
+        description = ", ".join(filter(None, (known.description if known else None, row["detail"], length))) or None
+        extra = spares_for(design.spec.spares, category, part, quantity, by_rate.get(part, 0))
+        about = known and known.vendor, description, (known and known.caution) or None
+        rows.append((part, category, quantity, extra, quantity + extra, *about, row["within"]))
+    return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _installed(design: Design) -> pl.DataFrame:
+    """One row for each thing. `within` marks what a GPU rack's maker may already have fitted."""
+    category, in_gpu_rack = pl.col("role").replace_strict(_CATEGORIES, default=None), pl.col("serves") == "rack"
+    entry = pl.when(category.is_in(["panel", "cassette"])).then("GEN-" + category.str.to_uppercase()).otherwise("model")
+    own_switches = design.devices.filter(in_gpu_rack)["device"].implode()
+    cords = design.links.filter(pl.col("b_device").is_in(own_switches))["cable"].implode()
+    ends = pl.format("{}, {} fibres, type {}, {} to {}", "medium", "fibres", "polarity", "a_end", "b_end")
+    feed, housings = pl.col("feed"), int(panel_space(design)["housings"].sum())
+    racks = design.racks.filter(kind="network").select(
+        category=pl.lit("rack"),
+        part=f"GEN-RACK-{RACK_UNITS}U-" + feed.str.to_uppercase(),
+        detail=f"Network rack, {RACK_UNITS}U, with " + feed.replace(_FEEDS),
+    )
+    # A wire map that does not give cages cannot tell one twin-port module from two.
+    modules = _in_known_cages(design) if design.imported else design.modules
+    return pl.concat(
+        [
+            design.devices.select(category=category, part="model", entry=entry, within=in_gpu_rack).drop_nulls(
+                "category"
+            ),
+            modules.select("part", category=pl.lit("module"), entry="part"),
+            design.cables.select(
+                "part",
+                "length_m",
+                category=pl.lit("cable"),
+                entry="family",
+                detail=ends,
+                within=pl.col("cable").is_in(cords),
+            ),
+            racks,
+            pl.DataFrame(
+                {"category": "cassette", "part": [_HOUSING] * housings, "entry": _HOUSING},
+                dict.fromkeys(("category", "part", "entry"), pl.String),
+            ),
+        ],
+        how="diagonal",
+    )
+
+
+def _in_known_cages(design: Design) -> pl.DataFrame:
+    known = pl.concat(design.links.select(device=f"{side}_device", cage=f"{side}_cage") for side in "ab")
+    doubtful = design.modules.join(known, on=["device", "cage"], how="anti")["part"]
+    return design.modules.filter(~pl.col("part").is_in(doubtful.implode()))

@@ -1,0 +1,69 @@
+"""Capital and energy, from the user's prices alone. A part without a price is named, never guessed."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from railwright.core.text import pattern_regex
+from railwright.core.units import ceil_div
+from railwright.facts.power import network_power_w
+from railwright.model.design.model import Design
+from railwright.model.spec.records import Price
+
+HOURS_A_YEAR = 8760
+
+
+@dataclass(frozen=True)
+class Costs:
+    lines: pl.DataFrame
+    """The order with `price`, `amount` and `lead_weeks`; and the GPU racks or servers, if they have a price."""
+    years: pl.DataFrame
+    with_gpus: bool
+    """Otherwise capital and energy are those of the network alone."""
+
+    @property
+    def capital(self) -> float:
+        return float(self.lines["amount"].sum())
+
+    @property
+    def unpriced(self) -> list[str]:
+        return self.lines.filter(pl.col("price").is_null())["part"].to_list()
+
+
+def priced(parts: pl.DataFrame, prices: tuple[Price, ...]) -> pl.DataFrame:
+    """`parts` has `part` and `order`. A part's own price comes first, and then the longest pattern that fits."""
+    exact = {price.part.lower(): price for price in prices}
+    patterns = sorted((price for price in prices if "*" in price.part), key=lambda price: -len(price.part))
+    found = [
+        exact.get(part.lower())
+        or next((price for price in patterns if re.match(pattern_regex(price.part), part)), None)
+        for part in parts["part"]
+    ]
+    return parts.with_columns(
+        pl.Series(name, [getattr(price, name, None) for price in found], pl.Float64) for name in ("price", "lead_weeks")
+    ).with_columns(amount=(pl.col("price") * pl.col("order")).round(2))
+
+
+def costs(design: Design, bom: pl.DataFrame, device_power: pl.DataFrame) -> Costs | None:
+    asked, platform = design.spec.costs, design.platform
+    if not asked.prices:
+        return None
+    lines = priced(bom.select("part", "category", "order"), asked.prices)
+    units = ceil_div(design.nodes.height, platform.nodes_per_unit)
+    own = pl.DataFrame({"part": [design.spec.platform], "category": ["platform"], "order": [units]})
+    if with_gpus := any(price.part.lower() == (design.spec.platform or "").lower() for price in asked.prices):
+        lines = pl.concat([lines, priced(own, asked.prices)])
+    others = device_power.filter(pl.col("fabric").is_null())["nominal_w"]
+    watts = network_power_w(device_power) + with_gpus * float(others.sum())
+    kwh = pl.col("year") * watts / 1000 * HOURS_A_YEAR * asked.pue
+    energy, gpus = kwh * pl.lit(asked.per_kwh, pl.Float64), design.gpus.height
+    total = float(lines["amount"].sum()) + energy.fill_null(0)
+    years = pl.DataFrame({"year": range(1, asked.years + 1)}).with_columns(
+        energy_kwh=kwh.round(),
+        energy_cost=energy.round(2),
+        total=total.round(2),
+        per_gpu=(total / gpus).round(2),
+        per_gpu_hour=(total / gpus / pl.col("year") / HOURS_A_YEAR).round(4),
+    )
+    return Costs(lines, years, with_gpus)

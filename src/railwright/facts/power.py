@@ -1,0 +1,83 @@
+"""What the cluster draws, and where that heat goes."""
+
+import polars as pl
+
+from railwright.core.text import count, plural
+from railwright.core.units import ceil_div
+from railwright.model.design.model import Design
+from railwright.model.design.tables import FABRIC_NAMES, look_up
+
+WATTS = ("nominal_w", "peak_w", "liquid_w", "air_w")
+
+
+def unit_power_w(design: Design) -> tuple[float, float]:
+    """The nominal and peak draw of one NVL72 rack or one server."""
+    oem, platform = design.spec.oem, design.platform
+    nominal = float(oem.power or platform.nominal_w)
+    return nominal, float(oem.peak_power or max(platform.peak_w or 0, nominal))
+
+
+def device_power(design: Design) -> pl.DataFrame:
+    """Each racked device's own `nominal_w` and `peak_w`, and the `optics_w` of its modules and cable ends.
+
+    An NVL72 rack's draw is shared among its trays, and covers its NVLink switches and power shelves.
+    """
+    catalog, platform = design.catalog, design.platform
+    node = tuple(watts / platform.nodes_per_unit for watts in unit_power_w(design))
+    rows = [
+        (platform.model, *node, None),
+        *((model, s.typical_w, s.typical_w, s.max_w) for model, s in catalog.switches.items()),
+        *((model, s.typical_w, s.max_w, None) for model, s in catalog.console_servers.items()),
+        *((item.model, item.nominal_w, item.nominal_w, None) for item in catalog.equipment.values()),
+    ]
+    schema = {"model": pl.String} | dict.fromkeys(("nominal_w", "peak_w", "rated_w"), pl.Float64)
+    optics = design.cages.group_by("device").agg(optics_w=pl.col("power_w").sum())
+    racked = design.devices.filter(pl.col("rack").is_not_null()).select("device", "role", "fabric", "model", "rack")
+    found = look_up(look_up(racked, pl.DataFrame(rows, schema, orient="row"), "model"), optics, "device")
+    found = found.with_columns(pl.col("nominal_w", "peak_w", "optics_w").fill_null(0))
+    # A switch's rated maximum includes its optics, which are counted apart.
+    return found.with_columns(peak_w=pl.max_horizontal("peak_w", pl.col("rated_w") - pl.col("optics_w")))
+
+
+def network_power_w(devices: pl.DataFrame) -> float:
+    """The switches' nominal draw, and that of the optics at both ends."""
+    return float(devices.filter(pl.col("fabric").is_not_null())["nominal_w"].sum()) + float(devices["optics_w"].sum())
+
+
+def rack_power(design: Design, devices: pl.DataFrame) -> pl.DataFrame:
+    drawn = devices.group_by("rack").agg((pl.col(w) + pl.col("optics_w")).sum().round(1) for w in WATTS[:2])
+    return look_up(design.racks, drawn, "rack")
+
+
+def power_budget(design: Design, devices: pl.DataFrame) -> pl.DataFrame:
+    """Lines of `item` with `WATTS`; the last is the total. Heat is at nominal draw."""
+    platform, role = design.platform, pl.col("role")
+
+    def line(item: str, rows: pl.DataFrame, liquid_share: float = 0, optics: bool = False) -> tuple[object, ...]:
+        nominal, peak = (float(rows["optics_w" if optics else column].sum()) for column in WATTS[:2])
+        return item, nominal, peak, nominal * liquid_share, nominal * (1 - liquid_share)
+
+    unit = f"{platform.title} {'rack' if platform.sold_by == 'racks' else 'server'}"
+    lines = [
+        line(
+            count(ceil_div(design.nodes.height, platform.nodes_per_unit), unit),
+            devices.filter(role == "node"),
+            platform.liquid_share,
+        ),
+        *(line(f"{name} switches", devices.filter(fabric=fabric)) for fabric, name in FABRIC_NAMES.items()),
+        line("Optics and active cables in switches", devices.filter(pl.col("fabric").is_not_null()), optics=True),
+        line(
+            f"Optics and active cables in {plural(platform.node)} and support servers",
+            devices.filter(pl.col("fabric").is_null()),
+            optics=True,
+        ),
+        line("Support servers", devices.filter(role == "support")),
+        line("CDUs and rear doors", devices.filter(role.is_in(["cdu", "rear-door"]))),
+    ]
+    table = pl.DataFrame(lines, ["item", *WATTS], orient="row").filter(pl.col("nominal_w") > 0)
+    total = table.select(pl.lit("Total").alias("item"), pl.col(WATTS).sum())
+    return pl.concat([table, total]).with_columns(pl.col(WATTS).round(1))
+
+
+def feed_in_words(feed: str) -> str:
+    return {"ac": "AC", "both": "AC and busbar"}.get(feed, feed)

@@ -1,0 +1,1 @@
+"""Stand-ins for a real cluster: the twin, and synthetic evidence."""

@@ -1,0 +1,75 @@
+"""Made-up evidence in the real formats. Each subject's module has its `FAULTS`, and a function `files`."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from pathlib import Path
+from urllib.parse import unquote
+
+from railwright.checks.parts import PARTS
+from railwright.core.errors import refuse
+from railwright.core.folder import new_folder
+from railwright.core.progress import Progress, silent
+from railwright.core.text import quoted, suggest
+from railwright.evidence import SUBJECTS
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.folders import ABOUT, RECORD, design_lines
+from railwright.lab.synthetic.scene import Scene
+from railwright.model.design.model import Design
+from railwright.model.design.record import record_of
+
+KINDS = (*SUBJECTS, *PARTS)
+"""What devices report, and what the test plan gives."""
+START, APART = datetime(2026, 1, 1, tzinfo=UTC), timedelta(hours=1)
+
+
+def faults(subject: str) -> dict[str, str]:
+    return dict(import_module(f"{__name__}.{subject}").FAULTS)
+
+
+def synthesize(
+    design: Design,
+    out: Path,
+    subjects: Sequence[str] = KINDS,
+    wanted: Sequence[str] = (),
+    readings: int = 2,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> tuple[Scene, int]:
+    """Writes a folder in `out` for each reading. `wanted` holds `FAULT` or `FAULT=WHERE`. Also returns the files."""
+    times = tuple(START + APART * number for number in range(readings))
+    scene, written = Scene(DesignIndex(design), times, seed, tuple(_asked(text, subjects) for text in wanted)), 0
+    scene.subjects = tuple(subjects)
+    with new_folder(out) as folder:
+        homes = [folder / f"{number:0{len(str(readings))}}" for number in range(1, readings + 1)]
+        made = set[Path]()
+        for subject in subjects:
+            progress(f"Making up evidence of {subject}")
+            for output in import_module(f"{__name__}.{subject}").files(scene):
+                if scene.absent and unquote(output.path.partition("/")[0]) in scene.absent:
+                    continue
+                path = homes[output.reading] / output.path
+                if path.parent not in made:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    made.add(path.parent)
+                path.write_bytes(output.text.encode())
+                written += 1
+        planted = "".join(f"  - {json.dumps(f'{one.fault}: {one.message}')}\n" for one in scene.planted[:1000])
+        record = record_of(design)
+        for home, time in zip(homes, times, strict=True):
+            home.mkdir(exist_ok=True)
+            about = f"# Made up by Railwright. No device said this.\nsynthetic: true\ntaken: {time:%FT%TZ}\n"
+            about += design_lines(design) + (f"planted:\n{planted}" if planted else "")
+            (home / ABOUT).write_text(about, encoding="utf-8")
+            (home / RECORD).write_text(record, encoding="utf-8")
+    return scene, written
+
+
+def _asked(text: str, subjects: Sequence[str]) -> tuple[str, str | None]:
+    word, _, where = (part.strip() for part in text.partition("="))
+    known = [fault for subject in subjects for fault in faults(subject)]
+    if word.lower() not in known:
+        fix = f"{suggest(word, known)} docs/evidence.md lists them all."
+        raise refuse("--fault", f"{quoted(word)} is no fault of these subjects.", fix)
+    return word.lower(), where or None

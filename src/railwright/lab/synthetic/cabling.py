@@ -1,0 +1,156 @@
+"""What each device would say of its ports and its neighbours in a hall with the chosen mistakes."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import polars as pl
+
+from railwright.checks.cabling.names import END
+from railwright.evidence.cabling.infiniband import LANE_GBPS
+from railwright.intent.ports import JACK_MTU, link_mtu
+from railwright.lab.synthetic import cabling_texts as texts
+from railwright.lab.synthetic.miscabling import INFINIBAND_SYSTEMS, MISTAKES, Hall
+from railwright.lab.synthetic.scene import Output, Scene, of_cluster, of_device
+from railwright.model.design.tables import ALL_SWITCH_ROLES, ON_A_JACK, look_up
+
+FAULTS = {fault: words for fault, (words, _) in MISTAKES.items()}
+_PLUG = ["link", "side"]
+_WRITERS = {"sonic": texts.sonic, "eos": texts.eos, "nxos": texts.nxos}
+_JUMBO = 9216
+"""For a wire map, which plans no MTU."""
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    hall, readings = Hall(scene), range(len(scene.times))
+    ports = _with_neighbours(_ports(hall))
+    # A management controller is not read, but its host can ask it for its address.
+    read = ports.filter(pl.col("system").is_not_null(), pl.col("own") | (pl.col("port") == "bmc"), ~pl.col("silent"))
+    rows = read.select("device", "system", "own", *texts.Port._fields).sort("device", maintain_order=True).iter_rows()
+    for (device, system), group in groupby(rows, itemgetter(0, 1)):
+        told = [(row[2], texts.Port._make(row[3:])) for row in group]
+        own = [port for is_own, port in told if is_own]
+        written = {"ports.txt": texts.ip_link(own)} if system == "nvos" else _WRITERS.get(system, texts.linux)(own)
+        if system == "host":
+            written["ports.txt"] += "".join(texts.bmc(port.mac) for is_own, port in told if not is_own)
+        for name, text in written.items():
+            yield from (of_device(reading, device, name, text) for reading in readings if text)
+    if text := _discovery(hall, ports.filter("infiniband")):
+        yield from (of_cluster(reading, "ibnetdiscover", "ibnetdiscover.txt", text) for reading in readings)
+
+
+def _ports(hall: Hall) -> pl.DataFrame:
+    """Every port that is planned or plugged, with the `link` and `side` of the plug that is in it."""
+    site, design = hall.scene.site, hall.design
+    planned = site.ends.select(*END, *_PLUG, "speed_gbps", jack=pl.col("kind").is_in(ON_A_JACK).fill_null(False))
+    mtu = link_mtu(design) if site.intent else pl.lit(None, pl.Int64)
+    links = design.links.select("link", infiniband=hall.infiniband, mtu=mtu)
+    planned = look_up(planned, links, "link")
+    planned = planned.with_columns(pl.col("mtu").fill_null(pl.when("jack").then(JACK_MTU).otherwise(_JUMBO)))
+    moves = [(*plug, *port) for plug, port in hall.plugs.items()]
+    moved = pl.DataFrame(moves, dict.fromkeys((*_PLUG, "to_device", "to_port"), pl.String), orient="row")
+    kinds = dict.fromkeys(("up", "module", "fec"), pl.Boolean()) | dict.fromkeys(("speed_gbps", "mtu"), pl.Int64())
+    changes = [(*plug, *map(state.get, kinds)) for plug, state in hall.told.items()]
+    schema = dict.fromkeys(_PLUG, pl.String()) | {f"told_{name}": kind for name, kind in kinds.items()}
+    plugged = look_up(look_up(planned, moved, _PLUG), pl.DataFrame(changes, pl.Schema(schema), orient="row"), _PLUG)
+    plugged = plugged.select(
+        *_PLUG,
+        "jack",
+        "infiniband",
+        *(pl.coalesce(f"told_{name}", name if name in planned.columns else True).alias(name) for name in kinds),
+        device=pl.coalesce("to_device", "device").replace(hall.trays),
+        port=pl.coalesce("to_port", "port"),
+    )
+    left = planned.join(moved, on=_PLUG, how="semi", maintain_order="left").join(
+        plugged, on=END, how="anti", maintain_order="left"
+    )
+    empty = left.drop(_PLUG).with_columns(up=False, module=True, fec=True)
+    ports = pl.concat([plugged, empty], how="diagonal")
+    gone = pl.col("device").is_in(list(hall.absent))
+    ports = ports.with_columns(up=pl.col("up") & ~pl.col("link").is_in(ports.filter(gone)["link"].implode()))
+    return _with_addresses(hall, ports.filter(~gone).with_columns(pl.col("up").fill_null(False)))
+
+
+def _with_addresses(hall: Hall, ports: pl.DataFrame) -> pl.DataFrame:
+    """`system` is how the device is read, if at all. `own` ports are its operating system's, and no controller's."""
+    design, role, os = hall.design, pl.col("role"), pl.col("os")
+    system = (
+        pl.when(role.is_in(("node", "support")))
+        .then(pl.lit("host"))
+        .when((role == "nvlink-switch") | (os == "nvos"))
+        .then(pl.lit("nvos"))
+        .when(role.is_in(ALL_SWITCH_ROLES), ~os.is_in(INFINIBAND_SYSTEMS).fill_null(False))
+        .then(os.fill_null("cumulus"))
+    )
+    ports = look_up(
+        ports, design.devices.select("device", system=system, switch=role.is_in(ALL_SWITCH_ROLES)), "device"
+    )
+    numbers = (design.devices.height, ports.height)
+    chassis, macs = (
+        [(first << 40 | n).to_bytes(6).hex(":") for n in range(last)]
+        for first, last in zip((6, 2), numbers, strict=True)
+    )
+    ports = look_up(ports, design.devices.select("device", chassis=pl.Series(chassis, dtype=pl.String)), "device")
+    ports = look_up(ports, design.inventory.select(*END, "mac").drop_nulls().unique(END, keep="first"), END)
+    ports = ports.with_columns(pl.col("mac").fill_null(pl.Series(macs, dtype=pl.String)))
+    lan = design.platform.host_lan_ports if design.spec.platform else []
+    own = (
+        pl.when(system="host")
+        .then(~pl.col("jack") | pl.col("port").is_in(lan))
+        .when(system="nvos")
+        .then(pl.col("jack") & pl.col("port").str.starts_with("eth"))
+        .otherwise(pl.col("system").is_not_null())
+    )
+    guid = pl.when("infiniband").then("0x0200" + pl.col("mac").str.replace_all(":", ""))
+    return ports.with_columns(own=own, guid=guid, silent=pl.col("device").is_in(list(hall.silent)))
+
+
+def _with_neighbours(ports: pl.DataFrame) -> pl.DataFrame:
+    """Others' equipment speaks LLDP under its planned name. Controllers are known only by their addresses."""
+    speaks = (
+        pl.when(pl.col("system").is_null())
+        .then(~pl.col("jack"))
+        .otherwise(pl.col("own") & (pl.col("system") != "nvos"))
+    )
+    heard = speaks & pl.col("up") & ~pl.col("infiniband") & ~pl.col("silent")
+    far = ports.drop_nulls("link").select(
+        "link",
+        side=pl.col("side").replace({"a": "b", "b": "a"}),
+        peer=pl.when(heard).then("device"),
+        peer_port="port",
+        peer_chassis="chassis",
+        learned=pl.when("jack", "up", pl.col("side") == "a").then("mac"),
+    )
+    return look_up(ports, far, _PLUG)
+
+
+def _discovery(hall: Hall, ports: pl.DataFrame) -> str:
+    """As `ibnetdiscover -p`. It does not find an adapter whose link is down."""
+    if ports.is_empty():
+        return ""
+    ports = look_up(look_up(ports, hall.names.switches, "device"), hall.names.numbers, ["model", "os", "port"])
+    switch = pl.col("switch")
+    unnamed = pl.lit("ConnectX Mellanox Technologies")
+    ports = ports.with_columns(
+        guid=pl.when(switch).then("0x0200" + pl.col("chassis").str.replace_all(":", "")).otherwise("guid"),
+        description=pl.when(switch)
+        .then(pl.format("MF0;{}:{}/U1", "device", "model"))
+        .when("silent")
+        .then(unnamed)
+        .otherwise(pl.format("{} {}", *END)),
+    )
+    # Beyond the unicast LIDs of one subnet they start again.
+    lid = (pl.col("guid").rank("dense") - 1) % 49_151 + 1
+    kind = pl.when(switch).then(pl.lit("SW")).otherwise(pl.lit("CA"))
+    number = pl.col("port_number").fill_null(1).cast(pl.String).str.pad_start(2)
+    ports = ports.with_columns(end=pl.format("{} {} {} {}", kind, lid.cast(pl.String).str.pad_start(5), number, "guid"))
+    far = ports.drop_nulls("link").select(
+        "link", side=pl.col("side").replace({"a": "b", "b": "a"}), far="end", far_description="description"
+    )
+    rate = pl.col("speed_gbps").replace_strict({int(4 * gbps): name for name, gbps in LANE_GBPS.items()}, default="???")
+    line = (
+        pl.when("up")
+        .then(pl.format("{} 4x {} - {} ( '{}' - '{}' )\n", "end", rate, "far", "description", "far_description"))
+        .otherwise(pl.format("{} 4x ???" + " " * 36 + "'{}'\n", "end", "description"))
+    )
+    return str(look_up(ports.filter(switch | pl.col("up")), far, _PLUG).select(line.str.join("")).item())

@@ -1,0 +1,68 @@
+"""nccl-tests across NVLink domains, and beside a second job and busy storage."""
+
+from collections.abc import Iterator
+
+from railwright.checks import fio
+from railwright.checks.job_zones import zones
+from railwright.checks.nccl import scales
+from railwright.checks.nccl.layout import layout_of
+from railwright.checks.nccl.runs import Run
+from railwright.lab.synthetic.nccl_runs import Harm, Writer
+from railwright.lab.synthetic.scene import Output, Scene
+from railwright.lab.synthetic.storage import busy
+
+FAULTS = {
+    "nccl-slow-rack": "Collectives that leave one NVLink domain reach half their rate.",
+    "nccl-slow-rail": "So do those that use one rail.",
+    "nccl-slow-plane": "So do those that use one plane.",
+    "nccl-slow-when-busy": "So do the two jobs beside busy storage.",
+    "nccl-no-gpudirect": "One node sends through host memory.",
+    "nccl-retries-exceeded": "Collectives that cross to one node fail.",
+}
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    layout, planted = layout_of(scene.site), list[tuple[str, str]]()
+    candidates = {
+        "nccl-slow-rack": list(dict.fromkeys(map(layout.place_of, layout.nodes))),
+        "nccl-slow-rail": [f"rail{rail}" for rail in layout.rails],
+        "nccl-slow-plane": [f"plane{plane}" for plane in layout.planes],
+        "nccl-slow-when-busy": ["both-jobs"],
+    }
+    for fault, where in scene.wanted(*FAULTS):
+        possible = len(layout.nodes) > 1 and not layout.problem
+        planted.append((fault, at := scene.choose(fault, where, candidates.get(fault, layout.nodes) * possible)))
+        scene.plant(fault, [at], f"at {at}")
+    if layout.problem:
+        return
+    addresses = scene.site.design.addresses.filter(shared=False).unique("device", keep="first")
+    address_of, combined = dict(addresses.select("device", "address").rows()), False
+
+    def harm(run: Run) -> Harm:
+        found = Harm()
+        used = {
+            *run.nodes,
+            *map(layout.place_of, run.nodes),
+            *(f"rail{rail}" for rail in run.rails or layout.rails),
+            *(f"plane{plane}" for plane in run.planes or layout.planes),
+            *["both-jobs"] * combined,
+        }
+        for fault, at in (one for one in planted if one[1] in used):
+            found.left = 0.5
+            if fault == "nccl-no-gpudirect":
+                found.copying = at
+            elif fault == "nccl-retries-exceeded":
+                found.unreachable = at, address_of.get(at, at).partition("/")[0]
+        return found
+
+    writer = Writer(scene, layout, 0, harm)
+    for zone in zones(scene.site.design):
+        rounds, combined = scales.across(layout, zone.nodes), False
+        for one in rounds:
+            yield from writer.at_once([one])
+        if rounds:
+            combined, began = True, writer.now
+            yield from writer.at_once(scales.combined(layout, zone.nodes))
+            if fio.has_storage(scene.site):
+                yield from busy(scene, zone.nodes, began)
+                writer.now = max(writer.now, began + fio.BUSY_SECONDS + 60)

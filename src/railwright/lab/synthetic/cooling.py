@@ -1,0 +1,168 @@
+"""Redfish answers of trays, CDUs and power shelves, in a hall under a steady load."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from railwright.checks.cooling.coolant import dew_point_c
+from railwright.checks.cooling.plant import Plant
+from railwright.checks.cooling.slots import planned_indexes
+from railwright.core.errors import refuse
+from railwright.evidence.cooling import CDUS, CHASSIS, DETECTORS, DOORS
+from railwright.lab.synthetic.scene import Output, Scene, of_device
+
+FAULTS = {
+    "coolant-leak": "A tray's cold plate is wet. WHERE is the tray.",
+    "condensation": "A CDU's coolant is below the dew point. WHERE is the CDU, as for the next five.",
+    "warm-coolant": "A CDU's coolant is warmer than planned.",
+    "low-coolant-flow": "A CDU gives 60% of the flow that its racks need.",
+    "low-coolant-pressure": "A CDU's loop has lost its pressure.",
+    "low-coolant-level": "A CDU's reservoir is nearly empty.",
+    "failed-pump": "One of a CDU's pumps has failed.",
+    "trapped-air": "A tray was swapped, and its whole rack cools ever worse. WHERE is the rack. Takes 3 readings.",
+    "failed-power-supply": "A supply in a power shelf gives nothing. WHERE is the shelf, as for the next.",
+    "lost-power-feed": "No power reaches a shelf.",
+    "wrong-cartridge-slot": "A tray's cartridge says that it is one slot off. WHERE is the tray.",
+}
+Resource = dict[str, Any]
+Answers = Iterator[tuple[str, list[Resource]]]
+_RACK_L_PER_MIN, _GPU_W, _C_PER_W, _SUPPLIES = 80, 1000, 0.035, 6
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    plant = Plant(scene.site)
+    hall = _Hall(scene, plant)
+    writers: dict[str, Callable[[str, int], Answers]] = {
+        "cdu": hall.cdu,
+        "rear-door": hall.door,
+        "power-shelf": hall.shelf,
+    }
+    if plant.liquid:
+        writers |= {"node": hall.tray, "nvlink-switch": hall.detectors}
+    for reading in range(len(scene.times)):
+        for device in plant.named(*writers):
+            for name, resources in writers[plant.role[device]](device, reading):
+                text = "".join(json.dumps(resource) + "\n" for resource in resources)
+                yield of_device(reading, device, f"redfish-{name}.json", text)
+
+
+def _resource(kind: str, path: str, health: str = "OK", **more: object) -> Resource:
+    name, status = path.rpartition("/")[2], {"State": "Enabled", "Health": health}
+    return {"@odata.id": path, "@odata.type": f"#{kind}.v1_0_0.{kind}", "Id": name, "Status": status} | more
+
+
+def _sensor(chassis: str, name: str, value: float, unit: str, **more: object) -> Resource:
+    path = f"{CHASSIS}/{chassis}/Sensors/{name}"
+    return _resource("Sensor", path, "OK", Reading=round(value, 2), ReadingUnits=unit, **more)
+
+
+def _readings(**values: float) -> dict[str, Any]:
+    return {key: {"Reading": round(value, 1)} for key, value in values.items()}
+
+
+class _Hall:
+    def __init__(self, scene: Scene, plant: Plant) -> None:
+        self.plant, self.random, self.last = plant, scene.random("cooling"), len(scene.times) - 1
+        self.indexes, self.faults = planned_indexes(plant), set[tuple[str, str]]()
+        self.cdu_of = {node: cdu for cdu, nodes in plant.cooled_by.items() for node in nodes}
+        places = {
+            "coolant-leak": plant.named("node") if plant.liquid else [],
+            "trapped-air": [rack for cdu in plant.cooled_by for rack in plant.racks_of(cdu)],
+            "wrong-cartridge-slot": list(self.indexes),
+        } | dict.fromkeys(("failed-power-supply", "lost-power-feed"), plant.named("power-shelf"))
+        for fault, where in scene.wanted(*FAULTS):
+            if fault == "trapped-air" and self.last < 2:
+                raise refuse("--fault", "Trapped air shows only over three readings or more.", "Add `--readings 3`.")
+            place = scene.choose(fault, where, places.get(fault, plant.named("cdu")))
+            self.faults.add((fault, place))
+            scene.plant(fault, [place], f"at {place}")
+
+    def has(self, fault: str, place: str | None) -> bool:
+        return (fault, place) in self.faults
+
+    def supply_c(self, cdu: str | None) -> float:
+        planned = float(self.plant.design.spec.cooling.supply)
+        if self.has("condensation", cdu):
+            return min(planned, 15)
+        return planned + (float(self.plant.limits.supply_margin) + 5) * self.has("warm-coolant", cdu)
+
+    def air(self, unit: str, device: str) -> list[Resource]:
+        """Dry enough for the planned coolant, unless it is to condense."""
+        limit = float(self.plant.design.spec.cooling.supply - self.plant.limits.dew_point_margin)
+        dry = next((percent for percent in (40, 20, 10, 5) if dew_point_c(25, percent) < limit), 1)
+        damp = any(
+            device == cdu or self.plant.rack[device] in self.plant.racks_of(cdu)
+            for fault, cdu in self.faults
+            if fault == "condensation"
+        )
+        air = _readings(TemperatureCelsius=25, HumidityPercent=60 if damp else dry)
+        return [_resource("EnvironmentMetrics", f"{unit}/EnvironmentMetrics", **air)]
+
+    def detectors(self, device: str, _: int) -> Answers:
+        path = f"{CHASSIS}/Chassis_0/{DETECTORS}"
+        states = {"ColdPlate": "Critical" if self.has("coolant-leak", device) else "OK", "Manifold": "OK"}
+        found = [
+            _resource("LeakDetector", f"{path}/Chassis_0_LeakDetector_0_{name}", state, DetectorState=state)
+            for name, state in states.items()
+        ]
+        members = [{"@odata.id": one["@odata.id"]} for one in found]
+        kind = "#LeakDetectorCollection.LeakDetectorCollection"
+        yield "leak-lists", [{"@odata.id": path, "@odata.type": kind, "Members": members}]
+        yield "leak-detectors", found
+
+    def tray(self, node: str, reading: int) -> Answers:
+        yield from self.detectors(node, reading)
+        rack, volts = self.plant.rack[node], 0.9 if self.has("coolant-leak", node) else 1.73
+        airy = self.has("trapped-air", rack)
+        swapped = airy and reading > 0 and node == self.plant.nodes_of[rack or ""][-1]
+        chassis = [_resource("Chassis", f"{CHASSIS}/Chassis_0", SerialNumber=f"SYNTHETIC-{node}-{int(swapped)}")]
+        if (index := self.indexes.get(node)) is not None:
+            index += self.has("wrong-cartridge-slot", node) * (-1 if index else 1)
+            oem = {"Nvidia": {"ChassisPhysicalSlotNumber": index + 1, "ComputeTrayIndex": index}}
+            chassis.append(_resource("Chassis", f"{CHASSIS}/CBC_0", Oem=oem))
+        yield "chassis", chassis
+        limits = _readings(LowerCritical=1.6)
+        sensors = [_sensor("Chassis_0", "Chassis_0_LeakDetector_0_ColdPlate", volts, "V", Thresholds=limits)]
+        worse = 1 + (self.plant.limits.decline / 50 * reading / self.last if airy else 0)
+        for gpu in (f"HGX_GPU_{n}" for n in range(self.plant.design.platform.gpus_per_node)):
+            watts = _GPU_W * self.random.uniform(0.95, 1.05)
+            celsius = self.supply_c(self.cdu_of.get(node)) + watts * _C_PER_W * worse
+            sensors += [_sensor(gpu, f"{gpu}_TEMP_0", celsius, "Cel"), _sensor(gpu, f"{gpu}_Power_0", watts, "W")]
+        yield "sensors", sensors
+
+    def cdu(self, cdu: str, _: int) -> Answers:
+        unit, supply, limits = f"{CDUS}/1", self.supply_c(cdu), self.plant.limits
+        needed = self.plant.needed_l_per_min(cdu) or _RACK_L_PER_MIN * max(len(self.plant.racks_of(cdu)), 1)
+        pump, level = ("Critical" if self.has(fault, cdu) else "OK" for fault in ("failed-pump", "low-coolant-level"))
+        kpa = limits.min_pressure + limits.max_pressure * (not self.has("low-coolant-pressure", cdu))
+        coolant = _readings(
+            FlowLitersPerMinute=needed * (0.6 if self.has("low-coolant-flow", cdu) else 1.03),
+            SupplyTemperatureCelsius=supply,
+            ReturnTemperatureCelsius=supply + 15,
+            SupplyPressurekPa=float(kpa) / 2,
+        ) | {"FlowControlLitersPerMinute": {"SetPoint": needed, "ControlMode": "Automatic"}}
+        yield "cdu", [_resource("CoolingUnit", unit, "OK" if pump == level == "OK" else "Warning", EquipmentType="CDU")]
+        yield "cdu-secondary", [_resource("CoolantConnector", f"{unit}/SecondaryCoolantConnectors/1", "OK", **coolant)]
+        yield "cdu-air", self.air(unit, cdu)
+        groups = [{"Detectors": [{"DeviceName": "Drip tray", "DetectorState": "OK"}]}]
+        yield "cdu-leaks", [_resource("LeakDetection", f"{unit}/LeakDetection", LeakDetectorGroups=groups)]
+        yield "cdu-pumps", [_resource("Pump", f"{unit}/Pumps/{n}", health) for n, health in ((1, "OK"), (2, pump))]
+        yield "cdu-reservoirs", [_resource("Reservoir", f"{unit}/Reservoirs/1", level, FluidLevelStatus=level)]
+
+    def door(self, door: str, _: int) -> Answers:
+        yield "door", [_resource("CoolingUnit", f"{DOORS}/1", EquipmentType="HeatExchanger")]
+        yield "door-air", self.air(f"{DOORS}/1", door)
+
+    def shelf(self, shelf: str, _: int) -> Answers:
+        yield "chassis", [_resource("Chassis", f"{CHASSIS}/PowerShelf_0", SerialNumber=f"SYNTHETIC-{shelf}")]
+        fed, sensors, total = not self.has("lost-power-feed", shelf), [], 0.0
+        for n in range(1, _SUPPLIES + 1):
+            stopped = not fed or (n == 1 and self.has("failed-power-supply", shelf))
+            # Of 5.5 kW, at half of the load that is allowed.
+            watts = 0 if stopped else 27.5 * self.plant.limits.shelf_load * self.random.uniform(0.97, 1.03)
+            total += watts
+            sensors += [
+                _sensor("PowerShelf_0", f"ps{n}_input_voltage", 240 * fed, "V"),
+                _sensor("PowerShelf_0", f"ps{n}_output_power", watts, "W"),
+            ]
+        yield "sensors", [*sensors, _sensor("PowerShelf_0", "total_power_out", total, "W")]

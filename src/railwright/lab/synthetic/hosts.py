@@ -1,0 +1,248 @@
+"""Made-up output of hosts, and the switches' versions. The versions are plausible, and no recommendation."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+from uuid import NAMESPACE_OID, uuid5
+
+from railwright.intent import roce
+from railwright.lab.synthetic import smi
+from railwright.lab.synthetic.scene import Output, Scene, of_device
+from railwright.nos.linux import host_files
+
+FAULTS = {
+    "gpu-missing": "A node's last GPU has fallen off the bus",
+    "gpu-nic-crossed": "The NICs of a node's first and last GPUs have each other's names",
+    "nccl-view": "NCCL's topology has those two NICs crossed, and the hardware has not",
+    "pcie-narrow": "The NIC of a node's first GPU has half its PCIe lanes",
+    "roce-unmarked": "A node has not set its RoCE markings",
+    "firmware-drift": "A node's NICs have older firmware",
+    "clock-unsynchronised": "A node's clock follows no server, and shows an offset of 0",
+    "clock-offset": "A node's clock is 250 ms slow",
+}
+_NVUE = "                 operational\n---------------  -----------\nimage            {1}\nproduct-release  {0}\n"
+_OF_A_NODE = "libnccl2\t2.28.3-1+cuda13.0\nslurm 25.05.3\n"
+_MANAGER = json.dumps(
+    {"@odata.id": "/redfish/v1/Managers/BMC_0", "Id": "BMC_0", "ManagerType": "BMC", "FirmwareVersion": "25.06.2"}
+)
+_GPU = "3D controller: NVIDIA Corporation Device 2941"
+_NIC = "Ethernet controller: Mellanox Technologies ConnectX"
+_DATA_DIRECT = "DMA controller: Mellanox Technologies Device 2100"
+_SWITCHES = {
+    "nvos": _NVUE.format("25.02.2342", "nvos-25.02.2342"),
+    "eos": "Arista Networks EOS\nSoftware image version: 4.34.2F\nArchitecture: x86_64\n",
+    "nxos": "Cisco Nexus Operating System (NX-OS) Software\nSoftware\n  NXOS: version 10.5(3)\n",
+    "sonic": "SONiC Software Version: SONiC.202511.1\nSONiC OS Version: 13\n",
+    "mlnx-os": "Product name:      MLNX-OS\nProduct release:   3.12.2002\n",
+    "frr": "FRRouting 10.3 (switch) on Linux(6.1.0).\n",
+}
+
+
+@dataclass(frozen=True)
+class _Port:
+    name: str
+    rdma: str
+    gpu: int | None
+    """That it is at; none for a DPU's."""
+    pci: str
+    roce: bool
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    site, design = scene.site, scene.site.design
+    gpus = dict(design.gpus.group_by("device", maintain_order=True).agg("rail").rows())
+    marked = set(site.intent.links.filter("roce")["link"]) if site.intent else set()
+    ends = site.ends.filter(site.ends["role"].is_in(["node", "support"]), site.ends["fabric"] != "oob")
+    links = defaultdict(list)
+    for device, *end in ends.select("device", "port", "rail", "link").rows():
+        links[device].append(end)
+    planted = defaultdict(set)
+    for fault, where in scene.wanted(*FAULTS):
+        node = scene.choose(fault, where, [n for n in gpus if fault != "roce-unmarked" or marked])
+        scene.plant(fault, [node], f"{node}: {FAULTS[fault]}")
+        planted[node].add(fault)
+    confs = (
+        {host.name: host_files(host).get("nccl.conf") for host in site.intent.hosts(list(gpus)[:1])}
+        if site.intent
+        else {}
+    )
+    conf, cumulus = next(iter(confs.values()), None), design.spec.software.cumulus
+    members, clocks = smi.memberships(scene), scene.random("clocks")
+    systems = _SWITCHES | {"cumulus": _NVUE.format(f"{cumulus}.0", f"Cumulus Linux {cumulus}.0")}
+    for device, role, system in design.devices.select("device", "role", "os").rows():
+        texts: dict[tuple[str, str | None], str] = {}
+        if role in ("node", "support"):
+            rails, faults = gpus.get(device, []), planted[device]
+            ports = _ports(links[device], rails, marked, "gpu-nic-crossed" in faults)
+            texts = _of_host(scene, ports, faults, role)
+            if role == "node":
+                texts |= {("nccl.conf", None): conf} if conf else {}
+                texts |= _of_gpus(scene, device, len(rails), ports, faults)
+                if rails:
+                    present = range(len(rails) - ("gpu-missing" in faults))
+                    texts["nvidia-smi-q.txt", None] = smi.query(device, present, members[device])
+        elif text := systems.get("nvos" if role == "nvlink-switch" else system):
+            texts = {("version.txt", None): text}
+        if role in ("node", "nvlink-switch"):
+            texts["redfish-managers.json", None] = _MANAGER
+        for reading in range(len(scene.times)):
+            if role in ("node", "support"):
+                texts["chronyc-tracking.txt", None] = _tracking(planted[device], clocks)
+            yield from (of_device(reading, device, file, text, port) for (file, port), text in texts.items())
+
+
+def _ports(links: list[list[str]], rails: list[object], marked: set[str], crossed: bool) -> list[_Port]:
+    found, taken = [], defaultdict[int | None, int](int)
+    for number, (port, rail, link) in enumerate(links):
+        gpu = rails.index(rail) if rail in rails else None
+        rdma = f"mlx5_{number}" if gpu is None else port.replace("eth_", "roce_")
+        gpu = _crossed(gpu, len(rails)) if crossed else gpu
+        domain, bus = (0x20, 3 + taken[gpu] // 2) if gpu is None else (gpu, 3)
+        found.append(
+            _Port(
+                port,
+                rdma,
+                gpu,
+                f"{domain:04x}:{bus:02x}:00.{taken[gpu] % (8 if gpu is not None else 2)}",
+                link in marked,
+            )
+        )
+        taken[gpu] += 1
+    return found
+
+
+def _crossed(gpu: int | None, gpus: int) -> int | None:
+    return gpu if gpu is None else {0: gpus - 1, gpus - 1: 0}.get(gpu, gpu)
+
+
+def _tracking(faults: set[str], random: Random) -> str:
+    """The output of `chronyc tracking`."""
+    reference, stratum, leap = "C0000201 (192.0.2.1)", 3, "Normal"
+    offset, rms_s = "0.000012000 seconds fast", random.uniform(1e-5, 1e-3)
+    if "clock-unsynchronised" in faults:
+        reference, stratum, leap, offset, rms_s = "00000000 ()", 0, "Not synchronised", "0.000000000 seconds fast", 0
+    elif "clock-offset" in faults:
+        offset = "0.250000000 seconds slow"
+    return (
+        f"Reference ID    : {reference}\nStratum         : {stratum}\nSystem time     : {offset} of NTP time\n"
+        f"RMS offset      : {rms_s:.9f} seconds\nSkew            : {random.uniform(0, 1):.3f} ppm\n"
+        f"Root delay      : {random.uniform(0, 1e-3):.9f} seconds\nLeap status     : {leap}\n"
+    )
+
+
+def _of_host(scene: Scene, ports: list[_Port], faults: set[str], role: str) -> dict[tuple[str, str | None], str]:
+    software = "Linux 6.8.0-1030-nvidia\n" + (_OF_A_NODE if role == "node" else "")
+    texts: dict[tuple[str, str | None], str] = {("software.txt", None): software}
+    if ports:
+        texts["rdma.txt", None] = "".join(f"{port.rdma} port 1 ==> {port.name} (Up)\n" for port in ports)
+    for port in ports:
+        firmware = "32.46.1006" if port.gpu is None else "40.45.1020" if "firmware-drift" in faults else "40.46.1006"
+        if role == "node":
+            texts["ethtool-i.txt", port.name] = (
+                f"driver: mlx5_core\nversion: 25.07-0.9.7\nfirmware-version: {firmware} "
+                f"(MT_0000000000)\nbus-info: {port.pci}\n"
+            )
+        if port.roce:
+            texts["roce.txt", port.name] = _markings(scene, port, "roce-unmarked" not in faults)
+    return texts
+
+
+def _markings(scene: Scene, port: _Port, applied: bool) -> str:
+    qos = scene.site.design.spec.qos
+    marking, paused = roce.marking(qos), qos.lossless_priorities if applied else ()
+    priorities = {dscp: dscp // 8 for dscp in range(63, -1, -1)} | {
+        marking.dscp: marking.priority,
+        marking.cnp_dscp: marking.cnp_priority,
+    }
+    mapping = "".join(
+        f"\tprio:{n} dscp:{''.join(f'{d:02},' for d, own in priorities.items() if own == n)}\n" for n in range(8)
+    )
+    values = {
+        f"device/infiniband/{port.rdma}/tc/1/traffic_class": f"Global tclass={marking.traffic_class}\n" * applied,
+        "ecn/roce_np/cnp_802p_prio": f"{marking.cnp_priority if applied else 6}\n",
+        "ecn/roce_np/cnp_dscp": f"{marking.cnp_dscp if applied else 48}\n",
+    } | {f"ecn/roce_{side}/enable/{marking.priority}": "1\n" for side in ("np", "rp")}
+    return (
+        "DCBX mode: OS controlled\nPriority trust state: "
+        + (f"dscp\ndscp2prio mapping:\n{mapping}" if applied else "pcp\n")
+        + "PFC configuration:\n\tpriority    0   1   2   3   4   5   6   7\n"
+        + f"\tenabled     {'   '.join(str(int(n in paused)) for n in range(8))}\n"
+        + "\n".join(f"==> /sys/class/net/{port.name}/{path} <==\n{text}" for path, text in values.items())
+    )
+
+
+def _lspci_entry(pci: str, words: str, root: int = 0, numa: int = 0, lanes: int = 16, chip: str = "") -> str:
+    downgraded = " (downgraded)" if lanes < 16 else ""
+    product_data = f"\t\t\t[V3] Vendor specific: {chip}\n" if chip else ""
+    return (
+        f"{pci[:4]}:00:0{root}.0/{pci[5:]} {words}\n\tNUMA node: {numa}\n"
+        "\t\tLnkCap:\tPort #0, Speed 32GT/s, Width x16\n"
+        f"\t\tLnkSta:\tSpeed 32GT/s, Width x{lanes}{downgraded}\n{product_data}\n"
+    )
+
+
+def _of_gpus(
+    scene: Scene, device: str, planned: int, ports: list[_Port], faults: set[str]
+) -> dict[tuple[str, str | None], str]:
+    if not planned:
+        return {("lspci.txt", None): "".join(_lspci_entry(port.pci, _NIC) for port in ports)} if ports else {}
+    platform, present = scene.site.design.platform, range(planned - ("gpu-missing" in faults))
+    # A tray's NICs hang off its CPUs, and a server's share a PCIe switch with their GPUs.
+    switched = platform.nvlink_domain == "node"
+
+    def numa(gpu: int | None) -> int:
+        return (gpu or 0) * platform.cpus_per_node // planned
+
+    def path(gpu: int, port: _Port) -> str:
+        return "PXB" if switched and port.gpu == gpu else "NODE" if numa(port.gpu) == numa(gpu) else "SYS"
+
+    heading = [
+        *(f"GPU{n}" for n in present),
+        *(f"NIC{n}" for n in range(len(ports))),
+        "CPU Affinity",
+        "NUMA Affinity",
+        "GPU NUMA ID",
+    ]
+    topo = ["\t" + "\t".join(heading)]
+    for gpu in present:
+        cells = [*(" X " if other == gpu else "NV18" for other in present), *(path(gpu, port) for port in ports)]
+        topo.append(
+            "\t".join([f"GPU{gpu}", *cells, f"{72 * numa(gpu)}-{72 * numa(gpu) + 71}", str(numa(gpu)), "", "N/A"])
+        )
+    topo += ["", "NIC Legend:", "", *(f"  NIC{n}: {port.rdma}" for n, port in enumerate(ports)), ""]
+
+    gpu_root = 0 if switched else 1
+    chips: dict[int | None, str] = {}
+    lspci = [_lspci_entry(smi.pci(gpu), _GPU, gpu_root, numa(gpu)) for gpu in present]
+    for gpu in range(planned) if platform.data_direct else ():
+        chips[gpu] = uuid5(NAMESPACE_OID, f"{device} NIC {gpu}").hex
+        lspci.append(_lspci_entry(f"{gpu:04x}:05:00.0", _DATA_DIRECT, gpu_root, numa(gpu), chip=chips[gpu]))
+    for port in ports:
+        lanes = 8 if "pcie-narrow" in faults and port.gpu == 0 else 16
+        lspci.append(_lspci_entry(port.pci, _NIC, 0, numa(port.gpu), lanes, chips.get(port.gpu, "")))
+    texts: dict[tuple[str, str | None], str] = {
+        ("nvidia-smi-topo.txt", None): "\n".join(topo),
+        ("lspci.txt", None): "".join(lspci),
+    }
+    if "nccl-view" in faults:
+        texts["nccl-topology.xml", None] = _wrong_topology(planned, [numa(gpu) for gpu in range(planned)], ports)
+    return texts
+
+
+def _wrong_topology(gpus: int, numa: list[int], ports: list[_Port]) -> str:
+    cpus = defaultdict[int, str](str)
+    for gpu in range(gpus):
+        nics = "".join(
+            f'<pci busid="{port.pci}" class="0x020000"/>' for port in ports if _crossed(port.gpu, gpus) == gpu
+        )
+        cpus[numa[gpu]] += (
+            f'<pci busid="ffff:ff:{gpu:02x}.0" class="0x060400"><pci busid="{smi.pci(gpu)}" '
+            f'class="0x030200"/>{nics}</pci>\n'
+        )
+    return (
+        '<system version="1">\n'
+        + "".join(f'<cpu numaid="{n}">\n{text}</cpu>\n' for n, text in cpus.items())
+        + "</system>\n"
+    )

@@ -1,0 +1,149 @@
+"""Healthy counters and light for both ends of every fast link. Faults show in the last reading."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from railwright.checks.cabling.names import Names
+from railwright.checks.links import FAST
+from railwright.evidence.folders import folder_name
+from railwright.evidence.links import TELL_BER, TELL_NO_BER
+from railwright.lab.synthetic import counters, link_outputs
+from railwright.lab.synthetic.link_outputs import Port, ibdiagnet
+from railwright.lab.synthetic.scene import Output, Scene, of_cluster, of_device
+from railwright.model.design.tables import SWITCH_ROLES, look_up
+
+c = pl.col
+FAULTS = {
+    "bad-lane": "One lane of a link has a pre-FEC BER of 1e-6, with good light.",
+    "fec-tail": "A link's FEC histogram reaches bin 15.",
+    "uncorrected-codewords": "A link loses codewords. It needs two readings.",
+    "flapping-link": "A link goes down five times. It needs two readings.",
+    "dirty-connector": "One lane of a link receives too little light, and has errors.",
+    "weak-laser": "One lane of a module sends too little light.",
+    "worse-lane": "One lane becomes hundreds of times worse, and stays below the limit. It needs two readings.",
+    "noisy-module": "Every link of a twin-port module has errors.",
+    "damaged-trunk": "Every link of a trunk or breakout cable has errors.",
+    "roce-discards": "A port discards RoCE packets. It needs two readings.",
+    "repaired-link": "A link has a bad lane until it is repaired, just after the last reading but one.",
+}
+_FIRST_WINDOW_S, _REPAIR_S = 3600, 60
+_WITHOUT_LANES = ("mlnx-os", "sonic", "eos")
+"""These give one BER for a port, in which one lane's growth may be lost."""
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    known = c("os").is_in([*TELL_BER, *TELL_NO_BER])
+    system = pl.when(known).then("os").when(c("role").is_in(SWITCH_ROLES)).then(pl.lit("cumulus"))
+    ends = scene.site.ends.with_columns(system=pl.when(c("role").is_in(TELL_BER)).then("role").otherwise(system))
+    ends = ends.filter(c("system").is_in([*TELL_BER, "mlnx-os"]), FAST)
+    names = Names(scene.site)
+    ends = look_up(look_up(ends, names.switches.drop("os"), "device"), names.numbers, ["model", "os", "port"])
+    ends = ends.remove(pl.any_horizontal(c("device", "peer").is_in(list(scene.absent))))
+    design, random = scene.site.design, scene.random("links")
+    optical = design.links.join(design.cables.filter(c("medium").is_in(["mmf", "smf", "aoc"])), "cable", "semi")
+    ends = ends.with_columns(optical=c("link").is_in(optical["link"].implode()))
+    faults, loads = _planted(scene, ends), counters.loads(scene)
+    roce = not scene.site.infiniband
+    for (device, writer), rows in ends.rows_by_key(["device", "system"], named=True).items():
+        ports = [
+            Port(
+                row["port"],
+                row["speed_gbps"] or 400,
+                f"SYN{random.getrandbits(36):09X}" if row["optical"] else None,
+                design.spec.qos.priority if roce and row["fabric"] == "compute" else None,
+                [10 ** random.uniform(-11, -10.4) for _ in range(4)],
+                [round(random.uniform(0, 2), 2) for _ in range(4)],
+                load=loads[row["link"]],
+            )
+            for row in rows
+        ]
+        for reading, time in enumerate(scene.times):
+            seconds = (time - scene.times[reading - 1]).total_seconds() if reading else _FIRST_WINDOW_S
+            last = reading == len(scene.times) - 1
+            ports = [_later(port, faults.get((device, port.name)), seconds, last) for port in ports]
+            if writer == "mlnx-os":
+                numbered = {
+                    row["port_number"]: port for row, port in zip(rows, ports, strict=True) if row["port_number"]
+                }
+                yield of_cluster(reading, "ibdiagnet", f"{folder_name(device)}.txt", ibdiagnet(device, numbered))
+                continue
+            for folder, file, text in link_outputs.WRITERS[writer](ports):
+                yield of_device(reading, device, file, text, folder)
+
+
+def _later(port: Port, fault: str | None, seconds: float, last: bool) -> Port:
+    bers, more = list(port.healthy_ber), dict[str, Any]()
+    port = replace(port, uptime_s=port.uptime_s + seconds)
+    if fault == "repaired-link" and last:
+        port = replace(port, seconds=0, errors=(0,) * 4, bins=(0,) * 16, changes=port.changes + 2 * bool(port.seconds))
+        seconds, fault = seconds - _REPAIR_S, None
+    elif fault != "repaired-link" and not last:
+        fault = None
+    if fault in ("bad-lane", "repaired-link", "dirty-connector", "damaged-trunk"):
+        bers[2] = 1e-6
+    elif fault == "noisy-module":
+        bers = [5e-7] * 4
+    elif fault == "worse-lane":
+        bers[2] = 9e-9
+    bits = port.speed_gbps * 1.0625e9 * seconds
+    errors = [round(ber * bits / 4) for ber in bers]
+    # Real errors come in bursts: each bin holds a few thousandths of the one before.
+    bins = [round(bits / 5440), *(int(sum(errors) * 0.002**k) for k in range(15))]
+    if fault == "fec-tail":
+        bins[2:] = [count + 2 ** (16 - k) for k, count in enumerate(bins[2:], 2)]
+    elif fault == "uncorrected-codewords":
+        more = {"uncorrected": 40}
+    elif fault == "flapping-link":
+        more = {"downs": 5, "changes": port.changes + 10}
+    elif fault == "roce-discards":
+        more = {"discards": 12_000, "retries": 9000}
+    elif fault == "dirty-connector":
+        more = {"rx_dbm": [-11.5 if lane == 2 else dbm for lane, dbm in enumerate(port.rx_dbm)]}
+    elif fault == "weak-laser":
+        more = {"tx_dbm": (1.5, 1.5, -9.0, 1.5)}
+    return replace(
+        port,
+        seconds=port.seconds + seconds,
+        errors=tuple(map(sum, zip(port.errors, errors, strict=True))),
+        bins=tuple(map(sum, zip(port.bins, bins, strict=True))),
+        last_bers=bers,
+        **more,
+    )
+
+
+def _planted(scene: Scene, ends: pl.DataFrame) -> dict[tuple[str, str], str]:
+    """The fault at each port. WHERE is a link; a fault of a shared part takes in all of that part's links."""
+    found: dict[tuple[str, str], str] = {}
+    for fault, where in scene.wanted(*FAULTS):
+        rows = ends.filter(fabric="compute") if where is None and fault != "damaged-trunk" else ends
+        rows = rows.with_columns(part="link")
+        if fault in ("dirty-connector", "weak-laser", "noisy-module"):
+            rows = rows.filter("optical")
+        if fault == "fec-tail":
+            rows = rows.filter(~c("system").is_in(["nxos", "mlnx-os"]))  # Neither gives a histogram.
+        elif fault == "repaired-link":  # Without a clock, it takes two more readings to clear a failure.
+            rows = rows.filter(~c("system").is_in([*_WITHOUT_LANES, "nxos"]))
+        elif fault == "worse-lane" and where is None:
+            rows = rows.filter(~c("system").is_in(_WITHOUT_LANES))
+        elif fault == "roce-discards":
+            rows = rows.filter(c("system").is_in(["node", "cumulus"]), not scene.site.infiniband, fabric="compute")
+        elif fault == "noisy-module":
+            rows = rows.with_columns(part=pl.format("{} {}", "device", "cage")).drop_nulls("part")
+        elif fault == "damaged-trunk":
+            paths = scene.site.design.paths.select("link", part="cable")
+            rows = (
+                rows.unique("link", keep="first", maintain_order=True)
+                .drop("part")
+                .join(paths, "link", maintain_order="left")
+            )
+        if fault in ("noisy-module", "damaged-trunk"):
+            rows = rows.filter(pl.len().over("part") > 1)
+        link = scene.choose(fault, where, rows["link"].unique(maintain_order=True).to_list())
+        rows = rows.filter(part=rows.filter(link=link)["part"][-1 if fault == "noisy-module" else 0])
+        rows = rows.unique("link", keep="first", maintain_order=True)
+        found |= dict.fromkeys(rows.select("device", "port").rows(), fault)
+        scene.plant(fault, rows["link"].to_list(), f"at {rows['device'][0]}:{rows['port'][0]}")
+    return found

@@ -1,0 +1,219 @@
+"""What is plugged in where, once the installers have made their mistakes."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from railwright.checks.cabling.names import Names
+from railwright.intent.ports import JACK_MTU
+from railwright.lab.synthetic.scene import Scene
+from railwright.model.design.tables import ON_A_JACK, look_up
+
+Link = dict[str, Any]
+INFINIBAND_SYSTEMS = ("nvos", "mlnx-os")
+
+
+class Hall:
+    """The design's links, and how the hall differs from them. A plug is a link's id and its side, `a` or `b`."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.design, self.names = scene, scene.site.design, Names(scene.site)
+        self.plugs: dict[tuple[str, str], tuple[str, str]] = {}
+        """The device and port that each misplaced plug is in."""
+        self.trays: dict[str, str] = {}
+        """For a node's slot, the node that is in it."""
+        self.told: dict[tuple[str, str], dict[str, object]] = {}
+        """By plug: what its port says otherwise than planned."""
+        self.absent, self.silent, self._used = scene.absent, set[str](), set[str]()
+        # Whole racks first, so that single cables can keep clear of them.
+        for fault, (_, make) in MISTAKES.items():
+            for _, where in scene.wanted(fault):
+                make(self, fault, where)
+
+    @cached_property
+    def infiniband(self) -> pl.Expr:
+        """Of a link."""
+        switches = self.names.switches.filter(pl.col("os").is_in(INFINIBAND_SYSTEMS))["device"]
+        return pl.col("b_device").is_in(switches.implode())
+
+    def _free(self) -> pl.DataFrame:
+        gone = pl.any_horizontal(pl.col("a_device", "b_device").is_in(list(self.absent)))
+        return self.design.links.filter(~pl.col("link").is_in(list(self._used)), ~gone)
+
+    def _link(self, fault: str, where: str | None, links: pl.DataFrame) -> Link:
+        """Unless the user names one: a node's link to a fabric, and one of a node without a fault if there is any."""
+        touched = [*self.trays, *self.silent]
+        for wish in (
+            ()
+            if where
+            else (pl.col("kind") == "node", ~pl.col("kind").is_in(ON_A_JACK), ~pl.col("a_device").is_in(touched))
+        ):
+            links = kept if (kept := links.filter(wish)).height else links
+        return links.row(
+            by_predicate=pl.col("link") == self.scene.choose(fault, where, links["link"].to_list()), named=True
+        )
+
+    def _plant(self, fault: str, links: Sequence[Link], words: str) -> None:
+        self._used.update(link["link"] for link in links)
+        self.scene.plant(fault, [link["link"] for link in links], words)
+
+    def _swap(self, one: Link, other: Link, side: str) -> None:
+        for plug, port in ((one, other), (other, one)):
+            self.plugs[plug["link"], side] = port[f"{side}_device"], port[f"{side}_port"]
+
+    def _racks(self, least: int) -> pl.DataFrame:
+        """The nodes that are in their slots, in racks that have enough of them."""
+        nodes = self.design.nodes.drop_nulls("rack").filter(~pl.col("device").is_in([*self.trays, *self.absent]))
+        return nodes.filter(pl.len().over("rack") >= least).sort("rack", "ru", maintain_order=True)
+
+    def missing_rack(self, fault: str, where: str | None) -> None:
+        rack = self.scene.choose(fault, where, self._racks(1)["rack"].unique(maintain_order=True).to_list())
+        self.absent.update(self.design.devices.filter(rack=rack)["device"])
+        self.scene.plant(fault, [rack], f"Rack {rack} is not installed yet.")
+
+    def disordered_rack(self, fault: str, where: str | None) -> None:
+        racks = self._racks(3)
+        rack = self.scene.choose(fault, where, racks["rack"].unique(maintain_order=True).to_list())
+        nodes, upside_down = racks.filter(rack=rack)["device"].to_list(), fault == "reversed-rack"
+        self.trays |= zip(nodes, nodes[::-1] if upside_down else [*nodes[1:], nodes[0]], strict=True)
+        how = "from the wrong end" if upside_down else "one node too high, with the last cables in the first node"
+        self.scene.plant(fault, [rack, *nodes], f"Rack {rack} is cabled {how}.")
+
+    def wrong_slot(self, fault: str, where: str | None) -> None:
+        nodes = self._racks(2)
+        one = self.scene.choose(fault, where, nodes["device"].to_list())
+        others = nodes.filter(pl.col("device") != one, rack=nodes.filter(device=one)["rack"].item())["device"]
+        other = self.scene.random(f"{fault} {one}").choice(others.to_list())
+        self.trays |= {one: other, other: one}
+        self.scene.plant(fault, [one, other], f"{one} and {other} are in each other's slots.")
+
+    def _node(self, fault: str, where: str | None, nodes: pl.Series) -> str:
+        clean = nodes.filter(~nodes.is_in(list(self.trays)))
+        if where or not clean.is_empty():
+            return self.scene.choose(fault, where, (nodes if where else clean).to_list())
+        # All are out of their slots, so this fault comes on top of another.
+        return self.scene.choose(fault, self.scene.random(fault).choice(nodes.to_list() or [None]), nodes.to_list())
+
+    def silent_host(self, fault: str, where: str | None) -> None:
+        nodes = self.design.nodes["device"]
+        # Its silence would hide a fault in its cables.
+        miscabled = self.design.links.filter(pl.col("link").is_in(list(self._used)))["a_device"] if not where else ()
+        node = self._node(fault, where, nodes.filter(~nodes.is_in([*self.absent, *self.silent, *miscabled])))
+        self.silent.add(node)
+        self.scene.plant(fault, [node], f"{node} runs no LLDP, and was not read.")
+
+    def exchanged(self, fault: str, where: str | None) -> None:
+        what, within = ("plane", "rail") if fault == "exchanged-planes" else ("rail", "plane")
+        links = self._free().filter(fabric="compute", kind="node").drop_nulls(what)
+        links = links.filter(pl.col(what).n_unique().over("a_device", within) > 1)
+        node = self._node(fault, where, links["a_device"].unique(maintain_order=True))
+        own = links.filter(a_device=node)
+        first, second = sorted(self.scene.random(f"{fault} {node}").sample(sorted(set(own[what])), 2))
+        ones, others = (own.filter(pl.col(what) == value).rows(named=True) for value in (first, second))
+        pairs = list(zip(ones, others, strict=False))
+        for one, other in pairs:
+            self._swap(one, other, "a")
+        words = f"{what.capitalize()}s {first} and {second} are exchanged at {node}."
+        self._plant(fault, [link for pair in pairs for link in pair], words)
+
+    def swapped(self, fault: str, where: str | None) -> None:
+        legs = fault == "crossed-legs"
+        group, apart = (["b_device", "b_cage"], "link") if legs else (["b_device"], "b_cage")
+        group += ["kind", "speed_gbps"]
+        links = self._free().filter(pl.col("b_device").is_in(self.design.switches["device"].implode()))
+        links = links.with_columns(pl.col("b_cage").fill_null(pl.col("b_port")))
+        one = self._link(fault, where, links.filter(pl.col(apart).n_unique().over(group) > 1))
+        others = links.filter(pl.col(apart) != one[apart], *(pl.col(key).eq_missing(one[key]) for key in group))
+        other = others.row(self.scene.random(f"{fault} {one['link']}").randrange(others.height), named=True)
+        self._swap(one, other, "b")
+        self._plant(
+            fault, [one, other], f"The plugs in {one['b_port']} and {other['b_port']} of {one['b_device']} are swapped."
+        )
+
+    def wrong_port(self, fault: str, where: str | None) -> None:
+        catalog, taken = self.design.catalog, set(self.plugs.values())
+        sockets = self.names.sockets.filter(slot=0)
+        speeds = [
+            [gbps for gbps, mode in catalog.cage_at(model, cage).modes.items() if mode.ports == slots]
+            for model, cage, slots in sockets.select("model", "cage", "slots").rows()
+        ]
+        sockets = sockets.with_columns(
+            pl.col("cage").cast(pl.String), speed_gbps=pl.Series(speeds, dtype=pl.List(pl.Int64))
+        )
+        spare = self.names.switches.join(sockets, on=["model", "os"], maintain_order="left_right")
+        used = self.scene.site.ends.select("device", "cage", "port")
+        spare = spare.join(used, on=["device", "cage"], how="anti", maintain_order="left")
+        spare = spare.join(used, on=["device", "port"], how="anti", maintain_order="left").explode("speed_gbps")
+        spare = spare.filter(~pl.concat_str("device", "port", separator=" ").is_in([" ".join(end) for end in taken]))
+        spare = spare.unique(["device", "speed_gbps"], keep="first", maintain_order=True)
+        links = look_up(
+            self._free(), spare.select("speed_gbps", b_device="device", spare="port"), ["b_device", "speed_gbps"]
+        )
+        link = self._link(fault, where, links.drop_nulls("spare"))
+        self.plugs[link["link"], "b"] = link["b_device"], link["spare"]
+        self._plant(fault, [link], f"The plug for {link['b_device']}:{link['b_port']} is in {link['spare']}.")
+
+    def _tell(self, link: Link, sides: str, **state: object) -> None:
+        for side in sides:
+            self.told.setdefault((link["link"], side), {}).update(state)
+
+    def dead_module(self, fault: str, where: str | None) -> None:
+        cage, free = ["b_device", "b_cage"], self._free()
+        busy = self.design.links.join(free, on="link", how="anti")
+        links = free.join(busy, on=cage, how="anti", maintain_order="left").drop_nulls("b_cage")
+        optical = links.join(
+            self.design.modules.select(b_device="device", b_cage="cage"), on=cage, how="semi", maintain_order="left"
+        )
+        one = self._link(fault, where, optical if optical.height else links)
+        own = links.filter(b_device=one["b_device"], b_cage=one["b_cage"]).rows(named=True)
+        for link in own:
+            self._tell(link, "ab", up=False)
+            self._tell(link, "b", module=False)
+        self._plant(fault, own, f"The module in cage {one['b_cage']} of {one['b_device']} is dead.")
+
+    def dark_link(self, fault: str, where: str | None) -> None:
+        self._tell(link := self._link(fault, where, self._free()), "ab", up=False)
+        self._plant(fault, [link], f"The link {link['link']} is dark.")
+
+    def wrong_speed(self, fault: str, where: str | None) -> None:
+        link = self._link(fault, where, self._free().filter(pl.col("speed_gbps") >= 100))
+        self._tell(link, "ab", speed_gbps=(half := link["speed_gbps"] // 2))
+        self._plant(fault, [link], f"The link {link['link']} runs at {half}G.")
+
+    def _of_hosts(self) -> pl.DataFrame:
+        """Ethernet links whose host tells its settings."""
+        hosts = self.design.devices.filter(pl.col("role").is_in(("node", "support")))["device"]
+        talking = pl.col("a_device").replace(self.trays).is_in(hosts.filter(~hosts.is_in(list(self.silent))).implode())
+        return self._free().filter(talking, ~self.infiniband, pl.col("speed_gbps") >= 100)
+
+    def wrong_fec(self, fault: str, where: str | None) -> None:
+        self._tell(link := self._link(fault, where, self._of_hosts()), "a", fec=False)
+        self._plant(fault, [link], f"FEC is off at {link['link']}.")
+
+    def wrong_mtu(self, fault: str, where: str | None) -> None:
+        self._tell(link := self._link(fault, where, self._of_hosts()), "b", mtu=JACK_MTU)
+        self._plant(fault, [link], f"{link['b_device']}:{link['b_port']} has MTU {JACK_MTU}.")
+
+
+MISTAKES: dict[str, tuple[str, Callable[[Hall, str, str | None], None]]] = {
+    "missing-rack": ("A rack is not installed yet", Hall.missing_rack),
+    "reversed-rack": ("A rack's nodes are cabled from the wrong end", Hall.disordered_rack),
+    "shifted-rack": (
+        "In a rack, each node has the cables of the one below, and the lowest those of the top",
+        Hall.disordered_rack,
+    ),
+    "wrong-slot": ("A node and another of its rack are in each other's slots", Hall.wrong_slot),
+    "exchanged-planes": ("Two planes are exchanged on all of a node's NICs", Hall.exchanged),
+    "exchanged-rails": ("Two rails are exchanged at a node", Hall.exchanged),
+    "silent-host": ("A node runs no LLDP, and was not read", Hall.silent_host),
+    "dead-module": ("The switch's module on a link is dead", Hall.dead_module),
+    "crossed-legs": ("A link and another of its cage are swapped at the switch", Hall.swapped),
+    "swapped-cables": ("A link and one of another cage are swapped at the switch", Hall.swapped),
+    "wrong-port": ("A link is plugged into a spare port of its switch", Hall.wrong_port),
+    "dark-link": ("A link is down", Hall.dark_link),
+    "wrong-speed": ("A link runs at half its speed", Hall.wrong_speed),
+    "wrong-fec": ("FEC is off at the host's end of a link", Hall.wrong_fec),
+    "wrong-mtu": ("The switch's end of a link has MTU 1500", Hall.wrong_mtu),
+}

@@ -1,0 +1,109 @@
+"""What rounds of nccl-tests print, at about the rates that the simulator predicts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from railwright.checks.nccl.expected import Model
+from railwright.checks.nccl.layout import Layout
+from railwright.checks.nccl.rounds import ITERATIONS, PROGRAMS, SIZE_BYTES, Round, tags
+from railwright.checks.nccl.runs import Run, placed
+from railwright.checks.pairs.ports import needs_data_direct
+from railwright.lab.synthetic.scene import Output, Scene, of_cluster
+from railwright.simulate.nccl import bus_factor
+
+_USUAL_GBYTES_PER_S = 100
+"""Where the design tells the simulator too little."""
+_HEADING = """#
+#                                                              out-of-place                       in-place
+#       size         count      type   redop    root     time   algbw   busbw  #wrong     time   algbw   busbw  #wrong            timestamp
+#        (B)    (elements)                               (us)  (GB/s)  (GB/s)             (us)  (GB/s)  (GB/s)
+"""  # noqa: E501
+
+
+@dataclass
+class Harm:
+    left: float = 1
+    wrong: int = 0
+    copying: str | None = None
+    """The node that has no GPUDirect RDMA."""
+    unreachable: tuple[str, str] | None = None
+    """A node, and its address."""
+
+
+class Writer:
+    def __init__(self, scene: Scene, layout: Layout, start_s: float, harm: Callable[[Run], Harm]) -> None:
+        """`start_s` is after the time of the last reading."""
+        self.scene, self.layout, self.harm, self.model = scene, layout, harm, Model(scene.site.design)
+        self.now = scene.times[-1].timestamp() + start_s
+
+    def at_once(self, rounds: Sequence[Round]) -> Iterator[Output]:
+        runs = [
+            (one, tag, hosts, self._run(one, hosts))
+            for one in rounds
+            for tag, hosts in zip(tags(one.runs), one.runs, strict=True)
+        ]
+        self.model.expect([run for *_, run in runs])
+        last, start = len(self.scene.times) - 1, self.now
+        for one, tag, hosts, run in runs:
+            name = f"nccl-{one.name}-{tag}"
+            yield of_cluster(last, name, "hosts.txt", "".join(f"{host}\n" for host in hosts))
+            yield of_cluster(last, name, "nccl.txt", "".join(self._lines(one, hosts, run, name, start)))
+
+    def _run(self, one: Round, hosts: Sequence[str]) -> Run:
+        nodes, indices = [host for host in hosts for _ in one.gpus], [*one.gpus] * len(hosts)
+        said = {"collective": one.op, "ranks": len(nodes), "adapters_asked": one.adapters}
+        said["multi_node_nvlink"] = not one.by_node
+        run = placed(self.layout, said, [], nodes, indices, [rank % one.groups for rank in range(len(nodes))])
+        run.size_bytes = SIZE_BYTES
+        run.kind = self.model.kind(run)
+        return run
+
+    def _lines(self, one: Round, hosts: Sequence[str], run: Run, name: str, now: float) -> Iterator[str]:
+        harm, random, program = self.harm(run), self.scene.random(name), PROGRAMS[one.op]
+        yield (
+            f"{program}\n# nccl-tests version 2.17.6 nccl-headers=22809 nccl-library=22809\n"
+            f"# Collective test starting: {program}\n# nThread 1 nGpus 1 minBytes {SIZE_BYTES} maxBytes {SIZE_BYTES} "
+            f"step: 1048576(bytes) warmup iters: 5 iters: {ITERATIONS} agg iters: 1 validation: 1 graph: 0\n#\n"
+            "# Using devices\n"
+        )
+        for rank, (host, gpu) in enumerate((host, gpu) for host in hosts for gpu in one.gpus):
+            yield (
+                f"#  Rank {rank:2} Group {rank % one.groups:2} Pid {7000 + gpu:6} on {host:>10} device {gpu:2} "
+                f"[{8 + gpu:04x}:01:00] NVIDIA Blackwell\n"
+            )
+        if one.logged or one.by_node:
+            log = "{}:7000:7000 [0] NCCL INFO {}\n".format
+            yield log(hosts[0], f"NCCL_IB_HCA set to ={','.join(one.adapters)}") * bool(one.adapters)
+            yield log(hosts[0], "NCCL_MNNVL_ENABLE set by environment to 0.") * one.by_node
+            path = "GDRDMA(PCI)" if needs_data_direct(self.scene.site) else "GDRDMA"
+            yield from (log(host, f"Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/{path}") for host in hosts)
+            yield log(harm.copying, "Channel 00/0 : 1[0] -> 0[0] [send] via NET/IB/0") * bool(harm.copying)
+        yield _HEADING
+        if harm.unreachable:
+            seer = next(host for host in hosts if host != harm.unreachable[0])
+            yield (
+                f"{seer}:7000:7100 [0] transport/net_ib.cc:2453 NCCL WARN NET/IB: Got completion from peer "
+                f"{harm.unreachable[1]}<40000> with status=12 opcode=0 len=0 vendor err 129 (Recv)\n"
+                f"{seer}: Test NCCL failure common.cu:401 'remote process exited or there was a network error / '\n"
+            )
+            return
+        ranks, rates = len(run.groups[0]), []
+        elements, redop = (
+            (SIZE_BYTES // 4, "sum") if one.op == "all-reduce" else (SIZE_BYTES // 16 // ranks * 4, "none")
+        )
+        size = elements * 4 * (1 if one.op == "all-reduce" else ranks)
+        usual = (run.expected or _USUAL_GBYTES_PER_S) * harm.left * random.gauss(0.96, 0.008)
+        for _ in range(one.cycles):
+            row = f"{size:12}  {elements:12}     float  {redop:>6}      -1"
+            for wrong in (harm.wrong, "N/A" if one.op == "all-to-all" else 0):
+                rates.append(busbw := usual * random.gauss(1, 0.005))
+                algbw = busbw / bus_factor(one.op, ranks)
+                row += f"  {size / algbw / 1e3:7.0f}  {algbw:6.2f}  {busbw:6.2f}  {wrong:>6}"
+                now += ITERATIONS * size / algbw / 1e9
+            yield f"{row}  {datetime.fromtimestamp(now, UTC):%F %T}\n"
+        self.now = max(self.now, now + 20)
+        yield (
+            f"# Out of bounds values : {harm.wrong} {'FAILED' if harm.wrong else 'OK'}\n"
+            f"# Avg bus bandwidth    : {sum(rates) / len(rates):g}\n#\n# Collective test concluded: {program}\n"
+        )

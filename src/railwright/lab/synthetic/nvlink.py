@@ -1,0 +1,161 @@
+"""Made-up output of GPUs, IMEX and the NVLink switches."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from railwright.checks.nvlink.links import LINKS
+from railwright.checks.nvlink.partitions import slots
+from railwright.evidence.nvlink.domain import NO_CONTROLLER
+from railwright.intent import Intent
+from railwright.intent.tenancy import DEFAULT_PARTITION
+from railwright.lab.synthetic import smi
+from railwright.lab.synthetic.scene import Output, Scene, of_device
+
+FAULTS = {
+    "nvlink-down": "One NVLink of a node's first GPU is down",
+    "nvlink-slow": "One NVLink of a node's first GPU is at half speed",
+    "nvlink-errors": "One NVLink of a node's first GPU counts errors",
+    "nvlink-switch": "Every GPU in a node's NVLink domain has lost two links",
+    "fabric-stuck": "A node's GPUs have not joined the fabric",
+    "wrong-domain": "A tray is in another rack's NVLink domain",
+    "default-partition": "A tenant's rack is left in its default partition",
+    "wrong-partition": "A tray is in another tenant's partition",
+    "imex-down": "IMEX does not run on a tray",
+    "imex-version": "A tray has an older IMEX",
+}
+_PACKETS = 40_000_000_000
+"""That a link sends between two readings."""
+_LINE_RATE = 1.0625
+"""What nvidia-smi shows, over what a link carries."""
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    design, intent = scene.site.design, scene.site.intent
+    if not design.gpus.height:
+        for fault, where in scene.wanted(*FAULTS):
+            scene.choose(fault, where, [])
+        return
+    domains = dict(design.gpus.select("device", "nvlink_domain").rows())
+    members, planted = _planted(scene, domains)
+    gpus, speed = (
+        range(design.platform.gpus_per_node),
+        design.platform.nvlink_two_way_gbytes_per_s / 2 / LINKS * _LINE_RATE,
+    )
+    imex, switches = (
+        (_imex(intent, planted), _switches(intent, members)) if intent and intent.tenancy.partitions else ({}, {})
+    )
+    short = smi.missing(scene)
+    broken = {domains[node] for node in planted["nvlink-switch"]}
+    for node, domain in domains.items():
+        states = {(gpu, link): "<inactive>" for gpu in gpus for link in (4, 5)} if domain in broken else {}
+        states |= {(0, 7): "<inactive>"} if node in planted["nvlink-down"] else {}
+        states |= {(0, 9): f"{speed / 2:.3f} GB/s"} if node in planted["nvlink-slow"] else {}
+        heads = [f"GPU {gpu}: NVIDIA Graphics Device (UUID: {smi.uuid(node, gpu)})\n" for gpu in gpus]
+        status = "".join(
+            heads[gpu]
+            + "".join(f"\t Link {link}: {states.get((gpu, link), f'{speed:.3f} GB/s')}\n" for link in range(LINKS))
+            for gpu in gpus
+        )
+        query = smi.query(node, gpus[:-1] if node in short else gpus, members[node])
+        for reading in range(len(scene.times)):
+            errors = {(0, 3): 40 * (reading + 1)} if node in planted["nvlink-errors"] else {}
+            counters = "".join(
+                heads[gpu]
+                + "".join(
+                    f"\t Link {link}: Tx packets: {(reading + 1) * _PACKETS}\n"
+                    f"\t Link {link}: Rx Errors: {errors.get((gpu, link), 0)}\n"
+                    for link in range(LINKS)
+                )
+                for gpu in gpus
+            )
+            yield of_device(reading, node, "nvlink.txt", status + counters + imex.get(node, ""))
+            yield of_device(reading, node, "nvidia-smi-q.txt", query)
+    for reading in range(len(scene.times)):
+        yield from (of_device(reading, tray, "sdn-partition.txt", text) for tray, text in switches.items())
+
+
+def _planted(scene: Scene, domains: dict[str, str]) -> tuple[dict[str, smi.Membership], dict[str, set[str]]]:
+    intent, planted = scene.site.intent, defaultdict[str, set[str]](set)
+    planned = smi.memberships(scene)
+    members, partitions = dict(planned), intent.tenancy.partitions if intent else ()
+    cliques = defaultdict[str, set[int]](set)
+    for node, member in planned.items():
+        cliques[domains[node]].add(member.clique)
+    # It takes three trays for one to be the odd one out.
+    trays = [node for one in partitions if len(one.nodes) > 2 for node in one.nodes]
+    shared = [node for node in trays if len(cliques[domains[node]]) > 1]
+    places = {
+        "wrong-domain": trays * (len(cliques) > 1),
+        "default-partition": shared,
+        "wrong-partition": shared,
+        "imex-down": trays,
+        "imex-version": trays,
+    }
+    for fault, where in scene.wanted(*FAULTS):
+        node = scene.choose(fault, where, places.get(fault, list(domains)))
+        scene.plant(fault, [node], f"{node}: {FAULTS[fault]}")
+        planted[fault].add(node)
+        own = members[node]
+        if fault == "fabric-stuck":
+            members[node] = replace(own, ready=False)
+        elif fault == "wrong-domain":
+            members[node] = next(other for other in planned.values() if other.cluster != planned[node].cluster)
+        elif fault == "wrong-partition":
+            members[node] = replace(own, clique=min(cliques[domains[node]] - {planned[node].clique}))
+        elif fault == "default-partition":
+            members |= {
+                n: replace(members[n], clique=DEFAULT_PARTITION) for n in domains if domains[n] == domains[node]
+            }
+    return members, planted
+
+
+def _imex(intent: Intent, planted: dict[str, set[str]]) -> dict[str, str]:
+    rows = intent.addressing.bridged.filter("host", network="inband")
+    addresses, found = dict(rows.select("device", "ip").rows()), dict[str, str]()
+    down, old = planted["imex-down"], planted["imex-version"]
+    for nodes in (one.nodes for one in intent.tenancy.partitions):
+        lines = ["Nodes:"]
+        for number, node in enumerate(nodes):
+            state, version = (
+                ("UNAVAILABLE", "") if node in down else ("READY", "580.82.07" if node in old else smi.DRIVER)
+            )
+            lines.append(f"Node #{number:<3} - {addresses[node]:<15} - {state:<20} - Version: {version}")
+        lines += ["", " Nodes From\\To  " + "".join(f"{number:<4}" for number in range(len(nodes)))]
+        for number, node in enumerate(nodes):
+            cells = (
+                "I" if node in down else "N" if to in down else "!V!" if (node in old) != (to in old) else "C"
+                for to in nodes
+            )
+            lines.append(f"{number:>8}       " + "".join(f"{cell:^4}" for cell in cells))
+        found |= dict.fromkeys(
+            nodes, "\n".join([*lines, f"Domain State: {'UP' if down.isdisjoint(nodes) else 'DEGRADED'}", ""])
+        )
+    return found
+
+
+def _switches(intent: Intent, members: dict[str, smi.Membership]) -> dict[str, str]:
+    design, tenancy = intent.design, intent.tenancy
+    planned = {
+        node: one.number if tenancy.any else DEFAULT_PARTITION for one in tenancy.partitions for node in one.nodes
+    }
+    names = {(one.domain, one.number): one.name for one in tenancy.partitions}
+    places = defaultdict[str, dict[int, list[str]]](lambda: defaultdict(list))
+    for domain, slot, node in slots(tenancy).rows():
+        number = members[node].clique if members[node].cluster == smi.cluster(domain) else planned[node]
+        places[domain][number] += [f"1.{slot}.1.{gpu + 1}" for gpu in range(design.platform.gpus_per_node)]
+    found = dict.fromkeys(design.devices.filter(role="nvlink-switch")["device"], NO_CONTROLLER + "\n")
+    for domain, tray in tenancy.controllers.items():
+        document = {
+            number: {
+                "health": "healthy",
+                "locations": {location: {} for location in own},
+                "name": names.get((domain, number), "Default Partition"),
+                "num-gpus": len(own),
+                "resiliency-mode": "adaptive_bandwidth",
+            }
+            for number, own in places[domain].items()
+        }
+        found[tray] = json.dumps(document, indent=2) + "\n"
+    return found

@@ -1,0 +1,68 @@
+"""What management ports, BMCs and consoles answer the operator."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+
+from railwright.checks.recovery.probes import consoles, ports
+from railwright.lab.synthetic.probe_texts import SSH, short_ping, shown
+from railwright.lab.synthetic.scene import Output, Scene, of_cluster
+
+FAULTS = {
+    "bmc-silent": "A BMC answers neither ping nor Redfish",
+    "management-crossed": "Another switch answers at a switch's management address",
+    "console-silent": "A console gives no prompt",
+    "console-crossed": "Two consoles have each other's cords",
+}
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    if not (intent := scene.site.intent):
+        for fault, where in scene.wanted(*FAULTS):
+            scene.choose(fault, where, [])
+        return
+    managed = ports(intent)
+    bmcs, shells, cords = managed.filter(service="redfish"), managed.filter(service="ssh"), consoles(intent, managed)
+    silent, mute, names, prompts = set[str](), set[str](), dict[str, str](), dict[str, str]()
+    for fault, where in scene.wanted(*FAULTS):
+        own = {"bmc-silent": bmcs, "management-crossed": shells}.get(fault, cords)["device"].to_list()
+        device = scene.choose(fault, where, own)
+        if fault == "bmc-silent":
+            silent.add(bmcs.filter(device=device)["ip"][0])
+            scene.plant(fault, [device], f"The BMC of {device} does not answer.")
+        elif fault == "console-silent":
+            mute.add(device)
+            scene.plant(fault, [device], f"The console of {device} gives no prompt.")
+        else:
+            other = scene.choose(fault, None, [one for one in own if one != device])
+            if fault == "console-crossed":
+                prompts |= {device: other, other: device}
+                scene.plant(fault, [device, other], f"{device} and {other} have each other's console cords.")
+            else:
+                names[device] = other
+                scene.plant(fault, [device], f"{other} answers at the address of {device}.")
+    operator = str(IPv4Network(intent.addressing.bridged.filter(network="recovery")["subnet"][0])[4])
+    texts = {
+        "ping.txt": (short_ping(operator, ip, ip not in silent) for ip in managed["ip"]),
+        "redfish.txt": (_redfish(name, ip, ip not in silent) for name, ip in bmcs.select("name", "ip").rows()),
+        "logins.txt": (
+            shown(f"timeout 20 {SSH} -n {ip} {asks}", f"{'Hostname: ' * (asks != 'hostname')}{names.get(one, one)}\n")
+            for one, ip, asks in shells.select("device", "ip", "asks").rows()
+        ),
+        "consoles.txt": (
+            shown(
+                f"timeout 12 {SSH} -tt -l admin+port{number:02} {ip}",
+                "" if one in mute else f"\n{prompts.get(one, one)} login: ",
+                124,
+            )
+            for one, ip, number in cords.drop_nulls("ip").select("device", "ip", "number").rows()
+        ),
+    }
+    for name, parts in texts.items():
+        if text := "".join(parts):
+            yield of_cluster(len(scene.times) - 1, "recovery", name, text)
+
+
+def _redfish(name: str, ip: str, answers: bool) -> str:
+    command = f"curl -q -sS -m 20 -o /dev/null -w http_code=%{{http_code}} --resolve {name}:443:{ip}"
+    said = "http_code=200" if answers else "curl: (28) Connection timed out after 20001 milliseconds\nhttp_code=000"
+    return shown(f"{command} https://{name}/redfish/v1/", said, 28 * (not answers))

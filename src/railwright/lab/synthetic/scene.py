@@ -1,0 +1,71 @@
+"""What the writers of synthetic evidence share: the design, the times, and the faults to plant."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from random import Random
+
+from railwright.core.errors import refuse
+from railwright.core.text import quoted
+from railwright.evidence.design_index import DesignIndex
+from railwright.evidence.folders import CLUSTER, SYNTHETIC, folder_name
+
+
+@dataclass(frozen=True)
+class Planted:
+    fault: str
+    subjects: tuple[str, ...]
+    message: str
+
+
+@dataclass(frozen=True)
+class Output:
+    reading: int
+    path: str
+    text: str
+
+
+@dataclass
+class Scene:
+    site: DesignIndex
+    times: tuple[datetime, ...]
+    """Of each reading."""
+    seed: int
+    asked: tuple[tuple[str, str | None], ...]
+    """Each fault, and where the user wants it, if anywhere."""
+    planted: list[Planted] = field(default_factory=list)
+    subjects: tuple[str, ...] = ()
+    """Those that are being written."""
+    absent: set[str] = field(default_factory=set)
+    """Devices that are not installed, and so say nothing on any subject."""
+
+    def random(self, purpose: str) -> Random:
+        """Its own for each purpose, so that one subject's files do not depend on which others are written."""
+        return Random(f"{self.seed} {purpose}")
+
+    def wanted(self, *faults: str) -> Iterator[tuple[str, str | None]]:
+        return ((fault, where) for fault, where in self.asked if fault in faults)
+
+    def choose(self, fault: str, where: str | None, candidates: Sequence[str]) -> str:
+        """The one that the user named, or else one at random that has no fault yet."""
+        if where is not None:
+            if found := next((one for one in candidates if one.lower() == where.lower()), None):
+                return found
+            fix = f"Name one like {candidates[0]}." if candidates else "This design has no place for it."
+            raise refuse("--fault", f"{fault} cannot be planted at {quoted(where)}.", fix)
+        taken = {subject for one in self.planted for subject in one.subjects} | self.absent
+        if not (free := [one for one in candidates if one not in taken]):
+            raise refuse("--fault", f"This design has no place left for {fault}.", "Leave it out.")
+        return self.random(f"{fault} {len(self.planted)}").choice(free)
+
+    def plant(self, fault: str, subjects: Sequence[str], message: str) -> None:
+        self.planted.append(Planted(fault, tuple(subjects), message))
+
+
+def of_device(reading: int, device: str, file: str, text: str, port: str | None = None) -> Output:
+    folder = folder_name(device) + (f"/{folder_name(port)}" if port else "")
+    return Output(reading, f"{folder}/{SYNTHETIC}-{file}", text)
+
+
+def of_cluster(reading: int, run: str, file: str, text: str) -> Output:
+    return Output(reading, f"{CLUSTER}/{folder_name(run)}/{SYNTHETIC}-{file}", text)

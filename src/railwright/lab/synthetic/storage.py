@@ -1,0 +1,96 @@
+"""fio on each rack in turn, and on all nodes at once."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from railwright.checks import fio
+from railwright.checks.job_zones import zones
+from railwright.checks.storage import turns
+from railwright.checks.storage.results import Limits
+from railwright.lab.synthetic.scene import Output, Scene, of_device
+
+FAULTS = {
+    "storage-slow-node": "One node reads and writes at half the rate of the others.",
+    "storage-slow-rack": "So do the nodes of one rack.",
+    "storage-slow-system": "With all nodes at once, the storage system gives half its rate.",
+    "storage-io-error": "fio meets an I/O error on one node.",
+}
+_START_S = -2 * 86_400
+"""Well before the collectives, so that none overlap."""
+_SHARES = {"read": 0.92, "write": 0.6}
+"""Of the expected rate."""
+_USUAL_GBYTES_PER_S, _LATENCY_S = 5, 300e-6
+
+
+def files(scene: Scene) -> Iterator[Output]:
+    site, harmed = scene.site, dict[str, str]()
+    rack_of = dict(site.design.nodes.select("device", "rack").rows())
+    nodes, limits = list(rack_of), Limits(site.design)
+    candidates = {
+        "storage-slow-rack": list(filter(None, dict.fromkeys(rack_of.values()))),
+        "storage-slow-system": ["all"],
+    }
+    for fault, where in scene.wanted(*FAULTS):
+        harmed[at := scene.choose(fault, where, candidates.get(fault, nodes) * fio.has_storage(site))] = fault
+        scene.plant(fault, [at], f"at {at}")
+    if not fio.has_storage(site):
+        return
+    rounds = []
+    for zone in zones(site.design):
+        own = [("racks", turn) for turn in turns(site, zone.nodes)]
+        rounds += [(name, turn, turn == zone.nodes) for name, turn in own + [("all", zone.nodes)] * (len(own) > 1)]
+    now, random = scene.times[-1].timestamp() + _START_S, scene.random("storage")
+    for name, turn, everyone in rounds:
+        now += 4 * fio.SECONDS
+        usual = {way: limits.expected(limits.cabling(turn, way == "write")) or _USUAL_GBYTES_PER_S for way in _SHARES}
+        for node in turn:
+            harms = {harmed.get(node), harmed.get(rack_of[node]), harmed.get("all") if everyone else None}
+            error, left = 5 * ("storage-io-error" in harms), 0.5 if harms - {None, "storage-io-error"} else 1
+            jobs = [_job("latency", "randread", {"read": 4096 / _LATENCY_S * random.gauss(1, 0.05)})] * (
+                name == "racks"
+            )
+            for way in ("write", "read"):
+                rate = usual[way] * 1e9 * _SHARES[way] * left * random.gauss(1, 0.02)
+                jobs.append(_job(way, way, {way: rate}) | {"error": error * (way == "write")})
+            yield of_device(len(scene.times) - 1, node, f"fio-{name}.json", _report(node, now, jobs))
+
+
+def busy(scene: Scene, nodes: list[str], start_s: float) -> Iterator[Output]:
+    """The load of the combined scenario."""
+    for node, report in zip(nodes, busy_reports(scene, nodes, start_s - 10, fio.BUSY_SECONDS), strict=True):
+        yield of_device(len(scene.times) - 1, node, "fio-busy.json", report)
+
+
+def busy_reports(scene: Scene, nodes: list[str], start_s: float, seconds: int) -> Iterator[str]:
+    random = scene.random("busy storage")
+    each = (Limits(scene.site.design).expected(None) or _USUAL_GBYTES_PER_S) * 1e9 * _SHARES["write"] / 2
+    for node in nodes:
+        job = _job("busy", "rw", {way: each * random.gauss(1, 0.02) for way in _SHARES}, seconds)
+        yield _report(node, start_s + seconds, [job])
+
+
+def _job(name: str, pattern: str, bytes_per_s: dict[str, float], seconds: int = fio.SECONDS) -> dict[str, Any]:
+    small = {"bs": "4k", "iodepth": "1", "numjobs": "1"} if name == "latency" else {}
+    block, in_flight = (4096, 1) if small else (2**20, 16 * fio.JOBS)
+    job: dict[str, Any] = {"jobname": name, "error": 0, "job options": {"rw": pattern} | small}
+    for way, rate in bytes_per_s.items():
+        mean_ns = in_flight * block / rate * 1e9
+        job[way] = {
+            "io_bytes": int(rate * seconds),
+            "io_kbytes": int(rate * seconds / 1024),
+            "bw_bytes": int(rate),
+            "bw": int(rate / 1024),
+            "iops": round(rate / block, 3),
+            "runtime": seconds * 1000,
+            "clat_ns": {"mean": round(mean_ns, 3), "percentile": {"99.000000": int(3 * mean_ns)}},
+        }
+    return job
+
+
+def _report(node: str, end_s: float, jobs: list[dict[str, Any]]) -> str:
+    options = {"directory": f"/mnt/storage/railwright-q3Zk8a/{node}", "direct": "1", "bs": "1m", "iodepth": "16"}
+    options["numjobs"] = str(fio.JOBS)
+    report = {"fio version": "fio-3.36", "timestamp": int(end_s), "global options": options}
+    report["jobs"] = [job | {"groupid": group} for group, job in enumerate(jobs)]
+    return json.dumps(report, indent=2) + "\n"

@@ -1,0 +1,119 @@
+"""A part of a design as boxes and wires, with the files that each box boots from."""
+
+import re
+from dataclasses import dataclass, field, replace
+from ipaddress import IPv4Address, IPv4Interface
+
+import polars as pl
+
+from railwright.intent import Intent
+from railwright.intent.hosts import Host
+from railwright.intent.others import Other
+from railwright.intent.switch import Switch
+from railwright.intent.switches import OVERLAY
+from railwright.lab.twin.part import Part
+from railwright.nos import frr
+from railwright.nos.rendering import render
+from railwright.outputs.configs import Configs
+
+OUTSIDE = "192.0.2.1"
+"""On the customer's router and the operator's gateway; reserved for documentation."""
+_SERVED = ("kea-dhcp4.conf", "named.conf", "zones/")
+_BONDS_UP_AT_ONCE = "evpn mh startup-delay 1\n"
+"""FRR would keep multihomed bonds down for its first three minutes."""
+
+
+@dataclass
+class Lab:
+    """`network.sh` sets a box up, `frr.conf` makes it a router, and `kea-dhcp4.conf` a server."""
+
+    files: dict[str, dict[str, str]] = field(default_factory=dict)
+    wires: list[tuple[str, str, str, str]] = field(default_factory=list)
+    switches: dict[str, Switch] = field(default_factory=dict)
+    hosts: dict[str, Host] = field(default_factory=dict)
+    others: dict[str, Other] = field(default_factory=dict)
+
+
+def linux_name(port: str) -> str:
+    """An interface's name has at most 15 characters, and no slash."""
+    return re.sub(r"^Ethernet(?=\d+/)", "e", port).replace("/", "_")[-15:]
+
+
+def wired_ports(part: Part) -> set[tuple[str, str]]:
+    return {end for side in "ab" for end in part.links.select(f"{side}_device", f"{side}_port").rows()}
+
+
+def wired_host(host: Host, wired: set[tuple[str, str]]) -> Host:
+    """Without the NICs that lead out of the part."""
+    nics = tuple(nic for nic in host.nics if (host.name, nic.name) in wired)
+    return replace(host, nics=nics, subnets=host.subnets * any(not nic.address for nic in nics))
+
+
+def lab_of(part: Part) -> Lab:
+    ends = part.links.select("a_device", "a_port", "b_device", "b_port").rows()
+    wired = wired_ports(part)
+    lab, intent = Lab(wires=[(a, linux_name(one), b, linux_name(other)) for a, one, b, other in ends]), _with_macs(part)
+    devices, configs = set(part.devices), Configs(intent)
+    for whole in part.intent.switches.each(part.switches["device"].to_list()):
+        switch = lab.switches[whole.name] = _on_linux(whole, wired, devices)
+        lab.files[switch.name] = {name: text for name, text in frr.files(switch).items() if name != "ports.sh"}
+        if any(bond.segment_mac for bond in switch.bonds):
+            lab.files[switch.name]["frr.conf"] += _BONDS_UP_AT_ONCE
+        if switch.filters:
+            lab.files[switch.name]["filters"] = render("templates/filters", s=switch)
+    for host in intent.hosts(devices):
+        lab.hosts[host.name] = own = wired_host(host, wired)
+        kept = {
+            name: text for name, text in configs.of_host(host).items() if name.startswith(("nftables.conf", *_SERVED))
+        }
+        served = kept if "kea-dhcp4.conf" in kept and own.subnets else {"nftables.conf": kept["nftables.conf"]}
+        lab.files[host.name] = {"network.sh": render("templates/network.sh", h=own), **served}
+    for other in intent.others():
+        if other.name in devices:
+            jacks = tuple(jack for jack in other.jacks if (other.name, jack.name) in wired)
+            lab.others[other.name] = outer = replace(other, jacks=jacks)
+            lab.files[other.name] = {"network.sh": render("templates/stand-in.sh", d=outer, outside=OUTSIDE)}
+            if outer.peering:
+                lab.files[other.name]["frr.conf"] = render("templates/stand-in.conf", d=outer)
+    for box, port, address, gateway in jacks_of(part).select("box", "interface", "address", "gateway").rows():
+        lab.files[box] = {
+            "network.sh": render("templates/jack.sh", port=linux_name(port), address=address, gateway=gateway)
+        }
+    return lab
+
+
+def jacks_of(part: Part) -> pl.DataFrame:
+    """The addresses of the BMCs and other management ports, each with its `box`."""
+    rows = part.intent.addressing.bridged.with_columns(box=pl.format("{}.{}", "device", "interface"))
+    return rows.filter("host", pl.col("box").is_in(part.devices))
+
+
+def _with_macs(part: Part) -> Intent:
+    """A Linux relay does not name the port, so DHCP knows the twin's hosts by MACs that are made up here."""
+    bonded = part.links.drop_nulls("bond").select(device="a_device", port="a_port")
+    macs = [
+        f"02:00:00:{number >> 16:02x}:{number >> 8 & 255:02x}:{number & 255:02x}" for number in range(bonded.height)
+    ]
+    intent = Intent(replace(part.intent.design, inventory=bonded.with_columns(mac=pl.Series(macs, dtype=pl.String))))
+    intent.links, intent.switches = part.intent.links, part.intent.switches
+    return intent
+
+
+def _on_linux(switch: Switch, wired: set[tuple[str, str]], devices: set[str]) -> Switch:
+    """Without what leads out of the part, and with names that Linux takes."""
+    ports = tuple(
+        port._replace(name=linux_name(port.name)) for port in switch.ports if (switch.name, port.name) in wired
+    )
+    near = {str(IPv4Address(int(IPv4Interface(port.address).ip) ^ 1)) for port in ports if port.address}
+    return replace(
+        switch,
+        ports=ports,
+        management=None,
+        cages=(),
+        bonds=tuple(replace(bond, name=f"bond{bond.number}") for bond in switch.bonds if bond.peer in devices),
+        neighbours=tuple(
+            one
+            for one in switch.neighbours
+            if one.peer in devices and (one.group == OVERLAY.name or one.address in near)
+        ),
+    )

@@ -1,0 +1,179 @@
+"""Who must reach whom on each fabric, and who must not."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import cycle, permutations
+from typing import NamedTuple, TypeVar
+
+import polars as pl
+
+from railwright.intent.addressing import bare
+from railwright.lab.twin.lab import OUTSIDE, Lab, jacks_of
+from railwright.lab.twin.part import Part
+from railwright.lab.twin.steps import Address, Expected, apart, reach
+
+T = TypeVar("T")
+_ALL_PAIRS_UP_TO = 64
+
+
+class GpuPort(NamedTuple):
+    address: Address
+    leaf: str
+    plane: int
+    rail: int
+    holder: str
+    """Empty where there are no tenants."""
+
+
+class Traffic:
+    def __init__(self, part: Part, lab: Lab) -> None:
+        self.part, self.lab, tenancy = part, lab, part.intent.tenancy
+        design = part.intent.design
+        self.holders = dict(tenancy.nodes.select("device", "holder").rows()) if tenancy.any else defaultdict(str)
+        ports = part.links.filter(fabric="compute", kind="node")
+        ports = ports.join(
+            design.addresses, left_on=["a_device", "a_port"], right_on=["device", "interface"], maintain_order="left"
+        )
+        self.gpu_ports = [
+            GpuPort(
+                Address(node, ip, link), leaf, plane, rail, _in_overlay(self.holders[node], design.spec.compute.overlay)
+            )
+            for node, ip, link, leaf, plane, rail in ports.select(
+                "a_device", bare(), "link", "b_device", "plane", "rail"
+            ).rows()
+        ]
+
+    def rails(self, check: str, islands: dict[str, str], without: Collection[str] = ()) -> Iterator[Expected]:
+        """Every port to every rail of every leaf that has its tenant's ports, as far as they are still cabled."""
+        alive = (port for port in self.gpu_ports if port.address.subject not in without)
+        for ports in _by(alive, lambda port: (port.holder, islands[port.leaf])):
+            targets = (
+                [[port] for port in ports]
+                if len(ports) <= _ALL_PAIRS_UP_TO
+                else _by(ports, lambda port: (port.leaf, port.rail))
+            )
+            for turn, source in enumerate(ports):
+                for others in targets:
+                    if others := [port for port in others if port.address.box != source.address.box]:
+                        yield reach(check, source.address, others[(turn + 1) % len(others)].address)
+
+    def own_ports(self) -> Iterator[Expected]:
+        """Toward every rail. A probe cannot tell, since it would also arrive by way of a sibling port."""
+        for ports in _by(self.gpu_ports, lambda port: port.plane):
+            rails = _by(ports, lambda port: port.rail)
+            for box, ip, link in (port.address for port in ports):
+                (nic,) = (nic.name for nic in self.lab.hosts[box].nics if str(nic.address).startswith(f"{ip}/"))
+                for target in (next((one.address for one in own if one.address.box != box), None) for own in rails):
+                    if target:
+                        says = f"What {link} sends to {target.subject} does not leave by that port"
+                        yield Expected("host-routes", "egress", box, (ip, target.ip, nic), link, says)
+
+    def full_packets(self) -> Iterator[Expected]:
+        """From every port to its gateway, and from every bond to the server across the overlay."""
+        for name, host in self.lab.hosts.items():
+            for nic in (nic for nic in host.nics if nic.address and nic.gateway):
+                source = Address(name, str(nic.address).partition("/")[0], f"{name}:{nic.name}")
+                yield reach("mtu", source, Address(nic.peer, str(nic.gateway), nic.peer), nic.mtu or 0)
+        for support in self._bonded("support", "bond0"):
+            for node in self._bonded("node", "bond0"):
+                yield reach("mtu", node, support, self.part.intent.design.spec.qos.mtu)
+
+    def planes(self) -> Iterator[Expected]:
+        """From the leaves, since a host would only choose another of its own ports."""
+        leaves = [own[0] for own in _by(self.gpu_ports, lambda port: port.leaf)]
+        for one, other in permutations(leaves, 2):
+            if one.plane != other.plane:
+                yield apart("planes", Address(one.leaf, self.lab.switches[one.leaf].loopback, one.leaf), other.address)
+
+    def tenants(self) -> Iterator[Expected]:
+        """Every port toward every other holder."""
+        for ports in _by(self.gpu_ports, lambda port: port.plane):
+            holders = _by(ports, lambda port: port.holder)
+            for turn, source in enumerate(ports):
+                yield from (
+                    apart("tenants", source.address, own[turn % len(own)].address)
+                    for own in holders
+                    if own[0].holder != source.holder
+                )
+        for interface in ("bond0", "storage0"):
+            nodes = self._bonded("node", interface)
+            groups = _by(nodes, lambda node: _in_overlay(self.holders[node.box], True))
+            for turn, node in enumerate(nodes):
+                yield from (apart("tenants", node, own[turn % len(own)]) for own in groups if node not in own)
+
+    def within_vrfs(self, check: str, without: Collection[str] = ()) -> Iterator[Expected]:
+        nodes, stores = self._bonded("node", "bond0"), self._bonded("node", "storage0")
+        for addresses in (nodes, stores):
+            for own in _by(addresses, lambda node: self.holders[node.box]):
+                for step in {1, len(own) // 2} - {0, len(own)}:
+                    yield from (reach(check, node, own[(turn + step) % len(own)]) for turn, node in enumerate(own))
+        for target in (*self._bonded("support", "bond0"), *self._outside("border")):
+            yield from (reach(check, node, target) for node in nodes)
+        for target in self._storage():
+            yield from (reach(check, node, target) for node in stores if target.subject not in without)
+
+    def between_vrfs(self) -> Iterator[Expected]:
+        nodes, stores = self._bonded("node", "bond0"), self._bonded("node", "storage0")
+        for source in (*self._bonded("support", "bond0"), *self._outside("border")):
+            yield from (apart("between-vrfs", source, target) for target in (*stores, *self._storage()))
+        for source in self._storage():
+            yield from (apart("between-vrfs", source, target) for target in (*nodes, *self._bonded("support", "bond0")))
+        for node, jack in zip(cycle(nodes), self._jacks("oob")):
+            yield apart("between-vrfs", node, jack)
+        for plant in self._jacks("facility"):
+            for jack in self._jacks("oob")[:1]:
+                yield from (apart("between-vrfs", jack, plant), apart("between-vrfs", plant, jack))
+
+    def bmcs(self, check: str) -> Iterator[Expected]:
+        for operator in self._outside("operator") or self._outside("border"):
+            yield from (reach(check, operator, jack) for jack in self._jacks("oob"))
+
+    def boots(self) -> Iterator[Expected]:
+        """The first node of each holder on each pair of leaves."""
+        intent = self.part.intent
+        server = intent.servers.inband[0]
+        if "kea-dhcp4.conf" in self.lab.files.get(server.device or "", ()):
+            hosts = [self.lab.hosts[node.box] for node in self._bonded("node", "bond0") if node.box != server.device]
+            for host, *_ in _by(hosts, lambda host: (self.holders[host.name], host.subnets[0].gateway)):
+                name, address = f"{host.name.lower()}.{intent.servers.domain}", host.subnets[0].address
+                says = f"{host.name} does not get {address} through the relay, and the name {name} both ways"
+                yield Expected("boot", "boot", host.name, (address, name), host.name, says)
+
+    def _bonded(self, role: str, interface: str) -> list[Address]:
+        return [
+            Address(name, subnet.address.partition("/")[0], f"{name}:{interface}")
+            for name, host in self.lab.hosts.items()
+            for subnet in host.subnets
+            if (host.role, subnet.interface) == (role, interface)
+        ]
+
+    def _outside(self, kind: str) -> list[Address]:
+        return [Address(name, OUTSIDE, name) for name in self.part.links.filter(kind=kind)["b_device"].unique()]
+
+    def _storage(self) -> list[Address]:
+        stores = (other for other in self.lab.others.values() if other.marking)
+        return [
+            Address(one.name, str(jack.address).partition("/")[0], f"{one.name}:{jack.name}")
+            for one in stores
+            for jack in one.jacks
+        ]
+
+    def _jacks(self, network: str) -> list[Address]:
+        """Without those that are shut."""
+        up = {(port.peer, port.peer_port) for switch in self.lab.switches.values() for port in switch.ports}
+        rows = (
+            jacks_of(self.part).filter(pl.col("network") == network).select("box", "ip", "device", "interface").rows()
+        )
+        return [Address(box, ip, f"{device}:{port}") for box, ip, device, port in rows if (device, port) in up]
+
+
+def _in_overlay(holder: str, overlay: bool) -> str:
+    """In VRFs, all that is unsold is one."""
+    return "unsold" if overlay and holder.startswith("unsold") else holder
+
+
+def _by(items: Iterable[T], key: Callable[[T], object]) -> Sequence[list[T]]:
+    found: dict[object, list[T]] = defaultdict(list)
+    for item in items:
+        found[key(item)].append(item)
+    return list(found.values())

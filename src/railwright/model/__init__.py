@@ -1,0 +1,1 @@
+"""What the product knows: the catalog, cluster.yaml, the tables of a design, and the tables of observations."""

@@ -1,0 +1,90 @@
+"""What the catalog says about network operating systems, and about the services that a cluster depends on."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from railwright.model.catalog.entry import Data, PortName, Sourced, template
+
+Feature = Literal[
+    "breakouts",
+    "roce",
+    "headroom",
+    "source-filters",
+    "watchdog",
+    "pause-factor",
+    "pause-threshold",
+    "adaptive-routing",
+    "weighted-ecmp",
+    "multihoming",
+    "dhcp-relay",
+    "filters",
+    "ztp",
+]
+Place = Literal["outside", "operator", "support", "nodes", "nvlink-switches"]
+Size = Annotated[int, Field(ge=1, le=10**10)]
+
+
+class Ecn(Data):
+    """Marking starts at the first queue depth, and reaches `percent` at the second."""
+
+    min_bytes: Size
+    max_bytes: Size
+    percent: Annotated[int, Field(ge=1, le=100)]
+
+
+class Ztp(Data):
+    option: Literal[67, 239]
+    """The DHCP option that carries the URL."""
+    file: PortName
+    """In the switch's folder of configurations."""
+
+
+class System(Sourced):
+    """An operating system that Railwright configures."""
+
+    title: str
+    lacks: tuple[Feature, ...] = ()
+    """What its templates cannot express."""
+    most_mtu: Annotated[int, Field(ge=1500, le=65_535)]
+    most_paths: Annotated[int, Field(ge=1, le=1024)]
+    """Of one ECMP group."""
+    ecn: Ecn | None = None
+    """The vendor's own recipe: thresholds do not carry over from one maker's buffers to another's."""
+    bond: Annotated[PortName, template("number")]
+    circuit_id: Annotated[str, Field(pattern=r"^[\w{}:./-]{1,60}$"), template("switch", "port", "vlan")] | None = None
+    """What its DHCP relay says of the port or bond that a request came from, if anything."""
+    ztp: Ztp | None = None
+
+
+class TableSizes(Data):
+    """One way to divide a switch's forwarding memory. A size that is left out is unknown."""
+
+    profile: PortName | None = None
+    """None for the one that the switch starts with."""
+    routes: Size | None = None
+    neighbours: Size | None = None
+    macs: Size | None = None
+    vrfs: Size | None = None
+    filter_rules: Size | None = None
+    source: str = "your catalog"
+
+
+class Buffer(Data):
+    shared_bytes: Size
+    cell_bytes: Annotated[int, Field(ge=32, le=4096)]
+    """A packet takes whole cells."""
+    pipeline_bytes_per_gbps: Annotated[int, Field(ge=0, le=1000)] = 0
+    """In flight within the chip when a pause is due."""
+
+
+class Service(Data):
+    purpose: str
+    runs_on: Place
+    needs: tuple[str, ...] = ()
+    """Other services, without which it does not start."""
+    boots: bool = False
+    """Nodes do not come up without it."""
+    arm: str
+    """What Grace's aarch64 asks of it."""
+    upstream_lost: str

@@ -1,0 +1,95 @@
+"""The user's own catalog entries, laid over the built-in ones."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from railwright.core.text import quoted, suggest
+from railwright.model.catalog.model import Catalog
+
+Fault = tuple[tuple[str, ...], str, str]
+"""Where in the catalog, the cause and the remedy."""
+
+STARTING_FROM = "your catalog, starting from "
+_SOURCED = ("switches", "console_servers", "modules", "cables", "platforms", "equipment", "systems")
+_OF_THE_TEMPLATES = ("like", "lacks", "ztp")
+
+
+def laid_over(base: Catalog, own: dict[str, Any], faults: list[Fault]) -> dict[str, Any]:
+    """An entry starts from the one that it is `like`, or from the built-in one of its own name."""
+    merged = base.model_dump(mode="json")
+    for section, entries in own.items():
+        if section not in merged or not isinstance(entries, dict):
+            merged[section] = merged.get(section) if entries is None else entries  # The model names the fault.
+            continue
+        for name, entry in entries.items():
+            if not isinstance(entry, dict):
+                merged[section][name] = entry
+                continue
+            if section == "systems" and name not in merged[section]:
+                message = f"Railwright has no templates for {quoted(name)}."
+                faults.append(((section, name), message, suggest(name, [*merged[section]])))
+                continue
+            if section == "systems" and (fixed := [key for key in _OF_THE_TEMPLATES if key in entry]):
+                faults.append(((section, name, fixed[0]), "This follows from Railwright's templates.", "Remove it."))
+                continue
+            like = str(entry.get("like", name))
+            if "like" in entry and like not in merged[section]:
+                faults.append(
+                    (
+                        (section, name, "like"),
+                        f"{quoted(like)} is not in the catalog.",
+                        suggest(like, [*merged[section]]),
+                    )
+                )
+                continue
+            start = merged[section].get(like, {})
+            if section in _SOURCED:
+                source = f"{STARTING_FROM}{like}" if start else "your catalog"
+                start = (
+                    start | {"source": source, "evidence": "your own"} | ({"caution": ""} if "caution" in start else {})
+                )
+            if section == "platforms" and entry.get("gpus_per_node") not in (None, start.get("gpus_per_node")):
+                start = start | {"gpu_order": None}  # The inherited order is of another number of GPUs.
+            merged[section][name] = _merged(start, {key: value for key, value in entry.items() if key != "like"})
+            if section == "platforms" and like != name:
+                for architecture in merged["architectures"].values():
+                    if pairing := architecture["platforms"].get(like):
+                        architecture["platforms"].setdefault(name, pairing | {"source": None})
+    return merged
+
+
+def _merged(start: Any, changes: Any, key: str = "") -> Any:
+    # What a cage or an adapter offers is stated whole.
+    if not (isinstance(start, dict) and isinstance(changes, dict)) or key in ("modes", "splits"):
+        return changes
+    return start | {name: _merged(start.get(name), value, name) for name, value in changes.items()}
+
+
+def dangling(catalog: Catalog) -> Iterator[Fault]:
+    """Names of entries that are not there."""
+
+    def refer(path: tuple[str, ...], name: str | None, section: str) -> Iterator[Fault]:
+        if name is not None and name not in (known := getattr(catalog, section)):
+            yield path, f"{quoted(name)} is not among the catalog's {section}.", suggest(name, [*known])
+
+    for name, switch in catalog.switches.items():
+        yield from refer(("switches", name, "os"), switch.os, "port_names")
+        for os in switch.also_runs:
+            yield from refer(("switches", name, "also_runs"), os, "port_names")
+        for run in switch.cages:
+            yield from refer(("switches", name, "cages"), run.kind, "cages")
+    for name, service in catalog.services.items():
+        for needed in service.needs:
+            yield from refer(("services", name, "needs"), needed, "services")
+    for name, platform in catalog.platforms.items():
+        yield from refer(("platforms", name, "adapter", "cage"), platform.adapter.cage, "cages")
+        yield from refer(("platforms", name, "rack_switch"), platform.rack_switch, "switches")
+        for dpu in platform.dpus:
+            yield from refer(("platforms", name, "dpus"), dpu.cage, "cages")
+    for name, architecture in catalog.architectures.items():
+        for key in ("converged_switch", "management_switch", "aggregation_switch", "interconnect_switch"):
+            yield from refer(("architectures", name, key), getattr(architecture, key), "switches")
+        yield from refer(("architectures", name, "console_server"), architecture.console_server, "console_servers")
+        for key, pairing in architecture.platforms.items():
+            yield from refer(("architectures", name, "platforms", key), key, "platforms")
+            yield from refer(("architectures", name, "platforms", key, "switch"), pairing.switch, "switches")

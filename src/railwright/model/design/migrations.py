@@ -1,0 +1,53 @@
+"""Corrections to build folders that an earlier release wrote. They are made on opening; the folder stays as it is."""
+
+from typing import Any
+
+from railwright.core.findings import Finding
+from railwright.core.text import listed
+from railwright.model.catalog import built_in
+from railwright.model.catalog.model import Platform
+from railwright.model.catalog.user_entries import STARTING_FROM
+
+StoredPlatforms = dict[str, dict[str, Any]]
+
+
+def lacks_gpu_order(platforms: StoredPlatforms) -> bool:
+    """Whether a manifest is from before the catalog said which GPU is on which rail. Later ones always say it."""
+    return any("gpu_order" not in platform for platform in platforms.values())
+
+
+def with_gpu_order(platforms: StoredPlatforms) -> StoredPlatforms:
+    """Gives each stored platform the `gpu_order` and `data_direct` of the built-in one that it started from."""
+    completed = {}
+    for name, platform in platforms.items():
+        added: dict[str, Any] = {}
+        if origin := _built_in_origin(name, platforms):
+            added["data_direct"] = origin.data_direct
+            if origin.gpus_per_node == platform["gpus_per_node"]:
+                added["gpu_order"] = origin.gpu_order
+        completed[name] = added | platform
+    return completed
+
+
+def _built_in_origin(name: str, platforms: StoredPlatforms) -> Platform | None:
+    """A manifest keeps a user's `like` only in the entry's `source`. If they replaced that, the hardware tells."""
+    known, visited = built_in().platforms, set[str]()
+    while name not in known and name not in visited:
+        visited.add(name)
+        parent = platforms[name]["source"].removeprefix(STARTING_FROM)
+        if parent in platforms:
+            name = parent
+    if name in known:
+        return known[name]
+    hardware = platforms[name]["sold_by"], platforms[name]["adapter"]["name"]
+    return next((origin for origin in known.values() if (origin.sold_by, origin.adapter.name) == hardware), None)
+
+
+def gpu_order_remark(name: str, platform: Platform) -> Finding:
+    message = (
+        f"An earlier release built this design with each GPU on the rail of its own number. On {platform.title} the "
+        f"rails belong to GPUs {listed(platform.gpu_order, most=platform.gpus_per_node)}. Railwright uses that order, "
+        "but the gpus.csv and any test plan of that release are wrong."
+    )
+    fix = "Build again from cluster.yaml, and write the test plan again. No cable, port name or address changes."
+    return Finding("gpu-order", "warning", (name,), message, fix, "gpu-order")

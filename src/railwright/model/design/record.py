@@ -1,0 +1,69 @@
+"""The record of a design that is saved with evidence, to tell later which links and devices have changed since."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+
+import polars as pl
+
+from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
+
+SETTINGS = "(settings)"
+"""The item that stands for the settings on which a load test's result depends."""
+_SCHEMA = pl.Schema(dict.fromkeys(("item", "identity", "parts"), pl.String()))
+_LOAD_SETTINGS = {"compute": {"overlay", "adaptive_routing", "weighted_ecmp"}, "qos": True}
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """The names of the links and devices that differ from a record, and of those that it lacks."""
+
+    changed: pl.Series
+    added: pl.Series
+
+
+def record_of(design: Design) -> str:
+    """The record as CSV text, so that a shell script can write it too."""
+    return _items(design).write_csv()
+
+
+def changes_since(record: bytes, design: Design) -> Changes | None:
+    """What has changed in `design` since `record` was written. None if the record is missing or damaged."""
+    try:
+        recorded = pl.read_csv(record, infer_schema=False).select(_SCHEMA.names())
+    except pl.exceptions.PolarsError:
+        return None
+    items = look_up(_items(design), recorded.unique("item").with_columns(recorded=True), "item")
+    # A wire map does not tell the parts, and what one side does not know is no change.
+    differs = pl.any_horizontal(pl.col(name) != pl.col(f"{name}_right") for name in ("identity", "parts"))
+    return Changes(items.filter(differs)["item"], items.filter(pl.col("recorded").is_null())["item"])
+
+
+def _items(design: Design) -> pl.DataFrame:
+    """Each link with its far end, each device, and for both a digest of their `parts`."""
+    cables = look_up(design.paths.select("link", "cable"), design.cables.select("cable", "part"), "cable")
+    links = look_up(design.links, cables.group_by("link").agg(cable_parts=pl.col("part").str.join(" ")), "link")
+    modules = design.modules.unique(["device", "cage"], keep="first")
+    for side in "ab":
+        at_end = modules.select(pl.col("device", "cage", "part").name.prefix(f"{side}_"))
+        links = look_up(links, at_end, [f"{side}_device", f"{side}_cage"])
+    settings = design.spec.model_dump_json(include=_LOAD_SETTINGS, exclude_none=True)  # type: ignore[arg-type]
+    items = pl.concat(
+        [
+            links.select(
+                item="link",
+                identity=pl.format("{}:{}", "b_device", "b_port"),
+                parts=_words("speed_gbps", "cable_parts", "a_part", "b_part"),
+            ),
+            design.devices.select(item="device", identity=pl.lit(None, pl.String), parts=_words("role", "model", "os")),
+            pl.DataFrame([(SETTINGS, None, settings)], _SCHEMA, orient="row"),
+        ]
+    )
+    if design.imported:
+        return items.with_columns(parts=pl.lit(None, pl.String))
+    digests = {parts: sha256(parts.encode()).hexdigest()[:8] for parts in items["parts"].unique()}
+    return items.with_columns(pl.col("parts").replace_strict(digests, return_dtype=pl.String))
+
+
+def _words(*columns: str) -> pl.Expr:
+    return pl.concat_str(columns, separator=" ", ignore_nulls=True)

@@ -1,0 +1,77 @@
+"""A design's revision: a hash of all that decides what is built and how it is configured.
+
+A later release must give an unchanged cluster the same revision. So what is unset stays out of the hash: a new setting
+defaults to None, and a new column is empty, unless the design uses them.
+"""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable, Mapping
+from typing import IO, Any, cast
+
+import polars as pl
+
+from railwright.model.catalog.model import Catalog
+from railwright.model.design.tables import SCHEMAS
+from railwright.model.spec.model import Spec
+
+_SETTINGS: dict[str, Any] = {
+    "compute": {"overlay", "adaptive_routing", "weighted_ecmp"},
+    "border": {"asn", "accept", "mtu"},
+    "oob": {"gateway_asn"},
+    "interconnect": {"sites": {"__all__": {"asn", "prefixes"}}},
+    "qos": True,
+    "software": True,
+    "services": True,
+}
+_PROSE = {"title", "source", "evidence", "unconfirmed"}
+
+
+def _settings(spec: Spec, catalog: Catalog, devices: pl.DataFrame) -> str:
+    """All that the intent takes from elsewhere than the tables."""
+    models, systems = (sorted(devices[column].drop_nulls().unique()) for column in ("model", "os"))
+    of_switches = {"adaptive_routing_gbps", "buffer", "tables"}
+    sources: dict[str, Any] = {"tables": {"__all__": {"__all__": {"source"}}}}
+    settings = [
+        spec.model_dump(mode="json", include=_SETTINGS),
+        [
+            catalog.switches[name].model_dump(mode="json", include=of_switches, exclude=sources)
+            for name in models
+            if name in catalog.switches
+        ],
+        [catalog.systems[name].model_dump(mode="json", exclude=_PROSE) for name in systems if name in catalog.systems],
+    ]
+    return json.dumps(_as_set(settings), sort_keys=True)
+
+
+def _as_set(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _as_set(inner) for key, inner in value.items() if inner is not None}
+    return [_as_set(inner) for inner in value] if isinstance(value, list) else value
+
+
+def revision_of(spec: Spec, catalog: Catalog, tables: Mapping[str, pl.DataFrame]) -> str:
+    """Hashes the tables as CSV text, which unlike Parquet or Polars' own hash is the same in every release."""
+    digest = hashlib.sha256(_settings(spec, catalog, tables["devices"]).encode())
+    # Which of a node's GPUs is on which rail is the maker's wiring. It changes no cable and no configuration.
+    tables = {**tables, "gpus": tables["gpus"].with_columns(pl.col("rail", "nic").sort().over("device"))}
+    # Serials and MACs do not change what is being built.
+    for name in (name for name in SCHEMAS if name != "inventory"):
+        if used := [column.name for column in tables[name] if column.count()]:
+            digest.update(f"{name}:{','.join(used)}\n".encode())
+            tables[name].select(used).write_csv(
+                cast(IO[bytes], _Into(digest.update)), include_header=False, float_precision=2
+            )
+    return digest.hexdigest()[:12]
+
+
+class _Into(io.RawIOBase):
+    """A file that keeps nothing, and hands on each piece as it is written."""
+
+    def __init__(self, take: Callable[[bytes], None]) -> None:
+        self._take = take
+
+    def write(self, piece: Any) -> int:
+        self._take(piece)
+        return len(piece)

@@ -1,0 +1,1 @@
+"""The tables that parsers fill from what devices report, in no vendor's words."""

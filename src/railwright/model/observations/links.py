@@ -1,0 +1,83 @@
+"""What ports count and modules measure. Counts run from the last clear, which each `tool` has for itself."""
+
+import polars as pl
+
+from railwright.model.observations.format import Table
+
+_WHOSE = {"port": pl.String, "tool": pl.String}
+COUNTS = (
+    "corrected_bits",
+    "corrected_symbols",
+    "corrected_codewords",
+    "uncorrected_codewords",
+    "uncorrected_events",
+    "symbol_errors",
+    "fcs_errors",
+    "rx_errors",
+    "tx_errors",
+    "link_downs",
+    "link_recoveries",
+    "carrier_changes",
+    "rx_bytes",
+    "tx_bytes",
+    "rx_discards",
+    "tx_discards",
+    "pause_storms",
+)
+COUNTERS = Table(
+    "link_counters",
+    _WHOSE
+    | {"up": pl.Boolean, "speed_gbps": pl.Float64, "lanes": pl.Int64, "fec": pl.String, "correctable_symbols": pl.Int64}
+    | dict.fromkeys(("since_clear_s", "received_bits", "raw_ber", "effective_ber", "symbol_ber"), pl.Float64)
+    | dict.fromkeys(("frame_loss", "predicted_frame_loss"), pl.Float64)
+    | dict.fromkeys(("top_bin", *COUNTS), pl.Int64),
+)
+"""`symbol_errors` are those that FEC let through."""
+LANES = Table(
+    "link_lanes",
+    _WHOSE
+    | dict.fromkeys(("lane", "raw_errors", "corrected_symbols", "eye_grade"), pl.Int64)
+    | dict.fromkeys(("raw_ber", "snr_host_db", "snr_media_db"), pl.Float64),
+)
+"""Lanes count from 0 in every table, though modules number their channels from 1."""
+BINS = Table(
+    "fec_bins", _WHOSE | dict.fromkeys(("low", "high", "codewords"), pl.Int64) | {"by_lane": pl.List(pl.Int64)}
+)
+"""Codewords that had from `low` to `high` bad symbols."""
+LIGHT = Table("light", _WHOSE | {"lane": pl.Int64, "rx_dbm": pl.Float64, "tx_dbm": pl.Float64})
+DARK_DBM = -30
+"""At or below this there is no light."""
+LIMITS = (
+    *(
+        f"{way}_{side}_{level}_dbm"
+        for way in ("rx", "tx")
+        for side in ("low", "high")
+        for level in ("alarm", "warning")
+    ),
+    "high_alarm_c",
+    "high_warning_c",
+)
+MODULES = Table(
+    "transceivers",
+    _WHOSE
+    | dict.fromkeys(("identifier", "vendor", "part", "serial"), pl.String)
+    | {"copper": pl.Boolean}
+    | dict.fromkeys(("length_m", "temperature_c", *LIMITS), pl.Float64),
+)
+PRIORITY_COUNTS = (
+    *(f"{way}_{what}" for way in ("rx", "tx") for what in ("bytes", "packets", "pauses", "pause_us", "discards")),
+    "ecn_marked_packets",
+)
+PRIORITIES = Table("priorities", _WHOSE | dict.fromkeys(("priority", *PRIORITY_COUNTS), pl.Int64))
+"""A row without a `priority` is that of RoCE, whichever it is."""
+RETRIES = Table("rdma_retries", _WHOSE | {"rdma": pl.String, "rdma_retries": pl.Int64})
+"""Times that the `rdma` device of a host's port had to send again, whichever link on the way was the cause."""
+IN_BAND = {
+    table: Table(
+        f"in_band_{table.name}",
+        {"switch": pl.String, "guid": pl.String, "port_number": pl.Int64}
+        | {name: kind for name, kind in table.columns.items() if name != "port"},
+    )
+    for table in (COUNTERS, LIGHT, MODULES)
+}
+"""The same of a whole InfiniBand subnet, whose ports are known by their switch's name and their number."""

@@ -1,0 +1,37 @@
+"""The `criteria.hosts` section of cluster.yaml."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from railwright.core import units
+from railwright.model.spec import values as v
+from railwright.model.spec.section import Section, key
+
+HOST_COMPONENTS = (
+    "kernel",
+    "driver",
+    "cuda",
+    "nccl",
+    "vbios",
+    "ofed",
+    "nic-driver",
+    "nic-firmware",
+    "dpu-firmware",
+    "bmc",
+    "hmc",
+    "slurm",
+)
+SWITCH_COMPONENTS = ("cumulus", "eos", "nxos", "sonic", "frr", "nvos", "mlnx-os")
+
+
+class HostsCriteria(Section):
+    versions: dict[Annotated[str, v.one_of(*HOST_COMPONENTS, *SWITCH_COMPONENTS)], v.Name] = key(
+        {}, "What must run, such as `driver: '580.95'`. Default: what most devices of a model run."
+    )
+    clock_offset: Annotated[v.Amount, v.quantity(units.parse_milliseconds, "ms", 0.001, 60_000)] = key(
+        "10 ms", "The most that a host's clock may be off."
+    )
+    nvlink_errors: Annotated[int, Field(ge=0)] = key(
+        0, "The most errors and recoveries of one NVLink between readings."
+    )

@@ -1,0 +1,149 @@
+"""YAML text to plain values, with the line of every key.
+
+Scalars stay text, and the model decides what they mean: `name: 007` keeps its zeros and `2:1` is no base-60 number.
+The parser's events are read once, so the limits hold before anything is expanded.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from railwright.core.errors import InputError, Problem
+from railwright.core.files import decoded, read_bytes
+from railwright.core.text import quoted
+
+MOST_BYTES = 1_000_000
+MOST_VALUES = 100_000
+MOST_DEPTH = 20
+_NULLS = {"", "~", "null", "Null", "NULL"}
+
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass
+class Document:
+    file: str
+    data: Any = None
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    """Faults that did not stop the reading."""
+
+    def line_of(self, path: KeyPath) -> int | None:
+        """The key's line or, if it is not written down, that of the nearest section that is."""
+        return next((self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines), None)
+
+
+def dotted(path: KeyPath) -> str:
+    words = (f"[{step + 1}]" if isinstance(step, int) else f".{_printable(step)}" for step in path)
+    return "".join(words).removeprefix(".")
+
+
+def _printable(key: str) -> str:
+    return key if key.isprintable() and 0 < len(key) <= 60 else quoted(key)
+
+
+def read_document(path: Path) -> Document:
+    document = Document(str(path))
+    text = decoded(read_bytes(path, MOST_BYTES), path)
+    try:
+        _Reader(document, YAML(typ="safe", pure=True).parse(text)).read()
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # The scanner lets the last three out.
+        raise InputError(_syntax_problem(error, text, document.file)) from None
+    return document
+
+
+def _syntax_problem(error: Exception, text: str, file: str) -> Problem:
+    if not isinstance(error, MarkedYAMLError) or not error.problem_mark:
+        return Problem(f"This is not valid YAML: {str(error).splitlines()[0]}.", "Save it as plain text.", file=file)
+    line = error.problem_mark.line
+    fix = "Check the indentation, quotes and brackets here and on the line before, and put a space after each colon."
+    if any("\t" in row for row in text.split("\n")[line : line + 1]):
+        fix = "Replace the tab with spaces."
+    elif any(row.count(": ") > 1 and "{" not in row for row in text.split("\n")[line : line + 1]):
+        fix = "Write one key a line, and put quotation marks round text that holds a colon."
+    cause = str(error.problem).replace("found ('", "found '").replace("',)", "'")  # It prints a tuple in one case.
+    return Problem(f"This is not valid YAML: {cause}.", fix, file=file, line=line + 1)
+
+
+class _Reader:
+    def __init__(self, document: Document, stream: Iterator[Any]) -> None:
+        self.document, self.stream = document, stream
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.values = 0
+
+    def read(self) -> None:
+        for event in self.stream:
+            if isinstance(event, events.DocumentStartEvent):
+                value = self.value(next(self.stream), ())
+                if value is not None and self.document.data is not None:
+                    raise self.refused(event, "A second YAML document starts here.", "Remove the `---` line.")
+                self.document.data = self.document.data if value is None else value
+
+    def problem(self, event: Any, message: str, fix: str, key: str = "") -> Problem:
+        return Problem(message, fix, key, self.document.file, event.start_mark.line + 1)
+
+    def refused(self, event: Any, message: str, fix: str) -> InputError:
+        return InputError(self.problem(event, message, fix))
+
+    def add(self, event: Any, values: int) -> None:
+        self.values += values
+        if self.values > MOST_VALUES:
+            excess = f"holds more than the limit of {MOST_VALUES:,} values."
+            if not self.anchors:
+                raise self.refused(event, f"The file {excess}", "Use ranges and patterns, or name a sheet.")
+            fix = "Remove aliases that repeat other aliases."
+            raise self.refused(event, f"With its aliases expanded, the file {excess}", fix)
+
+    def value(self, event: Any, path: KeyPath) -> Any:
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self.anchors:
+                fix = "Define it, or put quotation marks round a pattern that starts with `*`."
+                raise self.refused(event, f"The alias {quoted(event.anchor)} has no anchor before it.", fix)
+            value, size = self.anchors[event.anchor]
+            self.add(event, size)
+            return value
+        if len(path) > MOST_DEPTH:
+            raise self.refused(event, f"Nesting is deeper than the limit of {MOST_DEPTH} levels.", "Flatten it.")
+        if event.ctag is not None and str(event.ctag) != "tag:yaml.org,2002:str":
+            raise self.refused(event, f"The YAML tag {quoted(event.ctag)} is not supported.", "Remove it.")
+        before = self.values
+        self.add(event, 1)
+        if isinstance(event, events.MappingStartEvent):
+            value = self.mapping(path)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = self.sequence(path)
+        else:
+            value = None if not event.style and event.value in _NULLS else event.value
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.values - before
+        return value
+
+    def sequence(self, path: KeyPath) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := next(self.stream), events.SequenceEndEvent):
+            self.document.lines[*path, len(items)] = event.start_mark.line + 1
+            items.append(self.value(event, (*path, len(items))))
+        return items
+
+    def mapping(self, path: KeyPath) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        while not isinstance(event := next(self.stream), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent):
+                raise self.refused(event, "A key must be a plain word.", "Remove the brackets or braces.")
+            key = str(event.value)
+            here = (*path, key)
+            if key in own:
+                message = f"This key is also on line {self.document.lines[here]}."
+                self.document.problems.append(self.problem(event, message, "Keep one.", dotted(here)))
+            self.document.lines[here] = event.start_mark.line + 1
+            own[key] = self.value(next(self.stream), here)
+        merged = own.pop("<<", [])
+        for other in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(other, dict):
+                raise self.refused(event, "`<<` merges only sections of keys.", "Point it at one.")
+            own = other | own
+        return own

@@ -1,0 +1,241 @@
+"""Reading a cluster.yaml, and giving every fault its file, line, cause and remedy."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from glob import glob
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from railwright.core.errors import InputError, Problem
+from railwright.core.text import listed, nearest, quoted
+from railwright.model.catalog import built_in
+from railwright.model.catalog.model import Catalog
+from railwright.model.catalog.user_entries import Fault, dangling, laid_over
+from railwright.model.spec import attachments
+from railwright.model.spec.document import Document, KeyPath, dotted, read_document
+from railwright.model.spec.failure_rates import rate_list
+from railwright.model.spec.model import UNNAMED_RANGES, Spec
+
+NO_SINGLE_GPUS = "Single GPUs are not rented: those of one tray share its CPUs, memory and DPU."
+_NO_BOND = (
+    "GPU ports are never bonded: LACP hashes each RDMA flow onto one member, and cannot span separate planes.",
+    "Remove this key. Each plane gets a routed link of its own; `compute.planes` sets how many.",
+)
+_REFUSED_KEYS = {
+    **{("compute", key): _NO_BOND for key in ("bond", "bonds", "bonding", "lacp", "lag", "mlag")},
+    **{("tenants", key): (NO_SINGLE_GPUS, "Assign whole trays or racks.") for key in ("gpu", "gpus")},
+}
+_WITH_WIREMAP = ("format", "name", "wiremap", "platform", "catalog", "inventory", "corrections", "criteria")
+_NAMING_FILES = ("catalog", "wiremap", "floor.positions", "costs.prices", "spares.rates", "inventory.files")
+_UNNAMED = ("addressing", "taken", UNNAMED_RANGES)
+_CAUSES = {
+    "int": ("{value} is not a whole number.", "Write digits only, such as 8."),
+    "bool": ("{value} is neither true nor false.", "Write one of the two."),
+    "literal": ("{value} is not allowed here.", "Choose {expected}."),
+    "greater": ("{value} is too small.", "Give {least}."),
+    "less": ("{value} is too large.", "Give {most}."),
+    "model": ("This is a section, not a value.", "Put its keys on indented lines below it, as `key: value`."),
+    "tuple": ("A list belongs here.", "Start each item with `- `."),
+    "float": ("{value} is not a number.", "Write it like 1.25."),
+    "finite": ("{value} is not a number.", "Write it like 1.25."),
+    "multiple": ("{value} is not even.", "Give an even number."),
+    "dict": ("This is a section, not a value.", "Put its keys on indented lines below it, as `key: value`."),
+    "too_long": ("The list has more than the limit of {max_length:,} items.", "Shorten it."),
+    "too_short": ("The list is too short.", "Give {min_length} or more items."),
+    "missing": ("This key is missing.", "Add it."),
+}
+
+
+@dataclass(frozen=True)
+class SpecFile:
+    spec: Spec
+    catalog: Catalog
+    document: Document
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Planning refuses by key alone; this adds the file and the line."""
+        try:
+            yield
+        except InputError as error:
+            paths = {dotted(path): path for path in self.document.lines}
+            raise InputError(*(self._located(problem, paths) for problem in error.problems)) from None
+
+    def _located(self, problem: Problem, paths: dict[str, KeyPath]) -> Problem:
+        if problem.file:
+            return problem
+        path = paths.get(problem.key) or tuple(problem.key.split("."))
+        return replace(problem, file=self.document.file, line=self.document.line_of(path))
+
+
+def read_spec(path: Path, changes: Mapping[str, str] | None = None) -> SpecFile:
+    """`changes` are values by dotted key, as if they stood in the file."""
+    document = read_document(path)
+    if not isinstance(document.data, dict):
+        cause = "The file is empty." if document.data is None else "The file holds no `key: value` lines."
+        fix = "It needs `name`, `platform` and `racks`, each with a space after the colon; see `railwright init`."
+        raise InputError(Problem(cause, fix, file=document.file, line=1))
+    for key, value in (changes or {}).items():
+        document.data = _with(document.data, key.split("."), value)
+    catalog = _catalog(document, path.parent)
+    data = {key: value for key, value in document.data.items() if key != "catalog"}
+    _attach(document, data, "floor", "positions", lambda name: attachments.rack_positions(path.parent / name))
+
+    def prices(name: str) -> object:
+        given = str(data["costs"].get("currency") or "")
+        rows, currency = attachments.price_list(path.parent / name, given)
+        if not given:
+            data["costs"] = data["costs"] | {"currency": currency}
+        return rows
+
+    _attach(document, data, "costs", "prices", prices)
+    _attach(document, data, "spares", "rates", lambda name: rate_list(path.parent / name))
+    document.problems += _out_of_place(document)
+    try:
+        spec = Spec.model_validate(data, context=catalog)
+    except ValidationError as error:
+        document.problems += located_problems(error.errors(include_url=False), document, Spec)
+    if document.problems:
+        raise InputError(*sorted(document.problems, key=lambda problem: (problem.file, problem.line or 0)))
+    return SpecFile(spec, catalog, document)
+
+
+def files_named(path: Path) -> list[Path]:
+    """The other files that a cluster.yaml draws on, though it may have faults."""
+    data, found = read_document(path).data, list[Path]()
+    for keys in (name.split(".") for name in _NAMING_FILES):
+        value = data
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        for name in (one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)):
+            found += [path.parent / one for one in glob(name, root_dir=path.parent) or [name]]  # noqa: PTH207
+    return found
+
+
+def _with(data: Any, path: list[str], value: str) -> Any:
+    if not path:
+        return value
+    section = data if isinstance(data, dict) else {}
+    return section | {path[0]: _with(section.get(path[0]), path[1:], value)}
+
+
+def _attach(document: Document, data: dict[str, Any], section: str, key: str, read: Callable[[str], object]) -> None:
+    """Puts a sheet's rows where its name stands, so that the resolved spec needs no other file."""
+    if isinstance(data.get(section), dict) and isinstance(name := data[section].get(key), str):
+        try:
+            rows = read(name)
+        except InputError as error:
+            document.problems += error.problems
+            rows = []
+        data[section] = data[section] | {key: rows}
+
+
+def _out_of_place(document: Document) -> list[Problem]:
+    given = [key for key, value in document.data.items() if value is not None and key in Spec.model_fields]
+    if "wiremap" in given:
+        keys = [key for key in given if key not in _WITH_WIREMAP]
+        message, fix = "With `wiremap` nothing is planned, so this would have no effect.", "Remove it."
+    else:
+        keys = [key for key in given if key == "corrections"]
+        message, fix = "Corrections apply to a `wiremap`.", "Use `overrides` for a planned design."
+    return [Problem(message, fix, key, document.file, document.line_of((key,))) for key in keys]
+
+
+def _catalog(document: Document, folder: Path) -> Catalog:
+    own, at = document.data.get("catalog"), tuple[str, ...](("catalog",))
+    if own is None:
+        return built_in()
+    if isinstance(own, str):
+        document, at = read_document(folder / own), ()
+        own = document.data
+    faults: list[Fault] = []
+    if not isinstance(own, dict):
+        fix = "Give sections such as `switches`, or the name of a file that holds them."
+        raise InputError(Problem("This is no catalog.", fix, dotted(at), document.file, document.line_of(at)))
+    problems = []
+    try:
+        catalog = Catalog.model_validate(laid_over(built_in(), own, faults))
+        faults += dangling(catalog)
+    except ValidationError as error:
+        problems = located_problems(error.errors(include_url=False), document, Catalog, at)
+    for path, message, fix in faults:
+        problems.append(Problem(message, fix, dotted((*at, *path)), document.file, document.line_of((*at, *path))))
+    if problems or (not at and document.problems):
+        raise InputError(*document.problems, *problems)
+    return catalog
+
+
+def located_problems(
+    errors: list[ErrorDetails], document: Document, root: type[BaseModel], at: KeyPath = ()
+) -> list[Problem]:
+    # A misspelt or mistaken key is one fault, though it also leaves the right key missing.
+    unknown = (error["loc"] for error in errors if error["type"] == "extra_forbidden")
+    meant = {(*path[:-1], _nearest_key(root, path)) for path in unknown}
+    if {("racks",), ("nodes",)} & (meant | ({error["loc"] for error in errors} & document.lines.keys())):
+        meant |= {("racks",), ("nodes",)}
+    problems = []
+    for error in errors:
+        path = tuple(step for step in error["loc"] if step != "[key]")
+        if path[:3] == _UNNAMED and _UNNAMED not in document.lines:
+            path = (*path[:2], *path[3:])
+        if path in meant and (*at, *path) not in document.lines:
+            continue
+        message, fix = _unknown_key(root, path) if error["type"] == "extra_forbidden" else _explain(error)
+        problems.append(Problem(message, fix, dotted((*at, *path)), document.file, document.line_of((*at, *path))))
+    return problems
+
+
+def _explain(error: ErrorDetails) -> tuple[str, str]:
+    if error["type"] == "value_error":
+        cause, stop, remedy = str(error["ctx"]["error"]).rpartition(". ")
+        return (f"{cause}.", remedy) if stop else (remedy, "")
+    if error["input"] is None:
+        return "The value is missing.", "Write one, or remove the key."
+    kind = error["type"] if error["type"] in _CAUSES else error["type"].split("_")[0]
+    cause, remedy = _CAUSES.get(kind, ("{value} is not valid here.", ""))
+    given: Any = error["input"]
+    limits = error.get("ctx", {})
+    value = "A list or section" if isinstance(given, list | dict) else quoted(given)
+    least = f"more than {limits['gt']:g}" if "gt" in limits else f"{limits.get('ge')} or more"
+    most = f"less than {limits['lt']:g}" if "lt" in limits else f"{limits.get('le')} or less"
+    return cause.format(value=value, **limits), remedy.format(least=least, most=most, **limits)
+
+
+def section_of(annotation: Any) -> type[BaseModel] | None:
+    """The section that a key holds: alone, as the items of a list, or under names."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(section_of, get_args(annotation))), None)
+
+
+def _keys_beside(model: type[BaseModel], path: KeyPath) -> list[str]:
+    for step in path[:-1]:
+        if isinstance(step, str) and step in model.model_fields:
+            model = section_of(model.model_fields[step].annotation) or model
+    return list(model.model_fields)
+
+
+def _nearest_key(root: type[BaseModel], path: KeyPath) -> str | None:
+    return nearest(str(path[-1]), _keys_beside(root, path))
+
+
+def _unknown_key(root: type[BaseModel], path: KeyPath) -> tuple[str, str]:
+    key = str(path[-1])
+    if reason := _REFUSED_KEYS.get((str(path[0]), key.lower())):
+        return reason
+    homes = [
+        f"under `{name}:`"
+        for name, field in Spec.model_fields.items()
+        if (section := section_of(field.annotation)) and key in section.model_fields and name != "tenants"
+    ]
+    if key in Spec.model_fields:
+        homes = ["at the top level, without indentation"]
+    if homes and root is Spec:
+        return "This key is unknown here.", f"It belongs {listed(homes, 'or')}."
+    if close := _nearest_key(root, path):
+        return "This key is unknown.", f"Did you mean {close}?"
+    return "This key is unknown.", f"The keys here are {listed(_keys_beside(root, path), most=40)}."

@@ -1,0 +1,1 @@
+"""Running a cluster: diffs, baselines, history and monitoring."""

@@ -1,0 +1,78 @@
+"""Buying spines now, against recabling later."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from railwright.facts.bom import bill_of_materials
+from railwright.facts.costs import priced
+from railwright.facts.growth import replanned
+from railwright.model.design.model import Design
+from railwright.operate.diff.difference import Difference
+
+MOST_RACKS_UNASKED = 256
+"""The comparison plans the cluster again, which above this would take longer than the diff."""
+
+
+@dataclass(frozen=True)
+class GrowthOption:
+    """One way from the smaller cluster to the larger."""
+
+    option: str
+    spines_today: int
+    """Compute spines and cores."""
+    switches_today: int
+    modules_today: int
+    cables_today: int
+    cost_today: float | None
+    links_recabled: int
+    devices_moved: int
+    addresses_changed: int
+    parts_left_over: int
+    cost_in_all: float | None
+
+
+def is_growth(old: Design, new: Design) -> bool:
+    planned = not old.imported and not new.imported
+    return planned and old.spec.platform == new.spec.platform and new.spec.size > old.spec.size
+
+
+def is_quick(new: Design) -> bool:
+    return new.spec.final_size * new.platform.nodes_per_unit <= MOST_RACKS_UNASKED * new.platform.nodes_per_rack
+
+
+def growth_options(difference: Difference) -> tuple[GrowthOption, ...]:
+    """A way that the old design did not take is planned from the new one's settings."""
+    old, new, options = difference.old, difference.new, []
+    for name, final in (("Buy spines now", new.spec.final_size), ("Recable later", old.spec.size)):
+        if old.spec.final_size == final:
+            options.append(_option(name, difference))
+        elif start := replanned(new, old.spec.size, final):
+            options.append(_option(name, Difference(start, new)))
+        else:
+            return ()
+    return tuple(options)
+
+
+def _option(name: str, way: Difference) -> GrowthOption:
+    start, counts, prices = way.old, way.counts, way.new.spec.costs.prices
+
+    def cost(parts: pl.DataFrame) -> float | None:
+        amounts = priced(parts, prices)["amount"]
+        return None if not prices or amounts.has_nulls() else float(amounts.sum())
+
+    today = cost(bill_of_materials(start))
+    later = cost(way.order.filter(pl.col("extra") > 0).with_columns(order="extra"))
+    return GrowthOption(
+        name,
+        spines_today=start.switches.filter(pl.col("role") != "leaf", fabric="compute").height,
+        switches_today=start.switches.height,
+        modules_today=start.modules.height,
+        cables_today=start.cables.height,
+        cost_today=today,
+        links_recabled=sum(counts.get(action, 0) for action in ("move link", "replace cable", "disconnect link")),
+        devices_moved=counts.get("move device", 0),
+        addresses_changed=counts.get("change address", 0),
+        parts_left_over=-int(way.order.filter(pl.col("extra") < 0)["extra"].sum()),
+        cost_in_all=None if today is None or later is None else today + later,
+    )

@@ -1,0 +1,156 @@
+"""Tenants whose numbers differ between two designs, and what cluster.yaml must say for them to stay."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import polars as pl
+
+from railwright.core.findings import Finding, Severity
+from railwright.core.text import count, quoted
+from railwright.model.design.model import Design
+from railwright.plan.tenant_numbers import CLUSTER, Claim, Ids, Numbering, Numbers, SharedNumberError
+
+_NUMBER_NAMES = {"converged": "VLANs", "compute": "VLAN on the compute leaves", "nvlink": "NVLink partition number"}
+
+
+class EarlierNumbers:
+    """What the old design's numbers mean for the tenants of `numbering`, to which the new file gives `numbers`."""
+
+    def __init__(self, old: Design, numbering: Numbering, numbers: Numbers) -> None:
+        self.numbering, self.numbers = numbering, numbers
+        self.earlier: Numbers = {}
+        """The old design's numbers, for the claims of the new one."""
+        self.in_use: set[Claim] = set()
+        """The claims under which something keeps running, unless their number changes."""
+
+        before = Numbering(old, old.holdings)
+        old_numbers = before.as_stored()
+        for claim, nodes in self.numbering.held.items():
+            if claim.scope not in before.scopes:
+                continue
+            old_claims = dict.fromkeys(before.claim_at(claim.tenant, claim.scope, node) for node in nodes)
+            continued = [old_claim for old_claim in old_claims if set(before.held.get(old_claim, ())) & set(nodes)]
+            # Recabling can split an area or join two. A number then stays with the area that it lies in.
+            candidates = [
+                old_numbers[old_claim]
+                for old_claim in continued
+                if self.numbering.claim_at(claim.tenant, claim.scope, old_numbers[old_claim]) == claim
+            ]
+            if not candidates:
+                continue
+            self.earlier[claim] = self.numbers[claim] if self.numbers[claim] in candidates else candidates[0]
+            if claim.scope != "nvlink" or set(before.held[continued[0]]) == set(nodes):
+                self.in_use.add(claim)
+
+    def to_keep(self) -> Numbers:
+        """The earlier numbers, less those that a new `id` or a local id replaces on purpose."""
+        on_purpose: Numbers = {}
+        for tenant, (in_cluster, *_) in self.numbering.claims.items():
+            ids = self.numbering.ids[tenant]
+            if ids.id == self.earlier.get(in_cluster):
+                ids = Ids(local=ids.local)
+            on_purpose |= self.numbering.stated(tenant, ids)
+        return {claim: number for claim, number in self.earlier.items() if on_purpose.get(claim, number) == number}
+
+
+class Renumbering(EarlierNumbers):
+    """Of the tenants that hold the same node in two planned designs."""
+
+    def __init__(self, old: Design, new: Design) -> None:
+        numbering = Numbering(new, new.holdings)
+        super().__init__(old, numbering, numbering.as_stored())
+        self.new = new
+
+    def _disturbed(self, earlier: Numbers, numbers: Numbers) -> dict[str, list[Claim]]:
+        by_tenant = defaultdict(list)
+        for claim, number in earlier.items():
+            if claim in self.in_use and numbers[claim] != number:
+                by_tenant[claim.tenant].append(claim)
+        return by_tenant
+
+    def _in_words(self, claims: list[Claim]) -> str:
+        """`claims` are one tenant's, the widest first."""
+        widest, nodes = claims[0], {node for claim in claims for node in self.numbering.held[claim]}
+        if widest.scope == CLUSTER:
+            what = f"VRF from t{self.earlier[widest]} to t{self.numbers[widest]}"
+        else:
+            what = _NUMBER_NAMES[widest.scope]
+        return f"its {what}, which takes {count(len(nodes), self.new.platform.node)} out of service"
+
+    def findings(self, severity: Severity) -> tuple[Finding, ...]:
+        """One for each tenant that is renumbered."""
+        return tuple(
+            Finding(
+                "renumber-tenant",
+                severity,
+                (tenant,),
+                f"{quoted(tenant)} is renumbered. That changes {self._in_words(claims)}.",
+                "Plan a maintenance window.",
+            )
+            for tenant, claims in self._disturbed(self.earlier, self.numbers).items()
+        )
+
+    def avoided(self, severity: Severity) -> tuple[Design, tuple[Finding, ...]]:
+        """The new design without the renumbering that its file does not ask for, and what to write in that file."""
+        kept = self.to_keep()
+        disturbed = self._disturbed(kept, self.numbers)
+        if not disturbed:
+            return self.new, ()
+        settled = self.numbering.settled(kept)
+        findings = []
+        for tenant, claims in self.numbering.claims.items():
+            if all(settled[claim] == self.numbers[claim] for claim in claims):
+                continue
+            fix = f"Add `{self.numbering.ids_for(tenant, settled).as_yaml()}` to its entries"
+            if tenant in disturbed:
+                message = f"As written, this file renumbers {quoted(tenant)}. "
+                message += f"That changes {self._in_words(disturbed[tenant])}."
+                fix += " to keep its numbers."
+            else:
+                message = f"As written, {quoted(tenant)} takes a number that another tenant has to keep."
+                fix += "."
+            findings.append(Finding("tenant-needs-id", severity, (tenant,), message, fix))
+        return replace(self.new, holdings=self.numbering.holdings_with(settled)), tuple(findings)
+
+
+def with_remedy_for(old: Design, error: SharedNumberError) -> SharedNumberError:
+    """The same refusal, with ids under which the old design's tenants keep their numbers."""
+    numbering = error.numbering
+    kept = EarlierNumbers(old, numbering, numbering.as_written()).to_keep() if old.spec.tenants else {}
+    return SharedNumberError(numbering, kept)
+
+
+def have_tenants(old: Design, new: Design) -> bool:
+    """Both designs do. A wire map has none."""
+    return bool(old.spec.tenants and new.spec.tenants)
+
+
+def ids_of_entries(design: Design, tenant: str, entries: list[list[int]]) -> list[Ids]:
+    """The ids to write in new entries of `tenant`, each given by its unsold nodes. Every present number stays.
+
+    An entry has the local ids of its own areas, so that it outlasts any other. The first also has those of the areas
+    that no new entry touches, unless the file states them already.
+    """
+    turns = {node: design.holdings.height + turn for turn, node in enumerate(n for nodes in entries for n in nodes)}
+    is_added = pl.col("node").is_in(list(turns))
+    holdings = design.holdings.with_columns(
+        tenant=pl.when(is_added).then(pl.lit(tenant)).otherwise("tenant"),
+        turn=pl.col("node").replace_strict(turns, default=pl.col("turn")),
+    )
+    before, numbering = Numbering(design, design.holdings), Numbering(design, holdings)
+    ids = numbering.ids_for(tenant, numbering.settled(before.as_stored()))
+
+    areas = [
+        {numbering.claim_at(tenant, scope, node + 1) for scope in numbering.scopes for node in nodes}
+        for nodes in entries
+    ]
+    stated = numbering.stated(tenant, Ids(local=numbering.ids[tenant].local))
+    areas[0] |= set(numbering.claims[tenant]).difference(stated, *areas)
+    written = []
+    for claims in areas:
+        local = {
+            scope: tuple(number for number in numbers if numbering.claim_at(tenant, scope, number) in claims)
+            for scope, numbers in ids.local.items()
+        }
+        written.append(Ids(ids.id, {scope: numbers for scope, numbers in local.items() if numbers}))
+    return written

@@ -1,0 +1,65 @@
+"""Readings as they accumulate. Each is a folder of its own, so that writers need no lock and can lose nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from railwright.core.files import refuse_file
+from railwright.core.stores import Store, write_store
+from railwright.core.text import quoted
+
+FORMAT, _KIND = 1, "reading"
+_READINGS = "readings"
+
+
+@dataclass(frozen=True)
+class Stored:
+    store: Store
+    taken: datetime
+
+    @property
+    def synthetic(self) -> bool:
+        return bool(self.store.about["synthetic"])
+
+
+def stored(folder: Path, cluster: str, must_exist: bool = True) -> list[Stored]:
+    """The oldest first."""
+    inside = folder / _READINGS
+    if not inside.is_dir():
+        if must_exist or (
+            folder.exists() and (not folder.is_dir() or any(p.name != _READINGS for p in folder.iterdir()))
+        ):
+            raise refuse_file(folder, "This is no history.", "`railwright history add` makes one in a new folder.")
+        return []
+    found = []
+    for path in sorted(path for path in inside.iterdir() if path.is_dir() and not path.name.startswith(".")):
+        store = Store(path, _KIND, FORMAT, {"name": str, "taken": str, "synthetic": bool})
+        if store.about["name"] != cluster:
+            message = f"This is the history of {quoted(store.about['name'])}, not of {quoted(cluster)}."
+            raise refuse_file(
+                folder,
+                message,
+                "Give each cluster its own. If this one was renamed, restore its `name` and build again.",
+            )
+        try:
+            found.append(Stored(store, datetime.fromisoformat(store.about["taken"]).astimezone(UTC)))
+        except ValueError:
+            raise store.damaged() from None
+        if found[-1].synthetic != found[0].synthetic:
+            raise refuse_file(folder, "This history mixes synthetic and real readings.", "Delete the synthetic ones.")
+    return sorted(found, key=lambda one: one.taken)
+
+
+def add(
+    folder: Path, taken: datetime, digest: str, about: Mapping[str, object], tables: Mapping[str, pl.DataFrame]
+) -> bool:
+    """False if this very reading is there already."""
+    whole = {**about, "taken": taken.isoformat(), "evidence_sha256": digest}
+    return write_store(place_of(folder, taken, digest), _KIND, FORMAT, whole, tables)
+
+
+def place_of(folder: Path, taken: datetime, digest: str) -> Path:
+    return folder / _READINGS / f"{taken:%Y%m%dT%H%M%SZ}-{digest[:12]}"

@@ -1,0 +1,1 @@
+"""What a design is turned into: reports, drawings, configs and NetBox objects."""

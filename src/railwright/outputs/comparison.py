@@ -1,0 +1,163 @@
+"""Designs side by side: what each costs and draws, how it trains, and what its worst single failure takes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from railwright.checks.design_rules import judge
+from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.parallel import mapped
+from railwright.core.text import count, quoted
+from railwright.facts.design_facts import DesignFacts
+from railwright.intent import refuse_the_impossible
+from railwright.model.design.model import Design
+from railwright.model.spec.read import SpecFile, read_spec
+from railwright.plan import plan
+from railwright.simulate import nccl
+from railwright.simulate.collectives import Collective, timed
+from railwright.simulate.failures.ranking import worst_failures
+from railwright.simulate.jobs.request import Training
+from railwright.simulate.jobs.training import trained
+from railwright.simulate.network import Network
+from railwright.simulate.placement import chosen_gpus, refuse_without_compute_links
+
+MOST_VARIANTS = 256
+ALL_TO_ALL_BYTES = 2**34
+_MOST_GPUS_ALL_TO_ALL = 18_432
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    source: Design | SpecFile
+    """A file is planned where it is weighed."""
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """A figure that is None is unknown, and `problems` says why if that is not plain."""
+
+    label: str
+    problems: tuple[str, ...] = ()
+    revision: str | None = None
+    gpus: int | None = None
+    switches: int | None = None
+    modules: int | None = None
+    cables: int | None = None
+    bisection_one_way_gbps: float | None = None
+    capital: float | None = None
+    currency: str | None = None
+    capital_with_gpus: bool = False
+    unpriced_parts: int = 0
+    network_power_w: float | None = None
+    power_w: float | None = None
+    routing: str | None = None
+    all_to_all_busbw_gbytes_per_s: float | None = None
+    layout: str | None = None
+    step_s: float | None = None
+    exposed_s: float | None = None
+    tokens_per_s: float | None = None
+    worst_failure: str | None = None
+    worst_failure_lost_share: float | None = None
+    worst_failure_gpus_cut_off: int | None = None
+    largest_loss: str | None = None
+    largest_loss_share: float | None = None
+
+
+def variants(path: Path, varied: Sequence[str]) -> Iterator[Candidate]:
+    """Every combination of `KEY=VALUE,VALUE`."""
+    choices = dict(map(_choice, varied))
+    if len(choices) < len(varied):
+        raise refuse("--vary", "A key is given twice.", "Give all its values at once, with commas between.")
+    if (total := prod(map(len, choices.values()))) > MOST_VARIANTS:
+        raise refuse("--vary", f"That makes {total:,} designs, and the limit is {MOST_VARIANTS}.", "Vary less.")
+    for values in product(*choices.values()):
+        changes = dict(zip(choices, values, strict=True))
+        try:
+            file = read_spec(path, changes)
+        except InputError as error:
+            raise InputError(*(Problem(p.message, p.fix, f"--vary {p.key}") for p in error.problems)) from None
+        yield Candidate(", ".join(f"{key}={value}" for key, value in changes.items()), file)
+
+
+def _choice(text: str) -> tuple[str, list[str]]:
+    key, _, values = text.partition("=")
+    words = [word.strip() for word in values.split(",")]
+    if not key.strip() or not all(words):
+        raise refuse("--vary", f"{quoted(text)} is no key with values.", "Write it like compute.planes=1,2.")
+    return key.strip(), list(dict.fromkeys(words))
+
+
+def compared(candidates: Sequence[Candidate], job: Training, dask_address: str | None = None) -> list[Weighed]:
+    return mapped(partial(_weighed, job), candidates, dask_address)
+
+
+def _weighed(job: Training, candidate: Candidate) -> Weighed:
+    source, figures, problems = candidate.source, {}, []
+    try:
+        design = source if isinstance(source, Design) else _planned(source)
+    except InputError as error:
+        return Weighed(candidate.label, (_in_words(error),))
+    review = DesignFacts(design)
+    errors = [finding for verdict in judge(review) for finding in verdict.findings if finding.severity == "error"]
+    if errors:
+        problems.append(f"It cannot be built: {count(len(errors), 'error')}, such as: {errors[0].message}")
+    for part in (_order, _traffic, _failure):
+        try:
+            for name, figure in part(review, job):
+                figures[name] = figure
+        except InputError as error:
+            problems.append(_in_words(error))
+    return Weighed(
+        candidate.label, tuple(dict.fromkeys(problems)), design.revision, design.gpus.height or None, **figures
+    )
+
+
+def _in_words(error: InputError) -> str:
+    return " ".join(f"{problem.key}: " * bool(problem.key) + problem.message for problem in error.problems[:2])
+
+
+def _planned(file: SpecFile) -> Design:
+    design = plan(file.spec, file.catalog)
+    refuse_the_impossible(design)
+    return design
+
+
+def _order(review: DesignFacts, _job: Training) -> Iterator[tuple[str, Any]]:
+    design = review.design
+    yield "switches", design.switches.height
+    if design.imported:  # A wire map does not tell enough for an order.
+        return
+    yield from (("modules", design.modules.height), ("cables", design.cables.height))
+    yield "bisection_one_way_gbps", review.normal("compute").bisection_gbps
+    yield from (("power_w", review.power["nominal_w"][-1]), ("network_power_w", review.network_power_w))
+    if costs := review.costs:
+        yield from (("capital", costs.capital), ("currency", design.spec.costs.currency))
+        yield from (("capital_with_gpus", costs.with_gpus), ("unpriced_parts", len(costs.unpriced)))
+
+
+def _traffic(review: DesignFacts, job: Training) -> Iterator[tuple[str, Any]]:
+    network, gpus = Network(review.design), chosen_gpus(review.design, job.gpus)
+    yield "routing", network.routing.kind
+    if 1 < gpus.size <= _MOST_GPUS_ALL_TO_ALL:
+        time_s = timed(network, [Collective("all-to-all", ALL_TO_ALL_BYTES, gpus[None])])[0].time_s
+        yield (
+            "all_to_all_busbw_gbytes_per_s",
+            nccl.busbw_gbytes_per_s("all-to-all", gpus.size, ALL_TO_ALL_BYTES, time_s),
+        )
+    result = trained(network, job)
+    yield from (("layout", str(result.job.layout)), ("step_s", result.step_s), ("tokens_per_s", result.tokens_per_s))
+    yield "exposed_s", result.step and result.step.all_exposed_s
+
+
+def _failure(review: DesignFacts, _job: Training) -> Iterator[tuple[str, Any]]:
+    refuse_without_compute_links(review.design)
+    if review.design.gpus.height and (failures := worst_failures(review.design)):
+        worst, largest_loss = failures
+        yield from (("worst_failure", worst.component), ("worst_failure_lost_share", worst.lost_share))
+        yield "worst_failure_gpus_cut_off", worst.gpus_cut_off
+        yield from (("largest_loss", largest_loss.component), ("largest_loss_share", largest_loss.lost_share))

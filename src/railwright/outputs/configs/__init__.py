@@ -1,0 +1,111 @@
+"""From intent to each program's own text."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from importlib import import_module
+from itertools import chain, groupby
+
+import polars as pl
+
+from railwright.intent import Intent
+from railwright.intent.hosts import Host
+from railwright.intent.locality import localities
+from railwright.intent.servers import Server, addresses
+from railwright.intent.switch import Switch
+from railwright.nos import nvos
+from railwright.nos.linux import host_files, other_files
+from railwright.nos.rendering import render
+from railwright.outputs.configs import topology
+from railwright.outputs.configs.services import ansible, bind, kea, policy
+from railwright.outputs.configs.tenants import schedulers
+from railwright.outputs.configs.tenants.tables import tenant_tables
+
+Files = dict[str, str]
+"""Text by file name."""
+
+
+def switch_files(switch: Switch) -> Files:
+    """Each operating system is a folder here, with its templates and a function `files`."""
+    found: Files = import_module(f"railwright.nos.{switch.os}").files(switch)
+    return found
+
+
+class Configs:
+    def __init__(self, intent: Intent) -> None:
+        self.intent, self.asked = intent, intent.design.spec.services
+        self._hosting = {server.device: server for server in intent.servers.all if server.device}
+        self._alike = cache(self._policy_and_time)
+
+    def files(self, group: str) -> Iterator[tuple[str, str]]:
+        """Each file's name within a build folder, and its text. `hosts` takes in all that is no Ethernet switch."""
+        intent = self.intent
+        if group == "services":
+            return ((f"services/{name}", text) for name, text in self._services().items())
+        if group == "tenants":
+            return self._tenants()
+        devices: Iterator[tuple[str, Files]] = ((one.name, switch_files(one)) for one in intent.switches.each())
+        if group == "hosts":
+            hosts = ((host.name, self.of_host(host)) for host in intent.hosts())
+            devices = chain(hosts, ((other.name, other_files(other)) for other in intent.others()))
+        return ((f"configs/{device}/{name}", text) for device, own in devices for name, text in own.items())
+
+    def _services(self) -> Files:
+        """What belongs to no device of the design."""
+        intent, design = self.intent, self.intent.design
+        found = {
+            "access-policy.nft": policy.nftables(intent.policy),
+            "nics.service": render("services/nics.service"),
+            "inventory.yaml": ansible.inventory(design, intent.names),
+        }
+        if design.infiniband:
+            found["infiniband.net"] = topology.infiniband(design)
+        for server in intent.servers.all:
+            if not server.device:
+                found |= {f"{server.address}/{name}": text for name, text in self._of_server(server).items()}
+        return found
+
+    def _tenants(self) -> Iterator[tuple[str, str]]:
+        tenancy, software = self.intent.tenancy, self.intent.design.spec.software
+        for domain, own in groupby(tenancy.partitions, lambda partition: partition.domain):
+            if controller := tenancy.controllers.get(domain):
+                yield f"configs/{controller}/partitions.txt", nvos.from_the_factory(own)
+        if tenancy.any and self.intent.design.infiniband:
+            yield "tenants/partitions.sh", render("tenants/partitions.sh", members=tenancy.partition_keys.rows())
+            yield "tenants/management-keys.sh", render("tenants/management-keys.sh")
+        for locality in localities(tenancy):
+            folder = f"tenants/{locality.tenant}" if locality.tenant else "schedulers"
+            yield from ((f"{folder}/{name}", text) for name, text in schedulers.files(locality, software).items())
+
+    def tables(self, group: str) -> dict[str, pl.DataFrame]:
+        if group == "services":
+            tables = policy.tables(self.intent.policy, self.intent.dependencies)
+            return {f"services/{name}": table for name, table in tables.items()}
+        if group == "tenants":
+            return tenant_tables(self.intent.tenancy)
+        return {"switch-usage.csv": self.intent.switches.report()} if group == "switches" else {}
+
+    def of_host(self, host: Host) -> Files:
+        zones: tuple[str, ...] = ("nodes", "gpu-ports") if host.role == "node" else ("support",)
+        if not (server := self._hosting.get(host.name)):
+            return host_files(host) | self._alike(zones, host.holder)
+        serves = {"servers": self.intent.servers.inband, "oob-servers": self.intent.servers.oob}
+        zones += tuple(zone for zone, group in serves.items() if server in group)
+        return host_files(host) | self._alike(zones, None) | self._of_server(server)
+
+    def _policy_and_time(self, zones: tuple[str, ...], holder: str | None) -> Files:
+        return {
+            "nftables.conf": policy.nftables(
+                self.intent.policy, zones, self.intent.tenancy.zones.get(holder or "", ())
+            ),
+            "chrony.conf": render("services/chrony.conf", sources=addresses(self.intent.servers.inband), clients=()),
+        }
+
+    @cached_property
+    def _bind(self) -> Files:
+        return bind.files(self.intent.views, self.intent.servers.domain, self.asked)
+
+    def _of_server(self, server: Server) -> Files:
+        sources, clients = self.intent.time_of(server)
+        owned = [scope for scope in self.intent.scopes if scope.owner == server]
+        dhcp = {"kea-dhcp4.conf": kea.dhcp4(owned, self.asked)} if owned else {}
+        return dhcp | self._bind | {"chrony.conf": render("services/chrony.conf", sources=sources, clients=clients)}

@@ -1,0 +1,60 @@
+"""Just enough SVG. All text is escaped here, and every style is an attribute, so that any viewer shows it alike."""
+
+from html import escape
+from pathlib import Path
+
+from railwright.model.design.model import Design
+
+INK, MUTED, RULE, PAPER = "#1b2430", "#5b6675", "#aab3c0", "#ffffff"
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#7f7f00")
+"""The first six are Okabe and Ito's, which people with colour blindness can tell apart."""
+_MARK = 'data-drawn-by="railwright"'
+
+
+def is_ours(path: Path) -> bool:
+    """A drawing may replace an earlier one, and nothing else."""
+    with path.open("rb") as file:
+        return _MARK.encode() in file.read(1000)
+
+
+def caption(design: Design) -> str:
+    return f"{design.name} · revision {design.revision}"
+
+
+def element(tag: str, content: str = "", **attributes: object) -> str:
+    def spelled(value: object) -> str:
+        return f"{round(value, 1):g}" if isinstance(value, float) else escape(str(value))
+
+    written = "".join(f' {name.replace("_", "-")}="{spelled(value)}"' for name, value in attributes.items())
+    return f"<{tag}{written}>{content}</{tag}>" if content else f"<{tag}{written}/>"
+
+
+def text(x: float, y: float, words: str, size: float = 12, fill: str = INK, **attributes: object) -> str:
+    return element("text", escape(words), x=x, y=y, font_size=size, fill=fill, **attributes)
+
+
+def title(words: str) -> str:
+    return element("title", escape(words))
+
+
+def document(width: float, height: float, heading: str, foot: str, shapes: list[str]) -> str:
+    """A white sheet with a heading, and a line at its foot."""
+    content = [
+        title(heading),
+        element("rect", width=width, height=height, fill=PAPER),
+        text(16, 26, heading, 16, font_weight=600),
+        *shapes,
+        text(16, height - 12, foot, 11, MUTED),
+    ]
+    return element(
+        "svg",
+        "\n" + "\n".join(content) + "\n",
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=f"0 0 {width:g} {height:g}",
+        width=width,
+        height=height,
+        # A screen reader skips the links within an image.
+        role="group" if any(shape.startswith("<a ") for shape in shapes) else "img",
+        data_drawn_by="railwright",
+        font_family="Helvetica, Arial, sans-serif",
+    )

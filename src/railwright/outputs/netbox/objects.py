@@ -1,0 +1,159 @@
+"""A design as NetBox's objects. It needs no server."""
+
+import hashlib
+from collections.abc import Iterator
+from ipaddress import ip_interface
+from typing import Any
+
+import polars as pl
+
+from railwright.core.findings import Finding
+from railwright.core.text import count, label, listed, plural
+from railwright.model.catalog.model import GENERIC
+from railwright.model.design.model import Design
+from railwright.model.design.tables import tenant_vrf
+from railwright.outputs.netbox.cabling import Cabling
+from railwright.outputs.netbox.kinds import KINDS, Fields, Inventory, Ref
+from railwright.plan.racking import RACK_UNITS
+
+_MOST_UNITS = 100
+"""Of a rack in NetBox."""
+_PLANNED = "planned"
+
+
+def objects_of(design: Design) -> tuple[Inventory, list[Finding]]:
+    """With what NetBox cannot take as the design has it."""
+    wanted, name = Inventory(), design.name
+    about = "Railwright keeps what has this tag in step with the design, and changes nothing else."
+    wanted.add("tag", name, name=f"railwright:{name}", slug=f"railwright-{_slug(name)}", description=about)
+    site = wanted.add("site", name, name=name, slug=_slug(name), status=_PLANNED)
+    rows, unplaced = _placed(design)
+    devices = _devices(design, wanted, site, rows)
+    cabling = Cabling(design, wanted, devices)
+    cabling.add_all()
+    _addresses(design, wanted, cabling)
+    return wanted, [*_too_long(wanted), *unplaced]
+
+
+def _slug(name: str) -> str:
+    """A name that is no slug gets a digest too, so that two names never share one."""
+    plain = label(name)
+    return plain if plain == name.lower() else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
+
+
+def _placed(design: Design) -> tuple[list[dict[str, Any]], list[Finding]]:
+    """A wire map may put two devices in one unit, which NetBox refuses. The second then has only its rack."""
+    rows, taken, unplaced = design.devices.to_dicts(), set[tuple[str, int]](), []
+    for row in rows:
+        if row["rack"] is None or row["ru"] is None:
+            row["ru"] = None
+            continue
+        row["top"] = row["ru"] + (row["height_ru"] or 1) - 1
+        if row["ru"] < 1 or row["top"] > _MOST_UNITS or taken & (units := _units(row)):
+            unplaced.append(row["device"])
+            row["ru"] = None
+        else:
+            taken |= units
+    message = (
+        f"{listed(unplaced, most=4)}: the rack unit is another device's, or not from 1 to {_MOST_UNITS}, "
+        "so NetBox gets only the rack."
+    )
+    finding = Finding("netbox-position", "warning", tuple(unplaced), message, "Set `corrections.devices`.", "units")
+    return rows, [finding] if unplaced else []
+
+
+def _units(device: dict[str, Any]) -> set[tuple[str, int]]:
+    return {(device["rack"], unit) for unit in range(device["ru"], device["top"] + 1)}
+
+
+def _racks(design: Design, wanted: Inventory, site: Ref, devices: list[dict[str, Any]]) -> dict[str, Ref]:
+    heights = dict.fromkeys(design.racks["rack"], RACK_UNITS)
+    for device in devices:
+        if device["ru"]:
+            heights[device["rack"]] = max(heights[device["rack"]], device["top"])
+    racks = {}
+    for name, hall, row, position in design.racks.select("rack", "hall", "row", "position").rows():
+        place: Fields = {"description": f"Hall {hall}, row {row}, position {position}"} if position else {}
+        racks[name] = wanted.add("rack", name, site=site, name=name, u_height=heights[name], status=_PLANNED, **place)
+    return racks
+
+
+def _device_type(design: Design, wanted: Inventory, role: str, model: str | None, height_ru: int | None) -> Ref:
+    """The cluster's own: the operator's type of the same model may bring ports that are named or split otherwise."""
+    part = design.catalog.part(model or "")
+    maker = part.vendor if part and part.vendor != GENERIC else "Unspecified"
+    size = f", {height_ru}U" if height_ru else ""
+    name = f"{model or f'Unspecified {role}'}{size} ({design.name})"
+    return wanted.add(
+        "device type",
+        name,
+        manufacturer=wanted.add("manufacturer", maker, name=maker, slug=_slug(maker)),
+        model=name,
+        slug=_slug(name),
+        u_height=min(height_ru or 1, _MOST_UNITS),
+        description="" if height_ru else "The design does not know its height; 1U stands in.",
+    )
+
+
+def _devices(design: Design, wanted: Inventory, site: Ref, rows: list[dict[str, Any]]) -> dict[str, Ref]:
+    racks = _racks(design, wanted, site, rows)
+    serials = dict(design.inventory.select("device", "serial").drop_nulls().rows())
+    devices = {}
+    for row in rows:
+        name, role = row["device"], row["role"] or "unknown"
+        known = {"rack": racks.get(row["rack"]), "position": row["ru"], "face": row["ru"] and "front"}
+        devices[name] = wanted.add(
+            "device",
+            name,
+            unknown={"role": not row["role"], "device_type": not (row["model"] or row["height_ru"])},
+            site=site,
+            name=name,
+            role=wanted.add("role", role, name=role, slug=_slug(role)),
+            device_type=_device_type(design, wanted, role, row["model"], row["height_ru"]),
+            status=_PLANNED,
+            **{field: value for field, value in {**known, "serial": serials.get(name)}.items() if value},
+        )
+    return devices
+
+
+def _addresses(design: Design, wanted: Inventory, cabling: Cabling) -> None:
+    def vrf(name: str, description: str = "") -> Ref:
+        # Even `default` is the cluster's own, since its private ranges may be in use elsewhere. NetBox is not to
+        # enforce unique addresses there: it would refuse the steps from one addressing plan to another.
+        own, unknown = f"{design.name}/{name}", {"description": not description}
+        return wanted.add("VRF", name, unknown=unknown, name=own, description=description, enforce_unique=False)
+
+    def prefix(text: str, within: str, description: str) -> None:
+        wanted.add("prefix", text, vrf=vrf(within), prefix=text, description=description, status="reserved")
+
+    for network, text, within, purpose in design.networks.select("network", "prefix", "vrf", "purpose").rows():
+        prefix(text, within, f"{network}: {purpose}")
+    columns = ("device", "interface", "address", "vrf", "shared", "network")
+    for device, interface, address, within, shared, network in design.addresses.select(columns).rows():
+        if not address.endswith(("/31", "/32")):
+            prefix(str(ip_interface(address).network), within, f"Within {network}")
+        wanted.add(
+            "address",
+            address,
+            vrf=vrf(within),
+            address=address,
+            role="anycast" if shared else None,
+            assigned_object_type="dcim.interface",
+            assigned_object_id=cabling.interface_named(device, interface),
+            status="reserved",
+        )
+    sold = design.holdings.with_columns(vrf=tenant_vrf()).filter("installed", pl.col("tenant").is_not_null())
+    for name, tenant in sold.select("vrf", "tenant").unique(maintain_order=True).rows():
+        vrf(name, f"Of the tenant {tenant}")
+
+
+def _too_long(wanted: Inventory) -> Iterator[Finding]:
+    for noun, kind in KINDS.items():
+        for field, most in kind.lengths.items():
+            if long := [one.name for one in wanted.of[noun].values() if len(one.fields.get(field) or "") > most]:
+                message = (
+                    f"NetBox takes {most} characters in the {field} of {plural(noun)}, which is too few for "
+                    f"{count(len(long), noun)}: {listed(long, most=3)}."
+                )
+                fix = "Shorten that in cluster.yaml, or in the sheet that it comes from."
+                yield Finding("netbox-limit", "error", tuple(long), message, fix, f"{noun} {field}")

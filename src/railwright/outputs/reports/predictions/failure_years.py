@@ -1,0 +1,103 @@
+"""Interruptions a month, and spares to hold."""
+
+import polars as pl
+
+from railwright.core.findings import Finding
+from railwright.core.text import count, listed
+from railwright.facts.spares import COVER, LEAD_WEEKS
+from railwright.model.design.model import Design
+from railwright.outputs.drawings.chart import Axis, bars
+from railwright.outputs.reports.predictions import Prediction, foot
+from railwright.outputs.reports.predictions.failure import WINDOW, more
+from railwright.outputs.reports.report_tables import ReportTable
+from railwright.simulate.failures.random_years import Years
+
+_MOST_ROWS = 25
+_OUTCOMES = {
+    "failures": "Failures of any kind",
+    "interruptions": "Interruptions: a GPU is cut off",
+    "at_risk": "At risk: a GPU loses one of its ports",
+    "slowdowns": "Slowdowns",
+}
+_SPARES = {
+    "part": "Part",
+    "installed": "Installed",
+    "failures_per_year": "Failures a year",
+    "lead_weeks": "Lead, weeks",
+    "spares": "Hold",
+    "spares_poisson": "By Poisson",
+    "spares_ordered": "In the order",
+}
+
+
+def prediction(design: Design, found: Years) -> Prediction:
+    months = found.per_month.with_columns(pl.col("mean", "poisson").round(6))
+    mean = dict(months.select("outcome", "mean").rows())
+    rates = [
+        {"kind": rate.kind, "part": rate.part, "medium": rate.medium, "components": number}
+        | {"percent_per_year": round(rate.percent_per_year, 6), "repair_h": rate.repair_h, "source": rate.source}
+        for rate, number in found.rates
+    ]
+    figures = {
+        "years": found.years,
+        "seed": found.seed,
+        "interruptions_per_month": mean["interruptions"],
+        "at_risk_per_month": mean["at_risk"],
+        "per_month": months.to_dicts(),
+        "spares": found.spares.to_dicts(),
+        "rates": rates,
+    }
+    words = f"{mean['interruptions']:.3g} a month"
+    if mean["at_risk"]:
+        words += (
+            f" if jobs survive the loss of a port, and {mean['interruptions'] + mean['at_risk']:.3g} if they do not"
+        )
+    facts = {"Drawn": f"{count(found.years, 'year')}, seed {found.seed}", "Interruptions": words}
+    outcomes = months.with_columns(pl.col("outcome").replace(_OUTCOMES))
+    used = [(rate.subject, number, rate.percent_per_year, rate.repair_h, rate.source) for rate, number in found.rates]
+    note = f"Enough for {COVER:.0%} of lead times, if each spare is ordered again as it is used."
+    exhibits = (
+        ReportTable(
+            "A month",
+            outcomes.rename({"outcome": "Outcome", "mean": "Mean", "p95": "95th percentile", "poisson": "By Poisson"}),
+        ),
+        ReportTable(
+            "Spares", found.spares.head(_MOST_ROWS).rename(_SPARES), note + more(found.spares.height, _MOST_ROWS)
+        ),
+        ReportTable("Rates", pl.DataFrame(used, ["Of", "Components", "% a year", "Repair, h", "Source"], orient="row")),
+    )
+    assumed = (
+        f"One job fills the cluster, and ends when a GPU is cut off for longer than {WINDOW}.",
+        "Only what has a rate fails. The defaults leave out GPUs, hosts, software and link flaps; "
+        "the network caused 42 of Llama 3's 419 stops.",
+        "Failures are independent, at a constant rate. Default repair times are assumed. Spares never run out.",
+        f"A part without `lead_weeks` among the prices takes {LEAD_WEEKS:g} weeks to replace.",
+    )
+
+    def chart() -> str:
+        rows = {part: {"Hold": held} for part, held in found.spares.head(_MOST_ROWS).select("part", "spares").rows()}
+        return bars("Spares to hold", foot(design), Axis("Spares"), rows)
+
+    return Prediction(figures, facts, exhibits, assumed, chart, tuple(_findings(found)))
+
+
+def _findings(found: Years) -> list[Finding]:
+    findings = []
+    if found.unused:
+        message = f"The rates for {listed(rate.subject for rate in found.unused)} hold for nothing in this design."
+        fix = "Check the names against bom.csv, and that no other row overrides them."
+        findings.append(Finding("rate-unused", "warning", (), message, fix, "rates"))
+    # The closed form decides, so that a finding does not come and go with the seed.
+    if (short := found.spares.filter(pl.col("spares_poisson") > pl.col("spares_ordered"))["part"]).len():
+        message = f"The order holds fewer spares of {listed(short, most=6)} than these rates ask for."
+        findings.append(
+            Finding(
+                "too-few-spares",
+                "warning",
+                tuple(short),
+                message,
+                "Raise them under `spares`, or give the rates as `spares.rates`.",
+                "spares",
+            )
+        )
+    return findings

@@ -1,0 +1,116 @@
+"""The ways of serving a model, side by side."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from railwright.core import units
+from railwright.core.findings import Finding
+from railwright.core.text import count, number
+from railwright.outputs.drawings import chart
+from railwright.outputs.reports.predictions import Prediction, foot
+from railwright.outputs.reports.predictions.collective import conditions
+from railwright.outputs.reports.predictions.job import efficiency_in_words
+from railwright.outputs.reports.report_tables import ReportTable
+from railwright.simulate.collectives import assumptions
+from railwright.simulate.jobs.bill import Tariff, tariff_of
+from railwright.simulate.jobs.gpu import MEMORY_EFFICIENCY
+from railwright.simulate.jobs.inference import WAYS, Served
+from railwright.simulate.network import Network
+
+
+def predicted(network: Network, ways: dict[str, Served | str]) -> Prediction:
+    served = {name: way for name, way in ways.items() if isinstance(way, Served)}
+    replica = next(iter(served.values())).replica
+    asked, model = replica.asked, replica.model
+    tariff = tariff_of(network.design, asked.gpu_hour_price)
+    columns = {WAYS[name]: _column(way, tariff) for name, way in served.items()}
+    labels = dict.fromkeys(label for column in columns.values() for label in column)
+    table = pl.DataFrame({"": [*labels]} | {title: [c.get(k, "") for k in labels] for title, c in columns.items()})
+    note = " ".join(f"{WAYS[name]}: left out. {way}" for name, way in ways.items() if isinstance(way, str))
+    facts = {
+        "Model": f"{model.name}, {number(model.parameters / 1e9, 1)} billion parameters, in {asked.precision.upper()}",
+        "Request": f"{asked.prompt_tokens:,} tokens in, {asked.output_tokens:,} out",
+        "A GPU-hour": tariff.in_words(1),
+    }
+    assumed = (
+        efficiency_in_words(replica.gpu, asked.precision, asked.efficiency is not None),
+        f"It reaches {MEMORY_EFFICIENCY:.0%} of its memory bandwidth. No traffic hides behind computing.",
+        "Every replica is kept full, and is counted at the pace of the slowest. Queueing is not in the first token.",
+        "No prompt is cached, no token is guessed ahead, and tokens spread evenly over any experts.",
+        "A cache is handed over at the links' speed. One published transfer engine reached under half of that.",
+        "Tokens are those of the output, which bear the cost of their prompts.",
+    )
+    bars = {WAYS[name]: {"Output": way.tokens_per_s} for name, way in served.items()}
+    return Prediction(
+        {
+            "model": model.name,
+            "efficiency": replica.gpu.efficiency,
+            "currency": tariff.currency,
+            "cost_covers": tariff.covers,
+            "ways": [{"name": name, **_figures(way, tariff)} for name, way in served.items()],
+            "left_out": {name: way for name, way in ways.items() if isinstance(way, str)},
+            **conditions(network),
+        },
+        facts,
+        (ReportTable("Ways of serving", table, note),),
+        (*assumed, *tariff.assumptions, *assumptions(network)),
+        lambda: chart.bars(f"Serving {model.name}", foot(network.design), chart.Axis("Tokens a second"), bars),
+        tuple(_findings(served)),
+    )
+
+
+def _hours(way: Served) -> float | None:
+    """GPU-hours for a million tokens."""
+    return way.gpus.size * 1e6 / way.tokens_per_s / 3600 if way.tokens_per_s else None
+
+
+def _figures(way: Served, tariff: Tariff) -> dict[str, Any]:
+    hours = _hours(way)
+    return {
+        "gpus": way.gpus.size,
+        "replicas": len(way.gpus),
+        "lost_replicas": way.lost,
+        "prefill_replicas": way.prefill_replicas,
+        **{name: getattr(way.replica, name) for name in ("tp", "ep", "batch")},
+        **{name: getattr(way, name) for name in ("tokens_per_s", "first_token_s", "next_token_s", "hand_over_s")},
+        "fabric_gbps": way.fabric_bytes_per_s * 8 / 1e9,
+        "energy_kwh_per_million_tokens": tariff.energy_kwh(hours),
+        "cost_per_million_tokens": tariff.cost(hours),
+        "bottleneck": way.bottleneck,
+    }
+
+
+def _column(way: Served, tariff: Tariff) -> dict[str, str]:
+    replica, hours, gbps = way.replica, _hours(way), way.fabric_bytes_per_s * 8 / 1e9
+    column = {
+        "Replicas": f"{len(way.gpus):,} of {count(replica.gpus, 'GPU')}"
+        + (f"; {way.prefill_replicas:,} for prefill" if way.prefill_replicas else ""),
+        "Layout": f"TP {replica.tp}, " + f"EP {replica.ep}, " * (replica.ep > 1) + f"batch {replica.batch:,}",
+    }
+    if hours:
+        cost, kwh = tariff.cost(hours), tariff.energy_kwh(hours)
+        handed = f", of which hand-over {units.duration(way.hand_over_s)}" if way.hand_over_s else ""
+        column |= {
+            "Tokens/s": f"{way.tokens_per_s:,.0f}; {way.tokens_per_s / way.gpus.size:,.0f} a GPU",
+            "First token": units.duration(way.first_token_s or 0) + handed,
+            "Each next token": units.duration(way.next_token_s or 0),
+            "Compute fabric": f"{units.bandwidth(gbps)}; {units.bandwidth(gbps / way.gpus.size)} a GPU"
+            if gbps
+            else "nothing",
+            "Energy, 1M tokens": "unknown" if kwh is None else f"{number(kwh, 3)} kWh",
+            "Cost, 1M tokens": "unknown" if cost is None else f"{number(cost, 4)} {tariff.currency or ''}",
+        }
+    return column | {"Bottleneck": way.bottleneck}
+
+
+def _findings(served: dict[str, Served]) -> Iterator[Finding]:
+    for name, way in served.items():
+        if way.lost:
+            message = f"{WAYS[name]}: the failures stop {way.lost:,} of {count(way.lost + len(way.gpus), 'replica')}."
+            fix = "Repair them. Smaller replicas lose less to one fault."
+            yield Finding("replicas-stop", "warning" if len(way.gpus) else "error", (), message, fix, name)
+        if name == "replicas" and way.straddling:
+            message = f"A replica of {count(way.replica.gpus, 'GPU')} does not fit one NVLink domain."
+            yield Finding("group-leaves-nvlink", "warning", (), message, "Lower --tp, or leave it out.", name)

@@ -1,0 +1,177 @@
+"""The tables that the report and the workbook share, under the headings that a reader sees."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from railwright.checks.design_rules.verdict import Verdict
+from railwright.core.findings import Finding
+from railwright.core.text import count, listed
+from railwright.facts import bandwidth, counts, sources
+from railwright.facts.design_facts import DesignFacts
+from railwright.facts.sentences import size_in_words
+from railwright.model.design.tables import FABRIC_NAMES
+
+_FABRIC = pl.col("fabric").replace(FABRIC_NAMES)
+
+
+@dataclass(frozen=True)
+class ReportTable:
+    title: str
+    table: pl.DataFrame
+    note: str = ""
+
+
+def _shown(table: pl.DataFrame, columns: dict[str, pl.Expr | str]) -> pl.DataFrame:
+    if "Fabric" in columns:
+        table = table.sort(pl.col("fabric").cast(pl.Enum(list(FABRIC_NAMES))), maintain_order=True)
+    return table.select((pl.col(own) if isinstance(own, str) else own).alias(name) for name, own in columns.items())
+
+
+def _thousands(column: str) -> pl.Expr:
+    return (pl.col(column) / 1000).round(3)
+
+
+def order(review: DesignFacts, cautions: bool = False) -> ReportTable:
+    names = "part", "category", "vendor", "description", "quantity", "spares", "order"
+    columns: dict[str, pl.Expr | str] = {name.capitalize(): name for name in names}
+    columns["Within GPU racks"] = pl.when(pl.col("within_gpu_racks") > 0).then("within_gpu_racks")
+    note = (
+        "Parts named GEN- are generic: any maker's will do. What is within GPU racks may come fitted by their maker. "
+        "GPU racks, servers, cooling, and the modules in others' storage and routers are not in this order."
+    )
+    return ReportTable("Order", _shown(review.bom, columns | ({"Caution": "caution"} if cautions else {})), note)
+
+
+def growth(review: DesignFacts) -> ReportTable | None:
+    if review.growth is None:
+        return None
+    columns: dict[str, pl.Expr | str] = {
+        "Item": pl.when(fabric="").then(pl.col("item").str.to_titlecase()).otherwise(_FABRIC + " " + pl.col("item")),
+        "Ordered today": "today",
+        "Without grow_to": "without",
+        "Added": "added",
+    }
+    final = size_in_words(review.design, review.design.spec.final_size)
+    return ReportTable(f"What planning for {final} adds to today's order", _shown(review.growth, columns))
+
+
+def fabric_counts(review: DesignFacts) -> ReportTable:
+    columns: dict[str, pl.Expr | str] = {
+        "Fabric": _FABRIC,
+        "Switch capacity, Tb/s one-way": _thousands("capacity_gbps"),
+        "Switch cages": "cages",
+        "Cages in use": "cages_used",
+        "Switch interfaces in use": "interfaces",
+        "Links": "links",
+        "Lit fibres": "lit_fibres",
+        "Modules": "modules",
+        "Cable assemblies": "cables",
+    }
+    note = "A cage holds one module or cable end, and may carry several links; so may a cable. A jack counts as a cage."
+    return ReportTable("Counts that are not the same", _shown(review.counts, columns), note)
+
+
+def arithmetic(review: DesignFacts, fabric: str | None = None) -> ReportTable:
+    design = review.design
+    steps = pl.DataFrame([step for step in design.steps if fabric in (None, step.fabric)])
+    columns: dict[str, pl.Expr | str] = {"Count": "subject", "Working": "working", "Result": "result"}
+    spec = design.spec
+    grown = f", at the final size of {size_in_words(design, spec.final_size)}" if spec.final_size > spec.size else ""
+    return ReportTable(f"Arithmetic{grown}", _shown(steps, columns if fabric else {"Fabric": _FABRIC, **columns}))
+
+
+def tiers(review: DesignFacts) -> ReportTable:
+    serves = pl.when(pl.col("fabric") != "compute", pl.col("serves") != "management").then(pl.format("({})", "serves"))
+    columns: dict[str, pl.Expr | str] = {
+        "Fabric": _FABRIC,
+        "Tier": pl.concat_str("role", serves, separator=" ", ignore_nulls=True),
+        "Switches": "switches",
+        "Fullest": "device",
+        "Down, Gb/s one-way": "down_gbps",
+        "Up, Gb/s one-way": "up_gbps",
+        "Oversubscription, to 1": pl.col("ratio").round(2),
+    }
+    note = "DPU links count at what the card can pass. The top tier has no uplinks, and so no ratio."
+    return ReportTable("Oversubscription per tier", _shown(bandwidth.tiers(review.loads), columns), note)
+
+
+def failures(review: DesignFacts) -> ReportTable:
+    columns: dict[str, pl.Expr | str] = {
+        "Fabric": _FABRIC,
+        "State": "state",
+        "Lost": "lost",
+        "Attached, Tb/s one-way": _thousands("attached_gbps"),
+        "Least per NIC or node, Gb/s one-way": "least_gbps",
+        "Bisection, Tb/s one-way": _thousands("bisection_gbps"),
+        "Worst leaf, to 1": pl.col("leaf_ratio").cast(pl.Float64).round(2),
+        "Worst spine, to 1": pl.col("spine_ratio").cast(pl.Float64).round(2),
+    }
+    note = (
+        "Bisection is what the worst-served half of the GPUs (converged: nodes) can send to the others at once, with "
+        "traffic spread evenly over the links that work; in an uneven "
+        "fabric it is a lower bound. These are link rates, not measurements. "
+        "RDMA connections on a lost link or plane cannot be assumed to survive."
+    )
+    return ReportTable("Bandwidth, whole and with one thing lost", _shown(pl.DataFrame(review.outcomes), columns), note)
+
+
+def port_budget(review: DesignFacts, each: bool = False) -> ReportTable:
+    """A row for `each` switch, or for all that have the same budget."""
+    columns: dict[str, pl.Expr | str] = {"Fabric": _FABRIC, "Role": "role", "Model": "model"}
+    columns |= {"Switch": "device"} if each else {"Switches": "switches", "Such as": "device"}
+    columns |= {name.replace("_", "-").capitalize(): name for name in counts.BUDGET}
+    note = (
+        "Logical ports: the six uses add up to Ports. Growth is kept for the final size. "
+        "An empty cage counts as split like the switch's fastest links."
+    )
+    return ReportTable(
+        "Port budget", _shown(review.ports if each else counts.alike_budgets(review.ports), columns), note
+    )
+
+
+def power(review: DesignFacts) -> ReportTable:
+    headings = {"Nominal": "nominal_w", "Peak": "peak_w", "Heat to liquid": "liquid_w", "Heat to air": "air_w"}
+    columns: dict[str, pl.Expr | str] = {f"{name}, kW": _thousands(own).round(1) for name, own in headings.items()}
+    note = (
+        "Heat is at nominal draw. Optics count at their rated maximum, and on top of a GPU rack's own figure. "
+        "Heat that rear doors catch counts as air. Storage and the customer's routers are not included."
+    )
+    return ReportTable(f"Power and heat{review.peak_caveat}", _shown(review.power, {"Item": "item", **columns}), note)
+
+
+def networks(review: DesignFacts) -> ReportTable:
+    columns: dict[str, pl.Expr | str] = {
+        "Network": "network",
+        "Prefix": "prefix",
+        "VRF": "vrf",
+        "VLAN": "vlan",
+        "Purpose": "purpose",
+    }
+    asns = review.design.devices["asn"].drop_nulls().sort()
+    note = f"The switches installed today use {count(asns.n_unique(), 'AS number')} from {asns[0]} to {asns[-1]}."
+    return ReportTable("Networks", _shown(review.design.networks, columns), note)
+
+
+def findings(found: tuple[Finding, ...]) -> ReportTable:
+    rows = [(f.severity, f.rule, f.message, f.fix, listed(f.subjects, most=4)) for f in found]
+    schema = dict.fromkeys(("Severity", "Rule", "Finding", "Fix", "Concerns"), pl.String)
+    return ReportTable("Findings", pl.DataFrame(rows, schema, orient="row"))
+
+
+def coverage(verdicts: tuple[Verdict, ...]) -> ReportTable:
+    rows = [(v.rule, v.status, count(v.judged, v.unit), v.unknown) for v in verdicts]
+    table = pl.DataFrame(rows, ["Rule", "Result", "Judged", "Not judged, for want of a figure"], orient="row")
+    return ReportTable("Design rules", table, "Rules with nothing to judge in this design are left out.")
+
+
+def unconfirmed(review: DesignFacts) -> ReportTable:
+    table = sources.unconfirmed(review.design).rename(str.capitalize)
+    return ReportTable(
+        "Unconfirmed figures", table, "No source that we read supports these. Confirm them before ordering."
+    )
+
+
+def evidence(review: DesignFacts) -> ReportTable:
+    note = "First-hand: read in the maker's own document. Second-hand: read in someone's copy of it."
+    return ReportTable("Sources", sources.sources(review.design).rename(str.capitalize), note)

@@ -1,0 +1,137 @@
+"""Which way each link of a wire map runs, and its fabric, plane and rail, as far as the cabling shows them."""
+
+import polars as pl
+
+from railwright.core import arrays
+from railwright.model.design.tables import ON_A_JACK, SWITCH_ROLES, at_end, look_up, natural
+
+_LEVELS = {"management": 1, "leaf": 2, "spine": 3, "core": 4, "interconnect": 5, "edge": 6, "operator": 6, "site": 6}
+_DPU_PORT = r"(?i)dpu|bf\d|bond"
+_MOST_DPU_PORTS = 4
+
+
+def oriented(links: pl.DataFrame, devices: pl.DataFrame) -> pl.DataFrame:
+    """End A is the one nearer the nodes, or the one that is managed. Adds `kind`."""
+    about = devices.with_columns(level=pl.col("role").replace_strict(_LEVELS, default=pl.col("is_switch") * 3))
+    for side in "ab":
+        links = look_up(links, at_end(side, about, "device", "role", "level"), f"{side}_device")
+
+    def height(side: str) -> pl.Expr:
+        return pl.when(f"{side}_jack").then(-1).otherwise(f"{side}_level")
+
+    turned, columns = height("a") > height("b"), [name[2:] for name in links.columns if name.startswith("a_")]
+    links = links.with_columns(
+        pl.when(turned).then(f"{far}_{name}").otherwise(f"{near}_{name}").alias(f"{near}_{name}")
+        for near, far in ("ab", "ba")
+        for name in columns
+    )
+    a, b = pl.col("a_role"), pl.col("b_role")
+    managed = pl.col("a_jack") | ((b == "management") & (pl.col("a_level") == 0)) | (a == "console")
+    kinds = {
+        "recovery": managed & (b == "operator"),
+        "facility": managed & a.is_in(["cdu", "rear-door"]),
+        "management": managed,
+        "management-uplink": a == "management",
+        "border": b == "edge",
+        **{role: b == role for role in ("operator", "interconnect", "site")},
+        **{role: a == role for role in ("node", "storage", "support")},
+        "peer": a.is_in(SWITCH_ROLES) & (a == b),
+        "uplink": a.is_in(SWITCH_ROLES),
+    }
+    return links.with_columns(
+        kind=pl.coalesce(*(pl.when(holds).then(pl.lit(kind)) for kind, holds in kinds.items()), pl.lit("other"))
+    )
+
+
+def _islands(switches: pl.Series, between: pl.DataFrame) -> pl.Series:
+    """For each switch, the first of those that it is joined to."""
+    a, b = (between[f"{side}_device"].cast(pl.Enum(switches)).to_physical().to_numpy() for side in "ab")
+    return pl.Series("island", arrays.islands(a, b, switches.len()))
+
+
+def with_fabrics(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    kind, fabric, plane = pl.col("kind"), pl.col("fabric"), pl.col("plane")
+    switches = devices.filter(pl.col("role").is_in(SWITCH_ROLES)).sort(natural("device"))
+    names = switches["device"].implode()
+    between = links.filter(kind.is_in(["uplink", "peer"]), pl.col("b_device").is_in(names))
+    switches = switches.with_columns(_islands(switches["device"], between))
+    data = links.filter(~kind.is_in(ON_A_JACK))
+    data = data.with_columns(device=pl.when(pl.col("b_device").is_in(names)).then("b_device").otherwise("a_device"))
+    data = data.join(switches.select("device", "island"), on="device")
+    islands = _islands_judged(switches, data)
+    devices = look_up(devices, look_up(switches.select("device", "island"), islands, "island"), "device")
+    of_role = pl.col("role").replace_strict(
+        dict.fromkeys(("management", "console", "operator"), "oob") | {"interconnect": "converged"}, default=None
+    )
+    devices = devices.with_columns(
+        fabric=pl.coalesce(fabric, "its_fabric", of_role), plane=pl.coalesce(plane, "its_plane")
+    )
+    for side in "ab":
+        links = look_up(links, at_end(side, devices, "device", "fabric", "plane"), f"{side}_device")
+    out_of_band = pl.when(kind.is_in([*ON_A_JACK, "management-uplink"])).then(pl.lit("oob"))
+    links = links.with_columns(fabric=pl.coalesce(fabric, out_of_band, "b_fabric", "a_fabric"))
+    return devices, _with_rails(links.with_columns(plane=pl.coalesce(plane, pl.when(fabric="compute").then("b_plane"))))
+
+
+def _islands_judged(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFrame:
+    """`its_fabric` and `its_plane` for each set of joined switches. What is stated for any part holds for all of it."""
+    kind = pl.col("kind")
+
+    def agreed(column: str, rows: pl.Expr) -> pl.Expr:
+        values = pl.col(column).filter(rows).drop_nulls()
+        return pl.when(values.n_unique() == 1).then(values.first())
+
+    nodes = pl.col("a_device").filter(kind == "node")
+    seen = data.group_by("island").agg(
+        linked_fabric=agreed("fabric", kind != "management-uplink"),
+        linked_plane=agreed("plane", pl.lit(True)),
+        services=kind.is_in(["storage", "support", "border"]).any(),
+        dpus=((kind == "node") & pl.col("a_port").str.contains(_DPU_PORT)).any(),
+        only_management=(kind == "management-uplink").any() & (nodes.len() == 0),
+        nodes=nodes.n_unique(),
+        node_links=nodes.len(),
+    )
+    stated = switches.group_by("island").agg(
+        agreed(column, pl.lit(True)).alias(column) for column in ("fabric", "plane")
+    )
+    rows = look_up(stated, seen, "island").sort("island")
+    # Only GPUs take more links than two dual-port DPUs have, or as many beside a fabric that serves storage.
+    converged = pl.col("services") | pl.col("dpus")
+    each = (pl.col("node_links") * ~converged).sum() / pl.col("nodes").max()
+    for_gpus = (pl.col("nodes") > 0) & ((each > _MOST_DPU_PORTS) | converged.any())
+    guessed = (
+        pl.when(converged)
+        .then(pl.lit("converged"))
+        .when("only_management")
+        .then(pl.lit("oob"))
+        .when(for_gpus)
+        .then(pl.lit("compute"))
+    )
+    rows = rows.with_columns(its_fabric=pl.coalesce("fabric", "linked_fabric", guessed))
+    compute = pl.col("its_fabric") == "compute"
+    # Islands are planes if each joins several rails of the same nodes; otherwise they may be rails, or other clusters.
+    on_compute = data.filter(pl.col("island").is_in(rows.filter(compute)["island"].implode()), kind="node")[
+        "a_device"
+    ].n_unique()
+    whole = (2 * pl.col("nodes") > on_compute) & ((pl.col("node_links") > pl.col("nodes")) | (compute.sum() == 1))
+    counted = pl.when(whole.filter(compute).all()).then(compute.cum_sum())
+    return rows.select(
+        "island", "its_fabric", its_plane=pl.when(compute).then(pl.coalesce("plane", "linked_plane", counted))
+    )
+
+
+def _with_rails(links: pl.DataFrame) -> pl.DataFrame:
+    """A rail is a port's place among a node's ports in that plane, where all nodes name their ports alike."""
+    port, on_rail = pl.col("a_port"), (pl.col("kind") == "node") & (pl.col("fabric") == "compute")
+    own = links.filter(on_rail).with_columns(plane=pl.col("plane").fill_null(0))
+    most = own.group_by("plane", "a_device").len().group_by("plane").agg(most=pl.col("len").max())
+    # systemd leaves PCI domain 0 out of a name.
+    spelled = port.str.replace(r"^(ib|en)p", "${1}P0p")
+    ports = look_up(own.select("plane", "a_port").unique(), most, "plane").with_columns(spelled=spelled)
+    place = natural("spelled").rank("dense").over("plane")
+    ports = ports.select(
+        "a_port", on_plane="plane", place=pl.when(pl.len().over("plane") <= pl.col("most")).then(place)
+    )
+    links = look_up(links.with_columns(on_plane=pl.col("plane").fill_null(0)), ports, ["a_port", "on_plane"])
+    named = port.str.extract(r"(?i)_r(?:ail)?([0-9]{1,2})(?:_p\d+)?$").cast(pl.Int64) + 1  # `eth_r0_p1` counts from 0.
+    return links.with_columns(rail=pl.coalesce("rail", pl.when(on_rail).then(pl.coalesce(named, "place"))))

@@ -1,0 +1,240 @@
+"""Wire maps in three formats, each read into the same table. The format is found from the content."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from railwright.core.cells import numbers, whole_numbers
+from railwright.core.errors import Problem
+from railwright.core.files import decoded, read_bytes, refuse_file
+from railwright.core.sheets import MOST_BYTES, Layout, Sheet, printable, read_sheets, refuse_all
+from railwright.core.text import quoted
+from railwright.model.spec.records import WIREMAP_FIELDS
+
+MOST_GRAPH_BYTES = 100_000_000
+"""About a million links. These formats are parsed whole, which takes many times their size in memory."""
+_SIDES = {
+    "a": ("SRC", "Source", "From", "A", "Local", "A side"),
+    "b": ("DST", "Destination", "Dest", "To", "B", "Z", "Remote", "Z side", "B side"),
+}
+_END = {
+    "device": ("NAME", "device", "device name", "host", "host name", "node", ""),
+    "port": ("HCA_PORT", "PORT", "interface"),
+    "rack": ("RACK",),
+    "ru": ("U", "RU", "unit"),
+    "module": ("TRANSCEIVER", "module", "optic"),
+    "cage": ("CAGE",),
+    "socket": ("SOCKET",),
+    "role": ("ROLE",),
+    "model": ("MODEL",),
+}
+_HEADINGS = {
+    f"{side}_{name}": [
+        heading for word in words for start in starts for heading in (f"{start}_{word}", f"{word}_{start}")
+    ]
+    for side, starts in _SIDES.items()
+    for name, words in _END.items()
+} | {
+    "cable": ["CABLE_LABEL", "Label", "Cable ID"],
+    "length_m": ["CABLE_LENGTH", "Length", "Cable length m"],
+    "length_ft": ["Length ft", "Cable length ft"],
+    "medium": ["CABLE_TYPE", "Media"],
+    "part": ["CABLE_PART", "Cable part number", "Cable PN"],
+    "fabric": ["FABRIC"],
+    "plane": ["PLANE"],
+    "rail": ["RAIL"],
+    "speed_gbps": ["SPEED"],
+}
+_SOCKETS = ("a_socket", "b_socket")
+_SOCKET_NUMBERS = {word: number for number, letter in enumerate("abcd", 1) for word in (letter, str(number))}
+_NUMBERS = {"length_m": pl.Float64} | dict.fromkeys(
+    ("a_ru", "b_ru", *_SOCKETS, "plane", "rail", "speed_gbps"), pl.Int64
+)
+_SCHEMA = {"tab": pl.String, "line": pl.Int64} | {name: _NUMBERS.get(name, pl.String) for name in WIREMAP_FIELDS}
+_ENDS = ("a_device", "a_port", "b_device", "b_port")
+_SPEEDS = dict.fromkeys(("g", "gb", "gbe", "gbps", "gb/s"), 1.0) | {"t": 1000.0, "m": 0.001}
+_INFINIBAND = {"EDR": "100", "HDR": "200", "NDR": "400", "XDR": "800"}
+FOOT_M = 0.3048
+_DOT_TOKEN = re.compile(r'/\*.*?\*/|//[^\n]*|#[^\n]*|"((?:[^"\\\n]|\\.)*)"|(--|->|[\w./]+(?:-[\w./]+)*|\S)', re.DOTALL)
+_DOT_START = re.compile(
+    r"(?:\s|/\*.*?\*/|//[^\n]*\n|#[^\n]*\n)*+(strict\s+)?(di)?graph\b[^\n,;]*\s*\{", re.DOTALL | re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class WireMap:
+    path: Path
+    counted_in: str
+    """What `line` counts: rows, lines or links."""
+    links: pl.DataFrame
+    devices: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Those that the file declares, with their `os` or `function`."""
+    not_cables: tuple[str, ...] = ()
+    skipped_tabs: tuple[str, ...] = ()
+
+    def cite(self, row: Mapping[str, Any]) -> str:
+        return f"{self.counted_in} {row['line']}" + (f" of {row['tab']}" if row["tab"] else "")
+
+    def problem(self, row: Mapping[str, Any], message: str, fix: str) -> Problem:
+        if self.counted_in == "link":
+            return Problem(message, fix, self.cite(row), str(self.path))
+        return Sheet(self.path, row["tab"], self.links).problem(row["line"], message, fix)
+
+
+def read_wire_map(path: Path, columns: Mapping[str, str]) -> WireMap:
+    raw = read_bytes(path, MOST_BYTES)
+    start = raw[:100_000].replace(b"\0", b"").decode("ascii", "ignore")
+    if read := _air if start.lstrip().startswith("{") else _dot if _DOT_START.match(start) else None:
+        if len(raw) > MOST_GRAPH_BYTES:
+            message = f"The file is larger than the limit of {MOST_GRAPH_BYTES:,} bytes for JSON and DOT."
+            raise refuse_file(path, message, "Give the links as a CSV file.")
+        found = read(decoded(raw, path), path)
+    else:
+        del raw
+        found = _sheets(path, columns)
+    lacking = found.links.filter(pl.any_horizontal(pl.col(_ENDS).is_null())).iter_rows(named=True)
+    fix = "Give a device and a port at both ends, or remove it."
+    refuse_all(
+        found.problem(row, f"The {next(name for name in _ENDS if not row[name])} is empty.", fix) for row in lacking
+    )
+    if found.links.is_empty():
+        raise refuse_file(path, "The file holds no link.", "Is it the right one?")
+    return found
+
+
+def _table(rows: list[tuple[object, ...]]) -> pl.DataFrame:
+    given = pl.DataFrame(rows, {name: _SCHEMA[name] for name in ("line", *_ENDS)}, orient="row")
+    given = given.with_columns(printable(pl.col(_ENDS)).replace("", None))
+    return pl.concat([pl.DataFrame(schema=_SCHEMA), given], how="diagonal")
+
+
+def _sheets(path: Path, columns: Mapping[str, str]) -> WireMap:
+    how = "Name yours with `--column a_device=HEADING`, or under `corrections.columns`."
+    tables = []
+    for sheet in read_sheets(path, Layout(_HEADINGS, [_ENDS], how, columns, every_tab=True)):
+        # Rows that name no end at all are totals and notes.
+        sheet = replace(sheet, rows=sheet.rows.filter(pl.any_horizontal(pl.col(_ENDS).is_not_null())))
+        sheet = replace(
+            sheet, rows=sheet.rows.with_columns(pl.col("speed_gbps").str.to_uppercase().replace(_INFINIBAND))
+        )
+        typed = sheet.rows.with_columns(
+            *(whole_numbers(sheet, name, "u", "ru") for name in ("a_ru", "b_ru")),
+            *(_sockets(sheet, name) for name in _SOCKETS),
+            *(whole_numbers(sheet, name, name, name[0]) for name in ("plane", "rail")),
+            numbers(sheet, "length_m", {"m": 1, "ft": FOOT_M})
+            .fill_null(numbers(sheet, "length_ft", {"ft": 1}) * FOOT_M)
+            .round(3),
+            numbers(sheet, "speed_gbps", _SPEEDS, like="400G").round().cast(pl.Int64),
+            tab=pl.lit(sheet.tab),
+        )
+        absurd = typed.filter(pl.any_horizontal(pl.col("length_m", "speed_gbps") <= 0))["line"]
+        refuse_all(
+            sheet.problem(line, "The length or speed is not above zero.", "Correct it, or leave it empty.")
+            for line in absurd
+        )
+        tables.append(typed.select(*_SCHEMA))
+    return WireMap(path, "row", pl.concat(tables), skipped_tabs=sheet.skipped)
+
+
+def _sockets(sheet: Sheet, name: str) -> pl.Expr:
+    """Numbered as in the schedule, or lettered as on a label."""
+    number = pl.col(name).str.to_lowercase().replace_strict(_SOCKET_NUMBERS, default=None, return_dtype=pl.Int64)
+    wrong = sheet.rows.filter(pl.col(name).is_not_null(), number.is_null()).select("line", name)
+    refuse_all(
+        sheet.problem(line, f"{quoted(text)} is no socket.", "Write 1 to 4 or a to d, or leave it empty.")
+        for line, text in wrong.iter_rows()
+    )
+    return number
+
+
+def _air(text: str, path: Path) -> WireMap:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"This is not valid JSON: {getattr(error, 'msg', 'it is nested too deeply')}."
+        raise refuse_file(path, cause, "Export the topology again.", getattr(error, "lineno", None)) from None
+    content = document.get("content", document)
+    if not (
+        isinstance(content, dict)
+        and isinstance(content.get("links"), list)
+        and isinstance(content.get("nodes", {}), dict)
+    ):
+        raise refuse_file(
+            path, "This JSON is no NVIDIA Air topology.", "It needs `nodes` and `links`, alone or under `content`."
+        )
+    rows: list[tuple[object, ...]] = []
+    words = []
+    for number, entry in enumerate(content["links"], 1):
+        pair = entry if isinstance(entry, list) and len(entry) == 2 else []
+        ends = [str(end.get(key) or "") for end in pair if isinstance(end, dict) for key in ("node", "interface")]
+        if len(ends) == 2 and any(isinstance(end, str) for end in pair):
+            words.append(":".join(ends))
+        else:
+            rows.append((number, *(ends + [""] * 4)[:4]))
+    nodes = content.get("nodes", {}).items()
+    devices = {
+        name: {key: str(about[key]) for key in ("os", "function") if isinstance(about, dict) and about.get(key)}
+        for name, about in nodes
+    }
+    return WireMap(path, "link", _table(rows), devices, tuple(words))
+
+
+def _dot_tokens(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each with its line, and whether it is a name."""
+    line, at = 1, 0
+    for match in _DOT_TOKEN.finditer(text):
+        line, at = line + text.count("\n", at, match.start()), match.start()
+        if match[1] is not None:
+            yield line, match[1].replace('\\"', '"'), True
+        elif match[2]:
+            yield line, match[2], bool(re.match(r"[\w./]", match[2]))
+
+
+def _dot(text: str, path: Path) -> WireMap:
+    """The part of DOT that PTM and Air use: nodes with attributes, and edges between `"host":"port"` ends."""
+    tokens = [*_dot_tokens(text), *[(0, "", False)] * 4]
+    rows: list[tuple[object, ...]] = []
+    devices: dict[str, dict[str, str]] = {}
+    depth, at = 0, next(place for place, (_, word, is_name) in enumerate(tokens) if word == "{" and not is_name)
+
+    def mark(offset: int = 0) -> str | None:
+        _, word, is_name = tokens[at + offset]
+        return None if is_name else word
+
+    def end() -> tuple[str, str]:
+        nonlocal at
+        if mark() is not None:
+            raise refuse_file(
+                path, f"A name should stand where {quoted(mark())} does.", 'Write `"a":"swp1" -- "b":"swp2"`.', line
+            )
+        device, _, port = tokens[at][1].partition(":")
+        if mark(1) == ":" and mark(2) is None:
+            device, port, at = tokens[at][1], tokens[at + 2][1], at + 2
+        at += 1
+        return device, port
+
+    while line := tokens[at][0]:
+        if mark() in ("{", "}", ";", ","):
+            depth, at = depth + {"{": 1, "}": -1}.get(tokens[at][1], 0), at + 1
+        elif mark(1) == "=" or tokens[at][1] == "subgraph":
+            at += 3 if mark(1) == "=" else 1 + (mark(1) is None)
+        else:
+            first, attributes = end(), dict[str, str]()
+            if is_edge := mark() in ("--", "->"):
+                at += 1
+                rows.append((line, *first, *end()))
+            if mark() == "[":
+                while tokens[at][0] and mark() != "]":
+                    attributes |= {tokens[at - 1][1]: tokens[at + 1][1]} if mark() == "=" else {}
+                    at += 1
+                at += 1
+            if not is_edge and first[0] not in ("graph", "node", "edge"):
+                devices[first[0]] = attributes
+    if depth:
+        raise refuse_file(path, "The graph's braces do not match.", "Is the file cut short?")
+    return WireMap(path, "line", _table(rows), devices)

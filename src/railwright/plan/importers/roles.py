@@ -1,0 +1,112 @@
+"""What each device of a wire map is, from what the file states, the names of things, and how they are cabled."""
+
+import polars as pl
+
+from railwright.model.design.tables import ALL_SWITCH_ROLES, SWITCH_ROLES, at_end, look_up
+
+_SWITCH_PORT = r"(?i)^(swp\d|sw\d+p\d|ethernet\d|eth?\d+/\d|(ib)?\d+/\d+(/\d+)?$)"
+_CONTROLLER_PORT = r"(?i)bmc|ipmi|idrac|^ilo|mgmt|^management|^ma\d"
+_SWITCH_OS = r"(?i)cumulus|sonic|eos|nxos"
+_NAMED_SWITCHES = {
+    "management": r"ipmi|mgmt|oob-?(sw|tor)|(rack|tor)-oob|^oob-?\d",
+    "edge": "edge|router|^exit",
+    "interconnect": "^dci",
+}
+_NAMED_OTHERS = {
+    "nvlink-switch": "nvsw|nvlink",
+    "power-shelf": "pwr|power|psu",
+    "cdu": "cdu",
+    "rear-door": "door|rdhx",
+    "console": r"console|-con\d",
+    "operator": "operator",
+    "support": "support|dhcp|server|head|login|bcm|ufm|ctrl",
+    "storage": "stor|nfs|lustre",
+    "edge": "edge|router",
+    "node": r"node|tray|[dh]gx|gpu|-c\d\d$",
+}
+_NAMED_TIERS = {"core": "super.?spine|sspine", "spine": "spine", "leaf": "leaf"}
+"""A name with `core` in it says nothing: NVIDIA calls a collapsed pair of leaves so."""
+_SWITCH_NAME = "(?i)leaf|spine"
+_FUNCTIONS = {
+    "leaf": "leaf",
+    "spine": "spine",
+    "superspine": "core",
+    "oob-switch": "management",
+    "oob-server": "support",
+}
+_LEAST_NODE_LINKS = 4
+
+
+def ends_of(links: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Two rows a link, each with its own `columns` and those of the other end as `far_...`."""
+    return pl.concat(
+        links.select(
+            *(pl.col(f"{near}_{c}").alias(c) for c in columns),
+            *(pl.col(f"{far}_{c}").alias(f"far_{c}") for c in columns),
+        )
+        for near, far in ("ab", "ba")
+    )
+
+
+def _by_name(patterns: dict[str, str]) -> pl.Expr:
+    return pl.coalesce(
+        pl.when(pl.col("device").str.contains(f"(?i){words}")).then(pl.lit(role)) for role, words in patterns.items()
+    )
+
+
+def with_roles(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Fills in `role`. Marks each link end that is a management jack as `a_jack` or `b_jack`."""
+    ports = (
+        ends_of(links, "device", "port")
+        .group_by("device")
+        .agg(switch_ports=pl.col("port").str.contains(_SWITCH_PORT).mean())
+    )
+    role = pl.col("role")
+    devices = look_up(devices, ports, "device").with_columns(
+        role=pl.coalesce(role, pl.col("function").replace_strict(_FUNCTIONS, default=None))
+    )
+    looks_it = (
+        (pl.col("switch_ports") >= 0.5)
+        | pl.col("os").str.contains(_SWITCH_OS)
+        | pl.col("device").str.contains(_SWITCH_NAME)
+    )
+    devices = devices.with_columns(is_switch=pl.coalesce(role.is_in(ALL_SWITCH_ROLES), looks_it, False))
+    for side in "ab":
+        links, port = (
+            look_up(links, at_end(side, devices, "device", "is_switch"), f"{side}_device"),
+            pl.col(f"{side}_port"),
+        )
+        jack = port.str.contains(_CONTROLLER_PORT) | (pl.col(f"{side}_is_switch") & (port.str.to_lowercase() == "eth0"))
+        links = links.with_columns(jack.alias(f"{side}_jack"))
+    ends = ends_of(links, "device", "is_switch", "jack")
+    served = ends.filter(~pl.col("jack"), ~pl.col("far_is_switch") | pl.col("far_jack"))
+    shares = served.group_by("device").agg(manages=pl.col("far_jack").mean() >= 0.5)
+    switch, manages = pl.col("is_switch"), pl.when("manages").then(pl.lit("management"))
+    named = (
+        pl.when(switch)
+        .then(pl.coalesce(_by_name(_NAMED_SWITCHES), manages, _by_name(_NAMED_TIERS)))
+        .otherwise(_by_name(_NAMED_OTHERS))
+    )
+    devices = look_up(devices, shares, "device").with_columns(role=pl.coalesce(role, named))
+    return _with_tiers(devices, ends.filter(~pl.col("jack"), ~pl.col("far_jack"))), links.drop(
+        "a_is_switch", "b_is_switch"
+    )
+
+
+def _with_tiers(devices: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+    """A leaf has endpoints or management switches below it, a spine has leaves, and a core has spines."""
+    role, switch = pl.col("role"), pl.col("is_switch")
+
+    def next_to(chosen: pl.Expr) -> pl.Expr:
+        below = devices.filter(chosen)["device"].implode()
+        return pl.col("device").is_in(ends.filter(pl.col("far_device").is_in(below))["device"].unique().implode())
+
+    for tier, below in zip(
+        SWITCH_ROLES, (~switch | (role == "management"), role == "leaf", role == "spine"), strict=True
+    ):
+        devices = devices.with_columns(role=pl.coalesce(role, pl.when(switch, next_to(below)).then(pl.lit(tier))))
+    # A host that no name gives away is a node if it has as many fabric links as only GPUs need.
+    leaves = devices.filter(role="leaf")["device"].implode()
+    counted = ends.filter(pl.col("far_device").is_in(leaves)).group_by("device").len()
+    many = pl.col("device").is_in(counted.filter(pl.col("len") > _LEAST_NODE_LINKS)["device"].implode())
+    return devices.with_columns(role=pl.coalesce(role, pl.when(~switch, many).then(pl.lit("node"))))

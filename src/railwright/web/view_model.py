@@ -1,0 +1,111 @@
+"""All that takes long is worked out here, once for each design, so that every page is quick."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+import polars as pl
+
+from railwright.checks.acceptance import Acceptance
+from railwright.core.errors import InputError
+from railwright.core.findings import Finding, worst_first
+from railwright.core.text import plural
+from railwright.facts.design_facts import DesignFacts
+from railwright.model.design.model import Design
+from railwright.model.design.tables import FABRIC_NAMES, SWITCH_ROLES
+from railwright.outputs.drawings import fabrics
+from railwright.outputs.drawings.floor import halls
+from railwright.outputs.drawings.style import Paint
+from railwright.outputs.drawings.svg import caption
+from railwright.outputs.drawings.tiers import Sketch
+from railwright.outputs.reports.review_page import headlines
+from railwright.simulate.failures.impact import Impact, Networks, impact
+from railwright.simulate.outage import outage
+from railwright.simulate.placement import refuse_without_compute_links
+from railwright.web import colors
+from railwright.web.health import Health
+from railwright.web.search import Index
+
+_OUTAGES_KEPT = 4
+
+
+class ViewModel:
+    def __init__(self, design: Design, of_rules: Sequence[Finding], judged: Acceptance | None) -> None:
+        self.design, self.caption, planned = design, caption(design), not design.imported
+        self.links = design.links.with_row_index("row")
+        self.buildable = all(finding.severity != "error" for finding in of_rules)
+        self.findings = worst_first([*(judged.findings if judged else ()), *of_rules])
+        self.health = Health(design, self.links, self.findings, judged)
+        self.index = Index(design, self.health.modules)
+        self.counts = _counts(design)
+
+        review = DesignFacts(design)
+        self.headlines = headlines(review) if planned else [(f"{n:,}", name) for name, n in self.counts.items() if n]
+        self.facts = review.facts if planned else {}
+        self.racks = review.racks if planned else _racks_of(design)
+        self.halls = halls(design, self.racks) if planned else {}
+        self.rails: list[int] = design.links["rail"].drop_nulls().unique().sort().to_list()
+        self.planes: list[int] = design.links["plane"].drop_nulls().unique().sort().to_list()
+        uplinks = design.links.select("rail", "kind", "a_device", "b_device")
+        self.above_rail = {rail: fabrics.above_rail(uplinks, rail) for rail in self.rails}
+        self.sketches = self._sketches() if planned else {}
+        self.colourings = colors.colourings(design, self.links, self.health, review.device_power if planned else None)
+
+        self.tallies = _tallies(self.health) if judged else {}
+
+        self._networks = None
+        with suppress(InputError):  # A wire map may tell too little. `impact` says so again when it is asked.
+            self._networks = Networks(design)
+        self.can_fail = self._networks is not None
+        self.outage = lru_cache(_OUTAGES_KEPT)(self._outage)
+
+    def _sketches(self) -> dict[tuple[str, int | None, int | None], Sketch]:
+        """By fabric, plane and rail."""
+        design = self.design
+        found: dict[tuple[str, int | None, int | None], Sketch] = {
+            ("compute", plane, rail): fabrics.compute(design, plane, rail)
+            for plane in self.planes
+            for rail in (None, *self.rails)
+        }
+        return found | {
+            ("converged", None, None): fabrics.converged(design),
+            ("oob", None, None): fabrics.out_of_band(design),
+        }
+
+    def _outage(self, failed: tuple[str, ...], slowed: tuple[str, ...]) -> tuple[Impact, colors.Colouring]:
+        refuse_without_compute_links(self.design)
+        found = impact(self.design, outage(self.design, failed, slowed), self._networks)
+        return found, colors.of_failure(self.design, found)
+
+
+def _tallies(health: Health) -> dict[str, list[tuple[Paint, int]]]:
+    found = {}
+    for what, flags in (("Links", pl.Series(health.link_flags)), ("Devices", health.device_flags["flags"])):
+        tally = Counter[Paint]()
+        for value, n in flags.value_counts().rows():
+            tally[colors.health_paint(value)] += n
+        found[what] = sorted(tally.items())
+    return found
+
+
+def _racks_of(design: Design) -> pl.DataFrame:
+    return design.devices.select(pl.col("rack").drop_nulls().unique(maintain_order=True))
+
+
+def _counts(design: Design) -> dict[str, int]:
+    tiers = design.switches.group_by("fabric", "role", maintain_order=True).len()
+    switches = {}
+    for fabric, role, n in tiers.rows():
+        noun = role if role in SWITCH_ROLES else f"{role} switch"
+        switches[f"{FABRIC_NAMES.get(fabric, '').lower()} {plural(noun)}".strip()] = n
+    return {
+        "GPUs": design.gpus.height,
+        "nodes": design.nodes.height,
+        "racks": design.devices["rack"].drop_nulls().n_unique(),
+        **switches,
+        "links": design.links.height,
+        "modules": design.modules.height,
+        "cables": design.cables.height,
+        "tenants": design.devices["tenant"].drop_nulls().n_unique(),
+    }
