@@ -1,6 +1,5 @@
 """What a parser is given, and what it returns."""
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,6 +8,8 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import polars as pl
+
+from railwright.core.files import decode
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b]{0,256}(?:\x07|\x1b\\)|[()][0-9A-B]|[=>])")
 _PAGER = re.compile(r" ?--More-- ?(?:\x08+ +\x08+|\r +\r)?")
@@ -40,7 +41,7 @@ class Source:
     """One file, without what a terminal or an editor added: colours, a pager's prompts, CRLF, no-break spaces."""
 
     def __init__(self, raw: bytes | str) -> None:
-        text = raw if isinstance(raw, str) else _decoded(raw)
+        text = raw if isinstance(raw, str) else decode(raw).text
         if "\x1b" in text:
             text = _ESCAPES.sub("", text)
         if "--More--" in text:
@@ -80,15 +81,6 @@ class Source:
                 at = max(getattr(error, "pos", len(text)), start.end() + 1)
                 broken, self.broken_json = broken + 1, True
         return found
-
-
-def _decoded(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", "replace")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
 
 
 @dataclass(frozen=True)
