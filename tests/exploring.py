@@ -37,8 +37,8 @@ def page_at(watch, url):
     reply = reply_to(watch, url)
     if "Location" in reply.headers:
         return page_at(watch, reply.headers["Location"])
-    assert reply.status == 200, (url, words_of(reply.text))
-    return reply.text
+    assert reply.status_code == 200, (url, words_of(reply.body.decode()))
+    return reply.body.decode()
 
 
 def words_of(page):

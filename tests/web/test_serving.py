@@ -18,17 +18,17 @@ SMALL = "name: a\nplatform: hgx-b300\nnodes: 4\n"
 
 def test_only_this_machines_names_are_answered_and_nothing_is_written(watched):
     with served(watched) as server:
-        port = server.server_address[1]
+        port = server.port
         for host, status in (("localhost:9000", 200), ("[::1]", 200), ("example.org", 403), ("localhost.x", 403)):
             assert fetched(port, "/", Host=host)[0] == status
-        assert fetched(port, "/", "POST")[0] == 501
+        assert fetched(port, "/", "POST")[0] == 405
         assert fetched(port, "/../../pyproject.toml")[0] == 404
         assert "default-src 'none'" in fetched(port, "/")[2]["Content-Security-Policy"]
 
 
 def test_a_token_is_traded_for_a_cookie(watched):
     with served(watched, TOKEN) as server:
-        port = server.server_address[1]
+        port = server.port
         for path in ("/", "/state", "/suggest?q=r", "/explorer.js", "/?token=wrong", "/?token=%C3%A9"):
             assert fetched(port, path)[0] == 403
         status, _, headers = fetched(port, f"/show?id=r001&token={TOKEN}")
@@ -38,10 +38,10 @@ def test_a_token_is_traded_for_a_cookie(watched):
 
 def test_any_other_address_demands_a_token():
     guard = Guard(loopback=False, token=None)
-    assert [guard.admits(token) for token in ("", "guess", guard.token)] == [False, False, True]
+    assert [guard.allows_token(token) for token in ("", "guess", guard.token)] == [False, False, True]
     assert guard.token != Guard(loopback=False, token=None).token
-    assert [guard.knows(host) for host in ("192.0.2.1:8731", "example.org")] == [True, False]
-    assert not Guard(loopback=True, token=None).knows("192.0.2.1")
+    assert [guard.allows_host(host) for host in ("192.0.2.1:8731", "example.org")] == [True, False]
+    assert not Guard(loopback=True, token=None).allows_host("192.0.2.1")
 
 
 def test_edits_are_followed_and_a_bad_one_keeps_the_last_design(tmp_path):

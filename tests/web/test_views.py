@@ -100,7 +100,7 @@ def test_one_dead_part_does_not_call_the_whole_down(watched):
 
 
 def test_keys_in_a_message_are_set_as_code(watched):
-    assert "<code>addresses.csv</code>" in reply_to(watched, "/show?id=192.0.2.1").text
+    assert "<code>addresses.csv</code>" in reply_to(watched, "/show?id=192.0.2.1").body.decode()
 
 
 def test_racks_and_ports_are_coloured_by_rail_tenant_power_and_load(watched):
@@ -191,4 +191,4 @@ def test_a_wire_map_can_be_explored_and_its_names_stay_text(tmp_path):
 @settings(max_examples=40)
 @given(st.sampled_from(list(views.ROUTES)), st.sampled_from(FIELDS), st.text())
 def test_no_address_is_a_fault(watched, path, name, text):
-    assert reply_to(watched, f"{path}?{name}={quote(text)}&id=r001-tray01").status in (200, 303, 404)
+    assert reply_to(watched, f"{path}?{name}={quote(text)}&id=r001-tray01").status_code in (200, 303, 404)

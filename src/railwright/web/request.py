@@ -1,12 +1,13 @@
 """One request: what it asks for, the addresses that lead on from it, and its page."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
 from urllib.parse import quote, urlencode
 
 import polars as pl
+from starlette.responses import HTMLResponse
 
 from railwright.core.errors import refuse
 from railwright.core.text import quoted, suggest
@@ -19,14 +20,6 @@ from railwright.web.watch import State
 
 _KEPT = ("colour", "fail", "slow")
 """These go along from page to page."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    status: HTTPStatus = HTTPStatus.OK
-    kind: str = "text/html"
-    headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -116,6 +109,11 @@ class Request:
     def look(self, paints: Mapping[str, Paint]) -> Style:
         return Style(self.show, paints)
 
-    def page(self, template: str, /, **values: object) -> Reply:
-        about = {"request": self, "state": self.state, "atlas": self.atlas, "design": self.atlas.design}
-        return Reply(environment("railwright.web").get_template(template).render(**about, **values))
+    def page(self, template: str, http_status: int = HTTPStatus.OK, /, **values: object) -> HTMLResponse:
+        context = {"request": self, "state": self.state, "atlas": self.atlas, "design": self.atlas.design}
+        return html(environment("railwright.web").get_template(template).render(**context, **values), http_status)
+
+
+def html(text: str, status: int = HTTPStatus.OK) -> HTMLResponse:
+    """A file's name may hold bytes that are not UTF-8, so those are replaced."""
+    return HTMLResponse(text.encode(errors="replace"), status)

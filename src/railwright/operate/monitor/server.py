@@ -1,51 +1,48 @@
-"""The exporter's HTTP server. It has one page, and reads no file for a request."""
+"""The exporter's HTTP server. It serves one page from memory, and reads no file for a request."""
 
 import threading
 from contextlib import AbstractContextManager
 from http import HTTPStatus
 
-from railwright.core.listening import Handler, Listener
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from railwright.core.listening import Listener
 from railwright.operate.monitor.exporter import Exporter
 
-_LOOK_S = 5
-_IDLE_TIMES = 10
-"""Looking through a large folder may take only a tenth of the time."""
+_POLL_S, _MIN_POLL_S = 5, 0.2
+_IDLE_FACTOR = 10
+"""Scanning a large evidence folder may take only a tenth of the time."""
+_HEADERS = {"X-Content-Type-Options": "nosniff"}
 
 
 class Server(Listener):
-    exporter: Exporter
-
-    def __init__(self, address: str, port: int) -> None:
-        super().__init__(address, port, _Handler)
-
     @property
     def url(self) -> str:
         return f"{self.origin}/metrics"
 
     def serving(self, exporter: Exporter) -> AbstractContextManager[None]:
-        self.exporter = exporter
-        return self.answering()
+        def metrics(request: Request) -> Response:
+            gzipped = "gzip" in request.headers.get("Accept-Encoding", "")
+            chunks = exporter.page(gzipped)
+            headers = _HEADERS | {"Content-Length": str(sum(map(len, chunks)))}
+            if gzipped:
+                headers["Content-Encoding"] = "gzip"
+            return StreamingResponse(chunks, headers=headers, media_type="text/plain; version=0.0.4")
+
+        app = Starlette(routes=[Route("/metrics", metrics)], exception_handlers={HTTPStatus.NOT_FOUND: _not_found})
+        app.router.redirect_slashes = False
+        return self.running(app)
+
+
+def _not_found(request: Request, error: Exception) -> Response:
+    return PlainTextResponse("Railwright's metrics are at /metrics.\n", HTTPStatus.NOT_FOUND, _HEADERS)
 
 
 def watch(exporter: Exporter, stop: threading.Event) -> None:
+    """Polls the evidence folder for new readings until `stop` is set."""
     while not stop.is_set():
         exporter.look()
-        stop.wait(max(min(_LOOK_S, exporter.folder.settle_s / 2), 0.2, exporter.survey_s * _IDLE_TIMES))
-
-
-class _Handler(Handler):
-    server: Server
-
-    def do_GET(self) -> None:
-        status, packed, parts = HTTPStatus.NOT_FOUND, False, [b"Railwright's metrics are at /metrics.\n"]
-        if self.path.partition("?")[0] == "/metrics":
-            status, packed = HTTPStatus.OK, "gzip" in self.headers.get("Accept-Encoding", "")
-            parts = self.server.exporter.page(packed)
-        self.send_response(status)
-        self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-        self.send_header("X-Content-Type-Options", "nosniff")
-        self.send_header("Content-Length", str(sum(map(len, parts))))
-        if packed:
-            self.send_header("Content-Encoding", "gzip")
-        self.end_headers()
-        self.wfile.writelines(parts)
+        stop.wait(max(min(_POLL_S, exporter.folder.settle_s / 2), _MIN_POLL_S, exporter.survey_s * _IDLE_FACTOR))

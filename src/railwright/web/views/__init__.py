@@ -4,11 +4,13 @@ import traceback
 from collections.abc import Callable
 from http import HTTPStatus
 
+from starlette.responses import Response
+
 from railwright.core.errors import InputError, Problem
-from railwright.web.request import Reply, Request
+from railwright.web.request import Request
 from railwright.web.views import cluster, failure, findings, places, things
 
-ROUTES: dict[str, Callable[[Request], Reply]] = {
+ROUTES: dict[str, Callable[[Request], Response]] = {
     "/": cluster.overview,
     "/floor": places.floor,
     "/fabric": cluster.fabric,
@@ -22,7 +24,7 @@ ROUTES: dict[str, Callable[[Request], Reply]] = {
 }
 
 
-def answer(request: Request) -> Reply:
+def answer(request: Request) -> Response:
     status = HTTPStatus.NOT_FOUND
     try:
         if view := ROUTES.get(request.path):
@@ -35,4 +37,4 @@ def answer(request: Request) -> Reply:
         status = HTTPStatus.INTERNAL_SERVER_ERROR
         problems = (Problem(f"{type(error).__name__}: {error}.", "This is a fault in Railwright. Please report it."),)
     # What was asked for may itself be the fault, so none of it goes along.
-    return Reply(Request(request.state, request.path, {}).page("problem.html", problems=problems).text, status)
+    return Request(request.state, request.path, {}).page("problem.html", status, problems=problems)

@@ -4,19 +4,20 @@ from collections import Counter
 
 import polars as pl
 from markupsafe import Markup
+from starlette.responses import Response
 
 from railwright.core.text import plural
 from railwright.model.design.tables import FABRIC_NAMES, FABRICS
 from railwright.outputs.drawings.style import Style
 from railwright.outputs.drawings.tiers import draw
-from railwright.web.request import Reply, Request
+from railwright.web.request import Request
 
 c = pl.col
 _MOST_SWITCHES, _MOST_TENANTS, _MOST_TROUBLED = 480, 60, 48
 _TIERS = ("core", "spine", "leaf", "interconnect", "management")
 
 
-def overview(request: Request) -> Reply:
+def overview(request: Request) -> Response:
     atlas = request.atlas
     sold = atlas.design.gpus["tenant"].drop_nulls().value_counts().sort("count", "tenant", descending=[True, False])
     return request.page(
@@ -47,7 +48,7 @@ def _drawing(request: Request, fabric: str, plane: int | None, rail: int | None)
     return {"drawing": Markup(draw(sketch, request.atlas.caption, look)), "paints": paints}
 
 
-def fabric(request: Request) -> Reply:
+def fabric(request: Request) -> Response:
     atlas, switches = request.atlas, request.atlas.design.switches
     there = [name for name in FABRICS if name in switches["fabric"]]
     name = request.choice("name", there) or next(iter(there), "compute")

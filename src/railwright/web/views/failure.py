@@ -1,18 +1,19 @@
 """Fail something, and see who suffers."""
 
 import polars as pl
+from starlette.responses import Response
 
 from railwright.core.errors import InputError
 from railwright.model.design.tables import FABRIC_NAMES, look_up
 from railwright.outputs.reports.predictions import failure
-from railwright.web.request import Reply, Request
+from railwright.web.request import Request
 from railwright.web.views.places import hall_drawing
 
 c = pl.col
 _MOST_RACKS = 120
 
 
-def fail(request: Request) -> Reply:
+def fail(request: Request) -> Response:
     atlas = request.atlas
     if atlas.can_fail and not request.imagined:
         return request.page("fail.html", facts=None, examples=_examples(request), problems=())

@@ -4,13 +4,14 @@ from collections import Counter
 from typing import get_args
 
 import polars as pl
+from starlette.responses import Response
 
 from railwright.checks.parts import GATES
 from railwright.core.errors import refuse
 from railwright.core.findings import Severity
 from railwright.core.text import quoted
 from railwright.outputs.reports.acceptance import verdict
-from railwright.web.request import Reply, Request
+from railwright.web.request import Request, html
 
 _ON_A_PAGE, _BESIDE_A_THING, _WHEN_ASKED = 40, 12, 400
 
@@ -22,7 +23,7 @@ def about(request: Request, names: pl.Series, host: str | None = None) -> dict[s
     return {"findings": shown, "more_findings": len(places) - len(shown)}
 
 
-def findings(request: Request) -> Reply:
+def findings(request: Request) -> Response:
     found, judged = request.atlas.findings, request.atlas.health.judged
     if wanted := request.one("id"):
         found = tuple(one for one in found if wanted.startswith(one.rule) and one.id == wanted)
@@ -38,14 +39,14 @@ def findings(request: Request) -> Reply:
     return request.page("findings.html", findings=shown, counts=counts, severity=severity, gate=gate, part=part)
 
 
-def gates(request: Request) -> Reply:
+def gates(request: Request) -> Response:
     judged = request.atlas.health.judged
     return request.page("gates.html", found=judged, verdict=judged and verdict(judged), titles=GATES)
 
 
-def report(request: Request) -> Reply:
+def report(request: Request) -> Response:
     if not (page := request.atlas.health.report):
         raise refuse(
             "", "There is no evidence to report on.", "Name its folders after the design, in `railwright serve`."
         )
-    return Reply(page)
+    return html(page)

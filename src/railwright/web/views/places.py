@@ -2,13 +2,14 @@
 
 import polars as pl
 from markupsafe import Markup
+from starlette.responses import Response
 
 from railwright.model.design.tables import look_up, natural
 from railwright.model.design.trace.find import Subject
 from railwright.model.design.trace.model import in_words
 from railwright.outputs.drawings.elevation import elevation
 from railwright.outputs.drawings.faceplate import Cage, Port, faceplate
-from railwright.web.request import Reply, Request
+from railwright.web.request import Request
 from railwright.web.views.findings import about
 
 c = pl.col
@@ -24,7 +25,7 @@ def hall_drawing(request: Request, hall: int) -> dict[str, object]:
     return {"drawing": drawing, "paints": paints, "hall": hall, "halls": halls}
 
 
-def floor(request: Request) -> Reply:
+def floor(request: Request) -> Response:
     atlas = request.atlas
     if not atlas.halls:  # A wire map has racks at most, and no floor.
         racks = atlas.racks["rack"]
@@ -50,7 +51,7 @@ def _about_all(request: Request, subject: Subject, devices: pl.Series) -> dict[s
     return about(request, pl.concat([pl.Series([subject.name]), devices, own["link"], crossing["link"]]))
 
 
-def rack(request: Request, subject: Subject) -> Reply:
+def rack(request: Request, subject: Subject) -> Response:
     atlas = request.atlas
     row = atlas.racks.filter(rack=subject.name).row(0, named=True)
     devices = atlas.design.devices.filter(rack=subject.name)
@@ -72,7 +73,7 @@ def rack(request: Request, subject: Subject) -> Reply:
     )
 
 
-def group(request: Request, subject: Subject) -> Reply:
+def group(request: Request, subject: Subject) -> Response:
     """A tenant, an NVLink domain, or the devices that share an address or a serial."""
     devices = request.atlas.design.devices.filter(c("device").is_in(list(subject.members)))
     part = request.part(devices.height, _MOST_CHIPS)
@@ -129,7 +130,7 @@ def _cages(request: Request, subject: Subject, ports: pl.DataFrame) -> tuple[lis
     return [*numbered, *used.values()], min(2 * model.height_ru, 4)
 
 
-def device(request: Request, subject: Subject) -> Reply:
+def device(request: Request, subject: Subject) -> Response:
     atlas, ports = request.atlas, _ports(request, subject)
     paints, (cages, rows) = request.colouring.painted_links(ports), _cages(request, subject, ports)
     title = " · ".join(str(word) for word in (subject.name, subject.facts.get("model")) if word)

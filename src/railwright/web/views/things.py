@@ -1,11 +1,11 @@
 """Any identifier, from the search for it to its chain."""
 
-import json
 from dataclasses import asdict
 from http import HTTPStatus
 
 import polars as pl
 from markupsafe import Markup
+from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from railwright.core.errors import InputError, refuse
 from railwright.core.text import quoted
@@ -13,7 +13,7 @@ from railwright.model.design.trace import followed
 from railwright.model.design.trace.find import Subject, known_as
 from railwright.model.design.trace.model import Link, Onward, in_words, walked
 from railwright.outputs.drawings.chain import chain
-from railwright.web.request import Reply, Request
+from railwright.web.request import Request
 from railwright.web.views import places, readings
 from railwright.web.views.findings import about
 
@@ -37,25 +37,25 @@ def _asked(request: Request, field: str) -> Subject:
     raise refuse("", f"Nothing in this design is called {quoted(request.one(field))}.", "Search for a part of it.")
 
 
-def search(request: Request) -> Reply:
+def search(request: Request) -> Response:
     text, problems = request.one("q"), []
     try:
         if text and (subject := _subject(request, text)):
-            return Reply("", HTTPStatus.SEE_OTHER, headers={"Location": request.show(subject.name)})
+            return RedirectResponse(request.show(subject.name), HTTPStatus.SEE_OTHER)
     except InputError as error:
         problems = list(error.problems)
     if text in (finding.id for finding in request.atlas.findings if text.startswith(finding.rule)):
-        return Reply("", HTTPStatus.SEE_OTHER, headers={"Location": request.url("/findings", id=text)})
+        return RedirectResponse(request.url("/findings", id=text), HTTPStatus.SEE_OTHER)
     hits, total = request.atlas.index.search(text, _MOST_HITS)
     return request.page("search.html", text=text, hits=hits, total=total, problems=[] if hits else problems)
 
 
-def suggest(request: Request) -> Reply:
+def suggest(request: Request) -> Response:
     hits, _ = request.atlas.index.search(request.one("q"), _MOST_SUGGESTED)
-    return Reply(json.dumps([asdict(hit) | {"url": request.show(hit.target)} for hit in hits]), kind="application/json")
+    return JSONResponse([asdict(hit) | {"url": request.show(hit.target)} for hit in hits])
 
 
-def show(request: Request) -> Reply:
+def show(request: Request) -> Response:
     subject = _asked(request, "id")
     if request.one("to"):
         return _between(request, subject)
@@ -70,7 +70,7 @@ def _drawn(request: Request, link: Link, onward: tuple[Onward, ...] = (), from_b
     return link.link, Markup(chain(link, onward, request.atlas.caption, request.look({}), from_b))
 
 
-def _chains(request: Request, subject: Subject) -> Reply:
+def _chains(request: Request, subject: Subject) -> Response:
     atlas, total = request.atlas, subject.links.height
     part = request.part(total, _MOST_CHAINS)
     shown = subject.links.slice(part.start, part.size)
@@ -91,7 +91,7 @@ def _chains(request: Request, subject: Subject) -> Reply:
     )
 
 
-def _between(request: Request, subject: Subject) -> Reply:
+def _between(request: Request, subject: Subject) -> Response:
     found = followed(request.atlas.design, subject, _asked(request, "to").name)
     routes = [
         (route, [_drawn(request, link, from_b=near is link.b) for link, near, _ in walked(route, subject.device)])
