@@ -1,19 +1,56 @@
-"""Line charts and stacked bars. A value that is None or not finite is left out, and so is one that a log axis lacks."""
+"""Line charts and stacked bar charts as SVG, drawn by matplotlib.
+
+A value that is None or not finite is left out, and so is a value that a log axis cannot show. The same input gives the
+same bytes. matplotlib is imported on the first chart, since most commands draw none.
+"""
 
 import math
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from html import escape
+from io import StringIO
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
-from railwright.outputs.drawings.svg import INK, MUTED, PALETTE, PAPER, RULE, document, element, text
+from railwright.core.text import printable
+from railwright.outputs.drawings.svg import INK, MUTED, PALETTE, PAPER, RULE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis as PlotAxis
+    from matplotlib.figure import Figure
 
 Values = Sequence[float | None]
-_WIDTH, _MARGIN, _LETTER = 860, 16, 6.3
-"""A letter of 11 points is this wide at most, on average."""
-_GRID = "#e6eaef"
-_DASHES = ("none", "7 3", "2 3", "9 3 2 3", "13 4", "4 4")
-_MOST_DOTS = 40
+_WIDTH_PT, _MARGIN_PT, _LINE_PT, _POINTS_PER_INCH = 860, 16, 14, 72
+_DASHES = ((), (4, 2), (1, 2), (5, 2, 1, 2), (8, 2), (2, 2))
+_HATCHES = ("", "//", "\\\\", "--", "||")
+"""Series differ in more than color, for grayscale print and for color-blind readers."""
+_MAX_MARKERS = 40
+_STYLE: dict[str, Any] = {
+    "svg.fonttype": "none",  # Text stays text, not outlines.
+    "svg.hashsalt": "railwright",  # Otherwise ids are random.
+    "text.parse_math": False,  # A `$` in a name is no formula.
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],  # matplotlib ships the first, so layouts never vary.
+    "font.size": 11,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": RULE,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "grid.color": "#e6eaef",
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "legend.frameon": False,
+    "hatch.linewidth": 0.6,
+}
+_STYLE_LOCK = threading.Lock()
+"""matplotlib's settings are global, and the explorer draws in several threads."""
 
 
 def plain(value: float) -> str:
@@ -26,6 +63,11 @@ class Axis:
     format: Callable[[float], str] = plain
     log: int = 0
     """The base, 2 or 10. With 0 the axis is linear."""
+
+    def plottable(self, values: Values) -> list[float]:
+        """The values, with NaN (a gap in the line) in place of each that this axis cannot show."""
+        lowest = 0 if self.log else -math.inf
+        return [value if value is not None and lowest < value < math.inf else math.nan for value in values]
 
 
 @dataclass(frozen=True)
@@ -41,175 +83,160 @@ class Series:
 class Panel:
     y: Axis
     series: Sequence[Series]
-    marks: Mapping[str, float] = field(default_factory=dict)
+    thresholds: Mapping[str, float] = field(default_factory=dict)
     """Horizontal lines to compare with, by name."""
 
 
-class _Scale:
-    def __init__(self, axis: Axis, values: Iterable[float | None], start: float, end: float, whole: bool) -> None:
-        """A `whole` scale holds zero if it can, and ends on ticks."""
-        self.axis, self.start, self.end = axis, start, end
-        known = [self._position(value) for value in values if value is not None and self.holds(value)]
-        known += [0.0] * (not known or (whole and not axis.log))
-        low, high = min(known), max(known)
-        if high - low <= 1e-9 * abs(high):
-            low, high = (low - 1, high + 1) if axis.log else (min(0.0, 2 * low), max(0.0, 2 * high) if high else 1.0)
-        rough = max((high - low) / (5 if whole else 8), 1e-300)
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = math.ceil(rough) if axis.log else next(n * power for n in (1, 2, 5, 10, 20) if n * power >= rough)
-        if whole or (axis.log and high - low < 2):
-            low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
-        self.low, self.high = low, max(high, low + 1e-300)
-        steps = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
-        self.ticks = [float(axis.log) ** (n * step) if axis.log else n * step for n in steps]
-
-    def holds(self, value: float | None) -> bool:
-        return value is not None and math.isfinite(value) and (value > 0 or not self.axis.log)
-
-    def _position(self, value: float) -> float:
-        return math.log(value, self.axis.log) if self.axis.log else float(value)
-
-    def __call__(self, value: float) -> float:
-        return self.start + (self._position(value) - self.low) / (self.high - self.low) * (self.end - self.start)
+def lines(title: str, footer: str, x: Axis, panels: Sequence[Panel]) -> str:
+    """A line chart whose panels are stacked on one x axis."""
+    panels = panels or [Panel(Axis(), [])]
+    min_height_pt = 340 if len(panels) == 1 else 170
+    heights_pt = [max(min_height_pt, 18 * (len(panel.series) + len(panel.thresholds))) for panel in panels]
+    with _figure(title, footer, sum(heights_pt)) as figure:
+        grid = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights_pt)
+        for axes, panel in zip(grid[:, 0], panels, strict=True):
+            _draw_panel(axes, x, panel)
+        bottom = grid[-1, 0]
+        _scale_axis(bottom, "x", x)
+        bottom.set_xlabel(_shorten(x.label, 110))
+        return _to_svg(figure, title, {})
 
 
-def lines(title: str, foot: str, x: Axis, panels: Sequence[Panel]) -> str:
-    """The panels stand above each other, on one x axis."""
-    left, right, height = 84, _WIDTH - 40, 300 if len(panels) == 1 else 130
-    across = _Scale(x, (v for panel in panels for series in panel.series for v in series.x), left, right, False)
-    shapes, top = [], 40.0
-    for panel in panels:
-        shapes.append(text(_MARGIN, top + 12, _cut(panel.y.label, 120), 12, font_weight=600))
-        keys = [(series.name, _line_key(n)) for n, series in enumerate(panel.series) if series.name]
-        top = _legend(shapes, keys, top + 12, _MARGIN + min(len(panel.y.label), 120) * 7.2 + 24) + 16
-        shapes += _panel(panel, across, top, top + height)
-        top += height + 12
-    shapes += [text(across(tick), top + 5, x.format(tick), 11, MUTED, text_anchor="middle") for tick in across.ticks]
-    shapes.append(text((left + right) / 2, top + 24, _cut(x.label, 110), 12, text_anchor="middle"))
-    return _sheet(title, foot, shapes, top + 32)
-
-
-def _panel(panel: Panel, across: _Scale, top: float, bottom: float) -> list[str]:
-    values = [v for series in panel.series for part in (series.y, *(series.band or ())) for v in part]
-    up = _Scale(panel.y, [*values, *panel.marks.values()], bottom, top, True)
-    shapes = [_rule(across(tick), top, across(tick), bottom, _GRID) for tick in across.ticks]
-    for tick in up.ticks:
-        shapes.append(_rule(across.start, up(tick), across.end, up(tick), _GRID))
-        shapes.append(text(across.start - 6, up(tick) + 4, panel.y.format(tick), 11, MUTED, text_anchor="end"))
-    shapes.append(_rule(across.start, bottom, across.end, bottom, RULE))
-
-    def runs(xs: Values, ys: Values) -> list[list[tuple[float, float]]]:
-        """A missing value breaks the line."""
-        found: list[list[tuple[float, float]]] = [[]]
-        for x, y in zip(xs, ys, strict=True):
-            if x is not None and y is not None and across.holds(x) and up.holds(y):
-                found[-1].append((across(x), up(y)))
-            else:
-                found.append([])
-        return [run for run in found if run]
-
-    for n, series in enumerate(panel.series):
-        colour = PALETTE[n % len(PALETTE)]
+def _draw_panel(axes: "Axes", x: Axis, panel: Panel) -> None:
+    legend, has_points = [], False
+    for series, color, dashes in zip(panel.series, cycle(PALETTE), cycle(_DASHES)):
+        xs, ys = x.plottable(series.x), panel.y.plottable(series.y)
+        visible = [False, *(not math.isnan(sum(point)) for point in zip(xs, ys, strict=True)), False]
+        has_points |= any(visible)
+        # A long series marks only the points that no line segment reaches.
+        marked = [len(xs) <= _MAX_MARKERS or not (visible[n] or visible[n + 2]) for n in range(len(xs))]
+        marker = "o" if any(marked) else ""
+        (line,) = axes.plot(xs, ys, color=color, dashes=dashes, marker=marker, markersize=4, markevery=marked)
+        if series.name:
+            legend.append((line, series.name))
         if series.band:
-            low, high = ([point for run in runs(series.x, edge) for point in run] for edge in series.band)
-            shapes.append(element("polygon", points=_points(low + high[::-1]), fill=colour, fill_opacity="0.16"))
-        for run in runs(series.x, series.y):
-            shapes.append(element("polyline", points=_points(run), **_stroke(n)))
-            if len(series.x) <= _MOST_DOTS or len(run) == 1:
-                shapes += [element("circle", cx=x, cy=y, r=2.6, fill=colour) for x, y in run]
-    end, above = across.end - 4, -math.inf
-    for y, name in sorted((up(value), name) for name, value in panel.marks.items() if up.holds(value)):
-        # The names of marks that lie close stand side by side.
-        end = end if y - above < 13 else across.end - 4
-        shapes.append(_rule(across.start, y, across.end, y, MUTED, stroke_dasharray="3 3"))
-        shapes.append(text(end, y - 4, _cut(name, 50), 11, MUTED, text_anchor="end"))
-        end, above = end - min(len(name), 50) * _LETTER - 10, y
-    if not any(up.holds(value) for value in values):
-        shapes.append(text(_WIDTH / 2, (top + bottom) / 2, "Nothing to show", 12, MUTED, text_anchor="middle"))
-    return shapes
+            low, high = map(panel.y.plottable, series.band)
+            axes.fill_between(xs, low, high, color=color, alpha=0.16, linewidth=0)
+    thresholds = zip(panel.thresholds, panel.y.plottable(list(panel.thresholds.values())), cycle(_DASHES[1:]))
+    for name, value, dashes in sorted(thresholds, key=lambda threshold: -threshold[1]):
+        if not math.isnan(value):
+            legend.append((axes.axhline(value, color=MUTED, linewidth=1, dashes=dashes), name))
+    if not has_points:
+        axes.text(0.5, 0.5, "Nothing to show", color=MUTED, ha="center", transform=axes.transAxes)
+    if not panel.y.log:
+        axes.update_datalim([(0, 0)], updatex=False)
+    _scale_axis(axes, "y", panel.y)
+    axes.set_title(_shorten(panel.y.label, 90), loc="left", fontsize=12, fontweight="bold")
+    if legend:
+        handles, names = zip(*legend, strict=True)
+        axes.legend(handles, [_shorten(name, 40) for name in names], loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def bars(title: str, foot: str, x: Axis, rows: Mapping[str, Mapping[str, float | None]]) -> str:
-    """A bar for each row, made of its parts, with the total at its end. The axis is linear."""
-    kept = {
-        label: {part: value for part, value in parts.items() if value and math.isfinite(value) and value > 0}
-        for label, parts in rows.items()
+def bars(title: str, footer: str, x: Axis, rows: Mapping[str, Mapping[str, float | None]]) -> str:
+    """One horizontal bar per row, stacked from its parts, with the total at its end. The axis is linear."""
+    drawn = [{part: value for part, value in row.items() if value and 0 < value < math.inf} for row in rows.values()]
+    parts = dict.fromkeys(part for row in drawn for part in row)
+    styles = dict(zip(parts, zip(cycle(PALETTE), cycle(_HATCHES)), strict=False))
+    legend_rows = math.ceil(len(parts) / 3) if len(parts) > 1 else 0
+    with _figure(title, footer, 60 + 28 * max(len(rows), 1) + 18 * legend_rows) as figure:
+        axes, handles, tooltips = figure.subplots(), {}, dict[str, str]()
+        for position, (label, row) in enumerate(zip(rows, drawn, strict=True)):
+            total = 0.0
+            for part, value in row.items():
+                color, hatch = styles[part]
+                tooltips[gid := f"part{len(tooltips)}"] = f"{label}, {part}: {x.format(value)}"
+                (handles[part],) = axes.barh(
+                    position, value, 0.7, total, color=color, hatch=hatch, edgecolor=PAPER, linewidth=0, gid=gid
+                )
+                total += value
+            known = rows[label] and all(value is not None and math.isfinite(value) for value in rows[label].values())
+            caption = x.format(total) if known else "-"
+            axes.annotate(caption, (total, position), xytext=(6, 0), textcoords="offset points", va="center")
+        longest = max((sum(row.values()) for row in drawn), default=0)
+        axes.set(xlim=(0, 1.1 * longest or 1), ylim=(max(len(rows), 1) - 0.5, -0.5), xlabel=_shorten(x.label, 80))
+        axes.set_yticks(range(len(rows)), [_shorten(label, 44) for label in rows], color=INK)
+        axes.grid(False, axis="y")
+        _scale_axis(axes, "x", Axis(x.label, x.format))
+        if legend_rows:
+            names = [_shorten(part, 36) for part in handles]
+            figure.legend(handles.values(), names, loc="outside lower center", ncols=3)
+        return _to_svg(figure, title, tooltips)
+
+
+def _scale_axis(axes: "Axes", name: str, axis: Axis) -> None:
+    """Gives the plot's "x" or "y" axis its scale, ticks and number format. Call it after the data is drawn."""
+    from matplotlib import ticker
+
+    target: PlotAxis = axes.xaxis if name == "x" else axes.yaxis
+    low, high = target.get_data_interval()
+    if axis.log and 0 < low <= high < math.inf:
+        set_scale, set_limits = (axes.set_xscale, axes.set_xlim) if name == "x" else (axes.set_yscale, axes.set_ylim)
+        set_scale("log", base=axis.log)
+        first, last = math.floor(math.log(low, axis.log) - 0.01), math.ceil(math.log(high, axis.log) + 0.01)
+        # A narrow range would hold no labeled tick.
+        if last - first <= 3:
+            set_limits(float(axis.log) ** first, float(axis.log) ** last)
+        target.set_major_locator(ticker.LogLocator(axis.log, numticks=9))
+        target.set_minor_locator(ticker.NullLocator())
+    else:
+        target.set_major_locator(ticker.MaxNLocator(8 if name == "x" else 6, steps=[1, 2, 5, 10]))
+    target.set_major_formatter(lambda value, position: axis.format(float(value)) if _in_view(target, value) else "")
+
+
+def _in_view(axis: "PlotAxis", value: float) -> bool:
+    """matplotlib also formats ticks beyond the limits, which a format such as a duration's may not accept."""
+    low, high = axis.get_view_interval()
+    return bool(low <= value <= high or math.isclose(value, low) or math.isclose(value, high))
+
+
+@contextmanager
+def _figure(title: str, footer: str, plot_height_pt: float) -> Iterator["Figure"]:
+    """A figure with its title and footer, in our style whatever the user's matplotlibrc says."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    footer_lines = textwrap.wrap(printable(footer), 135, max_lines=4, placeholder="…")
+    footer_pt = _MARGIN_PT + _LINE_PT * len(footer_lines)
+    height_pt = 40 + plot_height_pt + footer_pt
+    left = _MARGIN_PT / _WIDTH_PT
+    plot_area = (left, footer_pt / height_pt, 1 - 2 * left, plot_height_pt / height_pt)
+    with _STYLE_LOCK, style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # The viewer's fonts draw the text.
+        size = _WIDTH_PT / _POINTS_PER_INCH, height_pt / _POINTS_PER_INCH
+        figure = Figure(size, layout=ConstrainedLayoutEngine(rect=plot_area))
+        figure.text(left, 1 - 26 / height_pt, _shorten(title, 84), fontsize=16, fontweight="bold")
+        figure.text(left, 10 / height_pt, "\n".join(footer_lines), color=MUTED, va="bottom")
+        yield figure
+
+
+def _to_svg(figure: "Figure", title: str, tooltips: Mapping[str, str]) -> str:
+    """One <svg> element, which can be saved as a file or put inline in a page beside other drawings."""
+    saved = StringIO()
+    figure.savefig(saved, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    root = ElementTree.fromstring(saved.getvalue())
+    for element in list(root.iter()):
+        # HTML takes no namespace prefixes.
+        element.tag = element.tag.rpartition("}")[2]
+        element.attrib = {name.rpartition("}")[2]: value for name, value in element.items()}
+        # Groups' ids would repeat from chart to chart. Those of clip paths and hatches are hashes of their content.
+        if element.tag == "g" and (tooltip := tooltips.get(element.attrib.pop("id", ""))):
+            ElementTree.SubElement(element, "title").text = printable(tooltip)
+    for definitions in root.findall("defs[style]"):
+        root.remove(definitions)  # Its `*` rule would restyle the whole page.
+    root.insert(0, heading := ElementTree.Element("title"))
+    heading.text = printable(title)
+    root.attrib = {
+        "xmlns": "http://www.w3.org/2000/svg",
+        "viewBox": root.attrib["viewBox"],
+        **{side: root.attrib[side].removesuffix("pt") for side in ("width", "height")},
+        "role": "img",
+        "data-drawn-by": "railwright",
+        "stroke-linejoin": "round",
     }
-    order = {name: n for n, name in enumerate(dict.fromkeys(part for parts in kept.values() for part in parts))}
-    left = _MARGIN + 8 + min(max(map(len, rows), default=0), 44) * _LETTER
-    totals = {label: sum(parts.values()) for label, parts in kept.items()}
-    across = _Scale(Axis(x.label, x.format), totals.values(), left, _WIDTH - 96, True)
-    shapes = [element("defs", "".join(_hatch(n) for n in order.values()))]
-    keys = [(name, _bar_key(n)) for name, n in order.items()]
-    top = _legend(shapes, keys, 52, _MARGIN) + 12 if len(order) > 1 else 44
-    bottom = top + 28 * max(len(rows), 1) + 4
-    for tick in across.ticks:
-        shapes.append(_rule(across(tick), top, across(tick), bottom, _GRID if tick else RULE))
-        shapes.append(text(across(tick), bottom + 15, x.format(tick), 11, MUTED, text_anchor="middle"))
-    for row, (label, parts) in enumerate(kept.items()):
-        y, done = top + 6 + 28 * row, 0.0
-        shapes.append(text(left - 8, y + 14, _cut(label, 44), 11, text_anchor="end"))
-        for name, value in parts.items():
-            tip = element("title", escape(f"{label}, {name}: {x.format(value)}"))
-            shapes.append(_box(across(done), y, across(done + value) - across(done), 20, order[name], tip))
-            done += value
-        known = bool(rows[label]) and all(value is not None and math.isfinite(value) for value in rows[label].values())
-        shapes.append(text(across(done) + 6, y + 14, x.format(done) if known else "-", 11))
-    shapes.append(text((left + across.end) / 2, bottom + 34, _cut(x.label, 80), 12, text_anchor="middle"))
-    return _sheet(title, foot, shapes, bottom + 42)
+    return ElementTree.tostring(root, encoding="unicode")
 
 
-def _sheet(title: str, foot: str, shapes: list[str], bottom: float) -> str:
-    *first, last = textwrap.wrap(foot, 140, max_lines=4, placeholder="…") or [""]
-    shapes += [text(_MARGIN, bottom + 16 + 14 * n, line, 11, MUTED) for n, line in enumerate(first)]
-    return document(_WIDTH, round(bottom + 28 + 14 * len(first)), _cut(title, 92), last, shapes)
-
-
-def _legend(shapes: list[str], keys: list[tuple[str, Callable[[float, float], str]]], y: float, x: float) -> float:
-    """Returns the baseline of its last row."""
-    for name, key in keys:
-        width = 44 + min(len(name), 60) * _LETTER
-        if x + width > _WIDTH:
-            x, y = _MARGIN, y + 17
-        shapes += [key(x, y), text(x + 30, y, _cut(name, 60), 11)]
-        x += width
-    return y
-
-
-def _stroke(n: int) -> dict[str, str]:
-    colour, dashes = PALETTE[n % len(PALETTE)], _DASHES[n % len(_DASHES)]
-    return {"fill": "none", "stroke": colour, "stroke_width": "1.8", "stroke_dasharray": dashes}
-
-
-def _line_key(n: int) -> Callable[[float, float], str]:
-    return lambda x, y: element("line", x1=x, y1=y - 4, x2=x + 25, y2=y - 4, **_stroke(n))
-
-
-def _bar_key(n: int) -> Callable[[float, float], str]:
-    return lambda x, y: _box(x, y - 10, 25, 12, n)
-
-
-def _hatch(n: int) -> str:
-    """Parts differ in grey print too. One number always has one pattern, so that charts can share a page."""
-    stripe = element("rect", width=1.2, height=6, fill=PAPER, fill_opacity="0.6") if n % 5 else ""
-    fill = element("rect", width=6, height=6, fill=PALETTE[n % len(PALETTE)]) + stripe
-    turn = f"rotate({(0, 45, 135, 90, 0)[n % 5]})"
-    return element(
-        "pattern", fill, id=f"part{n}", width=6, height=6, patternUnits="userSpaceOnUse", patternTransform=turn
-    )
-
-
-def _box(x: float, y: float, width: float, height: float, n: int, tip: str = "") -> str:
-    return element("rect", tip, x=x, y=y, width=width, height=height, fill=f"url(#part{n})")
-
-
-def _rule(x1: float, y1: float, x2: float, y2: float, colour: str = INK, **attributes: str) -> str:
-    return element("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=colour, **attributes)
-
-
-def _points(points: list[tuple[float, float]]) -> str:
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-
-
-def _cut(words: str, most: int) -> str:
-    return words if len(words) <= most else words[: most - 1] + "…"
+def _shorten(text: str, max_length: int) -> str:
+    text = printable(text)
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"
