@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from railwright.core.arrays import Ints, Mask, Reals, islands, sums
+from railwright.core.arrays import Ints, Mask, Reals, sums
 from railwright.core.errors import refuse
+from railwright.core.graphs import islands
 from railwright.core.text import count, quoted, suggest
 from railwright.intent import roce
 from railwright.model.design.model import Design

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.core.arrays import Ints, Mask, Reals, islands, over, sums
+from railwright.core.arrays import Ints, Mask, Reals, over, sums
 from railwright.core.errors import refuse
+from railwright.core.graphs import adjacency, hop_counts, islands
 from railwright.model.design.model import Design
 from railwright.model.design.numbering import places_in
 from railwright.model.design.tables import SWITCH_ROLES, look_up
@@ -153,6 +154,7 @@ class _Graph:
         self.first = np.searchsorted(self.tail, np.arange(size + 1))
         self.on_each = np.zeros(arcs.size)
         self.island = islands(self.tail, self.head, size)
+        self._adjacency = adjacency(self.tail, self.head, size)
 
     @property
     def on_links(self) -> Reals:
@@ -168,15 +170,8 @@ class _Graph:
 
     def send(self, amounts: Reals, targets: Ints) -> Reals:
         """From each switch to the nearest of the targets. Returns what arrives at each."""
-        hops, frontier, farthest = np.full(self.size, -1), np.unique(targets), 0
-        hops[frontier] = 0
-        while frontier.size and (hops[amounts > 0] < 0).any():
-            farthest += 1
-            beside = self.head[self._arcs_from(frontier)]
-            hops[beside[hops[beside] < 0]] = farthest
-            frontier = np.flatnonzero(hops == farthest)
-        held = amounts.copy()
-        for level in range(farthest, 0, -1):
+        hops, held = hop_counts(self._adjacency, np.unique(targets)), amounts.copy()
+        for level in range(hops[amounts > 0].max(initial=0), 0, -1):
             arcs = self._arcs_from(np.flatnonzero((hops == level) & (held > 0)))
             arcs = arcs[hops[self.head[arcs]] == level - 1]
             each = over(held, sums(self.tail[arcs], self.parallel[arcs], self.size))[self.tail[arcs]]

@@ -2,8 +2,10 @@
 
 import polars as pl
 
+from railwright.core import graphs
 from railwright.core.text import count, listed, plural
 from railwright.model.design.model import Design
+from railwright.model.design.numbering import places_in
 from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
 from railwright.outputs.drawings import svg
 from railwright.outputs.drawings.tiers import Box, Line, Row, Sketch, Slot, draw, slots
@@ -136,12 +138,11 @@ def rail_colour(rail: int) -> str:
 
 def above_rail(links: pl.DataFrame, rail: int) -> pl.Series:
     """The leaves of a rail, and every switch above them."""
-    found = tier = links.filter(rail=rail)["b_device"].unique()
+    leaves = links.filter(rail=rail)["b_device"].unique()
     uplinks = links.select("kind", "a_device", "b_device").filter(kind="uplink")
-    while (tier := uplinks.filter(pl.col("a_device").is_in(tier.implode()))["b_device"].unique()).len():
-        tier = tier.filter(~tier.is_in(found.implode()))
-        found = pl.concat([found, tier])
-    return found
+    names = pl.concat([leaves, uplinks["a_device"].unique(), uplinks["b_device"].unique()]).unique()
+    upward = graphs.adjacency(places_in(names, uplinks["a_device"]), places_in(names, uplinks["b_device"]), names.len())
+    return names.filter(graphs.hop_counts(upward, places_in(names, leaves)) != graphs.UNREACHED)
 
 
 def _by_kind(title: str, rows: list[Row], links: pl.DataFrame, boxes: pl.DataFrame) -> Sketch:

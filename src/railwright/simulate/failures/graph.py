@@ -1,4 +1,4 @@
-"""Devices as numbers, and who can still reach whom."""
+"""The design as a graph of numbered devices and links, and its connectivity after a failure."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from railwright.core.arrays import Ints, Mask, Reals, islands
+from railwright.core import graphs
+from railwright.core.arrays import Ints, Mask, Reals
 from railwright.core.errors import refuse
 from railwright.model.design.model import Design
 from railwright.model.design.numbering import ints
@@ -15,20 +16,20 @@ from railwright.model.design.numbering import ints
 @dataclass(frozen=True, eq=False)
 class State:
     share: Reals
-    """Of each link's speed. Console cords follow the links."""
+    """The share of each link's speed that is left. Console cords follow the links."""
     dead: Mask
     """By device. A host that has stopped but is still powered is not dead: only its data links are down."""
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """All that one part of the model reads from its links. Two failures that look alike in it do the same harm."""
+    """All that one failure model reads from its links. Two failures with the same shape have the same impact."""
 
     rows: Ints
-    """Places in `State.share`."""
+    """Indexes into `State.share`."""
     traits: tuple[Ints, ...]
     groups: tuple[Ints, ...]
-    """Besides the devices at its ends: each link's card, for one."""
+    """What links share besides the devices at their ends, such as a card."""
 
 
 class Wiring:
@@ -57,25 +58,24 @@ class Wiring:
 
 
 class Islands:
-    """Which of `size` switches are joined to which, by the links from `a` to `b`."""
+    """The connected components of `size` switches, joined by the links between `a` and `b`."""
 
     def __init__(self, a: Ints, b: Ints, size: int) -> None:
         self.a, self.b, self.size = a, b, size
-        self.whole = islands(a, b, size)
-        via = search(a, b, self.whole == np.arange(size))
-        self._tree = via[via >= 0]
+        self.whole = graphs.islands(a, b, size)
+        via = spanning_tree(a, b, self.whole == np.arange(size))
+        self._tree = via[via != graphs.UNREACHED]
 
     def given(self, up: Mask) -> Ints:
-        """For each switch, the first of those that it is joined to."""
-        return self.whole if up[self._tree].all() else islands(self.a[up], self.b[up], self.size)
+        """For each switch, the lowest switch that the links that are `up` join it to."""
+        # No component can split while every link of its spanning tree is up.
+        return self.whole if up[self._tree].all() else graphs.islands(self.a[up], self.b[up], self.size)
 
 
-ROOT, UNREACHED = -1, -2
-
-
-def search(a: Ints, b: Ints, roots: Mask) -> Ints:
-    """Breadth first: for each device, the link by which it is reached."""
-    via = np.where(roots, ROOT, UNREACHED)
-    while (edge := np.flatnonzero((near := via[a] != UNREACHED) != (via[b] != UNREACHED))).size:
-        via[np.where(near[edge], b[edge], a[edge])[::-1]] = edge[::-1]
-    return via
+def spanning_tree(a: Ints, b: Ints, roots: Mask) -> Ints:
+    """For each device, the link that leads toward the nearest root. UNREACHED at a root, and without a path."""
+    # Edges 2n and 2n + 1 are the two directions of link n.
+    tails, heads = np.column_stack([a, b]).ravel(), np.column_stack([b, a]).ravel()
+    hops = graphs.hop_counts(graphs.adjacency(tails, heads, roots.size), np.flatnonzero(roots))
+    edges = graphs.shortest_path_tree(tails, heads, hops)
+    return np.where(edges == graphs.UNREACHED, edges, edges // 2)

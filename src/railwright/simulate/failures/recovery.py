@@ -8,7 +8,7 @@ import polars as pl
 from railwright.core.arrays import Ints, Mask
 from railwright.model.design.numbering import dense, ints, places_in
 from railwright.model.design.tables import ON_A_JACK
-from railwright.simulate.failures.graph import Islands, Shape, State, Wiring, search
+from railwright.simulate.failures.graph import Islands, Shape, State, Wiring, spanning_tree
 
 _BMC = r"(?i)bmc|ipmi|idrac|^ilo"
 _TIERS = {"management": 1, "leaf": 2, "spine": 3, "core": 4}
@@ -115,7 +115,7 @@ class Recovery:
         """For each controller of these devices, the hops back to the operator; none if there is no way."""
         names, up = self.wiring.names, state.share[self._trunks] > 0
         a, b = self._a[up], self._b[up]
-        via, working = search(a, b, self._roots & ~state.dead), np.flatnonzero(self._working(state))[::-1]
+        via, working = spanning_tree(a, b, self._roots & ~state.dead), np.flatnonzero(self._working(state))[::-1]
         way_of, of_device = np.full(self.names.len(), -1), np.full(self._devices, -1)
         way_of[self._controller[working]] = of_device[self.device[self._controller[working]]] = working
 

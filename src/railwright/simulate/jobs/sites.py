@@ -1,23 +1,21 @@
-"""Gradients between sites. They leave by the DPUs and cross the converged fabric: the compute fabric ends here."""
+"""The all-reduce of gradients between sites. It uses the DPUs and the converged fabric, not the compute fabric."""
 
 import math
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from railwright.core import units
+from railwright.core import graphs, units
 from railwright.core.arrays import Ints
 from railwright.core.errors import refuse
 from railwright.core.text import listed, quoted, suggest
 from railwright.facts.building import site_links
 from railwright.model.design.model import Design
+from railwright.model.design.numbering import ints, places_in, reals
 from railwright.simulate.outage import Outage, link_shares
 from railwright.simulate.packets import roce_packet
-
-_HERE, _THERE = " here", " there"
-Graph = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Crossing:
 
 
 def delays_s(design: Design, names: Sequence[str]) -> list[float]:
-    """One way. Refuses a name that is no site."""
+    """The one-way delay to each of the named sites. Refuses an unknown or repeated name."""
     known = dict(site_links(design).select("site", "one_way_us").rows()) if names else {}
     for name in names:
         if name not in known:
@@ -40,66 +38,56 @@ def delays_s(design: Design, names: Sequence[str]) -> list[float]:
 
 def crossing(design: Design, outage: Outage | None, gpus: Ints, names: Sequence[str], size_bytes: float) -> Crossing:
     """An all-reduce in which each site sums one part, and sends the sum back to each of the others."""
-    to_each = 2 * size_bytes / (len(names) + 1)
-    total, bytes_a_gbit = to_each * len(names), 1e9 / 8 * roce_packet(design.spec.qos.mtu).efficiency
+    bytes_per_site = 2 * size_bytes / (len(names) + 1)
+    total_bytes, bytes_per_gbit = bytes_per_site * len(names), 1e9 / 8 * roce_packet(design.spec.qos.mtu).efficiency
     share = link_shares(design, outage)
     links = design.links.with_columns(gbps=pl.col("speed_gbps") * pl.Series(share)).filter(fabric="converged")
-    graph: Graph = defaultdict(lambda: defaultdict(float))
-    between = links.filter(pl.col("kind").is_in(["uplink", "interconnect", "site"]), pl.col("gbps") > 0)
-    for a, b, gbps, kind in between.select("a_device", "b_device", "gbps", "kind").iter_rows():
-        graph[a][b] += gbps
-        graph[b][a] += gbps * (kind != "site")
     nodes = design.gpus["device"].gather(gpus).value_counts(name="gpus").sort("device")
-    joined = set.intersection(*(_leading_to(graph, name) for name in names))
-    own = links.filter(pl.col("a_device").is_in(nodes["device"].implode()), pl.col("b_device").is_in(list(joined)))
-    graph[_HERE] |= dict(own.group_by("b_device", maintain_order=True).agg(pl.col("gbps").sum()).rows())
+    fabric = _Fabric(links, nodes["device"], names)
+    destinations = [[name] for name in names]
+    if len(names) > 1:
+        destinations.append(list(names))
     limits = []
-    for some in [[name] for name in names] + [list(names)] * (len(names) > 1):
-        gbps = _most_flow(graph, some)
-        outward = sum(ways.get(name, 0) for ways in graph.values() for name in some)
-        where = "links" if gbps >= outward - 1e-6 else "converged fabric on the way"
-        words = f"the {where} to {listed(some)}, {units.bandwidth(gbps)}"
-        limits.append((to_each * len(some) / gbps / bytes_a_gbit if gbps else math.inf, words))
-    attached = dict(own.group_by("a_device").agg(pl.col("gbps").sum()).rows())
-    cards = sum(dpu.limit_gbps for dpu in design.platform.dpus)
+    for sites in destinations:
+        gbps, site_links_gbps = fabric.max_flow_gbps(sites)
+        where = "links" if gbps >= site_links_gbps - 1e-6 else "converged fabric on the way"
+        bottleneck = f"the {where} to {listed(sites)}, {units.bandwidth(gbps)}"
+        limits.append((bytes_per_site * len(sites) / gbps / bytes_per_gbit if gbps else math.inf, bottleneck))
+    attached = dict(fabric.node_links.group_by("a_device").agg(pl.col("gbps").sum()).rows())
+    cards_gbps = sum(dpu.limit_gbps for dpu in design.platform.dpus)
     for node, count in nodes.iter_rows():
-        gbps = min(cards, attached.get(node, 0))
-        time_s = total * count / len(gpus) / gbps / bytes_a_gbit if gbps else math.inf
+        gbps = min(cards_gbps, attached.get(node, 0))
+        time_s = total_bytes * count / len(gpus) / gbps / bytes_per_gbit if gbps else math.inf
         limits.append((time_s, f"the converged links of {node}, {units.bandwidth(gbps)}"))
-    time_s, words = max(limits, key=lambda limit: limit[0])
+    time_s, bottleneck = max(limits, key=lambda limit: limit[0])
     latency_s = 2 * max(delays_s(design, names))
-    return Crossing(time_s + latency_s, words if time_s >= latency_s else "the length of the fibre")
+    return Crossing(time_s + latency_s, bottleneck if time_s >= latency_s else "the length of the fiber")
 
 
-def _leading_to(graph: Graph, site: str) -> set[str]:
-    found, queue = {site}, [site]
-    for device in queue:
-        fresh = [other for other in graph[device] if other not in found and graph[other][device] > 0]
-        found.update(fresh)
-        queue += fresh
-    return found
+class _Fabric:
+    """The converged links that lead from a job's nodes to other sites, as a flow network."""
 
+    def __init__(self, links: pl.DataFrame, nodes: pl.Series, sites: Sequence[str]) -> None:
+        self._names = pl.concat([links["a_device"], links["b_device"], pl.Series(sites)]).unique(maintain_order=True)
+        self._source, self._sink = self._names.len(), self._names.len() + 1
+        links = links.with_columns(**{end: places_in(self._names, links[f"{end}_device"]) for end in "ab"})
+        trunks = links.filter(pl.col("kind").is_in(["uplink", "interconnect", "site"]), pl.col("gbps") > 0)
+        # Another site forwards nothing, so its links only lead to it.
+        backward = trunks.filter(pl.col("kind") != "site").select(tail="b", head="a", gbps="gbps")
+        edges = pl.concat([trunks.select(tail="a", head="b", gbps="gbps"), backward])
+        from_sites = graphs.adjacency(ints(edges["head"]), ints(edges["tail"]), self._source)
+        hops = np.array([graphs.hop_counts(from_sites, self._numbers([site])) for site in sites])
+        reaches_all_sites = (hops != graphs.UNREACHED).all(axis=0)
+        self.node_links = links.filter(pl.col("a_device").is_in(nodes.implode()), reaches_all_sites[ints(links["b"])])
+        entering = self.node_links.select(tail=pl.lit(self._source, pl.Int64), head="b", gbps="gbps")
+        self._edges = pl.concat([edges, entering])
 
-def _most_flow(graph: Graph, sites: Sequence[str]) -> float:
-    """By Edmonds and Karp's method."""
-    left: Graph = defaultdict(dict, {device: dict(ways) for device, ways in graph.items()})
-    for site in sites:
-        left[site][_THERE] = math.inf
-    flow = 0.0
-    while True:
-        came, queue = {_HERE: _HERE}, deque([_HERE])
-        while queue and _THERE not in came:
-            device = queue.popleft()
-            for other, gbps in left[device].items():
-                if gbps > 1e-9 and other not in came:
-                    came[other] = device
-                    queue.append(other)
-        if _THERE not in came:
-            return flow
-        path = [(came[_THERE], _THERE)]
-        while path[-1][0] != _HERE:
-            path.append((came[path[-1][0]], path[-1][0]))
-        flow += (more := min(left[a][b] for a, b in path))
-        for a, b in path:
-            left[a][b] -= more
-            left[b][a] = left[b].get(a, 0) + more
+    def _numbers(self, names: Sequence[str]) -> Ints:
+        return places_in(self._names, pl.Series(names))
+
+    def max_flow_gbps(self, sites: Sequence[str]) -> tuple[float, float]:
+        """The most that the nodes can send to these sites together, and the capacity of the sites' own links."""
+        tails, heads, gbps = ints(self._edges["tail"]), ints(self._edges["head"]), reals(self._edges["gbps"])
+        at_site = np.isin(heads, self._numbers(sites))
+        graph = graphs.adjacency(tails, np.where(at_site, self._sink, heads), self._sink + 1, gbps)
+        return graphs.max_flow(graph, self._source, self._sink), float(gbps[at_site].sum())
