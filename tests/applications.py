@@ -6,8 +6,8 @@ import subprocess
 from helpers import program
 
 from railwright.checks import collectives, testplan
+from railwright.checks.check import all_checks
 from railwright.checks.engine import concluded
-from railwright.checks.parts import module_of
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
 from railwright.model.design.batches import devices_in_racks
@@ -115,7 +115,7 @@ class Cluster:
         self.folder, self.evidence, self.storage = folder / "the plan", folder / "the results", folder / "the storage"
         site, nodes = DesignIndex(design), design.nodes["device"]
         nodes = nodes.filter(nodes.is_in(devices_in_racks(design, racks).implode())) if racks else nodes
-        self.stages = [one for part in PARTS for one in module_of(part).stages(site, nodes)]
+        self.stages = [one for part in PARTS for one in all_checks()[part].stages(site, nodes)]
         tools = {"srun": SRUN, "fio-stand-in": FIO} | dict.fromkeys(PROGRAMS, NCCL)
         files = dict(testplan.plan_files(site, nodes, self.stages)) | {
             f"bin/{name}": text for name, text in tools.items()
@@ -151,7 +151,7 @@ def read(design, *folders):
 
 def judged(part, design, *folders, racks=None, evidence=None):
     site = DesignIndex(design, devices_in_racks(design, racks) if racks else None)
-    return concluded(part, site, False, module_of(part).judge(site, evidence or read(design, *folders)), site.batch)
+    return concluded(part, site, False, all_checks()[part].judge(site, evidence or read(design, *folders)), site.batch)
 
 
 def unknown(found):

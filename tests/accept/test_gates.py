@@ -3,7 +3,6 @@ import shutil
 import subprocess
 from dataclasses import replace
 from functools import cache
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -13,7 +12,7 @@ from probed import TINY
 
 from railwright import api
 from railwright.checks.acceptance.waivers import statements_in
-from railwright.checks.parts import GATES, module_of
+from railwright.checks.check import GATES, all_checks
 from railwright.evidence.parsing import batch
 from railwright.lab import synthetic
 from railwright.model.spec.criteria.gates import GATE_NAMES
@@ -57,18 +56,19 @@ def _each_part_judged_once():
     """Most tests here change only statements and `criteria.gates`, which no parser and no part reads."""
     read, judged = cache(batch), {}
 
-    def remembering(part):
+    def remembering(check):
         def judge(site, evidence):
-            key = (part, site.design.revision, evidence.digest, site.batch is None or tuple(site.batch))
+            key = (check.name, site.design.revision, evidence.digest, site.batch is None or tuple(site.batch))
             if key not in judged:
-                found = module_of(part).judge(site, evidence)
+                found = check.judge(site, evidence)
                 judged[key] = replace(found, faults=list(found.faults), verdicts=list(found.verdicts))
             return judged[key]
 
-        return SimpleNamespace(TABLES=module_of(part).TABLES, judge=judge)
+        return replace(check, judge=judge)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("railwright.checks.module_of", remembering)
+        for name, check in all_checks().items():
+            patch.setitem(all_checks(), name, remembering(check))
         patch.setattr("railwright.evidence.parsing.batch", lambda wanted, files: read(frozenset(wanted), tuple(files)))
         patch.setattr("railwright.evidence.reading.mapped", lambda work, parts: list(map(work, parts)))
         yield

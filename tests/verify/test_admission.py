@@ -13,8 +13,10 @@ from probed import TINY
 from scale_out import output
 
 from railwright import api
-from railwright.checks.acceptance import tables
+from railwright.checks import admission
 from railwright.checks.admission import admit
+from railwright.checks.check import all_checks
+from railwright.checks.engine import tables_of
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
 from railwright.lab import synthetic
@@ -26,6 +28,10 @@ PAIR = (A, "roce_r0", B, "roce_r0")
 FILES = {"_cluster/run/out.txt": output(PAIR, 390), f"{A}/note.txt": "words"}
 CLOCK = "System time : 0.000012000 seconds fast of NTP time\nLeap status : Normal\n"
 LOST_CLOCK = "Stratum : 0\nLeap status : Not synchronised\n"
+
+
+def tables():
+    return {*tables_of(all_checks().values()), *admission.TABLES}
 
 
 def read(*folders):

@@ -1,6 +1,5 @@
 """No mishap lets a planted fault pass, and none that only loses or repeats output blames a healthy device."""
 
-from datetime import UTC, datetime
 from functools import cache
 from random import Random
 
@@ -10,12 +9,10 @@ from helpers import planned
 from probed import TINY
 
 from railwright import api
-from railwright.checks import admission
-from railwright.checks.engine import concluded
-from railwright.checks.parts import module_of
+from railwright.checks.check import all_checks
+from railwright.checks.engine import Runner, read_for
 from railwright.evidence import parsing
 from railwright.evidence.design_index import DesignIndex
-from railwright.evidence.reading import read_evidence
 from railwright.lab import synthetic
 
 TWO_PLANES = TINY | {"compute": {"oversubscription": 8}}
@@ -56,10 +53,8 @@ def site_of(name):
 
 def judged(site, subject, paths):
     """One subject by itself, so that no other check of its gate covers for it."""
-    part = module_of(subject)
-    evidence = read_evidence(paths, {*part.TABLES, *admission.TABLES}, site.device_named)
-    admitted = admission.admit(site, evidence, datetime.now(UTC), part.TABLES)
-    return concluded(subject, site, True, admitted.judge(site, part.judge, drills=subject == "drills"), None)
+    check = all_checks()[subject]
+    return Runner([check], site, read_for([check], site, paths)).verification(check)
 
 
 class Trial:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from railwright.api.building import Build, build
 from railwright.api.reading import Check, check, load, trace
 from railwright.core.errors import InputError, Problem
-from railwright.core.findings import Finding
+from railwright.core.findings import Coverage, Finding
 from railwright.model.design.earlier import KeptDesign
 from railwright.model.design.model import Design
 from railwright.model.design.trace.model import Trace
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from railwright.api.verifying import verify
     from railwright.checks.acceptance import Acceptance
     from railwright.checks.acceptance.gates import Gate
-    from railwright.checks.results import Coverage, Diagnosis, Place, Verification
+    from railwright.checks.results import Diagnosis, Place, Verification
 
 __all__ = [
     "Acceptance",
@@ -53,7 +53,7 @@ _LATER = {
     "Acceptance": "checks.acceptance",
     "Gate": "checks.acceptance.gates",
 }
-_LATER |= dict.fromkeys(("Coverage", "Diagnosis", "Place", "Verification"), "checks.results")
+_LATER |= dict.fromkeys(("Diagnosis", "Place", "Verification"), "checks.results")
 
 
 def __getattr__(name: str) -> Any:

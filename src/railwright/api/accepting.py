@@ -6,11 +6,12 @@ from os import PathLike
 from pathlib import Path
 
 from railwright.api.reading import Source, load
-from railwright.checks.acceptance import Acceptance, accepted, tables
+from railwright.checks.acceptance import Acceptance, accepted
 from railwright.checks.acceptance.waivers import Statements, statements_in
+from railwright.checks.check import all_checks
+from railwright.checks.engine import read_for
 from railwright.core.progress import Progress, silent
 from railwright.evidence.design_index import DesignIndex
-from railwright.evidence.reading import read_evidence
 from railwright.model.design.batches import devices_in_racks
 from railwright.model.design.model import Design
 
@@ -35,10 +36,10 @@ def judged(
 ) -> Acceptance:
     devices = None if racks is None else devices_in_racks(design, racks)
     site, said = DesignIndex(design, devices), [Statements()]
-    evidence = read_evidence(
+    evidence = read_for(
+        all_checks().values(),
+        site,
         paths,
-        tables(),
-        site.device_named,
         progress,
         cores,
         beside=lambda folders: said.append(statements_in(folders)),

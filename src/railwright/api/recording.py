@@ -7,17 +7,17 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright.checks import admission, links
-from railwright.checks.admission import admit
+from railwright.checks import links
 from railwright.checks.consequences import diagnoses
+from railwright.checks.engine import Runner, read_for
 from railwright.checks.links.symptoms import CONGESTION
-from railwright.checks.results import Diagnosis, Judged
+from railwright.checks.results import Diagnosis, Result
 from railwright.core.files import refuse_file
 from railwright.core.progress import Progress
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import UNFINISHED, Reading
 from railwright.evidence.links import FORMATS
-from railwright.evidence.reading import Evidence, read_evidence
+from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
 from railwright.operate import history
 
@@ -39,7 +39,7 @@ class Added:
 def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress) -> list[Added]:
     """Stores what is admitted of each reading. Counters are judged from each device's stored reading before it."""
     site, before = DesignIndex(design), history.stored(folder, design.name, must_exist=False)
-    evidence = read_evidence(paths, {*links.TABLES, *admission.TABLES}, site.device_named, progress, cores=True)
+    evidence = read_for([links.CHECK], site, paths, progress, cores=True)
     singles = [evidence.only(place) for place in range(len(evidence.readings))]
     for one in singles:
         _refuse_unfit(one, site, synthetic=(before or singles)[0].synthetic)
@@ -54,12 +54,12 @@ def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress)
         earlier = [old for old in history.stored(folder, design.name, must_exist=False) if old.taken < reading.taken]
         last = _before(site, one, earlier)
         # A reading may be added long after it was taken, so its age is counted from then.
-        admitted = admit(site, Evidence.joined([*last, one]), reading.taken, links.TABLES)
-        findings, counted = diagnoses(site, admitted.faults), admitted.evidence.only(len(last))
+        runner = Runner([links.CHECK], site, Evidence.joined([*last, one]), reading.taken)
+        findings, counted = diagnoses(site, runner.admitted.faults), runner.admitted.evidence.only(len(last))
         if not _has_links(site, counted):
             why = " ".join(finding.message for finding in findings[:2])
             raise refuse_file(Path(reading.name), f"None of its readings of links counts. {why}", "Collect again.")
-        tables = _figures(admitted.judge(site, links.judge), len(last))
+        tables = _figures(runner.result(links.CHECK), len(last))
         raw = {_RAW + name: table for name, table in counted.unpacked().items() if name in _STORED}
         about = {"name": design.name, "revision": design.revision, "synthetic": one.synthetic}
         done.append(Added(reading, history.add(folder, reading.taken, one.digest, about, tables | raw), findings))
@@ -109,7 +109,7 @@ def _as_evidence(old: history.Stored) -> Evidence:
     return Evidence.packed(Reading(old.store.folder.name, old.store.folder, old.taken, old.synthetic), tables)
 
 
-def _figures(judged: Judged, reading: int) -> dict[str, pl.DataFrame]:
+def _figures(judged: Result, reading: int) -> dict[str, pl.DataFrame]:
     tables = {name: judged.tables[name].filter(reading=reading).drop("reading") for name in ("lanes", "ports", "bins")}
     verdicts = pl.concat(judged.verdicts, how="diagonal_relaxed").filter(
         c("check") != CONGESTION, c("item").is_in(tables["ports"]["link"].implode())

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from railwright.checks.engine import concluded
-from railwright.checks.results import Fault, Judged, Verification
+from railwright.checks.results import Fault, Result, Verification
 from railwright.core.files import refuse_file
 from railwright.core.findings import Severity
 from railwright.core.text import count, listed
@@ -73,7 +73,7 @@ def worsening(design: Design, readings: Sequence[history.Stored]) -> Verificatio
         *_troubled_links(watched.filter(c("worse") | failing), troubled),
         *_unknown(verdicts.filter(status="unknown")["item"].to_list()),
     ]
-    judged = Judged(faults, [verdicts], {"lanes": troubled.select(_SHOWN)})
+    judged = Result(faults, [verdicts], {"lanes": troubled.select(_SHOWN)})
     return concluded("trends", site, readings[0].synthetic, judged, None)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from railwright.checks import fio
+from railwright.checks.check import Check, Stage
 from railwright.checks.job_zones import WITHOUT_TENANTS, Zone, kept_apart, zones
 from railwright.checks.nccl import checks, data_direct, rounds, runs, scales
 from railwright.checks.nccl.findings import Findings
@@ -13,8 +14,7 @@ from railwright.checks.nccl.judging import COMBINED, SECOND_JOB, judged_runs, me
 from railwright.checks.nccl.layout import Layout, layout_of
 from railwright.checks.nccl.runs import Run
 from railwright.checks.pairs.ports import needs_data_direct
-from railwright.checks.parts import Stage
-from railwright.checks.results import VERDICTS, Fault, Judged
+from railwright.checks.results import VERDICTS, Fault, Result
 from railwright.core.text import listed
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
@@ -44,7 +44,7 @@ def _combined(layout: Layout, zone: Zone) -> Stage:
     return replace(stage, files={**stage.files, **fio.files(zone)}) if busy else stage
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     layout, every = layout_of(site), judged_runs(site, evidence)
     alone = len(layout.nodes) == 1
     own = [run for run in every if alone or run.crosses or not run.nodes]
@@ -67,7 +67,7 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
     if by_data_direct is not None:
         verdicts.append(data_direct.verdicts(layout, by_data_direct))
         faults += data_direct.faults(by_data_direct)
-    return Judged(faults, verdicts, {"measurements": measurements(own)})
+    return Result(faults, verdicts, {"measurements": measurements(own)})
 
 
 def _direct(layout: Layout, own: list[Run]) -> dict[str, tuple[bool, str]]:
@@ -106,3 +106,6 @@ def _remarks(layout: Layout) -> Iterator[Fault]:
         at = tuple((node, None) for node in lone)
         yield Fault("nccl-no-partner", "unknown", message, fix, at=at, subjects=lone, topic="design")
     yield from kept_apart(site, "nccl-kept-apart", "No job has loaded the whole fabric.")
+
+
+CHECK = Check("collectives", "application", TABLES, judge, stages, SETTINGS)

@@ -3,14 +3,14 @@
 import polars as pl
 
 from railwright.checks import fio
+from railwright.checks.check import Check, Stage
 from railwright.checks.job_zones import Zone, zones
 from railwright.checks.nccl import rounds, runs
 from railwright.checks.nccl.findings import Findings, whole_nodes
 from railwright.checks.nccl.judging import judged_runs, measurements
 from railwright.checks.nccl.layout import Layout, layout_of
 from railwright.checks.nccl.rounds import Round
-from railwright.checks.parts import Stage
-from railwright.checks.results import Judged
+from railwright.checks.results import Result
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 
@@ -33,7 +33,7 @@ def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     ]
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     layout = layout_of(site)
     own = [run for run in judged_runs(site, evidence) if run.nodes and not run.crosses]
     found = Findings(layout, own, "domains")
@@ -53,4 +53,7 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
 
     covering = [(run, proven(run)) for run in own]
     verdicts = [found.verdicts(f"{op} within the domain", (one for one in covering if one[0].op == op)) for op in OPS]
-    return Judged(list(found.all_faults()), verdicts, {"measurements": measurements(own)})
+    return Result(list(found.all_faults()), verdicts, {"measurements": measurements(own)})
+
+
+CHECK = Check("domains", "rack", TABLES, judge, stages, SETTINGS, order=3)

@@ -1,103 +1,150 @@
-"""Evidence to findings with repairs. Each subject's module has the `TABLES` that it reads, and a function `judge`."""
+"""The one runner of checks: for `verify`, `accept`, history, the exporter and the explorer."""
 
-from collections.abc import Iterator
-from datetime import datetime
-from importlib import import_module
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import get_args
 
 import polars as pl
 
-from railwright.checks.admission import Admission, admit
+from railwright.checks import admission
+from railwright.checks.check import Check
 from railwright.checks.consequences import diagnoses
-from railwright.checks.results import VERDICTS, Coverage, Fault, Judged, Status, Verification
+from railwright.checks.results import VERDICTS, Fault, Result, Verification
+from railwright.core.findings import Coverage, Status
+from railwright.core.progress import Progress, silent
 from railwright.core.text import count, listed
 from railwright.evidence.design_index import DesignIndex
-from railwright.evidence.reading import Evidence
-from railwright.facts.cooling_loops import cdus_of
+from railwright.evidence.reading import Evidence, read_evidence
 from railwright.model.observations.format import Table
 
-
-def tables_of(subject: str) -> tuple[Table, ...]:
-    """The tables that a subject's checks read."""
-    return tuple(import_module(f"railwright.checks.{subject}").TABLES)
+_RUN_THE_PLAN = "Run this gate's scripts from `railwright test-plan`, and give `accept` their folder too."
 
 
-def judged_subject(subject: str, site: DesignIndex, admitted: Admission) -> Judged:
-    """A subject's faults and verdicts, with the faults of the evidence itself."""
-    judged = admitted.judge(site, import_module(f"railwright.checks.{subject}").judge)
-    about_evidence = (one for one in admitted.faults if one.rule != "not-read-again" or one.topic == subject)
-    return Judged([*judged.faults, *about_evidence], judged.verdicts, judged.tables)
+def tables_of(checks: Collection[Check]) -> set[Table]:
+    return {table for check in checks for table in check.tables}
 
 
-def verified(subject: str, site: DesignIndex, evidence: Evidence, now: datetime) -> Verification:
-    """Judges one subject: of the site's batch, if it has one."""
-    judged = judged_subject(subject, site, admit(site, evidence, now, tables_of(subject)))
-    return concluded(subject, site, evidence.synthetic, judged, site.batch)
+def read_for(
+    checks: Collection[Check],
+    index: DesignIndex,
+    paths: Sequence[Path],
+    progress: Progress = silent,
+    cores: bool = False,
+    beside: Callable[[dict[Path, str]], object] | None = None,
+    only: Callable[[str], bool] = lambda device: True,
+) -> Evidence:
+    """Reads what these checks and the rules of admission need. The other arguments are those of `read_evidence`."""
+    tables = {*tables_of(checks), *admission.TABLES}
+    return read_evidence(paths, tables, index.device_named, progress, cores, beside, only)
+
+
+class Runner:
+    """Admits evidence once, and then runs any of `checks` on what counts.
+
+    With `dated`, evidence that has no time counts as out of date.
+    """
+
+    def __init__(
+        self,
+        checks: Collection[Check],
+        index: DesignIndex,
+        evidence: Evidence,
+        now: datetime | None = None,
+        dated: bool = False,
+    ) -> None:
+        self.index, self.synthetic = index, evidence.synthetic
+        self.admitted = admission.admit(index, evidence, now or datetime.now(UTC), tables_of(checks), dated)
+
+    def result(self, check: Check, with_evidence_faults: bool = True) -> Result:
+        """Runs one check. `with_evidence_faults` adds what admission has left out."""
+        admitted = self.admitted
+        result = check.judge(self.index, admitted.with_drills if check.reads_failover_tests else admitted.evidence)
+        if admitted.expired:
+            verdicts = [rows.with_columns(pl.col("status").replace("pass", "unknown")) for rows in result.verdicts]
+            result = replace(result, verdicts=verdicts)
+        if with_evidence_faults:
+            faults = (fault for fault in admitted.faults if fault.rule != "not-read-again" or fault.topic == check.name)
+            result = replace(result, faults=[*result.faults, *faults])
+        return result
+
+    def verification(self, check: Check, with_evidence_faults: bool = True) -> Verification:
+        """Runs one check and concludes it, for the index's batch if it has one."""
+        devices = self.index.batch
+        if devices is not None and check.beyond_batch:
+            devices = pl.concat([devices, check.beyond_batch(self.index, devices)])
+        remedy = _RUN_THE_PLAN if check.stages else None
+        result = self.result(check, with_evidence_faults)
+        return concluded(check.name, self.index, self.synthetic, result, devices, remedy)
 
 
 def concluded(
     subject: str,
-    site: DesignIndex,
+    index: DesignIndex,
     synthetic: bool,
-    judged: Judged,
+    result: Result,
     devices: pl.Series | None,
     remedy: str | None = None,
 ) -> Verification:
-    """`remedy` is for missing evidence that `collect` does not bring."""
-    faults = list(judged.faults)
-    verdicts = pl.concat([pl.DataFrame(schema=VERDICTS), *judged.verdicts], how="diagonal_relaxed").select(
-        VERDICTS.names()
-    )
-    tables = dict(judged.tables)
+    """Narrows a result to `devices`, names what is unknown, and works out each fault's place and cost.
+
+    `remedy` is the advice for missing evidence that `collect` does not bring.
+    """
+    faults, tables = list(result.faults), dict(result.tables)
+    verdicts = pl.concat([pl.DataFrame(schema=VERDICTS), *result.verdicts], how="diagonal_relaxed")
+    verdicts = verdicts.select(VERDICTS.names())
     if devices is not None:
-        if subject == "cooling":
-            devices = pl.concat([devices, cdus_of(site.design, devices)])
-        faults, verdicts = _within(site, devices, faults, verdicts)
-        ids = pl.col("finding").is_in([fault.id for fault in faults])
-        tables = {name: rows.filter(ids) if "finding" in rows.columns else rows for name, rows in tables.items()}
-    faults += [*_silence(site, verdicts, faults, remedy)]
-    return Verification(subject, diagnoses(site, faults), coverage(verdicts), synthetic, verdicts, tables)
+        faults, verdicts = _within(index, devices, faults, verdicts)
+        is_kept = pl.col("finding").is_in([fault.id for fault in faults])
+        tables = {name: rows.filter(is_kept) if "finding" in rows.columns else rows for name, rows in tables.items()}
+    faults += [*_missing_evidence(index, verdicts, faults, remedy)]
+    return Verification(subject, diagnoses(index, faults), coverage(verdicts), synthetic, verdicts, tables)
 
 
 def coverage(verdicts: pl.DataFrame) -> tuple[Coverage, ...]:
-    def of(check: object, unit: object, rows: pl.DataFrame) -> Coverage:
+    def of_check(check: object, unit: object, rows: pl.DataFrame) -> Coverage:
         passed, failed, unknown = (int(rows.filter(status=status)["len"].sum()) for status in get_args(Status))
         states = dict(rows.drop_nulls("state").group_by("state").agg(pl.col("len").sum()).sort("state").rows())
         return Coverage(str(check), str(unit), passed + failed + unknown, passed, failed, unknown, states)
 
     counted = verdicts.group_by("check", "unit", "status", "state", maintain_order=True).len()
-    return tuple(of(key[0], key[1], rows) for key, rows in counted.partition_by("check", "unit", as_dict=True).items())
+    return tuple(
+        of_check(key[0], key[1], rows) for key, rows in counted.partition_by("check", "unit", as_dict=True).items()
+    )
 
 
 def _within(
-    site: DesignIndex, devices: pl.Series, faults: list[Fault], verdicts: pl.DataFrame
+    index: DesignIndex, devices: pl.Series, faults: list[Fault], verdicts: pl.DataFrame
 ) -> tuple[list[Fault], pl.DataFrame]:
     chosen = pl.col("device").is_in(devices.implode())
-    links = site.ends.filter(chosen)["link"]
-    ours = {*devices, *links}
+    links = index.ends.filter(chosen)["link"]
+    in_batch = {*devices, *links}
     verdicts = verdicts.filter(chosen | pl.col("item").is_in(links.implode()) | pl.col("device").is_null())
-    # What fails here keeps its finding, wherever that sends you.
+    # An item that fails in the batch keeps its finding, even if the cause lies outside.
     failed = set(verdicts.filter(status="fail")["item"])
     kept = [
         fault
         for fault in faults
         if not (about := [*fault.links, *fault.nodes, *([] if fault.links else (name for name, _ in fault.at))])
-        or not ours.isdisjoint(about)
+        or not in_batch.isdisjoint(about)
         or not failed.isdisjoint(fault.subjects)
     ]
     return kept, verdicts
 
 
-def _silence(site: DesignIndex, verdicts: pl.DataFrame, faults: list[Fault], remedy: str | None) -> Iterator[Fault]:
-    """One finding for all that is unknown, and that no other finding names."""
+def _missing_evidence(
+    index: DesignIndex, verdicts: pl.DataFrame, faults: list[Fault], remedy: str | None
+) -> Iterator[Fault]:
+    """One finding per check for all items that are unknown, and that no other finding explains."""
     named = list({name for fault in faults if fault.severity == "unknown" for name in (*fault.links, *fault.subjects)})
-    silent = ~pl.col("item").is_in(named) & (pl.col("status") == "unknown")
+    unexplained = ~pl.col("item").is_in(named) & (pl.col("status") == "unknown")
     for blinds in {fault.blinds for fault in faults if fault.blinds}:
         names = list({name for fault in faults if fault.blinds == blinds for name in fault.about})
         blind = pl.col("check").is_in(blinds) & pl.any_horizontal(pl.col("item", "device").is_in(names))
-        silent &= ~blind.fill_null(False)
+        unexplained &= ~blind.fill_null(False)
     # By row numbers, since a copy of millions of verdicts would be the peak of a large design's memory.
-    numbered = verdicts.lazy().with_row_index().filter(silent)
+    numbered = verdicts.lazy().with_row_index().filter(unexplained)
     checks = numbered.group_by("check", "unit", maintain_order=True).agg("index").collect()
     for check, unit, rows in zip(*checks, strict=True):
         items = verdicts["item"].gather(rows).to_list()
@@ -106,4 +153,4 @@ def _silence(site: DesignIndex, verdicts: pl.DataFrame, faults: list[Fault], rem
         message = f"{title}: too little evidence for {count(len(items), unit)}: {listed(items, most=3)}."
         whose = "both their ends" if unit == "link" else listed(devices, most=3) or "their devices"
         fix = remedy or f"Collect it from {whose}."
-        yield Fault("no-evidence", "unknown", message, fix, subjects=site.shared(items), topic=check)
+        yield Fault("no-evidence", "unknown", message, fix, subjects=index.shared(items), topic=check)

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from railwright.checks.check import host_list
 from railwright.checks.job_zones import Zone
 from railwright.checks.once import once
-from railwright.checks.parts import host_list
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up

@@ -1,23 +1,22 @@
-"""Work that several parts of the gates share."""
+"""Work on the evidence that several checks share, such as reading the runs of nccl-tests."""
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple, cast
 
-_Given = TypeVarTuple("_Given")
-_Found = TypeVar("_Found")
+from railwright.evidence.design_index import DesignIndex
+
+_Arguments = TypeVarTuple("_Arguments")
+_Value = TypeVar("_Value")
 
 
-def once(work: Callable[[*_Given], _Found]) -> Callable[[*_Given], _Found]:
-    """The result is kept on the last argument, and goes with it: a global cache would keep a server's evidence."""
+def once(work: Callable[[DesignIndex, *_Arguments], _Value]) -> Callable[[DesignIndex, *_Arguments], _Value]:
+    """Keeps the last value in `index.shared_work`, so that it goes with the index. A global cache would outlive it."""
 
     @wraps(work)
-    def known(*given: *_Given) -> _Found:
-        arguments: tuple[object, ...] = given
-        *others, last = arguments
-        held: dict[object, _Found] = vars(last).setdefault("_once", {})
-        if (key := (work, *others)) not in held:
-            held[key] = work(*given)
-        return held[key]
+    def shared(index: DesignIndex, *arguments: *_Arguments) -> _Value:
+        if work not in index.shared_work or index.shared_work[work][0] != arguments:
+            index.shared_work[work] = arguments, work(index, *arguments)
+        return cast(_Value, index.shared_work[work][1])
 
-    return known
+    return shared

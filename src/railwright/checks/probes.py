@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from railwright.checks.results import VERDICTS, Fault, Judged, Status
-from railwright.core.findings import Severity
+from railwright.checks.results import VERDICTS, Fault, Result
+from railwright.core.findings import Severity, Status
 from railwright.core.text import count, label, listed
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
@@ -68,11 +68,11 @@ def oldest_first(site: DesignIndex, evidence: Evidence, table: Table) -> Iterabl
     return rows.drop("taken").iter_rows(named=True)
 
 
-def without_addresses(check: str, what: str) -> Judged:
+def without_addresses(check: str, what: str) -> Result:
     message = f"{what} cannot be judged: a wire map gives no addresses, servers or consoles."
     fix = "Test it by other means, and attest or waive the gate."
     fault = Fault("no-addresses", "unknown", message, fix, subjects=(check,), topic=check)
-    return Judged([fault], [pl.DataFrame([(check, "design", check, None, "unknown", None)], VERDICTS, orient="row")])
+    return Result([fault], [pl.DataFrame([(check, "design", check, None, "unknown", None)], VERDICTS, orient="row")])
 
 
 class Rule(NamedTuple):
@@ -116,7 +116,7 @@ class Tally:
         if outcome.rule:
             self._faults[outcome.rule, topic, unit].append((item, (at, *far), outcome.said))
 
-    def judged(self, *others: Fault) -> Judged:
+    def judged(self, *others: Fault) -> Result:
         faults = list(others)
         for (name, topic, unit), rows in self._faults.items():
             rule, items = self._rules[name], tuple(row[0] for row in rows)
@@ -133,4 +133,4 @@ class Tally:
                     topic=topic,
                 )
             )
-        return Judged(faults, [pl.DataFrame(self._rows, VERDICTS, orient="row")])
+        return Result(faults, [pl.DataFrame(self._rows, VERDICTS, orient="row")])

@@ -1,20 +1,19 @@
-"""What a judge of evidence hands over, and what a user gets."""
+"""The `Result` that a check returns, and the `Verification` that the engine makes of it for the user."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
-from railwright.core.findings import Finding, Severity
+from railwright.core.findings import Coverage, Finding, Severity, Status
 from railwright.core.text import count, listed
 
-Status = Literal["pass", "fail", "unknown"]
 VERDICTS = pl.Schema(dict.fromkeys(("check", "unit", "item", "device", "status", "state"), pl.String))
 """A row for everything that a check should have covered. `state` may say more than `status`, such as `dark`."""
 MOST_LINES = 8
-"""Of evidence in one fault."""
+"""The most lines of evidence that one fault quotes."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +32,15 @@ class Fault:
     left: float | Mapping[str, float] = 1
     """What the fault leaves of each link's bandwidth, or puts at risk: 0 is all of it."""
     nodes: tuple[str, ...] = ()
-    """Whose GPUs cannot be relied on at all."""
+    """The nodes whose GPUs cannot be relied on at all."""
     gpus: tuple[str, ...] = ()
-    """Single GPUs of that kind."""
+    """Single GPUs that cannot be relied on at all."""
     subjects: tuple[str, ...] = ()
-    """Besides the links. Without either, the devices of `at`."""
+    """What the fault is about, besides its links. With neither, it is about the devices of `at`."""
     topic: str = ""
     """What makes its identity last, where its subjects may change from run to run."""
     blinds: tuple[str, ...] = ()
-    """The checks that cannot judge what it concerns until it is mended. Collecting again would not help those."""
+    """The checks that cannot judge what it concerns until it is repaired. Collecting again would not help those."""
 
     @property
     def about(self) -> tuple[str, ...]:
@@ -53,12 +52,35 @@ class Fault:
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
+class Result:
+    """What every check and design rule returns."""
+
     faults: Iterable[Fault]
-    verdicts: Iterable[pl.DataFrame]
-    """With the columns of VERDICTS; `state` may be left out."""
+    verdicts: Iterable[pl.DataFrame] = ()
+    """A row for each item that the design demands, with the columns of VERDICTS. `state` may be left out."""
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """What else was worked out, such as the moves, or each lane's figures."""
+    judged: int = 0
+    unknown: int = 0
+    """A design rule lists no verdicts. It counts the items that it judged, and those for which it lacks a figure."""
+
+
+def joined(results: Collection[Result]) -> Result:
+    return Result(
+        [fault for result in results for fault in result.faults],
+        [rows for result in results for rows in result.verdicts],
+        {name: table for result in results for name, table in result.tables.items()},
+    )
+
+
+def verdicts(
+    check: str, unit: str, rows: pl.DataFrame, item: str, passed: pl.Expr, failed: pl.Expr | Collection[str]
+) -> pl.DataFrame:
+    """A verdict for each of `rows`, named by its column `item`. `failed` may list the items. The rest are unknown."""
+    wrong = failed if isinstance(failed, pl.Expr) else pl.col(item).is_in(list(failed))
+    status = pl.when(wrong).then(pl.lit("fail")).when(passed).then(pl.lit("pass")).otherwise(pl.lit("unknown"))
+    rows = rows.with_columns(check=pl.lit(check), unit=pl.lit(unit), item=item, status=status)
+    return rows.select("check", "unit", "item", "device", "status")
 
 
 @dataclass(frozen=True)
@@ -75,11 +97,14 @@ class Place:
             filter(None, (self.rack, f"U{self.ru}" if self.ru else None, self.cage and f"cage {self.cage}"))
         )
         details = ", ".join(filter(None, (where, self.label and f"label {self.label}")))
-        return self.device + f":{self.port}" * bool(self.port) + f" ({details})" * bool(details)
+        name = f"{self.device}:{self.port}" if self.port else self.device
+        return f"{name} ({details})" if details else name
 
 
 @dataclass(frozen=True)
 class Diagnosis(Finding):
+    """A finding about evidence, with where to go and what it costs."""
+
     places: tuple[Place, ...] = ()
     evidence: tuple[str, ...] = ()
     lost_gbps: float = 0
@@ -122,21 +147,6 @@ class Diagnosis(Finding):
         }
 
 
-@dataclass(frozen=True)
-class Coverage:
-    check: str
-    unit: str
-    total: int
-    passed: int
-    failed: int
-    unknown: int
-    states: dict[str, int]
-
-    @property
-    def status(self) -> Status:
-        return "fail" if self.failed else "unknown" if self.unknown else "pass"
-
-
 @dataclass(frozen=True, eq=False)
 class Verification:
     """`subject`, `findings`, `coverage`, `synthetic`, `status` and `ok` are public; the rest is not."""
@@ -151,7 +161,7 @@ class Verification:
     @property
     def status(self) -> Status:
         severities = {finding.severity for finding in self.findings}
-        statuses = {one.status for one in self.coverage}
+        statuses = {check.status for check in self.coverage}
         if "error" in severities or "fail" in statuses:
             return "fail"
         return "unknown" if "unknown" in severities | statuses or not statuses else "pass"

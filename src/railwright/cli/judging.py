@@ -10,10 +10,11 @@ from rich.text import Text
 
 from railwright.api.reading import opened
 from railwright.api.verifying import judged
-from railwright.checks.results import Coverage, Diagnosis, Verification
+from railwright.checks.results import Diagnosis, Verification
 from railwright.cli import summary
 from railwright.cli.running import FAILED, MISSING_EVIDENCE, Run
 from railwright.core import units
+from railwright.core.findings import Coverage
 from railwright.core.text import count, printable, shortened
 from railwright.model.design.batches import devices_in_racks
 from railwright.model.design.model import Design

@@ -2,17 +2,18 @@
 
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import typer
 from rich.console import Console, RenderableType
 
-from railwright.core.errors import InputError, Problem
+from railwright.core.errors import ArgumentProblem, InputError, Problem
 from railwright.core.findings import Finding
 from railwright.core.text import printable
 
@@ -73,6 +74,20 @@ class Run:
             self.show_json({"ok": False, "errors": errors})
 
 
+def _with_flags(problem: Problem) -> Problem:
+    """Spells the arguments that a problem names as flags."""
+    if not isinstance(problem, ArgumentProblem):
+        return problem
+    message, fix = (
+        re.sub(r"`([a-z_]+)(?=`|=)", lambda name: f"`{_flag(name[1])}", text) for text in (problem.message, problem.fix)
+    )
+    return replace(problem, message=message, fix=fix, key=problem.key and _flag(problem.key))
+
+
+def _flag(argument: str) -> str:
+    return "--" + argument.replace("_", "-")
+
+
 @contextmanager
 def running(as_json: bool) -> Iterator[Run]:
     for stream in (sys.stdout, sys.stderr):
@@ -84,7 +99,7 @@ def running(as_json: bool) -> Iterator[Run]:
     try:
         yield run
     except InputError as error:
-        run.fail(BAD_INPUT, *error.problems)
+        run.fail(BAD_INPUT, *map(_with_flags, error.problems))
     except BrokenPipeError:  # As in `railwright trace ... | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

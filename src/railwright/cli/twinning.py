@@ -1,7 +1,7 @@
 """`twin`."""
 
 import signal
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from railwright.api.reading import opened
@@ -54,7 +54,7 @@ def test(run: Run, choice: Choice, every_failure: bool) -> None:
                 "ok": not run.status,
                 **summary.about(part.intent.design),
                 "findings": [finding.as_dict() for finding in outcome.findings],
-                "coverage": [asdict(one) for one in outcome.coverage],
+                "coverage": [check.as_dict() for check in outcome.coverage],
                 "failures": outcome.failures,
                 "memory_bytes": outcome.memory_bytes,
                 "notes": notes,

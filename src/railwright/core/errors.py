@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Problem:
-    """One fault: what is wrong, the remedy, and where it stands as far as that is known."""
+    """One fault in the input: what is wrong, the remedy, and where it stands as far as that is known."""
 
     message: str
     fix: str = ""
@@ -23,6 +23,13 @@ class Problem:
         return f"{self.place}: {text}" if self.place else text
 
 
+class ArgumentProblem(Problem):
+    """A problem that names the caller's arguments: in its `key`, or alone in backticks in its text.
+
+    They are named as in Python, such as `ecn_min` or `gpus=64`. The CLI prints each as its flag.
+    """
+
+
 class InputError(Exception):
     """The input was refused. `problems` holds every fault that was found."""
 
@@ -32,5 +39,10 @@ class InputError(Exception):
 
 
 def refuse(key: str, message: str, fix: str = "") -> InputError:
-    """An error about one key of cluster.yaml; whoever read the file adds its name and the line."""
+    """An error about one key of cluster.yaml. The code that read the file adds its name and the line."""
     return InputError(Problem(message, fix, key))
+
+
+def refuse_argument(name: str, message: str, fix: str = "") -> InputError:
+    """An error about one of the caller's arguments."""
+    return InputError(ArgumentProblem(message, fix, name))

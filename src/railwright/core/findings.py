@@ -1,11 +1,12 @@
-"""What a check has to say."""
+"""What every check reports: its findings, and how many items it covered."""
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeVar
 
 Severity = Literal["error", "warning", "unknown", "info"]
+Status = Literal["pass", "fail", "unknown"]
 _WORST_FIRST: tuple[Severity, ...] = ("error", "warning", "unknown", "info")
 
 
@@ -21,7 +22,7 @@ class Finding:
 
     @property
     def id(self) -> str:
-        """Lasts between runs: it depends on what the finding is about, never on its wording or figures."""
+        """The id lasts between runs: it depends on what the finding is about, never on its wording or figures."""
         about = self.topic or "\n".join(sorted(self.subjects))
         return f"{self.rule}-{hashlib.sha256(about.encode()).hexdigest()[:10]}"
 
@@ -39,6 +40,29 @@ class Finding:
             "message": self.message,
             "fix": self.fix,
         }
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many of the items that one check demands passed, failed, or could not be judged."""
+
+    check: str
+    unit: str
+    total: int
+    passed: int
+    failed: int
+    unknown: int
+    states: dict[str, int] = field(default_factory=dict)
+    """Finer counts, such as of the links that are `dark`."""
+
+    @property
+    def status(self) -> Status:
+        if self.failed:
+            return "fail"
+        return "unknown" if self.unknown else "pass"
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"status": self.status}
 
 
 F = TypeVar("F", bound=Finding)

@@ -23,6 +23,8 @@ class DesignIndex:
         self.design, self.criteria = design, design.spec.criteria
         self.batch = batch
         """The devices that are being accepted, if not all are."""
+        self.shared_work: dict[object, tuple[object, object]] = {}
+        """The arguments and the value of each function that several checks call."""
         self._names: dict[str, str] = {}
 
     def shared(self, names: list[str]) -> tuple[str, ...]:

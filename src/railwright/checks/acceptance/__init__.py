@@ -16,20 +16,16 @@ from railwright.checks.acceptance.gates import (
     rests_on_statements_alone,
 )
 from railwright.checks.acceptance.waivers import Statements
-from railwright.checks.admission import accounting, admit
+from railwright.checks.admission import accounting
+from railwright.checks.check import GATES, MEASUREMENTS, all_checks
 from railwright.checks.consequences import diagnoses
-from railwright.checks.engine import concluded
-from railwright.checks.parts import GATES, MEASUREMENTS, module_of
+from railwright.checks.engine import Runner, tables_of
 from railwright.checks.results import Diagnosis, Verification
 from railwright.core.findings import worst_first
 from railwright.core.progress import Progress, silent
-from railwright.evidence import SUBJECTS
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
-from railwright.model.observations.format import Table
-
-_RUN_THE_PLAN = "Run this gate's scripts from `railwright test-plan`, and give `accept` their folder too."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +40,11 @@ class Acceptance:
     judged_on: date
     racks: tuple[str, ...] | None
     devices: pl.Series | None
-    """Of a batch."""
+    """The devices of the batch, if only some racks were judged."""
     readings: tuple[tuple[str, datetime | None, int], ...]
-    """Each one's name, time and number of files."""
+    """Each reading's name, time and number of files."""
     parts: dict[str, Verification]
+    """The verification of each check, by its name."""
     allow_synthetic: bool
 
     @property
@@ -58,7 +55,7 @@ class Acceptance:
     @property
     def status(self) -> GateStatus:
         order: tuple[GateStatus, ...] = ("fail", "unknown", "waived", "pass")
-        statuses = [one.status for one in self.gates]
+        statuses = [gate.status for gate in self.gates]
         if self.refused_as_synthetic:
             statuses.append("unknown")
         return min(statuses, key=order.index)
@@ -70,71 +67,70 @@ class Acceptance:
 
     @property
     def measurements(self) -> pl.DataFrame:
-        """With each one's `gate`."""
-        found = (
-            self.parts[part].tables["measurements"].with_columns(gate=pl.lit(name))
-            for name, (_, parts) in GATES.items()
-            for part in parts
-            if "measurements" in self.parts[part].tables
+        """The measurements of all checks, each with its `gate`."""
+        tables = (
+            verification.tables["measurements"].with_columns(gate=pl.lit(all_checks()[name].gate))
+            for name, verification in self.parts.items()
+            if "measurements" in verification.tables
         )
         schema = {**MEASUREMENTS, "gate": pl.String()}
-        return pl.concat([pl.DataFrame(schema=schema), *found], how="diagonal_relaxed").select(*schema)
-
-
-def tables() -> set[Table]:
-    of_parts = (table for _, parts in GATES.values() for part in parts for table in module_of(part).TABLES)
-    return {*of_parts, *admission.TABLES}
+        return pl.concat([pl.DataFrame(schema=schema), *tables], how="diagonal_relaxed").select(*schema)
 
 
 def _packed(part: Verification) -> Verification:
-    """A large design has millions of verdicts, in a few dozen words."""
+    """Stores the verdicts as categories: a large design has millions of them, in a few dozen words."""
     words = pl.col("check", "unit", "status", "state")
     return replace(part, verdicts=part.verdicts.with_columns(words.cast(pl.Categorical)))
 
 
 def accepted(
-    site: DesignIndex,
+    index: DesignIndex,
     evidence: Evidence,
-    said: Statements,
+    statements: Statements,
     now: datetime,
     allow_synthetic: bool = False,
     progress: Progress = silent,
 ) -> Acceptance:
-    """Judges the eight gates: for the site's batch, if it has one."""
-    devices, today, criteria = site.batch, now.date(), site.criteria.gates
-    admitted, judged, gates = admit(site, evidence, now, tables(), dated=True), dict[str, Verification](), []
-    for name, (title, parts) in GATES.items():
+    """Judges the eight gates, for the index's batch if it has one."""
+    checks, devices, today, criteria = all_checks().values(), index.batch, now.date(), index.criteria.gates
+    runner, verifications, gates = Runner(checks, index, evidence, now, dated=True), dict[str, Verification](), []
+    for name, title in GATES.items():
         progress(f"Judging the gate {title}")
-        for part in parts:
-            found = admitted.judge(site, module_of(part).judge, drills=part == "drills")
-            remedy = None if part in SUBJECTS else _RUN_THE_PLAN
-            judged[part] = concluded(part, site, evidence.synthetic, found, devices, remedy)
-        gates.append(gate(name, [judged[part] for part in parts], criteria, said, today))
-        judged |= {part: _packed(judged[part]) for part in parts}
-    about_evidence = [*admitted.faults, *accounting.unused(evidence, tables())]
-    others = [*diagnoses(site, about_evidence), *idle_statements(gates, said, today, devices is not None)]
+        of_gate = [runner.verification(check, with_evidence_faults=False) for check in checks if check.gate == name]
+        gates.append(gate(name, of_gate, criteria, statements, today))
+        verifications |= {verification.subject: _packed(verification) for verification in of_gate}
+    evidence_faults = [*runner.admitted.faults, *accounting.unused(evidence, {*tables_of(checks), *admission.TABLES})]
+    others = [*diagnoses(index, evidence_faults), *idle_statements(gates, statements, today, devices is not None)]
     if rests_on_statements_alone(gates):
         gates = [
-            gate(name, [judged[part] for part in parts], criteria, Statements(), today)
-            for name, (_, parts) in GATES.items()
+            gate(
+                name,
+                [verifications[check.name] for check in checks if check.gate == name],
+                criteria,
+                Statements(),
+                today,
+            )
+            for name in GATES
         ]
         others.append(NOTHING_MEASURED)
-    findings = worst_first((*(finding for gate in gates for finding in gate.findings), *others))
-    digest = sha256(f"{evidence.digest}{said.digest}".encode()).hexdigest() if said.digest else evidence.digest
-    racks = None if devices is None else site.design.nodes.filter(pl.col("device").is_in(devices.implode()))["rack"]
+
+    digest, racks = evidence.digest, None
+    if statements.digest:
+        digest = sha256(f"{digest}{statements.digest}".encode()).hexdigest()
+    if devices is not None:
+        nodes = index.design.nodes.filter(pl.col("device").is_in(devices.implode()))
+        racks = tuple(nodes["rack"].unique(maintain_order=True))
     files = dict(evidence.files.group_by("reading").len().rows())
-    readings = tuple((one.name, one.taken, files.get(place, 0)) for place, one in enumerate(evidence.readings))
-    batch = None if racks is None else tuple(racks.unique(maintain_order=True))
     return Acceptance(
-        tuple(gates),
-        findings,
-        evidence.synthetic,
-        digest,
-        site.design,
-        today,
-        batch,
-        devices,
-        readings,
-        judged,
-        allow_synthetic,
+        gates=tuple(gates),
+        findings=worst_first((*(finding for gate in gates for finding in gate.findings), *others)),
+        synthetic=evidence.synthetic,
+        evidence_sha256=digest,
+        design=index.design,
+        judged_on=today,
+        racks=racks,
+        devices=devices,
+        readings=tuple((reading.name, reading.taken, files.get(n, 0)) for n, reading in enumerate(evidence.readings)),
+        parts=verifications,
+        allow_synthetic=allow_synthetic,
     )

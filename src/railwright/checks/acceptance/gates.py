@@ -1,17 +1,17 @@
 """From the parts' judgements, the criteria and people's statements, to the status of each gate."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
 import polars as pl
 
 from railwright.checks.acceptance.waivers import Attestation, Statements, Waiver
+from railwright.checks.check import GATES
 from railwright.checks.engine import coverage
-from railwright.checks.parts import GATES
-from railwright.checks.results import Coverage, Diagnosis, Verification
-from railwright.core.findings import worst_first
+from railwright.checks.results import Diagnosis, Verification
+from railwright.core.findings import Coverage, worst_first
 from railwright.core.text import listed, pattern_regex, quoted, suggest
 from railwright.model.spec.criteria.gates import GatesCriteria
 
@@ -41,7 +41,7 @@ class Gate:
 
     @property
     def title(self) -> str:
-        return GATES[self.name][0]
+        return GATES[self.name]
 
     @property
     def unmeasured(self) -> int:
@@ -51,10 +51,7 @@ class Gate:
         return {
             "name": self.name,
             "status": self.status,
-            "coverage": [
-                asdict(one) | {"status": one.status, "attested": self.attested.get(one.check, 0)}
-                for one in self.coverage
-            ],
+            "coverage": [one.as_dict() | {"attested": self.attested.get(one.check, 0)} for one in self.coverage],
             "findings": [finding.id for finding in self.findings],
             "waivers": [one.model_dump(mode="json") for one in self.waivers],
             "attestations": [one.model_dump(mode="json") for one in self.attestations],

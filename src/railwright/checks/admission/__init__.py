@@ -7,11 +7,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import polars as pl
-
 from railwright.checks.admission import accounting, conflicts, copies, current, identities, revisions, times
 from railwright.checks.load_tests import HOST_LIST
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.observations.format import Table
@@ -30,16 +28,6 @@ class Admission:
     """What was left out, and why."""
     expired: bool
     """All evidence is out of date. Its faults are still shown, but nothing passes on it."""
-
-    def judge(
-        self, site: DesignIndex, check: Callable[[DesignIndex, Evidence], Judged], drills: bool = False
-    ) -> Judged:
-        """Runs the checks of one subject on what was admitted."""
-        judged = check(site, self.with_drills if drills else self.evidence)
-        if not self.expired:
-            return judged
-        verdicts = [rows.with_columns(pl.col("status").replace("pass", "unknown")) for rows in judged.verdicts]
-        return Judged(judged.faults, verdicts, judged.tables)
 
 
 def admit(

@@ -11,20 +11,19 @@ from railwright.checks.cabling.observed_topology import PORT, ObservedTopology, 
 from railwright.checks.cabling.repair import Repair, moves_table
 from railwright.checks.cabling.settings import judge_settings
 from railwright.checks.cabling.untangle import Untangler
-from railwright.checks.results import MOST_LINES, Fault, Judged
+from railwright.checks.check import Check
+from railwright.checks.results import MOST_LINES, Fault, Result
 from railwright.core.text import count, listed, quoted
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import FABRIC_NAMES, ON_A_JACK
-
-__all__ = ["TABLES", "judge"]
 
 BY_STATE = "links judged by their state alone"
 _STATUS = dict.fromkeys(("right", "harmless", "up"), "pass") | dict.fromkeys(("wrong", "dark"), "fail")
 _CALLED = {"stranger": "wrong", "dead": "dark", "disputed": "unknown", "foreign": "up"}
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     seen = sightings(site, evidence)
     picture, repairs = ObservedTopology(site, seen.heard, seen.ports), list[Repair]()
     readable = evidence.files.filter("current", pl.col("problem").is_null())
@@ -47,7 +46,7 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
     verdicts = _verdicts(site, links, repairs)
     faults += _unidentified(verdicts)
     settings = judge_settings(site, seen, verdicts)
-    return Judged([*faults, *settings.faults], [verdicts, *settings.verdicts], {"moves": moves_table(site, repairs)})
+    return Result([*faults, *settings.faults], [verdicts, *settings.verdicts], {"moves": moves_table(site, repairs)})
 
 
 def _verdicts(site: DesignIndex, links: pl.DataFrame, repairs: list[Repair]) -> pl.DataFrame:
@@ -145,3 +144,6 @@ def _disputes(picture: ObservedTopology) -> Iterator[Fault]:
         fix = "Cables were moved while it was read, or two devices have one name. Wait two minutes, and collect again."
         seen = tuple(line for port in ports if (line := picture.said.get(port)))[:MOST_LINES]
         yield Fault("contradiction", "unknown", message, fix, links, tuple(ports), seen, topic="links")
+
+
+CHECK = Check("cabling", "physical", TABLES, judge, order=1)

@@ -7,7 +7,7 @@ import polars as pl
 
 from railwright.checks.cabling.names import END
 from railwright.checks.cabling.neighbors import Sightings
-from railwright.checks.results import MOST_LINES, Fault, Judged
+from railwright.checks.results import MOST_LINES, Fault, Result
 from railwright.core.text import count, listed
 from railwright.core.units import ceil_div
 from railwright.evidence.design_index import DesignIndex
@@ -25,7 +25,7 @@ _TOLD = tuple(_UNREAD)
 _ON_A_JACK, _SWITCH = pl.col("kind").is_in(ON_A_JACK), pl.col("role").is_in(ALL_SWITCH_ROLES)
 
 
-def judge_settings(site: DesignIndex, sightings: Sightings, cabling: pl.DataFrame) -> Judged:
+def judge_settings(site: DesignIndex, sightings: Sightings, cabling: pl.DataFrame) -> Result:
     """`cabling` has the verdicts on where the links lead. One that fails there has no settings to judge yet."""
     read, wrong = _found(site, sightings, cabling.filter(status="pass")["item"])
     ends = look_up(_demanded(site, cabling.filter(pl.col("status") != "fail")["item"]), read.select(*END, *_TOLD), END)
@@ -53,7 +53,7 @@ def judge_settings(site: DesignIndex, sightings: Sightings, cabling: pl.DataFram
         .otherwise(pl.lit("unknown")),
         state=unread,
     )
-    return Judged(list(_faults(read, wrong)), [verdicts])
+    return Result(list(_faults(read, wrong)), [verdicts])
 
 
 def _demanded(site: DesignIndex, links: pl.Series) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from railwright.checks.check import Check
 from railwright.checks.cooling.coolant import judge_coolant
 from railwright.checks.cooling.decline import judge_decline
 from railwright.checks.cooling.equipment import alarms, judge_equipment
@@ -10,15 +11,16 @@ from railwright.checks.cooling.leaks import judge_leaks
 from railwright.checks.cooling.plant import Case, Plant
 from railwright.checks.cooling.shelves import judge_shelves
 from railwright.checks.cooling.slots import judge_slots
-from railwright.checks.results import VERDICTS, Fault, Judged
+from railwright.checks.results import VERDICTS, Fault, Result
 from railwright.evidence import cooling
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
+from railwright.facts.cooling_loops import cdus_of
 
 TABLES = cooling.TABLES
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     case = Case(Plant(site), evidence)
     sensors = alarms(case)
     judge_leaks(case)
@@ -31,7 +33,7 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
     if not case.plant.named("cdu"):
         _without_cdu(case)
     verdicts = without_passes_on_gaps(case, pl.DataFrame(case.verdicts, VERDICTS, orient="row"))
-    return Judged(case.faults, [verdicts], tables)
+    return Result(case.faults, [verdicts], tables)
 
 
 def _without_cdu(case: Case) -> None:
@@ -50,3 +52,8 @@ def _without_cdu(case: Case) -> None:
     )
     case.faults.append(Fault("no-cdu", "unknown", message, fix, subjects=(name,), topic="design"))
     case.verdicts.append(("coolant", "design", name, None, "unknown", None))
+
+
+CHECK = Check(
+    "cooling", "physical", TABLES, judge, beyond_batch=lambda index, devices: cdus_of(index.design, devices), order=3
+)

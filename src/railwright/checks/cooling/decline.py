@@ -10,7 +10,8 @@ from statistics import median
 import polars as pl
 
 from railwright.checks.cooling.plant import Case, shown
-from railwright.checks.results import Fault, Status
+from railwright.checks.results import Fault
+from railwright.core.findings import Status
 from railwright.core.text import count, listed
 from railwright.model.observations.cooling import COOLANT, PARTS, SENSORS
 

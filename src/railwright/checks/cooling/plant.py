@@ -7,8 +7,8 @@ from functools import cached_property
 
 import polars as pl
 
-from railwright.checks.results import MOST_LINES, Fault, Status
-from railwright.core.findings import Severity
+from railwright.checks.results import MOST_LINES, Fault
+from railwright.core.findings import Severity, Status
 from railwright.evidence.design_index import DesignIndex, latest
 from railwright.evidence.reading import Evidence
 from railwright.facts.building import coolant_l_per_min

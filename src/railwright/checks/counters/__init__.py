@@ -6,14 +6,14 @@ from math import ceil
 import polars as pl
 
 from railwright.checks import pairs
+from railwright.checks.check import Check, Stage, host_list
 from railwright.checks.counters import planes, uplinks
 from railwright.checks.counters.traffic import traffic
 from railwright.checks.job_zones import Zone, zones
 from railwright.checks.localizer import in_batch
 from railwright.checks.nccl import rounds as nccl
 from railwright.checks.pairs.results import results
-from railwright.checks.parts import Stage, host_list
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result
 from railwright.core.text import count, listed
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.links import READ_IN_BAND
@@ -21,7 +21,7 @@ from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
 from railwright.model.observations.links import COUNTERS, IN_BAND, MODULES
 
-TABLES = (COUNTERS, MODULES, IN_BAND[COUNTERS], *pairs.TABLES)
+TABLES = (COUNTERS, MODULES, IN_BAND[COUNTERS], *pairs.CHECK.tables)
 SETTINGS = nccl.SETTINGS | {
     "LOAD_SECONDS": ("", "How long all-to-all loads the fabric. Empty for the plan's own figure.")
 }
@@ -52,12 +52,12 @@ for job in "${{started[@]}}"; do wait "$job" || failed=1; done
 """
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     carried = traffic(site, evidence)
     of_planes, nodes, loads = planes.judged(site, carried)
     of_uplinks, links, shares = uplinks.judged(site, carried, results(site, evidence))
     faults = [*of_planes, *of_uplinks, *_unknown(site, nodes), *_unknown(site, links)]
-    return Judged(faults, [nodes, links], {"planes": loads, "uplinks": shares})
+    return Result(faults, [nodes, links], {"planes": loads, "uplinks": shares})
 
 
 def _unknown(site: DesignIndex, verdicts: pl.DataFrame) -> Iterator[Fault]:
@@ -93,3 +93,6 @@ def _load(design: Design, zone: Zone) -> Stage:
     about = "All-to-all, to load every plane and uplink. The counters before and after it are its evidence."
     files = {path: host_list(hosts) for path, hosts in lists.items()}
     return Stage(name, about, script, files, len(zone.nodes), f"{name}/hosts.txt", seconds // 60 + 10)
+
+
+CHECK = Check("counters", "scale-out", TABLES, judge, stages, SETTINGS, order=2)

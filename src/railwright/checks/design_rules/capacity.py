@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.checks.design_rules.verdict import about, counted, violation
+from railwright.checks.results import Result
 from railwright.core import units
 from railwright.core.text import count, number
 from railwright.facts.design_facts import DesignFacts
@@ -12,7 +13,7 @@ SLOW_GBPS = 100
 _KEYS = {"leaf": "oversubscription", "spine": "spine_oversubscription"}
 
 
-def blocking(review: DesignFacts) -> Seen:
+def blocking(review: DesignFacts) -> Result:
     """Every GPU has its full rate into a leaf, but a tier above carries less."""
     loads = review.loads.filter(fabric="compute")
     faults = []
@@ -26,11 +27,11 @@ def blocking(review: DesignFacts) -> Seen:
         )
         fix = f"Set `compute.{_KEYS[str(role)]}: 1`, unless jobs will stay that local."
         fix = "Add uplinks, unless jobs will stay that local." if review.design.imported else fix
-        faults.append(Fault(str(role), tuple(over["device"]), message, fix))
-    return Seen(loads["ratio"].count(), faults, loads["ratio"].null_count())
+        faults.append(violation(str(role), tuple(over["device"]), message, fix))
+    return counted(loads["ratio"].count(), faults, loads["ratio"].null_count())
 
 
-def service_bandwidth(review: DesignFacts) -> Seen:
+def service_bandwidth(review: DesignFacts) -> Result:
     """Storage and border bandwidth is more than the DPUs, or the uplinks between them, can carry."""
     spec, design, faults = review.design.spec, review.design, []
     leaves = review.loads.filter(fabric="converged", role="leaf")
@@ -45,17 +46,17 @@ def service_bandwidth(review: DesignFacts) -> Seen:
             f"Storage and border together are sized for {number(wanted)} Gb/s a GPU, "
             f"but the {limit} {number(reached / design.gpus.height)} Gb/s a GPU, one-way."
         )
-        faults.append(Fault("nodes", tuple(node_leaves["device"]), message, fix))
+        faults.append(violation("nodes", tuple(node_leaves["device"]), message, fix))
     if (over := leaves.filter(pl.col("serves") != "nodes", pl.col("ratio") > 1)).height:
         message = (
             f"On {count(over.height, 'leaf')}, the storage, support and border links are up to "
             f"{units.ratio(over['ratio'].sort()[-1])} to the uplinks."
         )
-        faults.append(Fault("services", tuple(over["device"]), message, "Pin more `converged.leaves`, or none."))
-    return Seen(design.switches.filter(fabric="converged", role="leaf").height, faults)
+        faults.append(violation("services", tuple(over["device"]), message, "Pin more `converged.leaves`, or none."))
+    return counted(design.switches.filter(fabric="converged", role="leaf").height, faults)
 
 
-def slow_links(review: DesignFacts) -> Seen:
+def slow_links(review: DesignFacts) -> Result:
     """GPUs attach at 100G or less, too little for training across nodes."""
     links = review.design.links.filter(fabric="compute", kind="node")
     known = links.drop_nulls("speed_gbps")
@@ -63,10 +64,10 @@ def slow_links(review: DesignFacts) -> Seen:
         pl.col("speed_gbps").sum().over("a_device", pl.coalesce("rail", pl.int_range(pl.len()))) <= SLOW_GBPS
     )
     wording, fix = f"A rail gets {SLOW_GBPS} Gb/s or less on {{}}.", "Plan 400G or more to each GPU."
-    return Seen(known.height, about(slow["link"], wording, fix), links.height - known.height)
+    return counted(known.height, about(slow["link"], wording, fix), links.height - known.height)
 
 
-def adaptive_routing(review: DesignFacts) -> Seen:
+def adaptive_routing(review: DesignFacts) -> Result:
     """Compute links between switches run faster than the switch can route adaptively."""
     design = review.design
     limits = {
@@ -80,4 +81,4 @@ def adaptive_routing(review: DesignFacts) -> Seen:
     links = links.with_columns(limit=pl.min_horizontal("a_limit", "b_limit")).drop_nulls("limit")
     too_fast = links.filter(pl.col("speed_gbps") > pl.col("limit"))["a_device"].unique(maintain_order=True)
     wording = "The uplinks of {} are too fast for adaptive routing, so flows will collide below the bisection shown."
-    return Seen(links.height, about(too_fast, wording, "Use `compute.uplink_speed: 400G`."))
+    return counted(links.height, about(too_fast, wording, "Use `compute.uplink_speed: 400G`."))

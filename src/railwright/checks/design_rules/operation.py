@@ -4,7 +4,8 @@ from ipaddress import IPv4Network
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.checks.design_rules.verdict import about, counted, violation
+from railwright.checks.results import Result
 from railwright.core.text import listed
 from railwright.facts.design_facts import DesignFacts
 from railwright.intent.locality import localities
@@ -12,20 +13,22 @@ from railwright.intent.locality import localities
 _SERVICES = {"node": "in-band", "storage": "storage", "support": "support", "border": "border"}
 
 
-def gpu_order(review: DesignFacts) -> Seen:
+def gpu_order(review: DesignFacts) -> Result:
     """The build folder is from a release that put this platform's GPUs on the wrong rails."""
     remarks = [remark for remark in review.design.remarks if remark.rule == "gpu-order"]
-    return Seen(len(remarks), [Fault(remark.topic, remark.subjects, remark.message, remark.fix) for remark in remarks])
+    return counted(
+        len(remarks), [violation(remark.topic, remark.subjects, remark.message, remark.fix) for remark in remarks]
+    )
 
 
-def services_on_one_pair(review: DesignFacts) -> Seen:
+def services_on_one_pair(review: DesignFacts) -> Result:
     """Storage, support servers and the border all hang on the same two switches."""
     links = review.design.links.filter(pl.col("kind").is_in(list(_SERVICES)), fabric="converged")
     links = links.with_columns(leaf=pl.when(kind="border").then("a_device").otherwise("b_device"))
     services = links.filter(pl.col("kind") != "node")
     leaves, kinds = services["leaf"].unique().sort(), services["kind"].n_unique()
     if leaves.len() > 2 or kinds < 2:
-        return Seen(kinds, [])
+        return counted(kinds, [])
     present = set(links.filter(pl.col("leaf").is_in(leaves.implode()))["kind"].unique())
     message = (
         f"All {listed(word for kind, word in _SERVICES.items() if kind in present)} links share {listed(leaves)}. "
@@ -33,10 +36,10 @@ def services_on_one_pair(review: DesignFacts) -> Seen:
     )
     how = "" if review.design.imported else ": pin `converged.spines` at 2 or more, and not `converged.leaves`"
     fix = f"Give them leaves of their own{how}."
-    return Seen(kinds, [Fault("converged", tuple(leaves), message, fix)])
+    return counted(kinds, [violation("converged", tuple(leaves), message, fix)])
 
 
-def oob_depends_on_converged(review: DesignFacts) -> Seen:
+def oob_depends_on_converged(review: DesignFacts) -> Result:
     """Management switches uplink into the converged fabric, which they are needed to repair."""
     design = review.design
     uplinks = design.links.filter(kind="management-uplink")
@@ -44,13 +47,13 @@ def oob_depends_on_converged(review: DesignFacts) -> Seen:
     riding = uplinks.filter(pl.col("b_device").is_in(converged.implode()))["a_device"].unique(maintain_order=True)
     message = "BMCs are reached through the converged fabric. When that is down, only serial consoles answer."
     fix = "Give them switches of their own." if design.imported else "Set `oob.uplinks: separate`."
-    faults = [Fault("oob", tuple(riding), message, fix)] if riding.len() else []
+    faults = [violation("oob", tuple(riding), message, fix)] if riding.len() else []
     known = design.devices.drop_nulls("fabric")["device"].implode()
     unknown = uplinks.filter(~pl.col("b_device").is_in(known))["a_device"].n_unique()
-    return Seen(uplinks["a_device"].n_unique() - unknown, faults, unknown)
+    return counted(uplinks["a_device"].n_unique() - unknown, faults, unknown)
 
 
-def public_addresses(review: DesignFacts) -> Seen:
+def public_addresses(review: DesignFacts) -> Result:
     """A pool lies in public address space."""
     networks = review.design.networks
     public = {
@@ -58,28 +61,28 @@ def public_addresses(review: DesignFacts) -> Seen:
     }
     message = f"The pools for {listed(public)} are public address space, and hide those addresses from the cluster."
     fix = "Use private ranges, unless these are yours."
-    return Seen(networks.height, [Fault("pools", tuple(public.values()), message, fix)] if public else [])
+    return counted(networks.height, [violation("pools", tuple(public.values()), message, fix)] if public else [])
 
 
-def unpublished_pairing(review: DesignFacts) -> Seen:
+def unpublished_pairing(review: DesignFacts) -> Result:
     """NVIDIA has not published this platform with this architecture."""
     design = review.design
     message = (
         f"NVIDIA has not published {design.platform.title} with this architecture ({design.architecture.title}). "
         "It is sized by the same rules as those that are."
     )
-    return Seen(1, [] if design.pairing.source else [Fault("pairing", (), message, "Have the design reviewed.")])
+    return counted(1, [] if design.pairing.source else [violation("pairing", (), message, "Have the design reviewed.")])
 
 
-def subnet_manager(review: DesignFacts) -> Seen:
+def subnet_manager(review: DesignFacts) -> Result:
     """An InfiniBand fabric needs a subnet manager, and the design does not hold one."""
     if not review.design.infiniband:
-        return Seen(0, [])
+        return counted(0, [])
     message = "The subnet manager's hosts (NVIDIA uses two UFM appliances) and their links are not in this order."
-    return Seen(
+    return counted(
         1,
         [
-            Fault(
+            violation(
                 "compute",
                 (),
                 message,
@@ -89,7 +92,7 @@ def subnet_manager(review: DesignFacts) -> Seen:
     )
 
 
-def tenants_share_a_rack(review: DesignFacts) -> Seen:
+def tenants_share_a_rack(review: DesignFacts) -> Result:
     """Tenants share an NVLink domain, so that only its partitions keep their GPU memory apart."""
     rows = review.design.nodes.drop_nulls("tenant")
     shared = rows.filter(pl.col("tenant").n_unique().over("nvlink_domain") > 1)["nvlink_domain"].unique(
@@ -97,20 +100,20 @@ def tenants_share_a_rack(review: DesignFacts) -> Seen:
     )
     wording = "Tenants share {}, where the trays' slot numbers decide whose GPUs reach whose."
     fix = "Hold the locations in the NVOS commands against `nv show sdn partition` before the first sale."
-    return Seen(rows["nvlink_domain"].n_unique(), about(shared, wording, fix))
+    return counted(rows["nvlink_domain"].n_unique(), about(shared, wording, fix))
 
 
-def slurm_base_block(review: DesignFacts) -> Seen:
+def slurm_base_block(review: DesignFacts) -> Result:
     """A small NVLink partition shrinks Slurm's base block, and so the largest segment of every job."""
     if not review.design.spec.tenants or not review.intent.tenancy.partitions:
-        return Seen(0, [])
+        return counted(0, [])
     slurm, shrunk = review.design.spec.software.slurm, []
     every = list(localities(review.intent.tenancy))
     for one in every:
         if 2 * one.block_sizes(slurm)[0] <= max(map(len, one.by("block").values())):
             shrunk.append(one.tenant or "the cluster")
     wording = f"Slurm {slurm} takes no block below its base size, which for {{}} is half of the largest block or less."
-    return Seen(
+    return counted(
         len(every),
         about(pl.Series(shrunk, dtype=pl.String), wording, "Set `software.slurm: 26.05` if you run that release."),
     )

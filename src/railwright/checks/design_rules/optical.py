@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen
+from railwright.checks.design_rules.verdict import counted, violation
+from railwright.checks.results import Fault, Result
 from railwright.core.text import count, number
 from railwright.facts.building import site_links
 from railwright.facts.design_facts import DesignFacts
@@ -16,7 +17,7 @@ _LONGEST_M = {"dac": 3, "acc": 5, "aec": 7, "aoc": 100, "cat": 100}
 def _faults(links: pl.DataFrame, by: str, worded: Callable[[str, pl.DataFrame], str], fix: str) -> list[Fault]:
     """One fault for each value of `by`."""
     return [
-        Fault(str(topic), tuple(rows["link"].unique(maintain_order=True)), worded(str(topic), rows), fix)
+        violation(str(topic), tuple(rows["link"].unique(maintain_order=True)), worded(str(topic), rows), fix)
         for (topic,), rows in links.group_by(by, maintain_order=True)
     ]
 
@@ -25,7 +26,7 @@ def _links(rows: pl.DataFrame) -> str:
     return f"{count(rows['link'].n_unique(), 'link')}, first {rows['link'][0]}"
 
 
-def module_reach(review: DesignFacts) -> Seen:
+def module_reach(review: DesignFacts) -> Result:
     """A link's fibre, jumpers and trunk together, is longer than the module at one of its ends reaches."""
     design = review.design
     reach_m = {part: module.reach_m for part, module in design.catalog.modules.items()}
@@ -51,13 +52,13 @@ def module_reach(review: DesignFacts) -> Seen:
         "Use a module that reaches further, or shorten the route.",
     )
     if not design.imported:
-        return Seen(lengths.height, faults)
+        return counted(lengths.height, faults)
     judged = ends.filter(pl.col("reach_m").is_not_null().all().over("link"))["link"].n_unique()
     copper = design.cables.filter(~pl.col("medium").is_in(FIBRE))["cable"].implode()
-    return Seen(judged, faults, design.links.filter(~pl.col("cable").is_in(copper).fill_null(False)).height - judged)
+    return counted(judged, faults, design.links.filter(~pl.col("cable").is_in(copper).fill_null(False)).height - judged)
 
 
-def cable_reach(review: DesignFacts) -> Seen:
+def cable_reach(review: DesignFacts) -> Result:
     """A copper cable or AOC is longer than its kind reaches: DAC 3 m, active copper 5, AEC 7, the others 100."""
     design = review.design
     cables = design.cables.with_columns(most_m=pl.col("medium").replace_strict(_LONGEST_M, default=None))
@@ -73,10 +74,10 @@ def cable_reach(review: DesignFacts) -> Seen:
     unknown = cables.filter(
         pl.col("medium").is_null() | (pl.col("most_m").is_not_null() & pl.col("length_m").is_null())
     )
-    return Seen(known.height, _faults(long, "medium", worded, "Use fibre, or correct the wire map."), unknown.height)
+    return counted(known.height, _faults(long, "medium", worded, "Use fibre, or correct the wire map."), unknown.height)
 
 
-def optic_mismatch(review: DesignFacts) -> Seen:
+def optic_mismatch(review: DesignFacts) -> Result:
     """A link's two modules cannot see each other, or one does not suit the fibre."""
     design = review.design
     links = look_up(design.links, design.cables.select("cable", "medium"), "cable")
@@ -106,10 +107,10 @@ def optic_mismatch(review: DesignFacts) -> Seen:
     may_be_fibre = ~pl.col("medium").is_in(list(_LONGEST_M)).fill_null(False)
     # One known clash condemns a link, but only both modules and the fiber together can clear it.
     is_judged = pl.any_horizontal(clashes).is_not_null()
-    return Seen(links.filter(is_judged).height, faults, links.filter(may_be_fibre, ~is_judged).height)
+    return counted(links.filter(is_judged).height, faults, links.filter(may_be_fibre, ~is_judged).height)
 
 
-def polarity(review: DesignFacts) -> Seen:
+def polarity(review: DesignFacts) -> Result:
     """A path has an even number of flips, so that transmitters face transmitters. Each type B cable is one flip."""
     paths = review.fibre_paths
     flips = paths.group_by("link", maintain_order=True).agg(flips=(pl.col("polarity") == "B").sum())
@@ -123,10 +124,10 @@ def polarity(review: DesignFacts) -> Seen:
         ),
         "A path needs an odd number of type B cables: change one jumper's polarity.",
     )
-    return Seen(flips.height, faults)
+    return counted(flips.height, faults)
 
 
-def connector_mating(review: DesignFacts) -> Seen:
+def connector_mating(review: DesignFacts) -> Result:
     """Two connectors that meet in a panel both have pins, both lack them, or differ in polish."""
     paths = review.fibre_paths.drop_nulls("a_end")
     meetings = paths.with_columns(next_end=pl.col("a_end").shift(-1)).filter(pl.col("link") == pl.col("link").shift(-1))
@@ -146,12 +147,12 @@ def connector_mating(review: DesignFacts) -> Seen:
         pl.col("pair").is_in(wrong)
     )
     fix = "One of each pair needs pins, and APC mates only with APC: change the jumpers."
-    return Seen(
+    return counted(
         meetings.height, _faults(pairs, "pair", lambda pair, rows: f"{pair} in a panel on {_links(rows)}.", fix)
     )
 
 
-def loss_budget(review: DesignFacts) -> Seen:
+def loss_budget(review: DesignFacts) -> Result:
     """A link's fibre and connections lose more than its modules allow."""
     links = review.design.links.drop_nulls("loss_db")
     known = links.drop_nulls("budget_db")
@@ -163,14 +164,14 @@ def loss_budget(review: DesignFacts) -> Seen:
         ),
         "Buy connectors of lower loss, or prefer single-mode.",
     )
-    return Seen(known.height, faults, links.height - known.height)
+    return counted(known.height, faults, links.height - known.height)
 
 
-def site_reach(review: DesignFacts) -> Seen:
+def site_reach(review: DesignFacts) -> Result:
     """Another site is further away than the coherent module reaches."""
     sites, links = site_links(review.design), review.design.links
     faults = [
-        Fault(
+        violation(
             row["site"],
             tuple(links.filter(b_device=row["site"])["link"]),
             f"{row['site']} is {number(row['km'])} km away, "
@@ -179,10 +180,10 @@ def site_reach(review: DesignFacts) -> Seen:
         )
         for row in sites.filter(pl.col("km") > pl.col("reach_km")).iter_rows(named=True)
     ]
-    return Seen(sites.height, faults)
+    return counted(sites.height, faults)
 
 
-def long_legs(review: DesignFacts) -> Seen:
+def long_legs(review: DesignFacts) -> Result:
     """The legs of one splitter or shuffle cable end in different racks."""
     design = review.design
     legs = design.paths.filter(pl.col("from_device").is_null(), pl.col("leg").is_not_null()).select("link", "cable")
@@ -191,4 +192,6 @@ def long_legs(review: DesignFacts) -> Seen:
     parted = ends.filter(pl.any_horizontal(rack.n_unique().over("cable") > 1 for rack in racks))
     message = f"The legs of {count(parted['cable'].n_unique(), 'cable')} end in different racks."
     fix = "Order those with legs long enough to part; the schedule shows where each goes."
-    return Seen(legs["cable"].n_unique(), [Fault("legs", tuple(parted["link"]), message, fix)] if parted.height else [])
+    return counted(
+        legs["cable"].n_unique(), [violation("legs", tuple(parted["link"]), message, fix)] if parted.height else []
+    )

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.checks.design_rules.verdict import about, counted, violation
+from railwright.checks.results import Result
 from railwright.core import units
 from railwright.core.text import count, listed, number
 from railwright.facts.building import panel_space
@@ -11,7 +12,7 @@ from railwright.model.design.tables import look_up
 from railwright.plan.racking import RACK_UNITS
 
 
-def cage_power(review: DesignFacts) -> Seen:
+def cage_power(review: DesignFacts) -> Result:
     """A module or cable end can draw more than its cage supplies. Cages without a published limit are not judged."""
     design = review.design
     limits = {kind: cage.limit_w for kind, cage in design.catalog.cages.items()}
@@ -25,7 +26,7 @@ def cage_power(review: DesignFacts) -> Seen:
     known = cages.drop_nulls(["limit_w", "power_w"])
     over = known.filter(pl.col("power_w") > pl.col("limit_w")).group_by("module", "kind", maintain_order=True)
     faults = [
-        Fault(
+        violation(
             f"{module} {kind}",
             tuple(devices),
             f"{module or 'A cable end'} can draw {units.power(power_w)}, and is in {count(n, 'cage')} "
@@ -36,35 +37,37 @@ def cage_power(review: DesignFacts) -> Seen:
             pl.col("device").unique(maintain_order=True), pl.col("power_w").max(), pl.col("limit_w").min(), pl.len()
         ).iter_rows()
     ]
-    return Seen(known.height, faults, cages.height - known.height)
+    return counted(known.height, faults, cages.height - known.height)
 
 
-def rack_power(review: DesignFacts) -> Seen:
+def rack_power(review: DesignFacts) -> Result:
     """A network rack's peak draw, with its optics, is above `floor.network_rack_power`."""
     limit_w = float(review.design.spec.floor.network_rack_power)
     racks = review.racks.filter(kind="network")
     over = racks.filter(pl.col("peak_w") > limit_w)
     if not over.height:
-        return Seen(racks.height, [])
+        return counted(racks.height, [])
     message = (
         f"{listed(over['rack'], most=3)} can draw up to {units.power(over['peak_w'].sort()[-1])}, "
         f"and the limit is {units.power(limit_w)}."
     )
-    return Seen(racks.height, [Fault("network", tuple(over["rack"]), message, "Allow more, or choose cooler modules.")])
+    return counted(
+        racks.height, [violation("network", tuple(over["rack"]), message, "Allow more, or choose cooler modules.")]
+    )
 
 
-def switch_feed(review: DesignFacts) -> Seen:
+def switch_feed(review: DesignFacts) -> Result:
     """A switch stands in a rack that cannot feed it: a busbar model among AC outlets, or the other way round."""
     design = review.design
     feeds = {model: switch.feed for model, switch in design.catalog.switches.items()}
     switches = look_up(design.switches, design.racks.select("rack", "feed"), "rack")
     unfed = switches.filter(pl.col("feed") != "both", pl.col("feed") != pl.col("model").replace_strict(feeds))
-    return Seen(
+    return counted(
         switches.height, about(unfed["device"], "No rack feed suits {}.", "Choose the model for that rack's feed.")
     )
 
 
-def unit_overlap(review: DesignFacts) -> Seen:
+def unit_overlap(review: DesignFacts) -> Result:
     """Two devices take the same rack unit, or one stands above the rack's top."""
     design = review.design
     mounted = design.devices.drop_nulls(["rack", "ru"])
@@ -74,12 +77,12 @@ def unit_overlap(review: DesignFacts) -> Seen:
     too_high = pl.col("unit") > RACK_UNITS if not design.imported else pl.lit(False)
     clashing = units.filter(pl.struct("rack", "unit").is_duplicated() | too_high)["device"].unique(maintain_order=True)
     unknown = design.devices.height - mounted.height if design.imported else 0
-    return Seen(
+    return counted(
         mounted.height, about(clashing, "There is no room for {} in those rack units.", "Correct the units."), unknown
     )
 
 
-def clearance(review: DesignFacts) -> Seen:
+def clearance(review: DesignFacts) -> Result:
     """An aisle is narrower than `floor.front_clearance` or `floor.rear_clearance`."""
     floor, y = review.design.spec.floor, pl.col("y_m")
     rows = review.racks.group_by("hall", "row").agg(
@@ -98,7 +101,7 @@ def clearance(review: DesignFacts) -> Seen:
         needed_m=pl.when(at_a_front).then(float(floor.front_clearance)).otherwise(float(floor.rear_clearance)),
     )
     faults = [
-        Fault(
+        violation(
             f"{aisle['hall']} {aisle['row']}",
             (*aisle["rack"], *aisle["next_rack"]),
             f"In hall {aisle['hall']}, the aisle between rows {aisle['row']} and {aisle['next_row']} is "
@@ -107,13 +110,13 @@ def clearance(review: DesignFacts) -> Seen:
         )
         for aisle in aisles.filter(pl.col("width_m") < pl.col("needed_m")).iter_rows(named=True)
     ]
-    return Seen(aisles.height, faults)
+    return counted(aisles.height, faults)
 
 
-def floor_load(review: DesignFacts) -> Seen:
+def floor_load(review: DesignFacts) -> Result:
     """A rack's weight over its footprint is above `floor.load_limit`."""
     if not (limit := review.design.spec.floor.load_limit):
-        return Seen(0, [])
+        return counted(0, [])
     known = review.racks.drop_nulls("load_kg_per_m2")
     over = known.filter(pl.col("load_kg_per_m2") > float(limit))
     wording = (
@@ -121,26 +124,26 @@ def floor_load(review: DesignFacts) -> Seen:
         f"{over['load_kg_per_m2'].sort().tail(1).sum():,.0f} under {{}}."
     )
     fix = "Spread the load or strengthen the floor, with a structural engineer."
-    return Seen(known.height, about(over["rack"], wording, fix), review.racks.height - known.height)
+    return counted(known.height, about(over["rack"], wording, fix), review.racks.height - known.height)
 
 
-def panel_room(review: DesignFacts) -> Seen:
+def panel_room(review: DesignFacts) -> Result:
     """A rack's panels and cassette housings fit neither under the tray nor in its free units."""
     racks = panel_space(review.design)
     over = racks.filter(pl.col("units") > pl.col("room")).sort(pl.col("room") - pl.col("units"), maintain_order=True)
     if over.is_empty():
-        return Seen(racks.height, [])
+        return counted(racks.height, [])
     wording = f"Panels do not fit at {{}}: the worst needs {over['units'][0]}U, and has {over['room'][0]}U."
     fix = "Use denser panels, a higher tray, or a lower `floor.network_rack_power` to spread the switches."
-    return Seen(racks.height, about(over["rack"], wording, fix))
+    return counted(racks.height, about(over["rack"], wording, fix))
 
 
-def unsurveyed(review: DesignFacts) -> Seen:
+def unsurveyed(review: DesignFacts) -> Result:
     """`floor.positions` places some racks and leaves others at their default place."""
     design = review.design
     placed = [entry.rack.lower() for entry in design.spec.floor.positions if entry.position or entry.x_m is not None]
     if not placed:
-        return Seen(0, [])
+        return counted(0, [])
     others = design.racks.filter(~pl.col("default_name").is_in(placed))["rack"]
     wording = "No position is given for {}, so their cable lengths rest on the default floor."
-    return Seen(design.racks.height, about(others, wording, "List them too."))
+    return counted(design.racks.height, about(others, wording, "List them too."))

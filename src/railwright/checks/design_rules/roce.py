@@ -4,7 +4,8 @@ from fractions import Fraction
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.checks.design_rules.verdict import about, counted, violation
+from railwright.checks.results import Result
 from railwright.core.text import count, listed, number
 from railwright.core.units import size
 from railwright.facts.design_facts import DesignFacts
@@ -18,7 +19,7 @@ _MOST_LOSSLESS = 2
 _USUAL_PAUSE_FACTOR = 1
 
 
-def lossless_classes(review: DesignFacts) -> Seen:
+def lossless_classes(review: DesignFacts) -> Result:
     """More than two priorities are lossless, or the default or CNP priority is."""
     qos = review.design.spec.qos
     paused, fix = qos.lossless_priorities, f"Keep PFC to RoCE's priority, {qos.priority}, and at most one more."
@@ -33,7 +34,9 @@ def lossless_classes(review: DesignFacts) -> Seen:
         ),
         "default": (0 in paused, "Priority 0 is lossless, so any unmarked traffic can pause a link."),
     }
-    return Seen(len(paused), [Fault(topic, (), message, fix) for topic, (holds, message) in causes.items() if holds])
+    return counted(
+        len(paused), [violation(topic, (), message, fix) for topic, (holds, message) in causes.items() if holds]
+    )
 
 
 def _buffers(review: DesignFacts) -> tuple[pl.DataFrame, int]:
@@ -49,25 +52,25 @@ def _ends_on(switches: pl.DataFrame) -> pl.Expr:
     return pl.any_horizontal(pl.col("a_device", "b_device").is_in(switches["device"].implode()))
 
 
-def headroom_buffer(review: DesignFacts) -> Seen:
+def headroom_buffer(review: DesignFacts) -> Result:
     """A switch's ports need more PFC headroom than its buffer holds."""
     rows, unknown = _buffers(review)
     over = rows.filter(pl.col("left_bytes") <= 0).sort("left_bytes", maintain_order=True)
     if not over.height:
-        return Seen(rows.height, [], unknown)
+        return counted(rows.height, [], unknown)
     worst = over.row(0, named=True)
     wording = (
         f"Headroom does not fit the buffer of {{}}: up to {size(worst['headroom_bytes'])} of "
         f"{size(worst['shared_bytes'])}."
     )
-    return Seen(
+    return counted(
         rows.height,
         about(over["device"], wording, "Use shorter cables, fewer lossless priorities, or `qos.mode: lossy`."),
         unknown,
     )
 
 
-def headroom_short(review: DesignFacts) -> Seen:
+def headroom_short(review: DesignFacts) -> Result:
     """A cable is longer than the length that its ports' headroom is sized for, so a pause comes too late."""
     design = review.design
     links = review.intent.links.select("link", "a_device", "b_device", "cable_m", "length_m").drop_nulls("cable_m")
@@ -82,14 +85,14 @@ def headroom_short(review: DesignFacts) -> Seen:
         f"Lossless links would drop packets: their headroom is for less than their cables, of up to {longest} m ({{}})."
     )
     faults = about(short["link"], wording, "Remove `qos.pfc.cable_length`, or raise it.")
-    return Seen(links.height - unknown, faults, unknown)
+    return counted(links.height - unknown, faults, unknown)
 
 
-def pause_threshold(review: DesignFacts) -> Seen:
+def pause_threshold(review: DesignFacts) -> Result:
     """A fixed pause threshold is so high that the buffer can fill before any port pauses."""
     qos = review.design.spec.qos
     if not (threshold := qos.pfc.pause_threshold):
-        return Seen(0, [])
+        return counted(0, [])
     rows, unknown = _buffers(review)
     rows = rows.filter(pl.col("left_bytes") > 0).with_columns(
         most=pl.col("left_bytes") // pl.col("ports") // len(qos.lossless_priorities)
@@ -97,10 +100,10 @@ def pause_threshold(review: DesignFacts) -> Seen:
     over = rows.filter(pl.col("most") < threshold).sort("most", maintain_order=True)
     fix = f"Keep `qos.pfc.pause_threshold` below {size(over['most'][0]) if over.height else ''}, or remove it."
     wording = f"With every port just under the pause threshold of {size(threshold)}, the buffer of {{}} overflows."
-    return Seen(rows.height, about(over["device"], wording, fix), unknown)
+    return counted(rows.height, about(over["device"], wording, fix), unknown)
 
 
-def ecn_after_pfc(review: DesignFacts) -> Seen:
+def ecn_after_pfc(review: DesignFacts) -> Result:
     """In the worst case a port pauses before any queue is marked, so PFC does ECN's work and spreads congestion."""
     design, qos = review.design, review.design.spec.qos
     rows, unknown = _buffers(review)
@@ -125,27 +128,27 @@ def ecn_after_pfc(review: DesignFacts) -> Seen:
             if qos.pfc.pause_threshold
             else "raise `qos.pfc.pause_factor`"
         )
-        faults.append(Fault(os, devices, message, f"Set `qos.ecn.min` below that, or {other}."))
+        faults.append(violation(os, devices, message, f"Set `qos.ecn.min` below that, or {other}."))
     # A system that takes no pause factor pauses where its own default says, not where the usual factor would.
     assumed = 0 if qos.pfc.pause_threshold else rows.filter(lacks(design, "pause-factor")).height
-    return Seen(rows.height - assumed, faults, unknown + assumed)
+    return counted(rows.height - assumed, faults, unknown + assumed)
 
 
-def ecn_beyond_buffer(review: DesignFacts) -> Seen:
+def ecn_beyond_buffer(review: DesignFacts) -> Result:
     """ECN's upper threshold is deeper than any queue can get, so marking never reaches its full rate."""
     design, deepest = review.design, review.design.spec.qos.ecn.max
     if not deepest:
-        return Seen(0, [])
+        return counted(0, [])
     rows = configured(design).filter(pl.col("fabric") != "oob")
     rows = rows.select("device", shared=shared_buffer_bytes(design))
     # With a factor of 1, a lone queue stops at half of the buffer.
     over = rows.filter(pl.col("shared") // 2 < deepest)["device"]
     wording = f"No queue of {{}} gets as deep as ECN's maximum of {size(deepest)}."
     unknown = rows["shared"].null_count() + unconfigured(design).filter(pl.col("fabric") != "oob").height
-    return Seen(rows["shared"].count(), about(over, wording, "Lower `qos.ecn.max`."), unknown)
+    return counted(rows["shared"].count(), about(over, wording, "Lower `qos.ecn.max`."), unknown)
 
 
-def mtu(review: DesignFacts) -> Seen:
+def mtu(review: DesignFacts) -> Result:
     """A host's largest packet does not fit between the switches, with VXLAN's 50 bytes where there is an overlay."""
     design = review.design
     between, largest = switch_mtu(design), max(design.spec.qos.mtu, design.spec.border.mtu)
@@ -157,22 +160,22 @@ def mtu(review: DesignFacts) -> Seen:
         )
         fix = f"Lower `{'qos' if largest == design.spec.qos.mtu else 'border'}.mtu` to {between - roce.VXLAN_BYTES:,}"
         may_raise = switches.is_empty() or needed <= most_mtu(design)
-        faults.append(Fault("overlay", (), message, fix + (", or raise `qos.switch_mtu`." if may_raise else ".")))
+        faults.append(violation("overlay", (), message, fix + (", or raise `qos.switch_mtu`." if may_raise else ".")))
     for os in switches["os"].unique(maintain_order=True):
         if (system := design.catalog.systems[os]).most_mtu < between:
             message = f"{system.title} takes an MTU of {system.most_mtu:,} at most, not {between:,}."
-            faults.append(Fault(os, tuple(switches.filter(os=os)["device"]), message, "Lower `qos.switch_mtu`."))
-    return Seen(switches.height, faults, unconfigured(design).height)
+            faults.append(violation(os, tuple(switches.filter(os=os)["device"]), message, "Lower `qos.switch_mtu`."))
+    return counted(switches.height, faults, unconfigured(design).height)
 
 
-def small_mtu(review: DesignFacts) -> Seen:
+def small_mtu(review: DesignFacts) -> Result:
     """The hosts' MTU is too small for RoCE's largest payload, of 4,096 bytes."""
     given = review.design.spec.qos.mtu
     message = f"An MTU of {given:,} cuts RoCE's packets below 4,096 bytes of payload, which costs bandwidth."
-    return Seen(1, [Fault("mtu", (), message, "Set `qos.mtu` to 4200 or more.")] * (given < roce.ROCE_MTU))
+    return counted(1, [violation("mtu", (), message, "Set `qos.mtu` to 4200 or more.")] * (given < roce.ROCE_MTU))
 
 
-def roce_mismatch(review: DesignFacts) -> Seen:
+def roce_mismatch(review: DesignFacts) -> Result:
     """One end of a link classifies and pauses RoCE, and the other does not."""
     intent = review.intent
     links = intent.links.filter("roce").select("link", "a_device", "b_device")
@@ -182,7 +185,7 @@ def roce_mismatch(review: DesignFacts) -> Seen:
     odd = links.filter(pl.col("a_device").is_in(plain) != pl.col("b_device").is_in(plain))
     wording = f"{count(odd.height, 'link')} have RoCE settings at one end only, and lose packets under load ({{}})."
     unknown = links.filter(_ends_on(unconfigured(review.design))).height
-    return Seen(
+    return counted(
         links.height - unknown,
         about(odd["link"], wording, "Run a system that can express them on every hop, or set that end by hand."),
         unknown,

@@ -4,7 +4,8 @@ from ipaddress import IPv4Network
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen
+from railwright.checks.design_rules.verdict import counted, violation
+from railwright.checks.results import Result
 from railwright.core.text import count, listed
 from railwright.facts.design_facts import DesignFacts
 from railwright.intent.access import OUTSIDE
@@ -14,7 +15,7 @@ from railwright.intent.exits import foreign_asns
 _SOMEWHERE_OUTSIDE = "192.0.2.1/32"
 
 
-def boot_cycle(review: DesignFacts) -> Seen:
+def boot_cycle(review: DesignFacts) -> Result:
     """A service needs the cluster in order to start the cluster."""
     rows, faults = review.intent.dependencies, []
     for first, *rest in boot_cycles(rows):
@@ -23,12 +24,14 @@ def boot_cycle(review: DesignFacts) -> Seen:
             f"{' → '.join([first, *rest, first])}."
         )
         faults.append(
-            Fault(" ".join(sorted([first, *rest])), (), message, "Run one of them on something that starts earlier.")
+            violation(
+                " ".join(sorted([first, *rest])), (), message, "Run one of them on something that starts earlier."
+            )
         )
-    return Seen(len(rows), faults)
+    return counted(len(rows), faults)
 
 
-def dhcp_unreachable(review: DesignFacts) -> Seen:
+def dhcp_unreachable(review: DesignFacts) -> Result:
     """Hosts boot on a routed subnet, and no relay or no route leads from there to its DHCP server."""
     intent, clients = review.intent, review.intent.dhcp_clients
     kinds = set(review.design.links["kind"].unique())
@@ -37,7 +40,7 @@ def dhcp_unreachable(review: DesignFacts) -> Seen:
         subnets, devices = (tuple(cut_off[column].unique(maintain_order=True)) for column in ("subnet", "device"))
         message = f"Nothing relays DHCP from {listed(subnets, most=3)}, so hosts there cannot boot."
         faults.append(
-            Fault(
+            violation(
                 "relay",
                 devices,
                 message,
@@ -52,19 +55,19 @@ def dhcp_unreachable(review: DesignFacts) -> Seen:
         message = (
             f"The DHCP server {intent.servers.of(group)[0].address} is reached through the border, which has no links."
         )
-        faults.append(Fault(group, (), message, "Raise `border.bandwidth_per_gpu` above zero."))
+        faults.append(violation(group, (), message, "Raise `border.bandwidth_per_gpu` above zero."))
     if review.design.spec.oob.uplinks == "converged":
         switches = tuple(review.design.switches.filter(fabric="converged")["device"])
         message = (
             f"{listed(switches, most=3)} cannot provision themselves: their DHCP is relayed through their own fabric."
         )
         faults.append(
-            Fault("converged", switches, message, "Load them over their consoles, or set `oob.uplinks: separate`.")
+            violation("converged", switches, message, "Load them over their consoles, or set `oob.uplinks: separate`.")
         )
-    return Seen(clients["subnet"].n_unique(), faults)
+    return counted(clients["subnet"].n_unique(), faults)
 
 
-def no_border(review: DesignFacts) -> Seen:
+def no_border(review: DesignFacts) -> Result:
     """cluster.yaml names something beyond the border, and the border has no links."""
     spec = review.design.spec
     beyond = {
@@ -76,10 +79,10 @@ def no_border(review: DesignFacts) -> Seen:
     keys = [f"`{key}`" for key, value in beyond.items() if value]
     cut_off = bool(keys) and not spec.border.bandwidth_per_gpu
     message = f"The border has no links, so nodes and support servers gain nothing from {listed(keys)}."
-    return Seen(len(keys), [Fault("all", (), message, "Raise `border.bandwidth_per_gpu` above zero.")] * cut_off)
+    return counted(len(keys), [violation("all", (), message, "Raise `border.bandwidth_per_gpu` above zero.")] * cut_off)
 
 
-def flow_blocked(review: DesignFacts) -> Seen:
+def flow_blocked(review: DesignFacts) -> Result:
     """The access policy allows a flow that the switches' filters drop, on its way there or back."""
     policy, filters = review.intent.policy, review.intent.switches.filters
     behind = {"nodes": filters["inband"], "management": filters["oob"], "facility": filters["facility"]}
@@ -93,7 +96,7 @@ def flow_blocked(review: DesignFacts) -> Seen:
 
     pairs = dict.fromkeys((flow.source, flow.destination) for flow in policy.flows)
     faults = [
-        Fault(
+        violation(
             f"{one} {other}",
             (),
             f"The policy lets {one} reach {other}, but the switches keep those zones apart.",
@@ -102,25 +105,25 @@ def flow_blocked(review: DesignFacts) -> Seen:
         for one, other in pairs
         if one != other and (dropped(one, other) or dropped(other, one))
     ]
-    return Seen(len(policy.flows), faults)
+    return counted(len(policy.flows), faults)
 
 
-def dhcp_needs_mac(review: DesignFacts) -> Seen:
+def dhcp_needs_mac(review: DesignFacts) -> Result:
     """No relay names the switch port of a device, so DHCP can know it only by a MAC, which the inventory lacks."""
     clients, known = review.intent.dhcp_clients, pl.col("mac").is_not_null() | pl.col("by_port")
     unknown = clients.filter("reached", ~pl.col("ip").is_in(clients.filter(known)["ip"].implode()))
     devices = tuple(unknown["device"].unique(maintain_order=True))
     message = f"DHCP cannot tell {count(len(devices), 'device')} by switch port ({listed(devices, most=3)})."
     fix = "Add their MACs to the `inventory`, or set their addresses by hand."
-    return Seen(clients["ip"].n_unique(), [Fault("all", devices, message, fix)] * bool(devices))
+    return counted(clients["ip"].n_unique(), [violation("all", devices, message, fix)] * bool(devices))
 
 
-def single_server(review: DesignFacts) -> Seen:
+def single_server(review: DesignFacts) -> Result:
     """DNS and time hang on one server."""
     servers = review.intent.servers
     groups = {"services.servers": servers.inband, "services.oob_servers": servers.oob}
     faults = [
-        Fault(
+        violation(
             key,
             tuple(filter(None, [own[0].device])),
             f"DNS and time hang on {own[0].device or own[0].address} alone.",
@@ -129,10 +132,10 @@ def single_server(review: DesignFacts) -> Seen:
         for key, own in groups.items()
         if len(own) < 2
     ]
-    return Seen(len(groups), faults)
+    return counted(len(groups), faults)
 
 
-def assumed_settings(review: DesignFacts) -> Seen:
+def assumed_settings(review: DesignFacts) -> Result:
     """The configurations rest on something about the site that cluster.yaml does not say."""
     design, spec, servers = review.design, review.design.spec, review.intent.servers
     kinds, asns = set(design.links["kind"].unique()), foreign_asns(design)
@@ -153,6 +156,6 @@ def assumed_settings(review: DesignFacts) -> Seen:
     }
     unsaid = {key: words for key, words in assumed.items() if words}
     message = f"The configurations assume that {'; '.join(map(str, unsaid.values()))}."
-    return Seen(
-        len(assumed), [Fault("all", (), message, f"Set {listed(f'`{key}`' for key in unsaid)}.")] * bool(unsaid)
+    return counted(
+        len(assumed), [violation("all", (), message, f"Set {listed(f'`{key}`' for key in unsaid)}.")] * bool(unsaid)
     )

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen
+from railwright.checks.design_rules.verdict import counted, violation
+from railwright.checks.results import Fault, Result
 from railwright.core.text import count, listed
 from railwright.facts.design_facts import DesignFacts
 from railwright.intent.ports import configured, unconfigured
@@ -12,21 +13,21 @@ _WORDS = {"routes": "routes", "neighbours": "neighbours", "macs": "MACs", "paths
 _SIZE_UNKNOWN = pl.any_horizontal(pl.col(f"most_{table}").is_null() for table in TABLES)
 
 
-def not_expressed(review: DesignFacts) -> Seen:
+def not_expressed(review: DesignFacts) -> Result:
     """An operating system cannot express something that is on by default, or Railwright has no templates for it."""
     design, faults = review.design, []
     for gap in review.intent.switches.gaps:
         title, switches = design.catalog.systems[gap.os].title, count(len(gap.switches), "switch")
         message = f"The files for {title} go without {listed(gap.features)}, on {switches}."
-        faults.append(Fault(gap.os, gap.switches, message, "Set that up by hand, or choose another system."))
+        faults.append(violation(gap.os, gap.switches, message, "Set that up by hand, or choose another system."))
     bare = unconfigured(design)
     for os in bare["os"].unique(maintain_order=True):
         devices = tuple(bare.filter(os=os)["device"])
         message = (
             f"Railwright has no templates for {os}, so {count(len(devices), 'switch')} get only a list of settings."
         )
-        faults.append(Fault(os, devices, message, "Configure them by hand."))
-    return Seen(configured(design).height + bare.height, faults)
+        faults.append(violation(os, devices, message, "Configure them by hand."))
+    return counted(configured(design).height + bare.height, faults)
 
 
 def _beyond(rows: pl.DataFrame, table: str, fix: str) -> list[Fault]:
@@ -35,24 +36,26 @@ def _beyond(rows: pl.DataFrame, table: str, fix: str) -> list[Fault]:
         return []
     needed, most = over.select(table, f"most_{table}").row(0)
     message = f"{listed(over['device'], most=3)} would need up to {needed:,} {_WORDS[table]}, with room for {most:,}."
-    return [Fault(table, tuple(over["device"]), message, fix)]
+    return [violation(table, tuple(over["device"]), message, fix)]
 
 
-def table_size(review: DesignFacts) -> Seen:
+def table_size(review: DesignFacts) -> Result:
     """A switch needs more routes, neighbours or MACs than its tables hold."""
     rows, fix = review.intent.switches.usage, "Use a switch with larger tables, or split the cluster."
     unknown = rows.filter(_SIZE_UNKNOWN).height
     faults = [fault for table in TABLES for fault in _beyond(rows, table, fix)]
-    return Seen(rows.height - unknown, faults, unknown + unconfigured(review.design).height)
+    return counted(rows.height - unknown, faults, unknown + unconfigured(review.design).height)
 
 
-def ecmp_width(review: DesignFacts) -> Seen:
+def ecmp_width(review: DesignFacts) -> Result:
     """A switch has more equal paths than one ECMP group takes, so some links would stay idle."""
     rows = review.intent.switches.usage
-    return Seen(rows.height, _beyond(rows, "paths", "Use fewer and faster links."), unconfigured(review.design).height)
+    return counted(
+        rows.height, _beyond(rows, "paths", "Use fewer and faster links."), unconfigured(review.design).height
+    )
 
 
-def table_size_unknown(review: DesignFacts) -> Seen:
+def table_size_unknown(review: DesignFacts) -> Result:
     """The catalog has no table sizes for a switch with its operating system, so only the usage can be told."""
     design, faults = review.design, []
     rows = review.intent.switches.usage.filter(_SIZE_UNKNOWN)
@@ -63,5 +66,5 @@ def table_size_unknown(review: DesignFacts) -> Seen:
             f"It needs up to {usage}."
         )
         fix = f"Ask the supplier, and add them as `catalog.switches.{model}.tables.{os}`."
-        faults.append(Fault(f"{model} {os}", tuple(own["device"]), message, fix))
-    return Seen(rows.height, faults)
+        faults.append(violation(f"{model} {os}", tuple(own["device"]), message, fix))
+    return counted(rows.height, faults)

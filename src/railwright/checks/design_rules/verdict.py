@@ -1,44 +1,38 @@
-"""What a design rule is, and what it answers."""
+"""What a design rule is, and how much of a design it covered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import polars as pl
 
+from railwright.checks.results import Fault, Result
 from railwright.core.findings import Finding, Severity
 from railwright.core.text import listed
 from railwright.facts.design_facts import DesignFacts
 from railwright.model.design.model import Design
 
 
-@dataclass(frozen=True)
-class Fault:
-    topic: str
-    """Tells it from the rule's other faults, from run to run."""
-    subjects: tuple[str, ...]
-    message: str
-    fix: str
+def violation(topic: str, subjects: tuple[str, ...], message: str, fix: str) -> Fault:
+    """A fault that takes its name and severity from the rule that finds it. `topic` tells it from the rule's others."""
+    return Fault("", "error", message, fix, subjects=subjects, topic=topic)
 
 
 def about(subjects: pl.Series, wording: str, fix: str) -> list[Fault]:
-    """One fault about them all, if there are any. `wording` has a place for the first few."""
-    return [Fault("all", tuple(subjects), wording.format(listed(subjects, most=3)), fix)] if subjects.len() else []
+    """One fault about all `subjects`, if there are any. `wording` has a place for the first few."""
+    if subjects.is_empty():
+        return []
+    return [violation("all", tuple(subjects), wording.format(listed(subjects, most=3)), fix)]
 
 
-@dataclass(frozen=True)
-class Seen:
-    """What a rule looked at, what it could not judge for want of a figure, and what it found."""
-
-    judged: int
-    faults: list[Fault]
-    unknown: int = 0
+def counted(judged: int, faults: Iterable[Fault], unknown: int = 0) -> Result:
+    """A rule's result: how many items it judged, what it found, and for how many it lacks a figure."""
+    return Result(faults, judged=judged, unknown=unknown)
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """One rule's answer, with how much it covered."""
+    """One rule's line in the report of `check`."""
 
     rule: str
     status: Literal["pass", "fail", "warning", "info", "unknown"]
@@ -53,33 +47,38 @@ class Rule:
     name: str
     severity: Severity
     unit: str
-    """What it judges one of."""
-    look: Callable[[DesignFacts], Seen]
+    """The kind of item that the rule judges, such as `cable`."""
+    apply: Callable[[DesignFacts], Result]
+    """Its docstring describes the rule in the manual."""
     applies: Literal["planned", "imported", "always"] = "planned"
 
     @property
     def description(self) -> str:
-        return " ".join((self.look.__doc__ or "").split())
+        return " ".join((self.apply.__doc__ or "").split())
 
-    def judge(self, review: DesignFacts) -> Verdict:
-        seen = self.look(review)
-        findings = tuple(Finding(self.name, self.severity, f.subjects, f.message, f.fix, f.topic) for f in seen.faults)
-        verdict = partial(
-            Verdict, self.name, unit=self.unit, judged=seen.judged, unknown=seen.unknown, findings=findings
+    def judge(self, facts: DesignFacts) -> Verdict:
+        result = self.apply(facts)
+        findings = tuple(
+            Finding(self.name, self.severity, fault.subjects, fault.message, fault.fix, fault.topic)
+            for fault in result.faults
         )
+        status: Literal["pass", "fail", "warning", "info", "unknown"]
         if findings:
-            return verdict("fail" if self.severity == "error" else self.severity)
-        return verdict("pass" if seen.judged and not seen.unknown else "unknown")
+            status = "fail" if self.severity == "error" else self.severity
+        else:
+            status = "pass" if result.judged and not result.unknown else "unknown"
+        return Verdict(self.name, status, self.unit, result.judged, result.unknown, findings)
 
 
 def remarked(
     name: str, description: str, judged: Callable[[Design], int] = lambda _: 1
-) -> Callable[[DesignFacts], Seen]:
-    """For a rule whose faults only planning or importing can see."""
+) -> Callable[[DesignFacts], Result]:
+    """The function of a rule whose faults only planning or importing can see, and leave in `design.remarks`."""
 
-    def look(review: DesignFacts) -> Seen:
-        found = [Fault(r.topic, r.subjects, r.message, r.fix) for r in review.design.remarks if r.rule == name]
-        return Seen(judged(review.design), found)
+    def apply(facts: DesignFacts) -> Result:
+        remarks = (remark for remark in facts.design.remarks if remark.rule == name)
+        faults = [violation(remark.topic, remark.subjects, remark.message, remark.fix) for remark in remarks]
+        return counted(judged(facts.design), faults)
 
-    look.__doc__ = description
-    return look
+    apply.__doc__ = description
+    return apply

@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from railwright.checks.design_rules.verdict import Fault, Seen, about
+from railwright.checks.design_rules.verdict import about, counted, violation
+from railwright.checks.results import Result
 from railwright.core.text import count
 from railwright.facts.design_facts import DesignFacts
 from railwright.model.design.tables import SWITCH_ROLES
 
 
-def single_homed(review: DesignFacts) -> Seen:
+def single_homed(review: DesignFacts) -> Result:
     """A node, storage system or support server has all of its converged links on one switch."""
     links = review.design.links.filter(pl.col("kind").is_in(["node", "storage", "support"]))
     homes = (
@@ -16,12 +17,12 @@ def single_homed(review: DesignFacts) -> Seen:
     )
     alone = homes.filter(b_device=1)["a_device"]
     unknown = links.filter(pl.col("fabric").is_null())["a_device"].n_unique()
-    return Seen(
+    return counted(
         homes.height, about(alone, "One converged switch carries all links of {}.", "Cable a second one."), unknown
     )
 
 
-def uneven_uplinks(review: DesignFacts) -> Seen:
+def uneven_uplinks(review: DesignFacts) -> Result:
     """A switch has more links to one upper switch than to another, or fewer uplinks than its fellows."""
     links = review.design.links.filter(kind="uplink")
     pairs = links.group_by("fabric", "plane", "a_device", "b_device", maintain_order=True).len()
@@ -31,10 +32,12 @@ def uneven_uplinks(review: DesignFacts) -> Seen:
     switches = switches.join(review.design.devices.select("device", "role"), on="device", maintain_order="left")
     usual = pl.col("total").mode().max().over("fabric", "plane", "role")
     uneven = switches.filter((pl.col("kinds") > 1) | (pl.col("total") < usual))["device"]
-    return Seen(switches.height, about(uneven, "Uplinks are uneven on {}.", "Look for a missing or misplaced cable."))
+    return counted(
+        switches.height, about(uneven, "Uplinks are uneven on {}.", "Look for a missing or misplaced cable.")
+    )
 
 
-def rail_alignment(review: DesignFacts) -> Seen:
+def rail_alignment(review: DesignFacts) -> Result:
     """A compute leaf gets other rails from one node than from the rest."""
     links = review.design.links.filter(fabric="compute", kind="node")
     known = links.drop_nulls("rail")
@@ -45,21 +48,23 @@ def rail_alignment(review: DesignFacts) -> Seen:
         brought.filter(pl.col("rails") != pl.col("rails").mode().min().over("b_device"))["link"].explode().drop_nulls()
     )
     fix = "Look for two swapped cables, or correct the rails under `corrections.links`."
-    return Seen(known.height, about(odd, "A leaf of another rail takes {}.", fix), links.height - known.height)
+    return counted(known.height, about(odd, "A leaf of another rail takes {}.", fix), links.height - known.height)
 
 
-def unmanaged(review: DesignFacts) -> Seen:
+def unmanaged(review: DesignFacts) -> Result:
     """A node or fabric switch has no out-of-band link, in a wire map that has some."""
     design = review.design
     devices = design.devices.filter(pl.col("role").is_in(["node", *SWITCH_ROLES]))["device"]
     managed = design.links.filter(fabric="oob")["a_device"]
     if managed.is_empty():
-        return Seen(0, [], devices.len())
+        return counted(0, [], devices.len())
     lacking = devices.filter(~devices.is_in(managed.implode()))
-    return Seen(devices.len(), about(lacking, "No out-of-band link leads to {}.", "Cable the BMC or management port."))
+    return counted(
+        devices.len(), about(lacking, "No out-of-band link leads to {}.", "Cable the BMC or management port.")
+    )
 
 
-def inferred(review: DesignFacts) -> Seen:
+def inferred(review: DesignFacts) -> Result:
     """Roles, fabrics, planes or rails were inferred, or could not be."""
     devices, links = review.design.devices, review.design.links
     parts = {
@@ -71,4 +76,4 @@ def inferred(review: DesignFacts) -> Seen:
     ]
     fix = "Read the `inferred` columns, and mend them under `corrections`."
     message = f"Role, fabric, plane or rail is {', and '.join(said)}."
-    return Seen(devices.height, [Fault("all", (), message, fix)] if said else [])
+    return counted(devices.height, [violation("all", (), message, fix)] if said else [])

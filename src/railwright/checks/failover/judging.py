@@ -4,20 +4,20 @@ from collections import defaultdict
 
 import polars as pl
 
+from railwright.checks.check import MEASUREMENTS
 from railwright.checks.failover import choice
 from railwright.checks.failover.notes import Notes
 from railwright.checks.failover.review import FailoverReview
 from railwright.checks.failover.runs import latest_runs
 from railwright.checks.failover.scope import Scope
-from railwright.checks.parts import MEASUREMENTS
 from railwright.checks.probes import without_addresses
-from railwright.checks.results import VERDICTS, Fault, Judged
+from railwright.checks.results import VERDICTS, Fault, Result
 from railwright.core.text import listed, quoted
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     if not (intent := site.intent):
         return without_addresses("failure drills", "Failure drills")
     reviews, faults, verdicts = defaultdict[str, list[Notes]](list), list[Fault](), []
@@ -43,4 +43,4 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
             faults.append(Fault("drill-unproven", "unknown", message, fix, subjects=(kind,), topic=review.drill.words))
     rows = [row for own in reviews.values() for review in own for row in review.measurements]
     tables = {"measurements": pl.DataFrame(rows, MEASUREMENTS)}
-    return Judged(faults, [pl.DataFrame(verdicts, VERDICTS, orient="row")], tables)
+    return Result(faults, [pl.DataFrame(verdicts, VERDICTS, orient="row")], tables)

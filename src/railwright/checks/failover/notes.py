@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from railwright.checks.failover.choice import Drill
-from railwright.checks.results import Fault, Status
+from railwright.checks.results import Fault
+from railwright.core.findings import Status
 from railwright.model.observations.format import Row
 
 _FIXES = {

@@ -6,12 +6,12 @@ from math import ceil
 import polars as pl
 
 from railwright.checks import fio, probes
+from railwright.checks.check import Stage, host_list
 from railwright.checks.failover import choice
 from railwright.checks.failover.choice import Drill
 from railwright.checks.failover.jobs import SECOND_JOB_FILE
 from railwright.checks.job_zones import zones
 from railwright.checks.nccl import rounds
-from railwright.checks.parts import Stage, host_list
 from railwright.checks.services.probes import TIME
 from railwright.core.text import count, label, listed, number
 from railwright.evidence.design_index import DesignIndex

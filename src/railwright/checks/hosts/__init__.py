@@ -1,8 +1,9 @@
 """Is each host what the plan takes it for?"""
 
+from railwright.checks.check import Check
 from railwright.checks.hosts import affinity, clocks, gpus, markings, pcie, versions
-from railwright.checks.hosts.fleet import Fleet, joined
-from railwright.checks.results import Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Result, joined
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.observations import hosts
@@ -20,7 +21,7 @@ TABLES = (
 )
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     fleet = Fleet(site, evidence)
     seen = gpus.Seen(fleet)
     parts = [
@@ -28,3 +29,6 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
         *(module.judge(fleet) for module in (markings, versions, clocks)),
     ]
     return joined(parts)
+
+
+CHECK = Check("hosts", "rack", TABLES, judge, order=1)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import verdicts
 from railwright.checks.hosts.gpus import Seen
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed
 from railwright.model.design.tables import look_up
 from railwright.model.observations.hosts import GPU_PATHS
@@ -18,7 +17,7 @@ _VIEW = ("device", "file", "view")
 _NAMES = {"smi": "nvidia-smi", "lspci": "lspci", "nccl": "NCCL"}
 
 
-def judge(seen: Seen) -> Judged:
+def judge(seen: Seen) -> Result:
     fleet = seen.fleet
     ports = fleet.ports.filter(fabric="compute").join(
         fleet.gpus.select("device", "rail"), on=["device", "rail"], how="semi"
@@ -39,7 +38,7 @@ def judge(seen: Seen) -> Judged:
     table = views.select("device", "port", "link", "view", "file", "gpu", "nearest_gpus", "near", "wrong")
     state = rows.select(state=pl.when(~pl.col("nccl")).then(pl.lit("without NCCL's view")))
     judged = verdicts("GPU to NIC", "port", rows, "link", pl.col("proven"), pl.col("wrong")).hstack(state)
-    return Judged(faults, [judged], {"affinity": table})
+    return Result(faults, [judged], {"affinity": table})
 
 
 def _has_data_direct(seen: Seen) -> bool:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
-from railwright.checks.results import Fault, Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed, number
 from railwright.model.design.tables import look_up
 from railwright.model.observations.hosts import CLOCKS
@@ -12,7 +12,7 @@ _OWN_CLOCK = "7F7F0101"
 """chrony's reference ID under `local`."""
 
 
-def judge(fleet: Fleet) -> Judged:
+def judge(fleet: Fleet) -> Result:
     limit_ms = float(fleet.site.criteria.hosts.clock_offset)
     read = fleet.newest(CLOCKS).unique("device", keep="last")
     hosts = fleet.design.devices.filter(
@@ -56,7 +56,7 @@ def judge(fleet: Fleet) -> Judged:
         )
     well = pl.col("synchronised") & pl.col("offset_s").is_not_null()
     table = read.select("device", "synchronised", "stratum", "offset_s").sort("device")
-    return Judged(faults, [verdicts("clocks", "host", rows, "device", well, lost | off)], {"clocks": table})
+    return Result(faults, [verdicts("clocks", "host", rows, "device", well, lost | off)], {"clocks": table})
 
 
 def _fault(rule: str, rows: pl.DataFrame, message: str, fix: str, topic: str = "") -> Fault:

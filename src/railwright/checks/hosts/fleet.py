@@ -1,11 +1,9 @@
 """What the checks of hosts share."""
 
-from collections.abc import Collection
 from functools import cached_property
 
 import polars as pl
 
-from railwright.checks.results import Judged
 from railwright.evidence.design_index import DesignIndex, latest
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
@@ -51,21 +49,3 @@ class Fleet:
     def port_addresses(self) -> pl.DataFrame:
         rows = (own.select("device", "port", "pci") for own in (self.newest(PORT_PCI, "port"), self.rdma))
         return pl.concat(rows).drop_nulls().unique(["device", "port"], keep="first", maintain_order=True)
-
-
-def verdicts(
-    check: str, unit: str, rows: pl.DataFrame, item: str, passed: pl.Expr, failed: pl.Expr | Collection[str]
-) -> pl.DataFrame:
-    """`failed` may name the items. What is neither is unknown."""
-    wrong = failed if isinstance(failed, pl.Expr) else pl.col(item).is_in(list(failed))
-    status = pl.when(wrong).then(pl.lit("fail")).when(passed).then(pl.lit("pass")).otherwise(pl.lit("unknown"))
-    rows = rows.with_columns(check=pl.lit(check), unit=pl.lit(unit), item=item, status=status)
-    return rows.select("check", "unit", "item", "device", "status")
-
-
-def joined(parts: Collection[Judged]) -> Judged:
-    return Judged(
-        [fault for part in parts for fault in part.faults],
-        [rows for part in parts for rows in part.verdicts],
-        {name: table for part in parts for name, table in part.tables.items()},
-    )

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
-from railwright.checks.results import Fault, Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed
 from railwright.model.design.tables import look_up
 from railwright.model.observations.hosts import GPU_CPUS, GPUS, PCI
@@ -38,7 +38,7 @@ class Seen:
         return rows.drop_nulls("gpu")
 
 
-def _unplanned(fleet: Fleet) -> Judged:
+def _unplanned(fleet: Fleet) -> Result:
     nodes = fleet.design.nodes.select("device")
     message = "The design does not say what GPUs its nodes have, so their count and their NICs are not judged."
     fault = Fault(
@@ -49,10 +49,10 @@ def _unplanned(fleet: Fleet) -> Judged:
         subjects=tuple(nodes["device"]),
         topic="design",
     )
-    return Judged([fault], [verdicts("GPU count", "node", nodes, "device", pl.lit(False), ())])
+    return Result([fault], [verdicts("GPU count", "node", nodes, "device", pl.lit(False), ())])
 
 
-def counted(seen: Seen) -> Judged:
+def counted(seen: Seen) -> Result:
     if seen.nodes.is_empty() and seen.fleet.design.nodes.height:
         return _unplanned(seen.fleet)
     most = seen.listed.group_by("device").agg(
@@ -83,16 +83,16 @@ def counted(seen: Seen) -> Judged:
         said += [f"lspci: {count(on_bus, 'GPU')}"] if on_bus else []
         at, blinds = ((device, None),), ("NUMA", "GPU to NIC")
         faults.append(Fault("gpu-count", "error", message, fix, (), at, tuple(said), nodes=(device,), blinds=blinds))
-    return Judged(
+    return Result(
         faults, [verdicts("GPU count", "node", rows, "device", pl.col("found").is_not_null() & ~disputed, wrong)]
     )
 
 
-def numa(seen: Seen) -> Judged:
+def numa(seen: Seen) -> Result:
     """The plan deals a node's GPUs evenly to its CPUs. The numbers of NUMA nodes differ with the BIOS's settings."""
     fleet = seen.fleet
     if not fleet.gpus.height:
-        return Judged([], [])
+        return Result([], [])
     cpus, by_smi = fleet.design.platform.cpus_per_node, seen.whole(fleet.newest(GPU_CPUS))
     rows = pl.concat(own.select("device", "file", "gpu", "numa") for own in (by_smi, seen.on_the_bus)).drop_nulls()
     rows = rows.join(fleet.gpus, on=["device", "gpu"]).with_columns(cpu=pl.col("gpu") * cpus // pl.col("planned"))
@@ -133,4 +133,4 @@ def numa(seen: Seen) -> Judged:
             )
         )
     each = look_up(fleet.gpus, rows.group_by("name").agg(wrong=wrong.any()), "name")
-    return Judged(faults, [verdicts("NUMA", "GPU", each, "name", ~pl.col("wrong"), pl.col("wrong"))])
+    return Result(faults, [verdicts("NUMA", "GPU", each, "name", ~pl.col("wrong"), pl.col("wrong"))])

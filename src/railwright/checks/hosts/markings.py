@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
-from railwright.checks.results import Fault, Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed, quoted
 from railwright.intent import roce
 from railwright.model.design.tables import look_up
@@ -12,9 +12,9 @@ from railwright.model.observations.hosts import MARKINGS
 _NEEDED = ("trust", "PFC priorities", "priority of RoCE", "DSCP")
 
 
-def judge(fleet: Fleet) -> Judged:
+def judge(fleet: Fleet) -> Result:
     if not (intent := fleet.site.intent):
-        return Judged([], [])
+        return Result([], [])
     rows = _without_cut_values(fleet, fleet.with_ports(fleet.newest(MARKINGS, "port", "rdma", "setting")))
     ports = fleet.ports.join(intent.links.filter("roce"), on="link", how="semi", maintain_order="left")
     read = _settings(fleet, rows, ports)
@@ -31,7 +31,7 @@ def judge(fleet: Fleet) -> Judged:
         _fault(own, int(well))
         for _, own in wrong.sort("device", "port", "what").group_by("device", maintain_order=True)
     ]
-    return Judged(faults, [judged, _chosen(fleet, rows, wrong)])
+    return Result(faults, [judged, _chosen(fleet, rows, wrong)])
 
 
 def _without_cut_values(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import verdicts
 from railwright.checks.hosts.gpus import Seen
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed
 from railwright.model.design.tables import look_up
 
@@ -17,13 +16,13 @@ c = pl.col
 _FIGURES = ("lanes", "capable_lanes", "gt_per_s", "capable_gt_per_s")
 
 
-def judge(seen: Seen) -> Judged:
+def judge(seen: Seen) -> Result:
     """Every compute port gets a verdict. It passes only if both its width and its speed were read."""
     ports = seen.fleet.ports.filter(fabric="compute", role="node")
     nics = _nics(seen, ports)
     by_link = nics.group_by("link").agg(c("sound", "degraded").any())
     faults = [*_degraded(nics.filter("degraded")), *_unread(nics)]
-    return Judged(
+    return Result(
         faults, [verdicts("PCIe", "port", look_up(ports, by_link, "link"), "link", c("sound"), c("degraded"))]
     )
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
-from railwright.checks.results import Fault, Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed, quoted
 from railwright.evidence.design_index import latest
 from railwright.model.design.tables import look_up
@@ -17,7 +17,7 @@ _KIND = ("role", "model", "component", "family")
 _FIX = "Upgrade one rack or one plane first, and verify it before the rest."
 
 
-def judge(fleet: Fleet) -> Judged:
+def judge(fleet: Fleet) -> Result:
     pins = dict(fleet.site.criteria.hosts.versions)
     rows, expected = _read(fleet, pins), _expected(fleet, pins)
     faults = [*_against_pins(rows.filter("wrong")), *_drift(rows.filter(pl.col("pin").is_null()))]
@@ -25,7 +25,7 @@ def judge(fleet: Fleet) -> Judged:
     each = pl.concat([expected, said.select(expected.columns).sort("device", "component")]).unique(maintain_order=True)
     each = look_up(each, said, ["device", "component"]).with_columns(name=pl.format("{} {}", "device", "component"))
     table = rows.select("device", "role", "component", "version").unique(maintain_order=True)
-    return Judged(
+    return Result(
         faults,
         [verdicts("versions", "component", each, "name", ~pl.col("wrong"), pl.col("wrong"))],
         {"versions": table},

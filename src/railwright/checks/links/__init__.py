@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from railwright.checks.check import Check
 from railwright.checks.counter_windows import short_window
 from railwright.checks.links import parts, retries
 from railwright.checks.links.figures import Figures
 from railwright.checks.links.symptoms import CODEWORDS, CONGESTION, FLAPS, LIGHT, SIGNAL, Examination
 from railwright.checks.links.windows import AT, Windows
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result
 from railwright.core.text import count, listed, quoted
 from railwright.evidence import links as formats
 from railwright.evidence.design_index import DesignIndex, latest
@@ -41,7 +42,7 @@ _FIXES = {
 }
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     qos, windows = site.design.spec.qos, Windows(site, evidence)
     figures, unplaced = Figures(windows, qos.priority), windows.unplaced
     del windows  # The figures hold their own copy of every lane and bin.
@@ -65,7 +66,7 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
         *_gaps(site, halves, verdicts, unplaced),
         *retries.faults(figures.ports, places),
     ]
-    return Judged(faults, [verdicts, _both_ways(halves)], _tables(figures, places, symptoms))
+    return Result(faults, [verdicts, _both_ways(halves)], _tables(figures, places, symptoms))
 
 
 def _ends(site: DesignIndex, figures: Figures) -> pl.DataFrame:
@@ -342,3 +343,6 @@ def _tables(figures: Figures, places: pl.DataFrame, symptoms: pl.DataFrame) -> d
         "priorities": placed(figures.priorities, *window, "priority", "roce", *t.PRIORITY_COUNTS),
         "symptoms": symptoms.select("link", "device", "port", pl.exclude("link", "device", "port", "end")),
     }
+
+
+CHECK = Check("links", "physical", TABLES, judge, order=2)

@@ -6,11 +6,11 @@ from statistics import median
 
 import polars as pl
 
+from railwright.checks.check import MEASUREMENTS
 from railwright.checks.fio import busy_spans
 from railwright.checks.nccl.expected import Model
 from railwright.checks.nccl.runs import Run, runs_in
 from railwright.checks.once import once
-from railwright.checks.parts import MEASUREMENTS
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 

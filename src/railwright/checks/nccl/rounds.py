@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
+from railwright.checks.check import Stage, host_list
 from railwright.checks.job_zones import Zone
-from railwright.checks.parts import Stage, host_list
 from railwright.core.text import label
 
 PROGRAMS = {"all-reduce": "all_reduce_perf", "all-gather": "all_gather_perf", "all-to-all": "alltoall_perf"}

@@ -1,8 +1,9 @@
 """NVLink: the links, who can reach whom over them, and IMEX."""
 
-from railwright.checks.hosts.fleet import Fleet, joined
+from railwright.checks.check import Check
+from railwright.checks.hosts.fleet import Fleet
 from railwright.checks.nvlink import errors, fabric, imex, links, partitions
-from railwright.checks.results import Judged
+from railwright.checks.results import Result, joined
 from railwright.core.errors import refuse
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
@@ -11,7 +12,7 @@ from railwright.model.observations import nvlink
 TABLES = (nvlink.NVLINKS, nvlink.NVLINK_ERRORS, nvlink.FABRIC, nvlink.IMEX, nvlink.PARTITIONS, nvlink.MEMBERS)
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     if not site.design.gpus.height:
         raise refuse(
             "platform",
@@ -27,3 +28,6 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
         if site.intent:
             parts += [partitions.judge(fleet, site.intent.tenancy, gpus), imex.judge(fleet, site.intent)]
     return joined(parts)
+
+
+CHECK = Check("nvlink", "rack", TABLES, judge, order=2)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from railwright.checks.counter_windows import WINDOW_COLUMNS, short_window, with_windows
-from railwright.checks.hosts.fleet import Fleet, verdicts
+from railwright.checks.hosts.fleet import Fleet
 from railwright.checks.nvlink.links import LINKS
-from railwright.checks.results import MOST_LINES, Fault, Judged
+from railwright.checks.results import MOST_LINES, Fault, Result, verdicts
 from railwright.core.text import count, listed
 from railwright.model.design.tables import look_up
 from railwright.model.observations.nvlink import NVLINK_ERRORS
@@ -19,7 +19,7 @@ _HARMFUL = ("errors", "recoveries")
 _COUNTERS = (*_HARMFUL, "retries")
 
 
-def judge(fleet: Fleet) -> Judged:
+def judge(fleet: Fleet) -> Result:
     """Counts from bring-up prove nothing, so it takes two readings. A counter that fell was reset."""
     limit, rows = fleet.site.criteria.hosts.nvlink_errors, _steps(fleet)
     new_errors = pl.sum_horizontal(f"new_{name}" for name in _HARMFUL)
@@ -39,7 +39,7 @@ def judge(fleet: Fleet) -> Judged:
     # The exporter's figure stands for as long as the verdict does.
     added = rows.filter("timed", "counted").group_by("device", "name", maintain_order=True)
     table = added.agg(c(f"new_{name}").sum() for name in _COUNTERS).rename({"name": "gpu"})
-    return Judged(faults, [judged], {"nvlink_errors": table})
+    return Result(faults, [judged], {"nvlink_errors": table})
 
 
 def _steps(fleet: Fleet) -> pl.DataFrame:

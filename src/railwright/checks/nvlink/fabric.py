@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
-from railwright.checks.results import Fault, Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed
 from railwright.model.design.tables import look_up
 from railwright.model.observations.nvlink import FABRIC
@@ -25,7 +25,7 @@ def _fault(rule: str, own: pl.DataFrame, message: str, fix: str, said: pl.Expr, 
     return Fault(rule, "error", message, fix, at=at, evidence=tuple(lines), gpus=gpus, topic=topic, blinds=blinds)
 
 
-def state(gpus: pl.DataFrame) -> Judged:
+def state(gpus: pl.DataFrame) -> Result:
     wrong, faults = (~JOINED).fill_null(False) | pl.col("trouble").is_not_null(), []
     words = pl.concat_str("state", "status", "trouble", separator=", ", ignore_nulls=True)
     bad = gpus.with_columns(
@@ -45,7 +45,7 @@ def state(gpus: pl.DataFrame) -> Judged:
                 "server. Then reset the GPUs."
             )
         faults.append(_fault("fabric-state", own, message, fix, pl.col("words"), str(place)))
-    return Judged(faults, [verdicts("fabric state", "GPU", gpus, "name", JOINED, wrong)])
+    return Result(faults, [verdicts("fabric state", "GPU", gpus, "name", JOINED, wrong)])
 
 
 def owners(rows: pl.DataFrame, planned: str, found: str) -> pl.DataFrame:
@@ -73,7 +73,7 @@ def with_domains(gpus: pl.DataFrame) -> pl.DataFrame:
     return gpus.with_columns(home=(pl.col("owner") == pl.col("nvlink_domain")).fill_null(False))
 
 
-def domains(gpus: pl.DataFrame) -> Judged:
+def domains(gpus: pl.DataFrame) -> Result:
     none, astray = ~pl.col("in_domain") & JOINED.fill_null(True), pl.col("uuid").is_not_null() & ~pl.col("home")
     said, faults = pl.format("ClusterUUID {}", "cluster_uuid"), []
     for (domain,), own in gpus.filter(none).group_by("nvlink_domain", maintain_order=True):
@@ -95,7 +95,7 @@ def domains(gpus: pl.DataFrame) -> Judged:
             fix += " A cloned NMX-C can give two racks one UUID."
         faults.append(_fault("wrong-domain", own, message, fix, said, str(pair)))
     table = gpus.select("device", "nvlink_domain", "cluster_uuid", "clique", gpu="name")
-    return Judged(faults, [verdicts("domain", "GPU", gpus, "name", pl.col("home"), none | astray)], {"domains": table})
+    return Result(faults, [verdicts("domain", "GPU", gpus, "name", pl.col("home"), none | astray)], {"domains": table})
 
 
 def _trays(gpus: pl.DataFrame) -> str:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
-from railwright.checks.results import Fault, Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import listed, quoted
 from railwright.evidence.design_index import latest
 from railwright.intent import Intent
@@ -59,7 +59,7 @@ class Report:
             )
 
 
-def judge(fleet: Fleet, intent: Intent) -> Judged:
+def judge(fleet: Fleet, intent: Intent) -> Result:
     partitions = [one for one in intent.tenancy.partitions if one.nodes]
     home = {node: number for number, one in enumerate(partitions) for node in one.nodes}
     reports: dict[int, dict[Report, list[str]]] = {}
@@ -80,7 +80,7 @@ def judge(fleet: Fleet, intent: Intent) -> Judged:
         pl.DataFrame({"device": list(home)}, {"device": pl.String}),
         {n for fault in faults for n in fault.nodes},
     )
-    return Judged(faults, [verdicts("IMEX", "tray", nodes, "device", pl.col("device").is_in(list(well)), failed)])
+    return Result(faults, [verdicts("IMEX", "tray", nodes, "device", pl.col("device").is_in(list(well)), failed)])
 
 
 def _read(fleet: Fleet, home: dict[str, int]) -> pl.DataFrame:

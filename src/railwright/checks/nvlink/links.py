@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
-from railwright.checks.results import Fault, Judged
+from railwright.checks.hosts.fleet import Fleet
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed, ranges
 from railwright.model.design.tables import look_up
 from railwright.model.observations.nvlink import NVLINKS
@@ -17,7 +17,7 @@ _MOST_LEFT_OUT = 4
 _GPU = ("device", "gpu")
 
 
-def status(fleet: Fleet) -> Judged:
+def status(fleet: Fleet) -> Result:
     due = fleet.design.platform.nvlink_two_way_gbytes_per_s / 2 / LINKS
     rows, link = fleet.newest(NVLINKS), pl.col("link")
     rows = rows.with_columns(last=pl.col("gpu") == pl.col("gpu").max().over("device"))
@@ -47,7 +47,7 @@ def status(fleet: Fleet) -> Judged:
         *_nodes(gpus.filter(wrong, ~pl.col("common") | (pl.col("slow").list.len() > 0)), due, in_rack),
     ]
     table = gpus.select("device", "nvlink_domain", "least_gbytes_per_s", gpu="name", links_up="up", links_down="lost")
-    return Judged(faults, [verdicts("NVLinks", "GPU", gpus, "name", pl.col("up") >= LINKS, wrong)], {"nvlinks": table})
+    return Result(faults, [verdicts("NVLinks", "GPU", gpus, "name", pl.col("up") >= LINKS, wrong)], {"nvlinks": table})
 
 
 def _said(gpus: pl.DataFrame) -> tuple[str, ...]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.hosts.fleet import Fleet, verdicts
+from railwright.checks.hosts.fleet import Fleet
 from railwright.checks.nvlink.fabric import owners
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed
 from railwright.evidence.design_index import latest
 from railwright.intent.tenancy import DEFAULT_PARTITION, UNSOLD, Partition, Tenancy
@@ -14,7 +14,7 @@ from railwright.model.design.tables import look_up
 from railwright.model.observations.nvlink import MEMBERS, PARTITIONS
 
 
-def judge(fleet: Fleet, tenancy: Tenancy, gpus: pl.DataFrame) -> Judged:
+def judge(fleet: Fleet, tenancy: Tenancy, gpus: pl.DataFrame) -> Result:
     """Numbers are not compared, since a clique's need not be its partition's: only who is with whom."""
     seats = [
         (node, f"{one.domain} {one.number}", one.tenant or UNSOLD) for one in tenancy.partitions for node in one.nodes
@@ -35,7 +35,7 @@ def judge(fleet: Fleet, tenancy: Tenancy, gpus: pl.DataFrame) -> Judged:
     blamed = set(each.filter("wrong")["nvlink_domain"])
     table_faults, table_verdicts = _tables(fleet, tenancy, blamed)
     judged = verdicts("partition", "GPU", each, "name", ~pl.col("wrong"), pl.col("wrong"))
-    return Judged([*faults, *table_faults], [judged, table_verdicts])
+    return Result([*faults, *table_faults], [judged, table_verdicts])
 
 
 def _of_switches(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from railwright.checks.check import MEASUREMENTS, Check
 from railwright.checks.job_zones import kept_apart
 from railwright.checks.localizer import in_batch
 from railwright.checks.pairs import gaps, limits
@@ -14,18 +15,16 @@ from railwright.checks.pairs.ports import needs_data_direct, with_ends
 from railwright.checks.pairs.results import TABLES, Results, results
 from railwright.checks.pairs.rounds import all_pairs, rounds
 from railwright.checks.pairs.script import SETTINGS, stages
-from railwright.checks.parts import MEASUREMENTS
-from railwright.checks.results import Judged
+from railwright.checks.results import Result
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
 
-__all__ = ["SETTINGS", "TABLES", "judge", "stages"]
 c = pl.col
 BANDWIDTH, LATENCY, LEAVES, RAILS = "GPU bandwidth", "GPU latency", "paths between leaves", "paths between rails"
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     found, criteria = results(site, evidence), site.criteria.fabric
     ports = found.ports
     planned_rounds = rounds(site, in_batch(site, ports))
@@ -61,7 +60,7 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
         *_of_paths(ports, planned, fast, quick),
     ]
     faults += [*gaps.unknown(in_batch(site, pl.concat(verdicts, how="diagonal")), faults)]
-    return Judged(faults, verdicts, {"measurements": _measurements(ports, fast.tests, quick.tests)})
+    return Result(faults, verdicts, {"measurements": _measurements(ports, fast.tests, quick.tests)})
 
 
 def _vouched(found: Results, good: pl.Series, measures: str) -> pl.Series:
@@ -143,3 +142,6 @@ def _measurements(ports: pl.DataFrame, *tests: pl.DataFrame) -> pl.DataFrame:
         device="source_device",
     )
     return rows.select(MEASUREMENTS.names()).cast(MEASUREMENTS)
+
+
+CHECK = Check("pairs", "scale-out", TABLES, judge, stages, SETTINGS, order=1)

@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from railwright.checks.check import Stage, host_list
 from railwright.checks.job_zones import Zone, zones
 from railwright.checks.nccl.rounds import tags
 from railwright.checks.pairs.ports import gpu_ports, needs_data_direct, with_ends
 from railwright.checks.pairs.rounds import Round, rounds
-from railwright.checks.parts import Stage, host_list
 from railwright.core.text import count
 from railwright.evidence.design_index import DesignIndex
 from railwright.intent.roce import marking

@@ -1,6 +1,7 @@
 """Recovery access: management ports, BMCs and consoles answer from the operator's side, as the right devices."""
 
+from railwright.checks.check import Check
 from railwright.checks.recovery.judging import TABLES, judge
 from railwright.checks.recovery.probes import SETTINGS, stages
 
-__all__ = ["SETTINGS", "TABLES", "judge", "stages"]
+CHECK = Check("recovery", "recovery", TABLES, judge, stages, SETTINGS)

@@ -8,7 +8,7 @@ import polars as pl
 
 from railwright.checks.probes import PASSED, UNKNOWN, Outcome, Rule, Tally, oldest_first, without_addresses
 from railwright.checks.recovery.probes import consoles, ports
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result
 from railwright.core.text import quoted
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
@@ -64,7 +64,7 @@ _RULES = {
 }
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     if not site.intent:
         return without_addresses("management ports", "Recovery access")
     managed, tally = ports(site.intent), Tally(_RULES)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from railwright.checks import probes
-from railwright.checks.parts import Stage
+from railwright.checks.check import Stage
 from railwright.evidence.design_index import DesignIndex
 from railwright.intent import Intent
 from railwright.intent.addressing import OUT_OF_BAND

@@ -1,7 +1,8 @@
 """Foundational services: DNS, time and boot from each planned server, and the BGP sessions that they rest on."""
 
+from railwright.checks.check import Check
 from railwright.checks.probes import SETTINGS
 from railwright.checks.services.judging import TABLES, judge
 from railwright.checks.services.probes import stages
 
-__all__ = ["SETTINGS", "TABLES", "judge", "stages"]
+CHECK = Check("services", "services", TABLES, judge, stages, SETTINGS)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from railwright.checks.probes import PASSED, UNKNOWN, Outcome, Rule, Tally, oldest_first, without_addresses
-from railwright.checks.results import Judged
+from railwright.checks.results import Result
 from railwright.checks.services import bgp
 from railwright.checks.services.probes import records
 from railwright.core.text import listed, number, quoted
@@ -62,7 +62,7 @@ _RULES = {
 }
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     if not site.intent:
         return without_addresses("DNS, time and boot", "DNS, time and boot")
     tally = Tally(_RULES | bgp.RULES)

@@ -5,7 +5,7 @@ import shlex
 import polars as pl
 
 from railwright.checks import probes
-from railwright.checks.parts import Stage
+from railwright.checks.check import Stage
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import folder_name
 from railwright.intent import Intent

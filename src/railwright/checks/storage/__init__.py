@@ -3,9 +3,9 @@
 import polars as pl
 
 from railwright.checks import fio
+from railwright.checks.check import MEASUREMENTS, Check, Stage, host_list
 from railwright.checks.job_zones import Zone, kept_apart, zones
-from railwright.checks.parts import MEASUREMENTS, Stage, host_list
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result
 from railwright.checks.storage.findings import faults
 from railwright.checks.storage.results import LATENCY, READ, WRITE, results
 from railwright.evidence.design_index import DesignIndex
@@ -43,7 +43,7 @@ def _stage(site: DesignIndex, zone: Zone) -> Stage:
     return Stage(zone.named("storage"), about, script, fio.files(zone) | lists, len(zone.nodes), hosts, minutes)
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Judged:
+def judge(site: DesignIndex, evidence: Evidence) -> Result:
     rows, nodes = results(site, evidence), site.design.nodes.select(node="device")
     if site.batch is not None:
         rows = rows.filter(pl.col("node").is_in(site.batch.implode()).fill_null(True))
@@ -67,7 +67,7 @@ def judge(site: DesignIndex, evidence: Evidence) -> Judged:
         message = "The design has no links to storage, so the test plan has no test of it."
         fix = "Set `criteria.storage.read_per_gpu` and `write_per_gpu`, or waive this gate."
         found.append(Fault("no-storage", "unknown", message, fix, subjects=tuple(nodes["node"]), topic="design"))
-    return Judged(found, verdicts, {"measurements": _measurements(rows)})
+    return Result(found, verdicts, {"measurements": _measurements(rows)})
 
 
 def _measurements(rows: pl.DataFrame) -> pl.DataFrame:
@@ -90,3 +90,6 @@ def _measurements(rows: pl.DataFrame) -> pl.DataFrame:
         .select(MEASUREMENTS.names())
         .cast(MEASUREMENTS)
     )
+
+
+CHECK = Check("storage", "storage", TABLES, judge, stages, SETTINGS)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.parts import PARTS, Stage, module_of
+from railwright.checks.check import Stage, all_checks
 from railwright.checks.testplan import ibdiagnet
 from railwright.checks.testplan.readme import readme
 from railwright.core.text import printable
@@ -44,12 +44,12 @@ fi
 
 
 def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
-    return [stage for part in PARTS for stage in module_of(part).stages(site, nodes)]
+    return [stage for check in all_checks().values() if check.stages for stage in check.stages(site, nodes)]
 
 
 def settings() -> dict[str, tuple[str, str]]:
     """What a site may have to change: each variable's default and meaning."""
-    return {name: one for part in PARTS for name, one in getattr(module_of(part), "SETTINGS", {}).items()}
+    return {name: setting for check in all_checks().values() for name, setting in check.settings.items()}
 
 
 def plan_files(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from railwright.checks.check import Stage
 from railwright.checks.links import FAST
-from railwright.checks.parts import Stage
 from railwright.checks.testplan import ibdiagnet
 from railwright.core.text import count
 from railwright.model.design.model import Design

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from urllib.parse import unquote
 
-from railwright.checks.parts import PARTS
+from railwright.checks.check import all_checks
 from railwright.core.errors import refuse
 from railwright.core.folder import new_folder
 from railwright.core.progress import Progress, silent
@@ -19,7 +19,7 @@ from railwright.lab.synthetic.scene import Scene
 from railwright.model.design.model import Design
 from railwright.model.design.record import record_of
 
-KINDS = (*SUBJECTS, *PARTS)
+KINDS = (*SUBJECTS, *(name for name, check in all_checks().items() if check.stages))
 """What devices report, and what the test plan gives."""
 START, APART = datetime(2026, 1, 1, tzinfo=UTC), timedelta(hours=1)
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from railwright.core.findings import Finding
+from railwright.core.findings import Coverage, Finding
 from railwright.core.progress import Progress
 from railwright.core.text import count
 from railwright.lab.twin.failover_tests import CHECKS, programme
@@ -15,18 +15,6 @@ from railwright.lab.twin.steps import Expected, Step
 
 CANNOT_SHOW = "The twin runs FRR on Linux. It shows nothing of vendor syntax, PFC, adaptive routing or speed."
 _LOOK = "`railwright twin up` gives a shell in the same part, to look."
-
-
-@dataclass(frozen=True)
-class Coverage:
-    check: str
-    status: str
-    """`pass`, `fail` or `unknown`."""
-    unit: str
-    total: int
-    passed: int
-    failed: int
-    unknown: int
 
 
 @dataclass(frozen=True)
@@ -44,7 +32,7 @@ class TwinError(OSError):
 
 def test(part: Part, lab: Lab, every_failure: bool, progress: Progress) -> Outcome:
     steps, findings = programme(part, lab, every_failure), []
-    planned = Counter(one.check for step in steps for one in step.expected)
+    planned = Counter(expected.check for step in steps for expected in step.expected)
     if planned["boot"] and (packages := lacking_for_boot()):
         steps = [step for step in steps if step.expected[0].check != "boot"]
         findings.append(
@@ -62,16 +50,16 @@ def test(part: Part, lab: Lab, every_failure: bool, progress: Progress) -> Outco
     def judge(step: Step, wrong: list[Expected], used_bytes: int) -> None:
         nonlocal memory_bytes
         memory_bytes = max(memory_bytes, used_bytes)
-        judged.update(one.check for one in step.expected)
-        failed.update(one.check for one in wrong)
+        judged.update(expected.check for expected in step.expected)
+        failed.update(expected.check for expected in wrong)
         findings.extend(_findings(step, wrong))
-        staged.extend([step.title] * bool(step.down))
+        if step.down:
+            staged.append(step.title)
 
     run(Machine(part, lab), steps, judge, progress)
     coverage = tuple(
         Coverage(
             check,
-            "fail" if failed[check] else "unknown" if judged[check] < planned[check] else "pass",
             unit,
             planned[check],
             judged[check] - failed[check],
@@ -91,7 +79,7 @@ def run(
     progress: Progress,
     shell: bool = False,
 ) -> None:
-    progress("Booting" + " under User-Mode Linux" * bool(machine.guest_bytes))
+    progress("Booting under User-Mode Linux" if machine.guest_bytes else "Booting")
     for event in machine.events(steps, shell):
         if "broken" in event:
             raise TwinError(f"The twin could not be set up: {event['broken']}")
@@ -107,18 +95,17 @@ def run(
 
 def _findings(step: Step, wrong: list[Expected]) -> list[Finding]:
     by_check = defaultdict(list)
-    for one in wrong:
-        by_check[one.check].append(one)
-    found = []
-    for check, own in by_check.items():
-        when = f"{step.title}: " if step.down or check == "recovery" else ""
-        more = (
-            f", and so with {len(own) - 1:,} more of "
-            f"{count(sum(one.check == check for one in step.expected), CHECKS[check])}" * (len(own) > 1)
-        )
-        subjects = tuple(
-            subject
-            for subject, _ in Counter(end for one in own for end in (one.subject, one.far_end) if end).most_common()
-        )
-        found.append(Finding(f"twin-{check}", "error", subjects, f"{when}{own[0].says}{more}.", _LOOK, step.title))
-    return found
+    for expected in wrong:
+        by_check[expected.check].append(expected)
+    findings = []
+    for check, unmet in by_check.items():
+        message = unmet[0].says
+        if step.down or check == "recovery":
+            message = f"{step.title}: {message}"
+        if len(unmet) > 1:
+            total = sum(expected.check == check for expected in step.expected)
+            message += f", and so with {len(unmet) - 1:,} more of {count(total, CHECKS[check])}"
+        ends = Counter(end for expected in unmet for end in (expected.subject, expected.far_end) if end)
+        subjects = tuple(end for end, _ in ends.most_common())
+        findings.append(Finding(f"twin-{check}", "error", subjects, f"{message}.", _LOOK, step.title))
+    return findings

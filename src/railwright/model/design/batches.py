@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import ranges
 from railwright.model.design.model import Design
 from railwright.model.design.tables import natural
@@ -14,7 +14,7 @@ def devices_in_racks(design: Design, racks: str) -> pl.Series:
     try:
         asked = {number for span in numbers_in(racks) for number in span}
     except ValueError as error:
-        raise refuse("--racks", str(error)) from None
+        raise refuse_argument("racks", str(error)) from None
     numbered = (
         design.nodes.select("rack", rack_number=natural("rack").rank("dense"))
         if design.imported
@@ -23,5 +23,5 @@ def devices_in_racks(design: Design, racks: str) -> pl.Series:
     held = set(numbered["rack_number"].drop_nulls())
     if absent := asked - held:
         fix = f"The racks with GPUs are {ranges(held)}." if held else "This design does not say where its nodes stand."
-        raise refuse("--racks", f"There is no rack {ranges(absent)} with GPUs.", fix)
+        raise refuse_argument("racks", f"There is no rack {ranges(absent)} with GPUs.", fix)
     return design.devices.join(numbered.filter(pl.col("rack_number").is_in(asked)), on="rack", how="semi")["device"]

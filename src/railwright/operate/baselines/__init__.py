@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from railwright.checks.acceptance import Acceptance
-from railwright.checks.parts import MEASUREMENTS
+from railwright.checks.check import MEASUREMENTS
 from railwright.core.files import is_taken, refuse_file
 from railwright.core.stores import Store, write_store
 from railwright.core.text import quoted

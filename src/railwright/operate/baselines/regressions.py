@@ -6,7 +6,7 @@ import polars as pl
 
 from railwright.checks.acceptance import Acceptance
 from railwright.checks.engine import concluded
-from railwright.checks.results import MOST_LINES, Fault, Judged, Verification
+from railwright.checks.results import MOST_LINES, Fault, Result, Verification
 from railwright.core.stores import Store
 from railwright.core.text import count, listed, number, quoted
 from railwright.evidence.design_index import DesignIndex
@@ -69,7 +69,7 @@ def compared(site: DesignIndex, baseline: Store, found: Acceptance) -> Verificat
         "baseline",
         site,
         found.synthetic or baseline.about["synthetic"],
-        Judged(faults, verdicts, tables),
+        Result(faults, verdicts, tables),
         found.devices,
     )
 

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright.checks import admission
-from railwright.checks.admission import Admission, admit
-from railwright.checks.engine import concluded, judged_subject, tables_of
+from railwright.checks.check import all_checks
+from railwright.checks.engine import Runner, concluded, read_for
 from railwright.core.errors import InputError
 from railwright.core.text import count
 from railwright.evidence import SUBJECTS, formats_of
-from railwright.evidence.reading import Evidence, read_evidence
+from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
 from railwright.operate.monitor import metrics
 from railwright.operate.monitor.folder import Folder, Survey, Whole, stamp_of
@@ -69,7 +68,7 @@ class Exporter:
         self._failed: dict[str, tuple[tuple[Whole, ...], float]] = {}
         self.survey_s = 0.0
         # Until there is a reading, everything is unknown.
-        results, nothing = {}, self._admitted((), ())
+        results, nothing = {}, self._runner((), ())
         for subject in subjects or SUBJECTS:
             try:
                 results[subject] = self._judged(subject, (), nothing, clock())
@@ -114,11 +113,11 @@ class Exporter:
         return tried != window or self._clock() - when_s >= RETRY_S
 
     def _renew(self, window: tuple[Whole, ...], subjects: list[str]) -> None:
-        started, fresh, admitted = self._clock(), {}, None
+        started, fresh, runner = self._clock(), {}, None
         for subject in subjects:
             try:
-                admitted = admitted or self._admitted(window, subjects)
-                fresh[subject] = self._judged(subject, window, admitted, started)
+                runner = runner or self._runner(window, subjects)
+                fresh[subject] = self._judged(subject, window, runner, started)
             except (Exception, pl.exceptions.PanicException) as error:  # The watch must outlive any one reading.
                 self._failed[subject] = window, self._clock()
                 self._tell(f"Judging {subject} failed, and the last result stands. {type(error).__name__}: {error}")
@@ -132,15 +131,14 @@ class Exporter:
                 f"in {self._clock() - started:.1f} s. Serving {number:,} series."
             )
 
-    def _admitted(self, window: Sequence[Whole], subjects: Sequence[str]) -> Admission:
-        site, needed = self._shard.site, {table for name in subjects for table in tables_of(name)}
-        paths, tables = [one.path for one in window], {*needed, *admission.TABLES}
-        evidence = read_evidence(paths, tables, site.device_named, cores=self._cores, only=self._shard.reads)
-        return admit(site, evidence, datetime.now(UTC), needed)
+    def _runner(self, window: Sequence[Whole], subjects: Sequence[str]) -> Runner:
+        site, checks = self._shard.site, [all_checks()[subject] for subject in subjects]
+        paths = [one.path for one in window]
+        return Runner(checks, site, read_for(checks, site, paths, cores=self._cores, only=self._shard.reads))
 
-    def _judged(self, subject: str, window: tuple[Whole, ...], admitted: Admission, started_s: float) -> _Result:
-        shard, site, evidence = self._shard, self._shard.site, admitted.evidence
-        judged = shard.narrowed(judged_subject(subject, site, admitted))
+    def _judged(self, subject: str, window: tuple[Whole, ...], runner: Runner, started_s: float) -> _Result:
+        shard, site, evidence = self._shard, self._shard.site, runner.admitted.evidence
+        judged = shard.narrowed(runner.result(all_checks()[subject]))
         outputs = _outputs(subject, shard, evidence)
         told = sorted(outputs["reading"].unique())
         about = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from railwright.checks.results import Fault, Judged
+from railwright.checks.results import Fault, Result
 from railwright.evidence.design_index import DesignIndex
 from railwright.model.design.batches import devices_in_racks
 from railwright.model.design.tables import look_up, natural
@@ -46,12 +46,12 @@ class Shard:
     def of_own_devices(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows if self._own is None else rows.filter(c("device").is_in(list(self._own)))
 
-    def narrowed(self, judged: Judged) -> Judged:
+    def narrowed(self, judged: Result) -> Result:
         """What concerns no device, such as a file that cannot be read, concerns every shard."""
         if self._own is None:
             return judged
         ours = c("device").is_in(list(self._own)) | c("device").is_null()
-        return Judged(self._faults(judged.faults, self._own), [v.filter(ours) for v in judged.verdicts], judged.tables)
+        return Result(self._faults(judged.faults, self._own), [v.filter(ours) for v in judged.verdicts], judged.tables)
 
     def _faults(self, faults: Iterable[Fault], own: set[str]) -> list[Fault]:
         def about(fault: Fault) -> Iterable[str]:

@@ -6,7 +6,7 @@ from typing import get_args
 import polars as pl
 from starlette.responses import Response
 
-from railwright.checks.parts import GATES
+from railwright.checks.check import GATES
 from railwright.core.errors import refuse
 from railwright.core.findings import Severity
 from railwright.core.text import quoted
