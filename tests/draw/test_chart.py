@@ -61,6 +61,12 @@ def test_the_parts_of_a_bar_are_in_proportion_and_text_stays_text():
     assert {"<T>", "<b>&", "<x>", "$y^2$", "never\\x00 机架", "4", "-", "w" * 43 + "…"} <= set(words(svg))
 
 
+def test_a_legend_stands_between_the_title_and_the_bars():
+    svg = bars("T", "F", Axis(), {"row": {f"part {n}": 1 for n in range(7)}})
+    y = {text.text: float(text.get("y", 0)) for text in find(svg, "text")}
+    assert all(y["T"] + 12 < y[f"part {n}"] < y["row"] - 12 for n in range(7))
+
+
 def test_an_empty_chart_says_so():
     assert "Nothing to show" in words(lines("T", "", Axis(), [Panel(Axis(), [])]))
     assert "T" in words(lines("T", "", Axis(), [])) and "T" in words(bars("T", "", Axis(), {}))

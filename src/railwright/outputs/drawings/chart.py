@@ -138,7 +138,7 @@ def bars(title: str, footer: str, x: Axis, rows: Mapping[str, Mapping[str, float
     parts = dict.fromkeys(part for row in drawn for part in row)
     styles = dict(zip(parts, zip(cycle(PALETTE), cycle(_HATCHES)), strict=False))
     legend_rows = math.ceil(len(parts) / 3) if len(parts) > 1 else 0
-    with _figure(title, footer, 60 + 28 * max(len(rows), 1) + 18 * legend_rows) as figure:
+    with _figure(title, footer, 66 + 28 * max(len(rows), 1) + 18 * legend_rows) as figure:
         axes, handles, tooltips = figure.subplots(), {}, dict[str, str]()
         for position, (label, row) in enumerate(zip(rows, drawn, strict=True)):
             total = 0.0
@@ -159,7 +159,7 @@ def bars(title: str, footer: str, x: Axis, rows: Mapping[str, Mapping[str, float
         _scale_axis(axes, "x", Axis(x.label, x.format))
         if legend_rows:
             names = [_shorten(part, 36) for part in handles]
-            figure.legend(handles.values(), names, loc="outside lower center", ncols=3)
+            axes.legend(handles.values(), names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
         return _to_svg(figure, title, tooltips)
 
 
@@ -179,7 +179,7 @@ def _scale_axis(axes: "Axes", name: str, axis: Axis) -> None:
         target.set_major_locator(ticker.LogLocator(axis.log, numticks=9))
         target.set_minor_locator(ticker.NullLocator())
     else:
-        target.set_major_locator(ticker.MaxNLocator(8 if name == "x" else 6, steps=[1, 2, 5, 10]))
+        target.set_major_locator(ticker.MaxNLocator(8 if name == "x" else "auto", steps=[1, 2, 5, 10]))
     target.set_major_formatter(lambda value, position: axis.format(float(value)) if _in_view(target, value) else "")
 
 
