@@ -81,7 +81,7 @@ def test_two_builds_at_once_are_refused(folder):
 KILLED = """
 import os, sys
 from pathlib import Path
-from railwright.base.folder import replacing
+from railwright.core.folder import replacing
 left = int(sys.argv[2])
 def die(event, _):
     global left

@@ -175,7 +175,7 @@ class Staging:
             self._root.rename(inside)
         draft = inside / f"{_JOURNAL}.draft"
         draft.write_text(json.dumps(stale), encoding="utf-8")
-        _flush(draft)
+        flush(draft)
         draft.replace(inside / _JOURNAL)  # From here on, the new build stands.
         _finish_move(self.folder)
 
@@ -288,9 +288,14 @@ def _holds_only(folder: Path, names: set[str]) -> bool:
     )
 
 
-def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
+def flush(path: Path) -> None:
+    """Waits until a file, or a folder's list of names, is on the disk. Windows can do so only for a file."""
+    if os.name == "posix" or path.is_file():
+        handle = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def _flush_all(root: Path, names: Collection[str]) -> None:
@@ -303,7 +308,7 @@ def _flush_all(root: Path, names: Collection[str]) -> None:
         finally:
             os.close(handle)
     for name in names:
-        _flush(root / name)
+        flush(root / name)
 
 
 def _exchange(one: Path, other: Path) -> bool:

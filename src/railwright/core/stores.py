@@ -1,11 +1,16 @@
-"""A folder of Parquet tables with a manifest, which appears whole or not at all and is never changed."""
+"""The Parquet store: a folder of tables, with a manifest that holds each table's SHA-256.
+
+Build folders, baselines, history and snapshots of evidence are all stored this way.
+"""
 
 import errno
+import io
 import json
-import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from types import UnionType
 from typing import Any
@@ -14,30 +19,66 @@ import polars as pl
 
 from railwright.core.errors import InputError
 from railwright.core.files import refuse_file
-from railwright.core.folder import sha256_of
+from railwright.core.folder import flush
 from railwright.core.version import VERSION
 
 MANIFEST = "manifest.json"
-_RESTORE = "Restore it from a copy."
+PARTIAL = ".partial-"
+"""Starts the name of a store that is still being written, or whose writer was killed. Nothing reads it."""
 
 
-def write_store(
-    folder: Path, kind: str, number: int, about: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]
-) -> bool:
-    """False if the folder is there already. A killed writer leaves only a hidden folder, which nothing reads."""
+@dataclass(frozen=True)
+class StoreKind:
+    """What one kind of store must hold, and how it is kept."""
+
+    name: str | None
+    """The manifest's `kind`. The manifest of a build folder has none."""
+    format: int
+    """The format that this release writes, and the newest that it reads."""
+    keys: Mapping[str, type | UnionType] = field(default_factory=dict)
+    """The keys that the manifest must have, each with its type."""
+    remedy: str = "Restore it from a copy."
+    is_cache: bool = False
+    """A cache is private to its user. It can be made again, so writing it does not wait for the disk."""
+
+
+def parquet_bytes(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, statistics=False)
+    return buffer.getvalue()
+
+
+def write_files(
+    path_of: Callable[[str], Path], kind: StoreKind, about: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]
+) -> None:
+    """Writes each file of a store where `path_of` its name says. The hashes go last, or where `about` has `tables`."""
+    hashes = {}
+    for name, table in tables.items():
+        content = parquet_bytes(table)
+        path_of(f"{name}.parquet").write_bytes(content)
+        hashes[name] = sha256(content).hexdigest()
+    heading = {"kind": kind.name} if kind.name else {}
+    manifest = {**heading, "format": kind.format, "railwright": VERSION, **about, "tables": hashes}
+    path_of(MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def write_store(folder: Path, kind: StoreKind, about: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> bool:
+    """Makes a store that appears whole or not at all. Returns False if the folder is there already."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder.parent))
+    scratch = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=folder.parent))
     try:
-        (partial := scratch / "store").mkdir()  # With the usual permissions, which a temporary folder lacks.
-        for name, table in tables.items():
-            table.write_parquet(partial / f"{name}.parquet")
-        hashes = {name: sha256_of(partial / f"{name}.parquet") for name in tables}
-        manifest = {"kind": kind, "format": number, "railwright": VERSION, **about, "tables": hashes}
-        (partial / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-        for path in (*partial.iterdir(), partial):
-            _flush(path)
-        partial.rename(folder)
-        _flush(folder.parent)
+        staged = scratch / "store"
+        staged.mkdir(0o700 if kind.is_cache else 0o777)
+        write_files(staged.joinpath, kind, about, tables)
+        if kind.is_cache:
+            for path in staged.iterdir():
+                path.chmod(0o600)
+            staged.rename(folder)
+        else:
+            for path in (*staged.iterdir(), staged):
+                flush(path)
+            staged.rename(folder)
+            flush(folder.parent)
     except OSError as error:
         if error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR):
             raise
@@ -47,42 +88,41 @@ def write_store(
     return True
 
 
-def _flush(path: Path) -> None:
-    if os.name == "posix":
-        handle = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
 class Store:
-    def __init__(self, folder: Path, kind: str, newest: int, keys: Mapping[str, type | UnionType]) -> None:
-        """`keys` must stand in its manifest, each with its type."""
-        self.folder, path = folder, folder / MANIFEST
+    """An opened store. `about` is its manifest, and `names` are its tables."""
+
+    def __init__(self, folder: Path, kind: StoreKind) -> None:
+        self.folder, self._kind = folder, kind
+        path = folder / MANIFEST
         if not path.is_file():
-            raise refuse_file(folder, f"This is not a stored {kind}: it has no {MANIFEST}.", "Check the path.")
+            raise refuse_file(folder, f"This is not a stored {kind.name}: it has no {MANIFEST}.", "Check the path.")
         try:
             self.about: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-            if self.about["kind"] != kind:
-                raise refuse_file(folder, f"This is not a stored {kind}.", "Check the path.")
-            if self.about["format"] > newest:
-                raise refuse_file(
-                    path,
-                    f"Format {self.about['format']} is newer than this Railwright, which knows {newest}.",
-                    "Upgrade it.",
-                )
+            if kind.name and self.about["kind"] != kind.name:
+                raise refuse_file(folder, f"This is not a stored {kind.name}.", "Check the path.")
+            if self.about["format"] > kind.format:
+                message = f"Format {self.about['format']} is newer than this Railwright, which knows {kind.format}."
+                raise refuse_file(path, message, "Upgrade it.")
             self.names = tuple(self.about["tables"].keys())
-            if not all(isinstance(self.about[key], wanted) for key, wanted in keys.items()):
-                raise KeyError
+            if not all(isinstance(self.about[key], key_type) for key, key_type in kind.keys.items()):
+                raise self.damaged()
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise self.damaged() from None
 
     def damaged(self) -> InputError:
-        return refuse_file(self.folder / MANIFEST, "The manifest is damaged.", _RESTORE)
+        return refuse_file(self.folder / MANIFEST, "The manifest is damaged.", self._kind.remedy)
+
+    def parquet(self, name: str) -> bytes:
+        """The bytes of a table's file, checked against the manifest's hash."""
+        if name not in self.names:
+            raise self.damaged()
+        path = self.folder / f"{name}.parquet"
+        if not path.is_file():
+            raise refuse_file(path, "This table is missing.", self._kind.remedy)
+        content = path.read_bytes()
+        if sha256(content).hexdigest() != self.about["tables"][name]:
+            raise refuse_file(path, "This table is not the one that the manifest names.", self._kind.remedy)
+        return content
 
     def table(self, name: str) -> pl.DataFrame:
-        path = self.folder / f"{name}.parquet"
-        if not path.is_file() or sha256_of(path) != self.about["tables"].get(name):
-            raise refuse_file(path, "This table is missing, or not the one that the manifest names.", _RESTORE)
-        return pl.read_parquet(path.read_bytes())
+        return pl.read_parquet(self.parquet(name))

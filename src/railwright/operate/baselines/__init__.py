@@ -7,12 +7,18 @@ import polars as pl
 from railwright.checks.acceptance import Acceptance
 from railwright.checks.check import MEASUREMENTS
 from railwright.core.files import is_taken, refuse_file
-from railwright.core.stores import Store, write_store
+from railwright.core.stores import Store, StoreKind, write_store
 from railwright.core.text import quoted
 from railwright.evidence.design_index import latest
 from railwright.model.spec.criteria.hosts import SWITCH_COMPONENTS
 
-FORMAT, _KIND = 1, "baseline"
+FORMAT = 1
+_KIND = StoreKind(
+    "baseline",
+    FORMAT,
+    dict.fromkeys(("name", "revision", "accepted_on", "evidence_sha256"), str)
+    | {"racks": list | None, "batch": str | None, "synthetic": bool, "gates": dict},
+)
 LIKE = tuple(MEASUREMENTS.names()[:5])
 PORT = ("link", "device", "port")
 _TAKEN = ("This exists already.", "Name a new folder.")
@@ -84,15 +90,13 @@ def save(found: Acceptance, folder: Path, batch: str | None = None) -> dict[str,
         "synthetic": found.synthetic,
         "gates": {gate.name: gate.status for gate in found.gates},
     }
-    if not write_store(folder, _KIND, FORMAT, about, tables := kept(found)):
+    if not write_store(folder, _KIND, about, tables := kept(found)):
         raise refuse_file(folder, *_TAKEN)
     return tables
 
 
 def opened(folder: Path, cluster: str) -> Store:
-    keys = dict.fromkeys(("name", "revision", "accepted_on", "evidence_sha256"), str)
-    of_batch = {"racks": list | None, "batch": str | None}
-    store = Store(folder, _KIND, FORMAT, {**keys, **of_batch, "synthetic": bool, "gates": dict})
+    store = Store(folder, _KIND)
     if store.about["name"] != cluster:
         message = f"This is a baseline of {quoted(store.about['name'])}, not of {quoted(cluster)}."
         raise refuse_file(

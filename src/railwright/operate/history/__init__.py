@@ -8,10 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from railwright.core.files import refuse_file
-from railwright.core.stores import Store, write_store
+from railwright.core.stores import Store, StoreKind, write_store
 from railwright.core.text import quoted
 
-FORMAT, _KIND = 1, "reading"
+FORMAT = 1
+_KIND = StoreKind("reading", FORMAT, {"name": str, "taken": str, "synthetic": bool})
 _READINGS = "readings"
 
 
@@ -36,7 +37,7 @@ def stored(folder: Path, cluster: str, must_exist: bool = True) -> list[Stored]:
         return []
     found = []
     for path in sorted(path for path in inside.iterdir() if path.is_dir() and not path.name.startswith(".")):
-        store = Store(path, _KIND, FORMAT, {"name": str, "taken": str, "synthetic": bool})
+        store = Store(path, _KIND)
         if store.about["name"] != cluster:
             message = f"This is the history of {quoted(store.about['name'])}, not of {quoted(cluster)}."
             raise refuse_file(
@@ -58,7 +59,7 @@ def add(
 ) -> bool:
     """False if this very reading is there already."""
     whole = {**about, "taken": taken.isoformat(), "evidence_sha256": digest}
-    return write_store(place_of(folder, taken, digest), _KIND, FORMAT, whole, tables)
+    return write_store(place_of(folder, taken, digest), _KIND, whole, tables)
 
 
 def place_of(folder: Path, taken: datetime, digest: str) -> Path:
