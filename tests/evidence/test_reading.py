@@ -3,6 +3,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 import tarfile
 import zipfile
 from datetime import UTC, datetime
@@ -83,7 +84,7 @@ def test_a_synthetic_file_stays_marked_when_it_is_copied(tmp_path):
     assert read(written(tmp_path, {"host1/a": LLDP, "host2/synthetic-lldp.json": LLDP})).synthetic
 
 
-@pytest.mark.parametrize("kind", ["zip", "gztar", "xztar", "tar"])
+@pytest.mark.parametrize("kind", ["zip", "gztar", "bztar", "xztar", "tar"])
 def test_an_archive_reads_as_its_folder(tmp_path, kind):
     folder = written(tmp_path / "site/monday", {"host1/a": LLDP, "host2/p1/b": LLDP}, "2026-03-01")
     packed = shutil.make_archive(tmp_path / "packed", kind, tmp_path / "site")
@@ -130,7 +131,7 @@ def test_an_archive_does_not_unpack_without_bound(tmp_path, monkeypatch):
 
 def test_a_zip_of_too_many_entries_is_refused_before_its_directory_is_read(tmp_path, monkeypatch):
     packed = Path(shutil.make_archive(tmp_path / "a", "zip", written(tmp_path / "r", dict.fromkeys("abcdef", ""))))
-    packed.write_bytes(packed.read_bytes().replace(b"PK\x01\x02", b"gone"))
+    monkeypatch.setattr(zipfile, "ZipInfo", lambda name: pytest.fail("An entry was held in memory."))
     monkeypatch.setattr(archives, "MOST_ENTRIES", 5)
     with pytest.raises(api.InputError, match="limit of 5 entries"):
         archives.unpack(packed, tmp_path / "into")
@@ -162,6 +163,37 @@ def test_what_would_expand_in_memory_is_refused(tmp_path):
         tar.addfile(entry, io.BytesIO(b"1\n0\n0\n".ljust(512, b"\0")))
     with pytest.raises(api.InputError, match="nor a whole tar or zip"):
         archives.unpack(tmp_path / "a.tar", tmp_path / "into")
+
+
+@pytest.mark.parametrize("options", ["--format=gnu -z", "--format=pax -J", "--format=ustar", "--format=gnu"])
+def test_what_the_tar_program_packs_is_unpacked_whole(tmp_path, options):
+    sizes = {"BZh91": 0, "a/block": 512, "a/more": 513, f"{'long' * 20}/{'name' * 20}": 200_000, "z/jörg": 1}
+    files = {name: random.Random(0).randbytes(size) for name, size in sizes.items()}
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "a/link").symlink_to("block")
+    tops = dict.fromkeys(name.split("/")[0] for name in files)
+    subprocess.run(["tar", *options.split(), "-cf", "packed", *tops], cwd=tmp_path, check=True)
+    archives.unpack(tmp_path / "packed", into := tmp_path / "into")
+    assert {str(path.relative_to(into)): path.read_bytes() for path in into.rglob("*") if path.is_file()} == files
+
+
+@pytest.mark.parametrize("options", ["--format=gnu", "--format=pax", "--format=pax --sparse-version=0.1"])
+def test_a_sparse_file_is_refused(tmp_path, options):
+    with (tmp_path / "holes").open("wb") as file:
+        file.truncate(10_000_000)
+    subprocess.run(["tar", *options.split(), "-Scf", "packed", "holes"], cwd=tmp_path, check=True)
+    with pytest.raises(api.InputError, match="nor a whole tar or zip"):
+        archives.unpack(tmp_path / "packed", tmp_path / "into")
+
+
+def test_a_plain_tar_that_ends_within_a_file_is_refused(tmp_path):
+    packed = Path(shutil.make_archive(tmp_path / "a", "tar", written(tmp_path / "r", {"a": "x" * 100_000})))
+    os.truncate(packed, 50_000)
+    with pytest.raises(api.InputError, match="nor a whole tar or zip"):
+        archives.unpack(packed, tmp_path / "into")
+    assert not any((tmp_path / "into").iterdir())
 
 
 def test_text_beyond_ascii_is_ordinary():
