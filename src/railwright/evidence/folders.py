@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -17,20 +19,23 @@ from railwright.evidence.choice import Choice, choice_in
 from railwright.model.design.model import Design
 from railwright.model.spec.document import read_document
 
-ABOUT, CLUSTER, SYNTHETIC = "reading.yaml", "_cluster", "synthetic"
-"""A file whose name starts with the last is made up, wherever it has been copied to."""
+ABOUT, CLUSTER = "reading.yaml", "_cluster"
+SYNTHETIC = "synthetic"
+"""A file whose name starts with this word is synthetic, wherever it has been copied to."""
 RECORD = "design-record.csv"
 """Holds `design.record.record_of` the design for which a reading was taken."""
 UNFINISHED = ".collecting"
-"""Lies in a reading until `collect` has ended."""
+"""The marker file that a reading holds until `collect` has finished."""
 _NOT_EVIDENCE = ("__MACOSX", "Thumbs.db", "desktop.ini")
-_MOST_DEPTH, _MOST_RECORD_BYTES = 8, 1_000_000_000
+_MOST_DEPTH, _MOST_WRAPPERS, _MOST_RECORD_BYTES = 8, 3, 1_000_000_000
 _ONLY_A_TIME = re.compile(rb"taken: ([\d:TZ.+-]{10,40})\r?\n")
-_LIKE = "Write it like `taken: 2026-03-01T08:30:00Z`."
+_TIME_EXAMPLE = "Write it like `taken: 2026-03-01T08:30:00Z`."
 
 
 @dataclass(frozen=True)
 class Reading:
+    """One collection of evidence: a folder, with what its reading.yaml and collect.json say."""
+
     name: str
     folder: Path
     taken: datetime | None
@@ -39,15 +44,17 @@ class Reading:
     revision: str | None = None
     """With `cluster`, the design that it was taken for. A folder that was filled by hand may name neither."""
     partial: bool = False
-    """It is meant to hold only some devices or commands, so earlier readings stand for the rest."""
+    """The reading is meant to hold only some devices or commands, so earlier readings stand for the rest."""
     choice: Choice | None = field(default=None, compare=False)
     record: bytes = field(default=b"", repr=False)
 
 
-class File(NamedTuple):
-    path: str
-    name: str
-    """Within its reading."""
+class FileGroup(NamedTuple):
+    """Files of one folder, which share their device, port, run and time."""
+
+    entries: list[os.DirEntry[str]]
+    prefix: str
+    """The folder's path within its reading, with a final slash."""
     device: str | None
     port: str | None
     run: str | None
@@ -60,23 +67,29 @@ def design_lines(design: Design) -> str:
 
 
 def folder_name(name: str) -> str:
-    """Of a device or a port."""
+    """The name of the folder that holds a device's or a port's files."""
     spelled = quote(name, safe=" :+,=@()")
     return f"%{ord(spelled[0]):02X}{spelled[1:]}" if spelled.startswith((".", "_")) else spelled
 
 
 def readings_in(folder: Path, name: str, is_device: Callable[[str], object], depth: int = 0) -> list[Reading]:
     """A folder is one reading, unless it only wraps one, or holds several that each say when they were taken."""
-    inner = [entry for entry in _entries(folder) if entry.is_dir()]
-    is_one = any(entry.name == CLUSTER or is_device(unquote(entry.name)) for entry in inner)
-    dated = all(Path(entry, ABOUT).is_file() for entry in inner)
-    if inner and not is_one and not (folder / ABOUT).is_file() and (dated or len(inner) == 1) and depth < 3:
-        named = ((Path(entry), f"{name}/{entry.name}" if len(inner) > 1 else name) for entry in inner)
-        found = [reading for path, own in named for reading in readings_in(path, own, is_device, depth + 1)]
-        if len(inner) > 1 or any(
-            is_device(unquote(e.name)) or e.name == CLUSTER for r in found for e in _entries(r.folder)
-        ):
-            return sorted(found, key=lambda reading: reading.taken or datetime.min.replace(tzinfo=UTC))
+
+    def has_devices(entries: list[os.DirEntry[str]]) -> bool:
+        return any(entry.name == CLUSTER or is_device(unquote(entry.name)) for entry in entries)
+
+    subfolders = [entry for entry in _entries(folder) if entry.is_dir()]
+    if depth < _MOST_WRAPPERS and not (folder / ABOUT).is_file() and not has_devices(subfolders):
+        readings = []
+        if len(subfolders) == 1:
+            wrapped = readings_in(Path(subfolders[0]), name, is_device, depth + 1)
+            if any(has_devices(_entries(reading.folder)) for reading in wrapped):
+                readings = wrapped
+        elif all(Path(entry, ABOUT).is_file() for entry in subfolders):
+            for entry in subfolders:
+                readings += readings_in(Path(entry), f"{name}/{entry.name}", is_device, depth + 1)
+        if readings:
+            return sorted(readings, key=lambda reading: reading.taken or datetime.min.replace(tzinfo=UTC))
     reading, choice = _about(folder, name), choice_in(folder)
     record = read_bytes(folder / RECORD, _MOST_RECORD_BYTES) if (folder / RECORD).is_file() else b""
     return [
@@ -84,36 +97,51 @@ def readings_in(folder: Path, name: str, is_device: Callable[[str], object], dep
     ]
 
 
-def files_of(reading: Reading) -> Iterator[File]:
-    """A device's or a run's folder may say by itself when it was read."""
-    for top in _entries(reading.folder):
-        if not top.is_dir():
-            continue
-        for entry in _entries(top) if top.name == CLUSTER else [top]:
-            name = f"{CLUSTER}/{entry.name}" if top.name == CLUSTER else entry.name
-            device, run = (None, unquote(entry.name)) if top.name == CLUSTER else (unquote(entry.name), None)
-            if not entry.is_dir():
-                yield File(entry.path, name, None, None, "", reading.taken)
-                continue
-            taken = _about(Path(entry), f"{reading.name}/{name}").taken or reading.taken
-            for path, parts in _below(entry, ()):
-                port = unquote("/".join(parts[:-1])) if device and len(parts) > 1 else None
-                yield File(path, "/".join((name, *parts)), device, port, run, taken)
+def files_of(reading: Reading, only: Callable[[str], bool] = lambda device: True) -> Iterator[FileGroup]:
+    """The files of a reading, sorted by name at each level. `only` chooses among the devices' folders."""
+    for folder in _entries(reading.folder):
+        if folder.name == CLUSTER and folder.is_dir():
+            for entry in _entries(folder):
+                if entry.is_dir():
+                    yield from _files_under(reading, entry, f"{CLUSTER}/{entry.name}/", None, unquote(entry.name))
+                else:
+                    yield FileGroup([entry], f"{CLUSTER}/", None, None, "", reading.taken)
+        elif folder.is_dir() and only(device := unquote(folder.name)):
+            yield from _files_under(reading, folder, f"{folder.name}/", device, None)
 
 
-def _below(folder: os.DirEntry[str], parts: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for entry in _entries(folder):
-        if entry.is_file() and entry.name != ABOUT:
-            yield entry.path, (*parts, entry.name)
-        elif entry.is_dir(follow_symlinks=False) and len(parts) < _MOST_DEPTH:
-            yield from _below(entry, (*parts, entry.name))
+def _files_under(
+    reading: Reading, top: os.DirEntry[str], prefix: str, device: str | None, run: str | None
+) -> Iterator[FileGroup]:
+    """The files of a device's or a run's folder, whose own reading.yaml may say when they were read."""
+    top_entries, taken = _entries(top), reading.taken
+    # A file system that ignores case opens Reading.yaml under that name too.
+    if any(entry.name.lower() == ABOUT for entry in top_entries):
+        taken = _about(Path(top), f"{reading.name}/{prefix[:-1]}").taken or taken
+
+    def walk(entries: list[os.DirEntry[str]], subfolder: str) -> Iterator[FileGroup]:
+        port = unquote(subfolder[:-1]) if device and subfolder else None
+        for are_files, neighbors in groupby(entries, os.DirEntry.is_file):
+            if are_files:
+                files = [entry for entry in neighbors if entry.name != ABOUT]
+                yield FileGroup(files, prefix + subfolder, device, port, run, taken)
+            elif subfolder.count("/") < _MOST_DEPTH:
+                for entry in neighbors:
+                    if not entry.is_symlink():
+                        yield from walk(_entries(entry), f"{subfolder}{entry.name}/")
+
+    return walk(top_entries, "")
 
 
 def _entries(folder: Path | os.DirEntry[str]) -> list[os.DirEntry[str]]:
-    """Folders and plain files: reading a pipe would never end."""
-    with os.scandir(folder) as entries:
-        kept = (e for e in entries if not e.name.startswith(".") and e.name not in _NOT_EVIDENCE)
-        return sorted((entry for entry in kept if entry.is_dir() or entry.is_file()), key=lambda entry: entry.name)
+    """The folders and plain files in a folder, sorted by name. Pipes are left out: reading one would never end."""
+    with os.scandir(folder) as listing:
+        entries = [
+            entry
+            for entry in listing
+            if entry.name[0] != "." and entry.name not in _NOT_EVIDENCE and (entry.is_file() or entry.is_dir())
+        ]
+    return sorted(entries, key=attrgetter("name"))
 
 
 def _about(folder: Path, name: str) -> Reading:
@@ -132,7 +160,7 @@ def _about(folder: Path, name: str) -> Reading:
         raise InputError(*(replace(problem, file=shown) for problem in error.problems)) from None
     data = {} if document.data is None else document.data
     if not isinstance(data, dict):
-        raise InputError(Problem("The file holds no `key: value` lines.", _LIKE, file=shown, line=1))
+        raise InputError(Problem("The file holds no `key: value` lines.", _TIME_EXAMPLE, file=shown, line=1))
     keys = {key.lower(): key for key in data}
     key = next((keys[word] for word in ("taken", "taken_at", "time", "timestamp", "date") if word in keys), None)
     taken = None if key is None or data[key] is None else _time(str(data[key]), shown, document.line_of((key,)))
@@ -142,9 +170,9 @@ def _about(folder: Path, name: str) -> Reading:
 
 
 def _time(text: str, file: str, line: int | None) -> datetime:
-    """Without a zone it is UTC."""
+    """Parses an ISO 8601 time. A time without a zone is UTC."""
     try:
         time = datetime.fromisoformat(text.strip().upper().removesuffix("UTC").strip())
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
-        raise InputError(Problem(f"{quoted(text)} is not a time.", _LIKE, "taken", file, line)) from None
+        raise InputError(Problem(f"{quoted(text)} is not a time.", _TIME_EXAMPLE, "taken", file, line)) from None

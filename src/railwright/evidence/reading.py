@@ -1,13 +1,14 @@
 """Readings in time order, as tables that say where each row came from."""
 
+import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -18,18 +19,24 @@ from railwright.core.progress import Progress, silent
 from railwright.core.text import count
 from railwright.core.units import ceil_div
 from railwright.evidence import archives, known_tables, parsing
-from railwright.evidence.folders import SYNTHETIC, Reading, files_of, readings_in
+from railwright.evidence.folders import SYNTHETIC, FileGroup, Reading, files_of, readings_in
+from railwright.evidence.snapshot_cache import SnapshotCache
+from railwright.evidence.snapshots import Snapshot
 from railwright.model.design.tables import look_up
 from railwright.model.observations.format import Table
 
-_LEAST_FILES_AT_ONCE, _MOST_BATCHES = 500, 129
+_LEAST_FILES_IN_A_BATCH, _MOST_BATCHES = 500, 129
 """Each batch pays for a frame of every table. The first is read alone, and the rest divide evenly among the cores."""
+_FOLDERS_AT_ONCE = 5000
+"""A listing is turned into a table in slices, because Python's objects take several times the table's memory."""
 _NUMBERS_OF_A_READING = 1 << 32
 _ORIGIN = ("reading", "taken", "device", "run", "file")
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """The files of some readings, and the rows that the parsers made of them."""
+
     readings: tuple[Reading, ...]
     files: pl.DataFrame
     """`reading` (from 0), `taken`, `device`, `port`, `run`, `file`, its `formats`, its `problem` if it has one, and
@@ -43,19 +50,23 @@ class Evidence:
 
     @property
     def digest(self) -> str:
-        """Of every file's name and content, and the times. It is the same for a folder and an archive of it."""
-        lines = self.files.select("reading", pl.col("taken").dt.epoch("s"), "name", "sha256").write_csv()
-        return sha256(lines.encode()).hexdigest()
+        """The SHA-256 of every file's time, name and content. It is the same for a folder and an archive of it."""
+        lines = self.files.select("reading", pl.col("taken").dt.epoch("s"), "name", "sha256")
+        digest = sha256(lines.clear().write_csv().encode())
+        for part in lines.iter_slices():
+            digest.update(part.write_csv(include_header=False).encode())
+        return digest.hexdigest()
 
     def only(self, reading: int) -> "Evidence":
+        """The evidence of one reading, given its index."""
         files = self.files.filter(reading=reading).with_columns(reading=pl.lit(0, pl.Int64), file="name")
-        own = pl.col("number").is_in(files["number"].implode())
+        of_reading = pl.col("number").is_in(files["number"].implode())
         number = pl.col("number") % _NUMBERS_OF_A_READING
-        tables = {name: rows.filter(own).with_columns(number) for name, rows in self._tables.items()}
+        tables = {name: rows.filter(of_reading).with_columns(number) for name, rows in self._tables.items()}
         return Evidence((self.readings[reading],), files.with_columns(number), tables)
 
     def unpacked(self) -> dict[str, pl.DataFrame]:
-        """All that `packed` needs, to be stored."""
+        """The tables to store, from which `packed` makes this evidence again."""
         return {"files": self.files} | {name: rows.drop("current", strict=False) for name, rows in self._tables.items()}
 
     @staticmethod
@@ -65,18 +76,18 @@ class Evidence:
 
     @staticmethod
     def joined(singles: Sequence["Evidence"]) -> "Evidence":
-        """Of one reading each."""
+        """Joins evidence of one reading each, given in time order."""
         parts = defaultdict[str, list[pl.DataFrame]](list)
-        for place, one in enumerate(singles):
-            for name, rows in one.unpacked().items():
-                own = rows.with_columns(pl.col("number") + place * _NUMBERS_OF_A_READING)
+        for index, single in enumerate(singles):
+            for name, rows in single.unpacked().items():
+                renumbered = rows.with_columns(pl.col("number") + index * _NUMBERS_OF_A_READING)
                 if name == "files":
-                    own = own.with_columns(
-                        reading=pl.lit(place, pl.Int64), file=f"{one.readings[0].name}/" + pl.col("name")
+                    renumbered = renumbered.with_columns(
+                        reading=pl.lit(index, pl.Int64), file=f"{single.readings[0].name}/" + pl.col("name")
                     )
-                parts[name].append(own)
+                parts[name].append(renumbered)
         tables = {name: pl.concat(rows, how="diagonal_relaxed") for name, rows in parts.items()}
-        return Evidence(tuple(one.readings[0] for one in singles), tables.pop("files"), tables)
+        return Evidence(tuple(single.readings[0] for single in singles), tables.pop("files"), tables)
 
     def table(self, table: Table) -> pl.DataFrame:
         """The current rows, each with its `reading`, `taken`, `device`, `run` and `file`.
@@ -102,7 +113,7 @@ class Evidence:
 
     @property
     def tables(self) -> list[Table]:
-        """Those that were asked for, and that some file gave."""
+        """The tables that were asked for, and for which some file gave rows."""
         return [table for table in known_tables() if table.name in self._tables]
 
     def _with_origin(self, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
@@ -112,12 +123,12 @@ class Evidence:
         return rows.select(*_ORIGIN, "current", *table.columns)
 
     def outside_drills(self) -> "Evidence":
-        """What was measured while a part was down on purpose says nothing of the cluster as it stands."""
-        # The test plan names each drill's folder so, which tells one whose log is lost.
-        of_a_drill = pl.col("formats").list.contains("drill-log") | pl.col("run").str.starts_with("drill-")
-        drills = self.files.filter(of_a_drill).drop_nulls("run")
-        others = self.files.join(drills, on=["reading", "run"], how="anti")
-        return self.of_files(others["number"]) if drills.height else self
+        """The evidence without failover tests: what was measured with a part down on purpose is not the usual state."""
+        # The folder's name, which the test plan gives, identifies a failover test whose log is lost.
+        of_failover_test = pl.col("formats").list.contains("drill-log") | pl.col("run").str.starts_with("drill-")
+        failover_tests = self.files.filter(of_failover_test).drop_nulls("run")
+        others = self.files.join(failover_tests, on=["reading", "run"], how="anti")
+        return self.of_files(others["number"]) if failover_tests.height else self
 
     def of_files(self, numbers: pl.Series) -> "Evidence":
         """The files with these numbers."""
@@ -143,12 +154,14 @@ def read_evidence(
     beside: Callable[[dict[Path, str]], object] | None = None,
     only: Callable[[str], bool] = lambda device: True,
 ) -> Evidence:
-    """`cores` starts other processes, which only a program that guards its `__main__` may do.
+    """Reads folders and archives into `tables`. A file is parsed only if no snapshot holds its present content.
 
+    `cores` starts other processes, which only a program that guards its `__main__` may do.
     `beside` is given the folders and their names while archives are still unpacked, to read what lies at their top.
+    `only` chooses the devices whose folders are read.
     """
     with ExitStack() as scratch:
-        readings, tops = list[Reading](), {}
+        readings, top_folders = list[Reading](), {}
         for path in paths:
             if not path.exists():
                 raise refuse_file(path, "There is no such folder.", "Check the path.")
@@ -157,58 +170,94 @@ def read_evidence(
                 progress(f"Unpacking {path.name}")
                 archives.unpack(path, folder := Path(scratch.enter_context(tempfile.TemporaryDirectory())))
             readings += readings_in(folder, str(path), is_device)
-            tops[folder] = str(path)
+            top_folders[folder] = str(path)
         if beside:
-            beside(tops | {reading.folder: reading.name for reading in readings})
+            beside(top_folders | {reading.folder: reading.name for reading in readings})
         readings = _each_once(readings)
-        _in_order(readings)
-        files, paths_of_files = _listed(readings, only)
-        progress(f"Reading {count(files.height, 'file')}")
-        said, parts = _parsed(paths_of_files, tables, cores)
-    within = pl.col("reading").replace_strict(dict(enumerate(f"{r.name}/" for r in readings)), return_dtype=pl.String)
-    about = said.hstack(files).with_columns(file=within + pl.col("name") if len(readings) > 1 else "name", current=True)
-    made_up = set(about.filter(pl.col("name").str.contains(f"/{SYNTHETIC}[^/]*$"))["reading"])
-    readings = [replace(r, synthetic=r.synthetic or place in made_up) for place, r in enumerate(readings)]
-    # A table's parts are freed before the next is sorted.
-    found = {name: pl.concat(parts.pop(name)).sort("number", maintain_order=True) for name in list(parts)}
-    return Evidence(tuple(readings), about, found)
+        _require_time_order(readings)
+        listing = _listing(readings, only)
+        progress(f"Reading {count(listing.height, 'file')}")
+        wanted = {table.name for table in tables}
+        snapshot = _snapshot(readings, listing, wanted, cores, SnapshotCache.outside(paths))
+        if cut_off := _cut_mid_line(snapshot.files):
+            reread = _parse_batch(wanted, listing[cut_off], cut_off=True)
+            snapshot = Snapshot.merged([snapshot.without(cut_off), reread])
+    file_name = pl.col("name")
+    if len(readings) > 1:
+        prefixes = {index: f"{reading.name}/" for index, reading in enumerate(readings)}
+        file_name = pl.col("reading").replace_strict(prefixes, return_dtype=pl.String) + file_name
+    files = snapshot.files.hstack(listing.drop("number", "path")).with_columns(file=file_name, current=True)
+    synthetic = set(files["reading"].filter(files["name"].str.contains(f"/{SYNTHETIC}[^/]*$")).unique())
+    for index in synthetic:
+        readings[index] = replace(readings[index], synthetic=True)
+    return Evidence(tuple(readings), files, snapshot.tables)
 
 
-def _listed(readings: Sequence[Reading], only: Callable[[str], bool]) -> tuple[pl.DataFrame, list[str]]:
-    """Whose each file is, and its path."""
+def _listing(readings: Sequence[Reading], only: Callable[[str], bool]) -> pl.DataFrame:
+    """Each file's `number`, `reading`, `taken`, `device`, `port`, `run`, `name`, and its `path` as bytes."""
 
-    def text(value: str | None) -> str | None:
-        return value if not value or value.isascii() else value.encode(errors="replace").decode()
+    def slices() -> Iterator[pl.DataFrame]:
+        yield _listed(0, [])
+        for index, reading in enumerate(readings):
+            groups = files_of(reading, only)
+            while some_groups := list(islice(groups, _FOLDERS_AT_ONCE)):
+                yield _listed(index, some_groups)
 
-    rows, paths = [], []
-    for place, reading in enumerate(readings):
-        for file in files_of(reading):
-            if file.device is None or only(file.device):
-                rows.append((place, file.taken, text(file.device), text(file.port), text(file.run), text(file.name)))
-                paths.append(file.path)
-    schema = {"reading": pl.Int64(), "taken": pl.Datetime("us", "UTC")} | dict.fromkeys(
-        ("device", "port", "run", "name"), pl.String()
+    return pl.concat(slices(), rechunk=True).with_columns(number=pl.int_range(pl.len(), dtype=pl.Int64))
+
+
+def _listed(reading: int, groups: Sequence[FileGroup]) -> pl.DataFrame:
+    group_of_file = pl.Series([index for index, group in enumerate(groups) for _ in group.entries], dtype=pl.UInt32)
+    owners = pl.DataFrame(
+        {
+            "reading": pl.Series([reading] * len(groups), dtype=pl.Int64),
+            "taken": pl.Series([group.taken for group in groups], dtype=pl.Datetime("us", "UTC")),
+            "device": _texts([group.device for group in groups]),
+            "port": _texts([group.port for group in groups]),
+            "run": _texts([group.run for group in groups]),
+        }
     )
-    return pl.DataFrame(rows, pl.Schema(schema), orient="row"), paths
+    return owners[group_of_file].with_columns(
+        name=_texts([group.prefix + entry.name for group in groups for entry in group.entries]),
+        path=pl.Series([os.fsencode(entry.path) for group in groups for entry in group.entries], dtype=pl.Binary),
+    )
 
 
-def _parsed(
-    paths: Sequence[str], tables: Collection[Table], cores: bool
-) -> tuple[pl.DataFrame, dict[str, list[pl.DataFrame]]]:
-    """What each file is, in their order, and the parts of each table."""
-    numbered, batches = list(enumerate(paths)), min(ceil_div(len(paths), _LEAST_FILES_AT_ONCE) or 1, _MOST_BATCHES)
-    # Dealt in turn, so that the first batch tells how long the others will take.
-    work, hands = partial(parsing.batch, {one.name for one in tables}), [numbered[n::batches] for n in range(batches)]
-    done = mapped(work, hands) if cores else list(map(work, hands))
-    if cut_off := _cut_mid_line(pl.concat(about for about, _ in done)):
-        whole = ~pl.col("number").is_in(cut_off)
-        done = [(about.filter(whole), {name: rows.filter(whole) for name, rows in by.items()}) for about, by in done]
-        done.append(work([(number, paths[number]) for number in cut_off], cut_off=True))
-    parts = defaultdict[str, list[pl.DataFrame]](list)
-    for _, found in done:
-        for name, rows in found.items():
-            parts[name].append(rows)
-    return pl.concat(about for about, _ in done).sort("number"), parts
+def _texts(names: Sequence[str | None]) -> pl.Series:
+    """File names as a column. A byte that is not UTF-8 becomes a question mark."""
+    valid = [name if not name or name.isascii() else name.encode(errors="replace").decode() for name in names]
+    return pl.Series(valid, dtype=pl.String)
+
+
+def _snapshot(
+    readings: Sequence[Reading], listing: pl.DataFrame, wanted: set[str], cores: bool, cache: SnapshotCache | None
+) -> Snapshot:
+    """What the listed files say: from the cache where it knows their content, and otherwise from the parsers."""
+    if cache is None:
+        return _parse(wanted, listing, cores)
+    by_reading = listing.select("reading", "number", "path").partition_by("reading", as_dict=True)
+    parts = [part for (index,), files in by_reading.items() for part in cache.load(readings[index], files, wanted)]
+    for part in parts:
+        listing = listing.join(part.files, "number", "anti", maintain_order="left")
+    if listing.height or not parts:
+        parts.append(_parse(wanted, listing, cores))
+        for (index,), files in by_reading.items():
+            cache.save(readings[index], parts[-1].between(files["number"][0], files["number"][-1]), wanted)
+        cache.trim()
+    return Snapshot.merged(parts)
+
+
+def _parse(wanted: set[str], listing: pl.DataFrame, cores: bool) -> Snapshot:
+    batch_count = min(ceil_div(listing.height, _LEAST_FILES_IN_A_BATCH) or 1, _MOST_BATCHES)
+    # Files are dealt in turn, so that the first batch tells how long the others will take.
+    batches = [listing.select("number", "path").gather_every(batch_count, first) for first in range(batch_count)]
+    parse_batch = partial(_parse_batch, wanted)
+    return Snapshot.merged(mapped(parse_batch, batches) if cores else list(map(parse_batch, batches)))
+
+
+def _parse_batch(wanted: set[str], listing: pl.DataFrame, cut_off: bool = False) -> Snapshot:
+    numbered_paths = [(number, os.fsdecode(path)) for number, path in listing.select("number", "path").rows()]
+    return Snapshot(*parsing.batch(wanted, numbered_paths, cut_off))
 
 
 def _cut_mid_line(files: pl.DataFrame) -> list[int]:
@@ -225,14 +274,14 @@ def _cut_mid_line(files: pl.DataFrame) -> list[int]:
 
 def _each_once(readings: list[Reading]) -> list[Reading]:
     """A folder that is named twice, or also as part of another, is one reading."""
-    by_place: dict[Path, Reading] = {}
+    by_folder: dict[Path, Reading] = {}
     for reading in readings:
-        by_place.setdefault(reading.folder.resolve(), reading)
-    return list(by_place.values())
+        by_folder.setdefault(reading.folder.resolve(), reading)
+    return list(by_folder.values())
 
 
-def _in_order(readings: list[Reading]) -> None:
+def _require_time_order(readings: list[Reading]) -> None:
     for earlier, later in pairwise((reading.taken, reading.name) for reading in readings if reading.taken):
         if earlier[0] > later[0]:
-            message = f"It was taken at {later[0]:%F %T}, before {earlier[1]} at {earlier[0]:%F %T}."
+            message = f"This reading was taken at {later[0]:%F %T}, before {earlier[1]} at {earlier[0]:%F %T}."
             raise refuse_file(Path(later[1]), message, "Name the readings in time order, the oldest first.")
