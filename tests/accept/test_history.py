@@ -322,7 +322,7 @@ import os, signal, sys
 from datetime import UTC, datetime
 from pathlib import Path
 import polars as pl
-from railwright import history
+from railwright.operate import history
 
 folder, first, killed_at = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 flush, flushes = os.fsync, iter(range(1, 10**6))

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import shutil
 import subprocess
 from collections import Counter
@@ -14,10 +15,14 @@ from hypothesis import strategies as st
 from watching import exporter_of, samples, values
 
 from railwright import api
+from railwright.checks.check import Check, all_checks
+from railwright.checks.results import Result, verdicts
+from railwright.evidence import parsing
 from railwright.evidence.choice import Choice
 from railwright.evidence.collect.store import Store
 from railwright.evidence.design_index import DesignIndex
 from railwright.lab import synthetic
+from railwright.model.observations.hosts import VERSIONS
 from railwright.operate.monitor import exporter as exporting
 from railwright.operate.monitor import metrics
 from railwright.operate.monitor.folder import Folder
@@ -125,9 +130,9 @@ def test_a_reading_that_is_being_copied_waits_until_it_is_quiet(tmp_path):
 
 def test_a_reading_that_changes_while_it_is_read_is_read_again(tmp_path, monkeypatch):
     reading(tmp_path, 1)
-    exporter, read = exporter_of(planned(**SMALL), tmp_path), exporting.read_evidence
+    exporter, read = exporter_of(planned(**SMALL), tmp_path), exporting.read_for
     with monkeypatch.context() as patch:
-        patch.setattr(exporting, "read_evidence", lambda *a, **k: (read(*a, **k), reading(tmp_path, 1, "b"))[0])
+        patch.setattr(exporting, "read_for", lambda *a, **k: (read(*a, **k), reading(tmp_path, 1, "b"))[0])
         exporter.look()
     assert not values(exporter, BER)
     exporter.look()
@@ -140,7 +145,7 @@ def test_a_failure_keeps_the_last_result_and_says_so(tmp_path, monkeypatch):
     exporter = watching(tmp_path / "all", clock=lambda: now[0], tell=said.append)
     reading(tmp_path / "all", 2, downs=1)
     with monkeypatch.context() as patch:
-        patch.setattr(exporting, "read_evidence", lambda *a, **k: 1 / 0)
+        patch.setattr(exporting, "read_for", lambda *a, **k: 1 / 0)
         exporter.look()
     assert (values(exporter, "judgement_failed"), len(values(exporter, BER))) == ([1], 4)
     assert "ZeroDivisionError" in said[-1]
@@ -191,6 +196,86 @@ def test_subjects_on_another_timer_do_not_push_a_reading_out(tmp_path):
         written(tmp_path / f"at{hour}", choice, f"{DAY}T0{hour}:00:00Z")
     windows = Folder(tmp_path, "test", 3, 0, lambda: 0).survey(["links", "hosts"]).windows
     assert [[one.path.name for one in window] for window in windows.values()] == [["at1"], ["at6", "at7", "at8"]]
+
+
+def kernel_reading(folder, hour, version="6.8.0"):
+    uname = f"Linux host {version}-1-generic #1 SMP Mon Jan  1 00:00:00 UTC 2024 x86_64 x86_64 x86_64 GNU/Linux\n"
+    return written(folder / f"at{hour}", {f"{link()['a_device']}/uname": uname}, f"{DAY}T{hour:02}:00:00Z")
+
+
+def judged_by_a_look(exporter, said):
+    said.clear()
+    exporter.look()
+    return [line.split(" from ")[0].removeprefix("Judged ") for line in said]
+
+
+def test_only_the_new_reading_is_parsed_and_only_its_subjects_are_judged(tmp_path, monkeypatch):
+    parsed, batch, said = [], parsing.batch, []
+    monkeypatch.setattr(
+        parsing, "batch", lambda wanted, files, *more: parsed.extend(files) or batch(wanted, files, *more)
+    )
+    exporter = watching(tmp_path, subjects=["links", "hosts"], tell=said.append)
+    kernel_reading(tmp_path, 1)
+    assert judged_by_a_look(exporter, said) == ["hosts"]
+    for hour in range(2, 9):
+        parsed.clear()
+        folder = reading(tmp_path, hour, downs=hour)
+        assert judged_by_a_look(exporter, said) == ["links"]
+        assert [path for _, path in parsed] == [str(file) for file in folder.rglob("out.txt")]
+    assert values(exporter, "port_flaps") == [1]
+    assert values(exporter, "evidence_readings", subject="hosts") == [1]
+    # An error in place of an output may be any subject's.
+    written(kernel_reading(tmp_path, 9), {f"{link()['a_device']}/{link()['a_port']}/out.txt": "Permission denied\n"})
+    assert judged_by_a_look(exporter, said) == ["links", "hosts"]
+    assert not values(exporter, BER)
+
+
+def test_a_subject_that_no_reading_holds_does_not_have_the_whole_past_parsed(tmp_path):
+    inspected = []
+    for hour in range(1, 12):
+        reading(tmp_path, hour)
+    folder = Folder(tmp_path, "test", 3, 0, lambda: 0, lambda path: inspected.append(path.name) or ["links"])
+    for _ in range(3):
+        assert [len(window) for window in folder.survey(["links", "hosts"]).windows.values()] == [3, 0]
+    assert inspected == ["at11", "at10", "at9", "at8", "at7"]
+
+
+def test_an_edit_that_keeps_size_and_time_is_judged(tmp_path):
+    reading(tmp_path, 1)
+    (file,) = reading(tmp_path, 2, downs=1).rglob("out.txt")
+    exporter, status = watching(tmp_path), file.stat()
+    file.write_text(file.read_text().replace("Counter : 1", "Counter : 7"))
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    exporter.look()
+    assert values(exporter, "port_flaps") == [7]
+
+
+@pytest.mark.parametrize("gone", [None, "all/at2", "all"])
+def test_nothing_passes_once_the_evidence_is_too_old(tmp_path, gone):
+    for hour in (1, 2):
+        reading(tmp_path / "all", hour, "ab")
+    now, said = [datetime.fromisoformat(f"{DAY}T00:30Z") + timedelta(days=30)], []
+    exporter = watching(tmp_path / "all", now=lambda: now[0], tell=said.append)
+    assert sum(values(exporter, "checked_items", status="pass")) > 0
+    assert judged_by_a_look(exporter, said) == []
+    if gone:
+        shutil.rmtree(tmp_path / gone)
+    now[0] += timedelta(hours=2)
+    exporter.look()
+    assert sum(values(exporter, "checked_items", status="pass")) == 0
+    assert judged_by_a_look(exporter, said) == []
+
+
+def test_an_added_check_is_watched_with_the_subject_that_brings_its_evidence(tmp_path, monkeypatch):
+    def judge(index, evidence):
+        kernels = index.own(evidence.table(VERSIONS))
+        return Result([], [verdicts("kernel", "node", kernels, "device", passed=pl.lit(True), failed=pl.lit(False))])
+
+    monkeypatch.setitem(all_checks(), "kernel", Check("kernel", "rack", [VERSIONS], judge))
+    written(kernel_reading(tmp_path, 1), {"collect.json": json.dumps({"name": "test", "subjects": ["hosts"]})})
+    exporter = watching(tmp_path, subjects=None)
+    assert values(exporter, "checked_items", subject="kernel", status="pass") == [1]
+    assert values(exporter, "evidence_readings", subject="kernel") == [1]
 
 
 def test_shards_share_out_every_link_and_device_and_label_them():

@@ -25,8 +25,10 @@ from railwright.evidence.snapshots import Snapshot
 from railwright.model.design.tables import look_up
 from railwright.model.observations.format import Table
 
-_LEAST_FILES_IN_A_BATCH, _MOST_BATCHES = 500, 129
-"""Each batch pays for a frame of every table. The first is read alone, and the rest divide evenly among the cores."""
+_LEAST_FILES_IN_A_BATCH, _MOST_FILES_IN_A_BATCH = 500, 4000
+"""Each batch pays for a frame of every table, and holds its rows as Python objects until it ends."""
+_USUAL_BATCHES = 129
+"""The first is read alone, and the rest divide evenly among the cores."""
 _FOLDERS_AT_ONCE = 5000
 """A listing is turned into a table in slices, because Python's objects take several times the table's memory."""
 _NUMBERS_OF_A_READING = 1 << 32
@@ -248,7 +250,8 @@ def _snapshot(
 
 
 def _parse(wanted: set[str], listing: pl.DataFrame, cores: bool) -> Snapshot:
-    batch_count = min(ceil_div(listing.height, _LEAST_FILES_IN_A_BATCH) or 1, _MOST_BATCHES)
+    batch_count = min(ceil_div(listing.height, _LEAST_FILES_IN_A_BATCH) or 1, _USUAL_BATCHES)
+    batch_count = max(batch_count, ceil_div(listing.height, _MOST_FILES_IN_A_BATCH))
     # Files are dealt in turn, so that the first batch tells how long the others will take.
     batches = [listing.select("number", "path").gather_every(batch_count, first) for first in range(batch_count)]
     parse_batch = partial(_parse_batch, wanted)
