@@ -1,5 +1,5 @@
 import pytest
-from helpers import ROOT, snapshot, write_spec
+from helpers import ROOT, railwright, snapshot, write_spec
 
 from railwright import api
 
@@ -28,3 +28,12 @@ def test_an_error_finding_writes_nothing(tmp_path):
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.stem)
 def test_examples_build(example, tmp_path):
     assert "report.html" in api.build(example, tmp_path, only="report").files
+
+
+def test_a_sale_changes_hands_although_no_cable_moves(tmp_path):
+    spec, out = tmp_path / "cluster.yaml", tmp_path / "build"
+    spec.write_text("name: test\nplatform: hgx-b300\nnodes: 2\n")
+    api.build(spec, out, only="tables")
+    assert railwright("place", spec, "--nodes", 1, "--add", "green").exit_code == 0
+    notes = " ".join(api.build(spec, out, only="tables").notes)
+    assert "no cable moved; nodes change hands" in notes

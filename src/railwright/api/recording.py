@@ -19,6 +19,7 @@ from railwright.evidence.folders import UNFINISHED, Reading
 from railwright.evidence.links import FORMATS
 from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
+from railwright.model.design.tables import look_up
 from railwright.operate import history
 
 _RAW = "raw-"
@@ -59,7 +60,7 @@ def add(design: Design, folder: Path, paths: Sequence[Path], progress: Progress)
         if not _has_links(site, counted):
             why = " ".join(finding.message for finding in findings[:2])
             raise refuse_file(Path(reading.name), f"None of its readings of links counts. {why}", "Collect again.")
-        tables = _figures(runner.result(links.CHECK), len(last))
+        tables = _figures(design, runner.result(links.CHECK), len(last))
         raw = {_RAW + name: table for name, table in counted.unpacked().items() if name in _STORED}
         about = {"name": design.name, "revision": design.revision, "synthetic": one.synthetic}
         done.append(Added(reading, history.add(folder, reading.taken, one.digest, about, tables | raw), findings))
@@ -109,10 +110,11 @@ def _as_evidence(old: history.Stored) -> Evidence:
     return Evidence.packed(Reading(old.store.folder.name, old.store.folder, old.taken, old.synthetic), tables)
 
 
-def _figures(judged: Result, reading: int) -> dict[str, pl.DataFrame]:
+def _figures(design: Design, judged: Result, reading: int) -> dict[str, pl.DataFrame]:
     tables = {name: judged.tables[name].filter(reading=reading).drop("reading") for name in ("lanes", "ports", "bins")}
     verdicts = pl.concat(judged.verdicts, how="diagonal_relaxed").filter(
         c("check") != CONGESTION, c("item").is_in(tables["ports"]["link"].implode())
     )
     known = pl.when((c("status") != "unknown").any()).then((c("status") == "fail").any())
-    return tables | {"links": verdicts.group_by(link="item", maintain_order=True).agg(failed=known)}
+    by_link = verdicts.group_by(link="item", maintain_order=True).agg(failed=known)
+    return tables | {"links": look_up(by_link, design.links.select("link", "b_device", "b_port"), "link")}

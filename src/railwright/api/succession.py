@@ -69,10 +69,16 @@ class Succession:
         change = Difference(old, new)
         self.findings += change.findings(no_moves=False)
         moves = change.in_words(MOVES) or "nothing moved"
-        if any(finding.rule == "tenant-loses-nodes" for finding in self.findings):
+        if _nodes_change_hands(old, new) or any(finding.rule == "tenant-loses-nodes" for finding in self.findings):
             moves = f"{change.in_words(MOVES) or 'no cable moved'}; {old.platform.node}s change hands"
         words = (change.in_words(ADDS), moves, change.in_words(REMOVES))
         self.notes.append(f"Since revision {old.revision}: {'; '.join(filter(None, words))}.")
+
+
+def _nodes_change_hands(old: Design, new: Design) -> bool:
+    """Whether a node is sold, resold or given back. Nodes are matched by place, since they may have been renamed."""
+    nodes = old.nodes.join(new.nodes, on=["rack", "ru"])
+    return nodes["tenant"].ne_missing(nodes["tenant_right"]).any()
 
 
 def removal_notes(removed: Mapping[str, str], not_written: Collection[str]) -> list[str]:

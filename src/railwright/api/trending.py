@@ -1,7 +1,7 @@
 """Asking a history: the links that get worse, and how often parts fail."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from railwright.checks.engine import concluded
 from railwright.checks.results import Fault, Result, Verification
 from railwright.core.files import refuse_file
 from railwright.core.findings import Severity
-from railwright.core.text import count, listed
+from railwright.core.text import count, listed, number
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.links import FABRICS
 from railwright.facts.failure_rates import DEFAULTS
@@ -20,6 +20,7 @@ from railwright.model.design.tables import look_up
 from railwright.model.spec.records import MOST_REPAIR_H, SYNTHETIC_SOURCE
 from railwright.operate import history
 from railwright.operate.history import trends
+from railwright.operate.history.current import not_read_since, of_current_links
 from railwright.operate.history.rates import rates
 
 c = pl.col
@@ -33,14 +34,20 @@ _SHOWN = (
 def recent(design: Design, folder: Path, days: int) -> list[history.Stored]:
     if not (readings := history.stored(folder, design.name)):
         raise refuse_file(folder, "This history holds no reading.", "Add one with `railwright history add`.")
-    return [one for one in readings if readings[-1].taken - one.taken <= timedelta(days=days)]
+    oldest = timedelta(days=days)
+    return of_current_links(design, [reading for reading in readings if readings[-1].taken - reading.taken <= oldest])
 
 
-def worsening(design: Design, readings: Sequence[history.Stored]) -> Verification:
+def worsening(design: Design, readings: Sequence[history.Stored], now: datetime | None = None) -> Verification:
     site = DesignIndex(design)
     limits = site.criteria.links
     lanes = trends.trends(readings, limits.ber_fail, limits.ber_growth, float(limits.light_drop))
     lanes = lanes.join(design.links, on="link", how="semi", maintain_order="left")
+    # Synthetic readings have a fixed date, so their age counts from the last of them.
+    today = readings[-1].taken if readings[0].synthetic else now or datetime.now(UTC)
+    max_age_days = float(site.criteria.evidence.max_age)
+    expired = not_read_since(lanes.select("link", "device").unique(), readings, today - timedelta(days=max_age_days))
+    lanes = lanes.with_columns(silent=c("silent") | c("link").is_in(expired["link"].implode()))
     worse = c("rising") | c("fading")
     by_link = (
         lanes.with_columns(c("silent").all().over("link", "device"))
@@ -71,7 +78,7 @@ def worsening(design: Design, readings: Sequence[history.Stored]) -> Verificatio
     troubled = lanes.filter(worse | c("past_limit"))
     faults = [
         *_troubled_links(watched.filter(c("worse") | failing), troubled),
-        *_unknown(verdicts.filter(status="unknown")["item"].to_list()),
+        *_unknown(verdicts.filter(status="unknown")["item"].to_list(), max_age_days),
     ]
     judged = Result(faults, [verdicts], {"lanes": troubled.select(_SHOWN)})
     return concluded("trends", site, readings[0].synthetic, judged, None)
@@ -81,12 +88,12 @@ def _first_that_holds(conditions: Mapping[str, pl.Expr]) -> pl.Expr:
     return pl.coalesce(pl.when(holds).then(pl.lit(word)) for word, holds in conditions.items())
 
 
-def _unknown(names: list[str]) -> Iterator[Fault]:
+def _unknown(names: list[str], max_age_days: float) -> Iterator[Fault]:
     if names:
         message = f"No trend can be told for {count(len(names), 'link')}: {listed(names, most=3)}."
         fix = (
-            f"Add readings. It takes {trends.LEAST_READINGS} with a BER within `--days`, "
-            "and each end's last one in the later half of them."
+            f"Add readings. It takes {trends.LEAST_READINGS} with a BER in the days that are looked at. "
+            f"Each end's last one must be in the later half of them, and at most {number(max_age_days)} days old."
         )
         yield Fault("no-evidence", "unknown", message, fix, subjects=tuple(names), topic="trends")
 

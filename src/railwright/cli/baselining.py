@@ -12,6 +12,7 @@ from railwright.cli.judging import EXIT, SYNTHETIC, show_judgement
 from railwright.cli.predicting import table
 from railwright.cli.running import Run
 from railwright.core import units
+from railwright.core.files import refuse_file
 from railwright.core.text import count, listed
 from railwright.evidence.design_index import DesignIndex
 from railwright.operate import baselines
@@ -51,6 +52,10 @@ def compare(run: Run, source: Path, folder: Path, paths: list[Path], racks: str 
     stored = baselines.opened(folder, design.name)
     racks = stored.about["batch"] if racks is None else racks
     later = judged(design, paths, racks, run.progress, cores=True)
+    if later.synthetic != stored.about["synthetic"]:
+        kinds = ("real", "synthetic") if later.synthetic else ("synthetic", "real")
+        message = "This baseline is of {} evidence, and the later run is {}.".format(*kinds)
+        raise refuse_file(folder, message, "Compare real runs with real ones, and synthetic runs with synthetic ones.")
     notes = [f"Against the run that was accepted on {stored.about['accepted_on']}."]
     if later.racks:
         notes.append(f"Only {listed(later.racks, most=4)}.")
