@@ -95,5 +95,5 @@ def test_help_loads_no_heavy_library():
 def test_long_work_names_its_steps_on_standard_error(tmp_path, monkeypatch):
     monkeypatch.setattr(sys.modules["railwright.cli.running"], "_QUIET_S", 0)
     done = railwright("build", write_spec(tmp_path, racks=1), "--out", tmp_path / "out", "--only", "tables", "--json")
-    assert "Choosing cables and modules" in done.stderr
+    assert "Choosing cables and transceivers" in done.stderr
     assert json.loads(done.stdout)["ok"]

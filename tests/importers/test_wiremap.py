@@ -298,7 +298,7 @@ def test_only_a_map_with_racks_tells_whose_modules_they_are(tmp_path, rack, orde
 
 def test_sockets_are_numbers_or_letters(tmp_path):
     rows = f"{HEADINGS},DST_SOCKET\na,e1,s,swp1s0,1\na,e2,s,swp1s1,B\na,e3,s,swp2,"
-    assert "'5' is no socket" in refused(tmp_path, rows + "5")
+    assert "'5' is not a socket" in refused(tmp_path, rows + "5")
     assert imported(tmp_path, rows).links["b_socket"].to_list() == [1, 2, None]
 
 

@@ -38,7 +38,7 @@ def test_zr_plus_reaches_further_and_draws_too_much():
     ("keys", "message"),
     [
         (sites(NEAR | {"links": 34}), "holds 32 such links"),
-        (sites(NEAR, switch="SN5600"), "a coherent module fills one"),
+        (sites(NEAR, switch="SN5600"), "a coherent transceiver needs a whole cage"),
         (sites(NEAR | {"name": "other site"}), "A host name has"),
         (sites(NEAR, NEAR), "would both be"),
     ],

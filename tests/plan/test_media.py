@@ -11,7 +11,7 @@ SWITCH, ADAPTER = End("osfp-sn5600", "NVIDIA", 2), End("osfp-host-800", "NVIDIA"
 
 
 def first_to_reach(metres, a=SWITCH, b=SWITCH, gbps=400, prefer="copper", protocol="ethernet", one_to_one=True):
-    need = Need("compute", a, b, gbps, protocol, one_to_one, fibre_only=False)
+    need = Need("compute", a, b, gbps, protocol, one_to_one, fiber_only=False)
     found = (c for c in choices(built_in(), Media(prefer=prefer), need) if c.lengths_m[-1] >= metres)
     return next(found, None)
 

@@ -87,7 +87,7 @@ def test_a_rack_not_yet_delivered(structured):
         ({"ports": {"p1-spine-01:swp1s0": "swp40s0"}}, "is not a spare"),
         ({"ports": {"conv-leaf-001a:swp1s0": "swp64s0"}}, "Move the whole cage: conv-leaf-001a:1"),
         ({"ports": {"p1-leaf-001-r1:swp60s0": "swp61s0"}}, "Nothing is planned"),
-        ({"ports": {"r001-tray01:bmc": "lan"}}, "is no switch"),
+        ({"ports": {"r001-tray01:bmc": "lan"}}, "is not a switch"),
         ({"addresses": {"r001-tray01:bmc": "192.168.1.1"}}, "could not be reached"),
         ({"addresses": {"p1-spine-01:lo": "10.0.0.100"}}, "lies in the network compute"),
         ({"addresses": {"p1-spine-01:lo": "10.0.1.128"}}, "is planned for r007-tray01:eth_r0_p0"),

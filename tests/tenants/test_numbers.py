@@ -128,7 +128,7 @@ def test_the_remedy_for_a_shared_number_keeps_the_running_tenants(tmp_path):
     for command in (("diff", out, spec), ("build", spec, "--out", out)):
         status, refused = answer(*command)
         assert (status, [error["fix"] for error in refused["errors"]]) == (2, ["Give 'blue' `id: 9`."])
-    assert "if it is running, ask `diff`" in answer("check", spec)[1]["errors"][0]["fix"]
+    assert "if it is running, run `diff`" in answer("check", spec)[1]["errors"][0]["fix"]
 
 
 def test_infiniband_keys_follow_the_id():

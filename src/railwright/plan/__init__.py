@@ -1,4 +1,7 @@
-"""From a Spec to a Design: size, place, wire, name, cable, address; then keep what is installed today."""
+"""The planner: from a Spec to a Design.
+
+It sizes, places, wires, names, cables and addresses the cluster at its final size, then keeps what is installed today.
+"""
 
 from dataclasses import replace
 
@@ -36,65 +39,67 @@ _ROLES_OF_KIND = {"storage": "storage", "support": "in-band"} | dict.fromkeys(
 
 
 def plan(spec: Spec, catalog: Catalog, progress: Progress = silent) -> Design:
-    brief = PlanContext(spec, catalog)
+    """Plan the cluster that `spec` describes. Raises InputError if it cannot be built."""
+    context = PlanContext(spec, catalog)
 
     progress("Sizing and wiring the fabrics")
-    nodes = gpu_racks.nodes(brief)
-    in_gpu_racks = Parts(pl.concat([nodes, gpu_racks.rack_equipment(brief)]), no_links())
-    parts = combine([in_gpu_racks, compute_fabric(brief, nodes), converged_fabric(brief, nodes)])
-    parts = combine([parts, interconnect(brief, parts.devices)])
+    nodes = gpu_racks.nodes(context)
+    in_gpu_racks = Parts(pl.concat([nodes, gpu_racks.rack_equipment(context)]), no_links())
+    parts = combine([in_gpu_racks, compute_fabric(context, nodes), converged_fabric(context, nodes)])
+    parts = combine([parts, interconnect(context, parts.devices)])
 
     progress("Placing the switches and their management")
-    racks = NetworkRacks(brief)
+    racks = NetworkRacks(context)
     parts = _placed(parts, racks)
-    parts = combine([parts, within_racks(brief, parts.devices), within_areas(brief, parts.devices, racks)])
-    parts = combine([parts, _placed(aggregate(brief, parts), racks)])
-    parts = combine([parts, console_servers(brief, parts.devices, racks)])
-    floor = lay_out(brief, racks.rows)
-    parts = combine([parts, operator_access(brief, parts.devices, floor)])
-    parts, floor = with_site_names(brief, parts, floor)
+    parts = combine([parts, within_racks(context, parts.devices), within_areas(context, parts.devices, racks)])
+    parts = combine([parts, _placed(aggregate(context, parts), racks)])
+    parts = combine([parts, console_servers(context, parts.devices, racks)])
+    floor = lay_out(context, racks.rows)
+    parts = combine([parts, operator_access(context, parts.devices, floor)])
+    parts, floor = with_site_names(context, parts, floor)
 
-    progress("Choosing cables and modules")
-    cabled = cable(brief, without_missing(brief, parts.devices), assign_ports(brief, parts), floor)
+    progress("Choosing cables and transceivers")
+    cabled = cable(context, without_missing(context, parts.devices), assign_ports(context, parts), floor)
 
-    progress("Giving out addresses")
-    addressed = address(brief, cabled.devices, cabled.links)
-    addressed["addresses"] = with_pinned(brief, addressed["addresses"], addressed["networks"])
-    return assembled(spec, catalog, _today(brief, cabled, floor, addressed), parts.steps, parts.remarks)
+    progress("Assigning addresses")
+    addressed = address(context, cabled.devices, cabled.links)
+    addressed["addresses"] = with_pinned(context, addressed["addresses"], addressed["networks"])
+    return assembled(spec, catalog, _installed_tables(context, cabled, floor, addressed), parts.steps, parts.remarks)
 
 
 def _placed(parts: Parts, racks: NetworkRacks) -> Parts:
     return replace(parts, devices=racks.place(parts.devices))
 
 
-def _today(
-    brief: PlanContext, cabled: Cabled, floor: pl.DataFrame, addressed: dict[str, pl.DataFrame]
+def _installed_tables(
+    context: PlanContext, cabled: Cabled, floor: pl.DataFrame, addressed: dict[str, pl.DataFrame]
 ) -> dict[str, pl.DataFrame]:
-    today, is_cord = pl.col("stage") <= brief.nodes_today, pl.col("kind") == "console"
-    devices, cages = with_asns(brief.spec.addressing, cabled.devices).filter(today), cabled.cages.filter(today)
-    held = holdings(brief, cabled.devices, cabled.links)
-    devices = look_up(devices.drop("tenant"), held.select("device", "tenant"), "device")
-    identifier = cabled.links.select(
-        pl.when(today, ~is_cord).then(pl.concat_str("a_device", "a_port", separator=":"))
+    """Build the design's tables from the final-size plan, keeping only what is installed today."""
+    today, is_console = pl.col("stage") <= context.nodes_today, pl.col("kind") == "console"
+    devices, cages = with_asns(context.spec.addressing, cabled.devices).filter(today), cabled.cages.filter(today)
+    allocations = holdings(context, cabled.devices, cabled.links)
+    devices = look_up(devices.drop("tenant"), allocations.select("device", "tenant"), "device")
+    link_ids = cabled.links.select(
+        pl.when(today, ~is_console).then(pl.concat_str("a_device", "a_port", separator=":"))
     ).to_series()
     roles = pl.col("kind").replace_strict(_ROLES_OF_KIND, default=pl.col("fabric").replace_strict(_ROLES))
     bonds, installed = bond_numbers(cabled.devices, cabled.links), pl.col("device").is_in(devices["device"].implode())
-    links = conform("links", cabled.links.with_columns(link=identifier, roles=roles, bond=bonds))
+    links = conform("links", cabled.links.with_columns(link=link_ids, roles=roles, bond=bonds))
     return {
         "racks": floor.filter(pl.col("rack").is_in(devices["rack"].drop_nulls().implode())),
-        "devices": devices.with_columns(os=brief.os),
-        "gpus": gpus_of(brief.platform, devices.filter(role="node")),
+        "devices": devices.with_columns(os=context.os),
+        "gpus": gpus_of(context.platform, devices.filter(role="node")),
         "links": links.drop_nulls("link"),
         "cables": cabled.cables.filter(today),
-        "paths": cabled.paths.with_columns(link=identifier.gather(cabled.paths["link"])).drop_nulls("link"),
+        "paths": cabled.paths.with_columns(link=link_ids.gather(cabled.paths["link"])).drop_nulls("link"),
         "cages": cages,
         "modules": cages.filter("ours", pl.col("module").is_not_null()).with_columns(part="module"),
-        "consoles": cabled.links.filter(today, is_cord).with_columns(
+        "consoles": cabled.links.filter(today, is_console).with_columns(
             device="a_device", server="b_device", port="b_port"
         ),
         "addresses": addressed["addresses"].filter(today, installed),
-        "holdings": held,
+        "holdings": allocations,
         "networks": addressed["networks"],
         "aggregates": addressed["aggregates"].filter(installed),
-        "ports": port_budget(brief, devices, cabled.links, cabled.dead_ports),
+        "ports": port_budget(context, devices, cabled.links, cabled.dead_ports),
     }

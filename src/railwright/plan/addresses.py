@@ -1,4 +1,4 @@
-"""An address for every interface. Each is an offset into its network's block, and follows from position alone."""
+"""The IP address plan. Each address is an offset into its network's block, and follows from position alone."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Network
@@ -11,13 +11,15 @@ from railwright.plan.parts import ordinal
 from railwright.plan.pools import allot, power_of_two, prefix_length
 
 FIRST_HOST = 11
-"""In a bridged subnet, the gateway is .1, its switches follow, and hosts start here: port 1 gets .11."""
+"""The first host address of a bridged subnet. The gateway is .1, the switches follow, and port 1 gets .11."""
 FIRST_SUPPORT_BOND = 501
-"""Nodes' bonds count from 1."""
+"""The first bond number of a support server. The bonds of nodes count from 1."""
 
 
 @dataclass(frozen=True)
 class Network:
+    """A network whose addresses are still offsets (`rows`), because its block of `size` addresses is not yet chosen."""
+
     name: str
     pool: str
     vrf: str
@@ -26,13 +28,13 @@ class Network:
     size: int
     vlan: int | None = None
     parts: tuple[tuple[str, int, int], ...] = ()
-    """Named blocks within it, each with its offset and size."""
+    """Named blocks within the network, each with its offset and size."""
     aggregates: pl.DataFrame | None = None
-    """Blocks that hang on one `device` alone, each with its `offset` and prefix `length`."""
+    """Blocks that one `device` advertises as a summary route, each with its `offset` and prefix `length`."""
 
 
-def address(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """The tables `addresses`, `networks` and `aggregates`."""
+def address(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Address every interface. Returns the tables `addresses`, `networks` and `aggregates`."""
     columns = (
         "fabric",
         "kind",
@@ -51,17 +53,17 @@ def address(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> d
     links = look_up(links, at_end("b", devices, "device", "pod", "group"), "b_device")
     networks = [
         *(_loopbacks(devices, fabric) for fabric in FABRICS),
-        _compute(brief, links.filter(fabric="compute")),
-        *_converged(brief, devices, links.filter(fabric="converged")),
-        *_out_of_band(brief, links.filter(fabric="oob")),
+        _compute(context, links.filter(fabric="compute")),
+        *_converged(context, devices, links.filter(fabric="converged")),
+        *_out_of_band(context, links.filter(fabric="oob")),
     ]
     networks = [network for network in networks if network.rows.height]
-    blocks = allot(brief.spec.addressing, ((network.name, network.pool, network.size) for network in networks))
-    addresses = pl.concat(_spelled(network, blocks[network.name]) for network in networks)
-    listing = [row for network in networks for row in _listed(network, blocks[network.name])]
+    blocks = allot(context.spec.addressing, ((network.name, network.pool, network.size) for network in networks))
+    addresses = pl.concat(_addresses_in(network, blocks[network.name]) for network in networks)
+    listing = [row for network in networks for row in _network_rows(network, blocks[network.name])]
     schema = ["network", "pool", "prefix", "vrf", "vlan", "purpose"]
     aggregates = [
-        network.aggregates.select("device", prefix=_prefixed(blocks[network.name]))
+        network.aggregates.select("device", prefix=_cidr(blocks[network.name]))
         for network in networks
         if network.aggregates is not None
     ]
@@ -73,7 +75,7 @@ def address(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> d
 
 
 def bond_numbers(devices: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
-    """For each link of a host's bond, that bond's number, which is the same on all the leaves of its set."""
+    """Number the hosts' bonds, with one value for each link. A bond has the same number on all of its leaves."""
     rows = links.select("fabric", "kind", "a_device", "b_device").with_row_index("row")
     rows = rows.filter(pl.col("kind").is_in(["node", "support"]), fabric="converged")
     rows = look_up(rows, at_end("b", devices, "device", "group"), "b_device")
@@ -82,7 +84,7 @@ def bond_numbers(devices: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
     return pl.repeat(None, links.height, dtype=pl.Int64, eager=True).scatter(rows["row"], numbers.to_series())
 
 
-def _rows(
+def _address_rows(
     rows: pl.DataFrame, device: str, interface: pl.Expr, offset: pl.Expr, size: int, shared: bool = False
 ) -> pl.DataFrame:
     return rows.select(
@@ -95,17 +97,17 @@ def _rows(
     ).head(rows.height)
 
 
-def _prefixed(block: IPv4Network) -> pl.Expr:
+def _cidr(block: IPv4Network) -> pl.Expr:
     return pl.format("{}/{}", dotted_quad(pl.col("offset") + int(block.network_address)), "length")
 
 
-def _spelled(network: Network, block: IPv4Network) -> pl.DataFrame:
+def _addresses_in(network: Network, block: IPv4Network) -> pl.DataFrame:
     return network.rows.sort("offset", maintain_order=True).with_columns(
-        address=_prefixed(block), vrf=pl.lit(network.vrf), network=pl.lit(network.name)
+        address=_cidr(block), vrf=pl.lit(network.vrf), network=pl.lit(network.name)
     )
 
 
-def _listed(network: Network, block: IPv4Network) -> list[tuple[object, ...]]:
+def _network_rows(network: Network, block: IPv4Network) -> list[tuple[object, ...]]:
     whole = (network.name, network.pool, str(block), network.vrf, network.vlan, network.purpose)
     parts = (
         (name, IPv4Network((int(block.network_address) + offset, prefix_length(size))))
@@ -123,18 +125,18 @@ def _largest(rows: pl.DataFrame, column: pl.Expr) -> int:
 
 def _loopbacks(devices: pl.DataFrame, fabric: str) -> Network:
     routers = devices.filter(pl.col("as_group").is_not_null(), fabric=fabric)
-    rows = _rows(routers, "device", pl.lit("lo"), ordinal() + 1, 1)
+    rows = _address_rows(routers, "device", pl.lit("lo"), ordinal() + 1, 1)
     size = power_of_two(routers.height + 1)
     return Network(
         f"{fabric}-loopbacks", "loopbacks", "default", "Router IDs; links between switches are unnumbered", rows, size
     )
 
 
-def _compute(brief: PlanContext, links: pl.DataFrame) -> Network:
-    plane, rail, rails = pl.col("plane") - 1, pl.col("rail") - 1, brief.platform.rails
-    if brief.infiniband:
+def _compute(context: PlanContext, links: pl.DataFrame) -> Network:
+    plane, rail, rails = pl.col("plane") - 1, pl.col("rail") - 1, context.platform.rails
+    if context.infiniband:
         size = power_of_two(links.height + FIRST_HOST + 1)
-        rows = _rows(links, "a_device", pl.col("a_port"), ordinal() + FIRST_HOST, size)
+        rows = _address_rows(links, "a_device", pl.col("a_port"), ordinal() + FIRST_HOST, size)
         return Network("compute", "compute", "default", "IP over InfiniBand, one subnet", rows, size)
     # Plane, rail, pod, leaf and port each have bits of their own, so that every one of them is a single prefix.
     links = links.with_columns(leaf=pl.col("b_group") - pl.col("b_group").min().over("b_pod"))
@@ -151,23 +153,28 @@ def _compute(brief: PlanContext, links: pl.DataFrame) -> Network:
     rows = _both_ends(links, offset + 2 * pl.col("seat"))
     purpose = "A /31 for each GPU link; the node has the even address"
     leaves = links.unique(["b_device", "rail"], keep="first", maintain_order=True)
-    aggregates = _rows(leaves, "b_device", pl.lit(None), offset, leaf_size)
-    vrf = "compute" if brief.spec.compute.overlay else "default"
+    aggregates = _address_rows(leaves, "b_device", pl.lit(None), offset, leaf_size)
+    vrf = "compute" if context.spec.compute.overlay else "default"
     return Network("compute", "compute", vrf, purpose, rows, planes * plane_size, parts=parts, aggregates=aggregates)
 
 
 def _both_ends(links: pl.DataFrame, offset: pl.Expr) -> pl.DataFrame:
     return pl.concat(
-        _rows(links, f"{side}_device", pl.col(f"{side}_port"), offset + odd, 2) for odd, side in enumerate("ab")
+        _address_rows(links, f"{side}_device", pl.col(f"{side}_port"), offset + odd, 2) for odd, side in enumerate("ab")
     )
 
 
 def _routed(name: str, pool: str, vrf: str, purpose: str, links: pl.DataFrame) -> Network:
+    """Build a network with a /31 for each link."""
     return Network(name, pool, vrf, purpose, _both_ends(links, 2 * ordinal()), 2 * power_of_two(links.height))
 
 
 def _bridged(hosts: pl.DataFrame, gateways: pl.DataFrame, interface: str, anycast: bool) -> tuple[pl.DataFrame, int]:
-    """A subnet for each `segment`. Hosts have `a_device`, `a_port` and a `seat`; gateways are a `device` each."""
+    """Address one subnet for each `segment`. Returns the address rows and the size of the block that they need.
+
+    `hosts` has the columns `a_device`, `a_port` and `seat` (the host's position in the subnet); `gateways` has
+    `device`.
+    """
     segments = (
         hosts.group_by("segment", maintain_order=True).agg(stage=pl.col("order").min()).with_columns(number=ordinal())
     )
@@ -177,23 +184,23 @@ def _bridged(hosts: pl.DataFrame, gateways: pl.DataFrame, interface: str, anycas
     size = power_of_two(first_host + _largest(hosts, pl.col("seat")) + 2)
     start, name = pl.col("number") * size, pl.lit(interface)
     rows = [
-        _rows(hosts, "a_device", pl.col("a_port"), start + first_host + pl.col("seat"), size),
-        _rows(gateways, "device", name, start + 1, size, shared=anycast),
+        _address_rows(hosts, "a_device", pl.col("a_port"), start + first_host + pl.col("seat"), size),
+        _address_rows(gateways, "device", name, start + 1, size, shared=anycast),
     ]
     if anycast:
-        rows.append(_rows(gateways, "device", name, start + 2 + ordinal("segment"), size))
+        rows.append(_address_rows(gateways, "device", name, start + 2 + ordinal("segment"), size))
     return pl.concat(rows), size * power_of_two(segments.height)
 
 
-def _converged(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> list[Network]:
-    vlans, own_pool = brief.spec.addressing.vlans, brief.spec.addressing.support
+def _converged(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> list[Network]:
+    vlans, has_support_pool = context.spec.addressing.vlans, context.spec.addressing.support
     leaves = devices.filter(fabric="converged", role="leaf").with_columns(segment="group")
 
     def bonded(name: str, vrf: str, kind: str, vlan: int, interface: str, purpose: str) -> Network:
         hosts = links.filter(kind=kind).unique("a_device", keep="first", maintain_order=True)
         hosts = hosts.with_columns(segment="b_group", seat=ordinal("b_group"), a_port=pl.lit(interface))
         rows, size = _bridged(hosts, leaves, f"vlan{vlan}", anycast=True)
-        pool = name if own_pool else vrf
+        pool = name if has_support_pool else vrf
         return Network(name, pool, vrf, f"{purpose}; a subnet for each set of leaves", rows, size, vlan)
 
     return [
@@ -206,8 +213,8 @@ def _converged(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -
     ]
 
 
-def _out_of_band(brief: PlanContext, links: pl.DataFrame) -> list[Network]:
-    vlans = brief.spec.addressing.vlans
+def _out_of_band(context: PlanContext, links: pl.DataFrame) -> list[Network]:
+    vlans = context.spec.addressing.vlans
 
     def switched(name: str, kind: str, vlan: int | None, seat: pl.Expr, purpose: str) -> Network:
         hosts = links.filter(kind=kind).with_columns(segment="b_device", seat=seat)

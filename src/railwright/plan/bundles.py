@@ -1,4 +1,6 @@
-"""Choosing one medium for each bundle: the cages that twin-port modules and splitters tie together."""
+"""Media selection. A bundle is a set of cages tied together by twin-port transceivers or breakouts; it has
+one medium.
+"""
 
 from typing import Any
 
@@ -11,7 +13,13 @@ from railwright.model.catalog.model import Catalog
 from railwright.plan.context import PlanContext
 from railwright.plan.media import Choice, End, Need, Plug, choices
 
-_ALIKE = ("fabric", "kind", "speed_gbps", "module", *(f"{s}_{c}" for s in "ab" for c in ("kind", "vendor", "slots")))
+_BUNDLE_KEYS = (
+    "fabric",
+    "kind",
+    "speed_gbps",
+    "module",
+    *(f"{s}_{c}" for s in "ab" for c in ("kind", "vendor", "slots")),
+)
 _DISTANCE_KEYS = {
     "storage": "storage.distance",
     "border": "border.distance",
@@ -22,45 +30,52 @@ _SPEED_KEYS = {"storage": "storage.link_speed", "border": "border.link_speed", "
 
 
 def chained(a: pl.Series, b: pl.Series) -> pl.Series:
-    """For each link, the first of the links that it is chained to through a shared `a` or a shared `b`."""
+    """Group the links that share an `a` or a `b` value, directly or through other links.
+
+    Returns, for each link, the row number of the first link in its group.
+    """
     keys = [side.rank("dense").to_numpy() - 1 for side in (a, b)]
     first = np.arange(a.len())
     while True:
-        before = first
+        previous = first
         for key in keys:
-            least = np.full(a.len(), a.len())
-            np.minimum.at(least, key, first)
-            first = least[key]
-        if np.array_equal(first, before):
+            lowest = np.full(a.len(), a.len())
+            np.minimum.at(lowest, key, first)
+            first = lowest[key]
+        if np.array_equal(first, previous):
             return pl.Series(first)
 
 
-def with_media(brief: PlanContext, links: pl.DataFrame) -> tuple[pl.DataFrame, list[Choice]]:
-    """The links with their `choice` among those returned, what it plugs in at each end, and whether it is `trunked`."""
+def with_media(context: PlanContext, links: pl.DataFrame) -> tuple[pl.DataFrame, list[Choice]]:
+    """Choose the cable family and transceivers for every link.
+
+    Returns the links and a list of choices. Each link gains `choice` (an index into that list), the transceiver at each
+    end, and `trunked`.
+    """
     links = links.with_columns(bundle=chained(links["a_seat"], links["b_seat"]))
-    bundles = _bundles(brief, links)
+    bundles = _bundles(context, links)
     considered: list[Choice] = []
     chosen, trunked = np.zeros(links.height, np.int64), np.zeros(links.height, np.bool_)
     trunked[bundles["bundle"].to_numpy()] = bundles["trunked"].to_numpy()
-    for alike in bundles.partition_by(*_ALIKE, "one_to_one", "fibre_only"):
-        options = choices(brief.catalog, brief.spec.media, _need(brief, alike.row(0, named=True)))
-        # The first choice that reaches is the first at which the best reach so far suffices.
+    for similar_bundles in bundles.partition_by(*_BUNDLE_KEYS, "one_to_one", "fiber_only"):
+        options = choices(context.catalog, context.spec.media, _need(context, similar_bundles.row(0, named=True)))
+        # Find the first option that reaches each bundle, by a binary search over the running maximum of reach.
         reach_m = np.maximum.accumulate([choice.lengths_m[-1] for choice in options] or [0])
-        first = np.searchsorted(reach_m, alike["longest_m"].to_numpy())
+        first = np.searchsorted(reach_m, similar_bundles["longest_m"].to_numpy())
         if first.max() >= len(options):
-            worst = alike["bundle"][int(alike["longest_m"].to_numpy().argmax())]
-            raise _cannot_cable(links.filter(bundle=worst).sort("routed_m").row(-1, named=True), reach_m[-1])
-        chosen[alike["bundle"].to_numpy()] = first + len(considered)
+            longest_bundle = similar_bundles["bundle"][int(similar_bundles["longest_m"].to_numpy().argmax())]
+            raise _cannot_cable(links.filter(bundle=longest_bundle).sort("routed_m").row(-1, named=True), reach_m[-1])
+        chosen[similar_bundles["bundle"].to_numpy()] = first + len(considered)
         considered += options
-    own = links["bundle"].to_numpy()
-    described = _described(brief.catalog, considered)[chosen[own]]
-    return links.hstack(described).with_columns(trunked=pl.Series(trunked[own])), considered
+    bundle_of_link = links["bundle"].to_numpy()
+    described = _choice_table(context.catalog, considered)[chosen[bundle_of_link]]
+    return links.hstack(described).with_columns(trunked=pl.Series(trunked[bundle_of_link])), considered
 
 
-def _bundles(brief: PlanContext, links: pl.DataFrame) -> pl.DataFrame:
-    structured, seats = brief.spec.media.structured, [pl.col(f"{side}_seat") for side in "ab"]
+def _bundles(context: PlanContext, links: pl.DataFrame) -> pl.DataFrame:
+    structured, seats = context.spec.media.structured, [pl.col(f"{side}_seat") for side in "ab"]
     bundles = links.group_by("bundle", maintain_order=True).agg(
-        pl.col(*_ALIKE).first(),
+        pl.col(*_BUNDLE_KEYS).first(),
         pl.col("routed_m", "trunked_m").max(),
         may_trunk=pl.col("trunked_m").null_count() == 0,
         one_to_one=pl.all_horizontal(
@@ -71,32 +86,38 @@ def _bundles(brief: PlanContext, links: pl.DataFrame) -> pl.DataFrame:
     trunked = pl.col("may_trunk") & (pl.col("routed_m") > float(structured.beyond if structured else 0))
     return bundles.with_columns(
         trunked=trunked,
-        fibre_only=trunked | pl.col("outside"),
+        fiber_only=trunked | pl.col("outside"),
         longest_m=pl.when(trunked).then("trunked_m").otherwise("routed_m"),
     )
 
 
-def _need(brief: PlanContext, row: dict[str, Any]) -> Need:
+def _need(context: PlanContext, row: dict[str, Any]) -> Need:
     a, b = (End(row[f"{side}_kind"], row[f"{side}_vendor"], row[f"{side}_slots"]) for side in "ab")
-    protocol = brief.protocol if row["fabric"] == "compute" else "ethernet"
-    return Need(row["fabric"], a, b, row["speed_gbps"], protocol, row["one_to_one"], row["fibre_only"], row["module"])
+    protocol = context.protocol if row["fabric"] == "compute" else "ethernet"
+    return Need(row["fabric"], a, b, row["speed_gbps"], protocol, row["one_to_one"], row["fiber_only"], row["module"])
 
 
 def _cannot_cable(link: dict[str, Any], reach_m: float) -> InputError:
     ends = f"{link['a_device']} {link['a_port']} to {link['b_device']} {link['b_port']} cannot be cabled"
     if not reach_m:
-        message = f"{ends}: no module or cable in the catalog joins these cages at {link['speed_gbps']}G."
-        return refuse(_SPEED_KEYS.get(link["kind"], link["fabric"]), message, "Choose another speed, switch or module.")
+        message = f"{ends}: no transceiver or cable in the catalog joins these cages at {link['speed_gbps']}G."
+        return refuse(
+            _SPEED_KEYS.get(link["kind"], link["fabric"]), message, "Choose another speed, switch or transceiver."
+        )
     message = (
         f"{ends}: its route is {number(link['routed_m'])} m, "
         f"and nothing in the catalog that fits reaches beyond {number(reach_m)} m."
     )
     if key := _DISTANCE_KEYS.get(link["kind"]):
-        return refuse(key, message, "Shorten the distance, or add a module that reaches to your catalog.")
-    return refuse("floor", message, "Bring the two racks nearer. More power in a network rack makes the floor smaller.")
+        return refuse(key, message, "Shorten the distance, or add a transceiver with a longer reach to your catalog.")
+    return refuse(
+        "floor",
+        message,
+        "Move the two racks closer together. Allowing more power in a network rack makes the floor smaller.",
+    )
 
 
-def _described(catalog: Catalog, considered: list[Choice]) -> pl.DataFrame:
+def _choice_table(catalog: Catalog, considered: list[Choice]) -> pl.DataFrame:
     def plugged(plug: Plug) -> tuple[object, ...]:
         return plug.module, plug.fan, plug.power_w, plug.module and catalog.modules[plug.module].connector
 
@@ -105,9 +126,18 @@ def _described(catalog: Catalog, considered: list[Choice]) -> pl.DataFrame:
         return min(float(budget or 0) for budget in budgets) or None
 
     rows = [
-        (index, c.lit_fibres, catalog.cables[c.family].medium, budget_db(c), *plugged(c.a), *plugged(c.b))
-        for index, c in enumerate(considered)
+        (
+            index,
+            choice.lit_fibers,
+            catalog.cables[choice.family].medium,
+            budget_db(choice),
+            *plugged(choice.a),
+            *plugged(choice.b),
+        )
+        for index, choice in enumerate(considered)
     ]
     plug = {"module": pl.String, "fan": pl.Int32, "power_w": pl.Float64, "connector": pl.String}
     schema = {"choice": pl.Int32, "lit_fibres": pl.Int32, "medium": pl.String, "budget_db": pl.Float64}
-    return pl.DataFrame(rows, schema | {f"{s}_{name}": kind for s in "ab" for name, kind in plug.items()}, orient="row")
+    return pl.DataFrame(
+        rows, schema | {f"{side}_{name}": kind for side in "ab" for name, kind in plug.items()}, orient="row"
+    )

@@ -1,7 +1,7 @@
-"""A medium, modules and cables for every link.
+"""Transceivers and cables for every link.
 
-A twin-port module or a splitter ties several cages together. Those cages are a bundle, and share the one medium that
-suits their longest route. Within it, the links that share a connector at either end share a cable.
+A twin-port transceiver or a breakout cable ties several cages together. Those cages form a bundle, and share the one
+medium that suits their longest route. Within a bundle, links that share a connector at either end share a cable.
 """
 
 from dataclasses import dataclass
@@ -20,13 +20,13 @@ from railwright.plan.structured import length_through_panels_m, through_panels
 
 ADAPTER_VENDOR = "NVIDIA"
 LOSS_DB_PER_KM = {"mmf": 3.0, "smf": 0.4}
-"""Cabled OM4 at 850 nm and OS2 at 1310 nm."""
+"""Attenuation of cabled OM4 fiber at 850 nm and OS2 fiber at 1310 nm."""
 _MOST_SOCKETS = 4
 
 
 @dataclass(frozen=True)
 class Cabled:
-    """`link` is a row number in all of these."""
+    """The result of cabling. In these tables, `link` is a row number of `links`."""
 
     links: pl.DataFrame
     cables: pl.DataFrame
@@ -34,76 +34,81 @@ class Cabled:
     cages: pl.DataFrame
     dead_ports: pl.DataFrame
     devices: pl.DataFrame
-    """With any panels and cassettes."""
+    """The planned devices, plus any patch panels and cassettes."""
 
 
-def cable(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> Cabled:
-    links, chosen = with_media(brief, _routed(brief, devices, links.with_columns(link=ordinal()), floor))
-    links = _labelled(links)
+def cable(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> Cabled:
+    links, choices = with_media(context, _with_routes(context, devices, links.with_columns(link=ordinal()), floor))
+    links = _with_labels(links)
     direct = links.filter(~pl.col("trunked"))
-    cables, paths = _cables(brief, direct, chosen), direct.select("link", "cable", "leg", "a_leg", "b_leg", position=1)
+    cables, paths = (
+        _cables(context, direct, choices),
+        direct.select("link", "cable", "leg", "a_leg", "b_leg", position=1),
+    )
     paths = pl.concat([pl.DataFrame(schema=SCHEMAS["paths"]).drop("link"), paths], how="diagonal_relaxed")
     if (trunked := links.filter("trunked")).height:
-        found = through_panels(brief, trunked, devices, floor)
-        cables = pl.concat([cables, found.cables], how="diagonal_relaxed")
-        paths = pl.concat([paths, found.paths], how="diagonal_relaxed").sort("link", "position")
-        devices = pl.concat([devices, found.devices], how="diagonal")
-    if brief.spec.naming.cables:
-        labels = site_labels(brief, devices, links, paths)
-        relabelled = pl.col("cable").replace_strict(labels["name"], labels["cable"])
-        cables, paths = cables.with_columns(relabelled), paths.with_columns(relabelled)
-    links = links.with_columns(paths.filter(position=1)["cable"], _loss_db(brief, links, paths, cables))
-    links, dead_ports = move_dead_ports(brief, devices, links)
+        structured = through_panels(context, trunked, devices, floor)
+        cables = pl.concat([cables, structured.cables], how="diagonal_relaxed")
+        paths = pl.concat([paths, structured.paths], how="diagonal_relaxed").sort("link", "position")
+        devices = pl.concat([devices, structured.devices], how="diagonal")
+    if context.spec.naming.cables:
+        labels = site_labels(context, devices, links, paths)
+        relabeled = pl.col("cable").replace_strict(labels["name"], labels["cable"])
+        cables, paths = cables.with_columns(relabeled), paths.with_columns(relabeled)
+    links = links.with_columns(paths.filter(position=1)["cable"], _loss_db(context, links, paths, cables))
+    links, dead_ports = move_dead_ports(context, devices, links)
     return Cabled(links, cables, paths, _cages(links), dead_ports, devices)
 
 
-def _routed(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> pl.DataFrame:
-    """Adds the lengths and stages, and at each end its `seat`: a number for that cage of that device."""
-    vendors = {model: switch.vendor for model, switch in brief.catalog.switches.items()}
+def _with_routes(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> pl.DataFrame:
+    """Add route lengths and stages to the links, and at each end `seat`: a unique number for that cage of
+    that device.
+    """
+    vendors = {model: switch.vendor for model, switch in context.catalog.switches.items()}
     places = look_up(devices, floor.select(PLACE), "rack").with_columns(
         number=pl.int_range(pl.len()),
         vendor=pl.col("model").replace_strict(vendors, default=ADAPTER_VENDOR).cast(pl.Categorical),
-        # How a label starts.
+        # The start of a cable label: the rack and rack unit, or the name of a device without a unit.
         place=pl.when(pl.col("ru").is_null())
         .then(pl.when(pl.col("rack").is_not_null()).then("device"))
         .otherwise(pl.format("{}-u{}", "rack", pl.col("ru").cast(pl.String).str.zfill(2))),
     )
-    passing = (*PLACE, "ru", "number", "stage", "order")
+    temporary_columns = (*PLACE, "ru", "number", "stage", "order")
     cages = pl.Enum(pl.concat([links["a_cage"].unique(), links["b_cage"].unique()]).unique().sort())
     for side in "ab":
         seat = pl.col(f"{side}_number") * len(cages.categories) + pl.col(f"{side}_cage").cast(cages).to_physical()
-        ends = at_end(side, places, "device", "vendor", "place", *passing)
+        ends = at_end(side, places, "device", "vendor", "place", *temporary_columns)
         links = look_up(links, ends, f"{side}_device").with_columns(seat.alias(f"{side}_seat"))
-    site = brief.spec.floor
+    floor_spec = context.spec.floor
     may_trunk = (pl.col("a_rack") != pl.col("b_rack")) & ~pl.col("a_kind").is_in(["rj45", "console"])
     return links.with_columns(
         *(
             pl.max_horizontal("stage", f"a_{name}", f"b_{name}").cast(pl.Int32).alias(name)
             for name in ("stage", "order")
         ),
-        routed_m=route_m(site),
-        trunked_m=pl.when(may_trunk).then(length_through_panels_m(site))
-        if brief.spec.media.structured
+        routed_m=route_m(floor_spec),
+        trunked_m=pl.when(may_trunk).then(length_through_panels_m(floor_spec))
+        if context.spec.media.structured
         else pl.lit(None, pl.Float64),
-    ).drop(f"{side}_{column}" for side in "ab" for column in passing)
+    ).drop(f"{side}_{column}" for side in "ab" for column in temporary_columns)
 
 
-def _labelled(links: pl.DataFrame) -> pl.DataFrame:
-    """Adds `cable`, its legs, and each end's `socket`. A cable is labelled after where its head plugs in."""
+def _with_labels(links: pl.DataFrame) -> pl.DataFrame:
+    """Add each link's `cable` label, breakout legs and `socket`s. A cable is named for the port of its head end."""
 
     def end(side: str, column: str) -> pl.Expr:
         return pl.col(f"{side}_{column}")
 
     for side in "ab":
-        socket, twin = end(side, "slot") // end(side, "fan"), end(side, "slots") > end(side, "fan")
-        numbered = pl.when(twin).then(socket + 1)
-        own = {
-            "socket": numbered,
+        socket, is_twin_port = end(side, "slot") // end(side, "fan"), end(side, "slots") > end(side, "fan")
+        socket_number = pl.when(is_twin_port).then(socket + 1)
+        end_columns = {
+            "socket": socket_number,
             "branch": end(side, "slot") % end(side, "fan"),
             "plug": end(side, "seat") * _MOST_SOCKETS + socket,
-            "label": pl.concat_str(end(side, "place"), pl.lit("-"), end(side, "cage"), socket_letter(numbered)),
+            "label": pl.concat_str(end(side, "place"), pl.lit("-"), end(side, "cage"), socket_letter(socket_number)),
         }
-        links = links.with_columns(value.alias(f"{side}_{name}") for name, value in own.items())
+        links = links.with_columns(value.alias(f"{side}_{name}") for name, value in end_columns.items())
     a_fan, b_fan = end("a", "fan"), end("b", "fan")
     # Two cages joined by one copper cable carry several links, but the cable has no legs.
     branched = (a_fan != b_fan) | ((a_fan > 1) & (pl.col("lit_fibres") > 0))
@@ -116,36 +121,44 @@ def _labelled(links: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _cables(brief: PlanContext, links: pl.DataFrame, chosen: list[Choice]) -> pl.DataFrame:
-    """Every leg of an assembly has the same length, so its longest route decides."""
+def _cables(context: PlanContext, links: pl.DataFrame, choices: list[Choice]) -> pl.DataFrame:
+    """Build the cables table. All legs of a breakout cable have the same length, so its longest route decides."""
     cables = links.group_by("first", maintain_order=True).agg(
         pl.col("cable", "fabric", "choice").first(), pl.col("routed_m").max(), pl.col("stage").min()
     )
     stock = []
     for index, routed_m in cables.select("choice", "routed_m").unique().iter_rows():
-        choice = chosen[index]
-        family = brief.catalog.cables[choice.family]
+        choice = choices[index]
+        family = context.catalog.cables[choice.family]
         length_m = next(length for length in choice.lengths_m if length >= routed_m)
-        words = family.part_at(length_m), family.medium, choice.family, family.polarity if choice.lit_fibres else None
-        stock.append((index, routed_m, float(length_m), *words))
+        description = (
+            family.part_at(length_m),
+            family.medium,
+            choice.family,
+            family.polarity if choice.lit_fibers else None,
+        )
+        stock.append((index, routed_m, float(length_m), *description))
     schema = {"choice": pl.Int32, "routed_m": pl.Float64, "length_m": pl.Float64}
-    texts = dict.fromkeys(("part", "medium", "family", "polarity"), pl.String)
-    return look_up(cables, pl.DataFrame(stock, {**schema, **texts}, orient="row"), ["choice", "routed_m"])
+    text_columns = dict.fromkeys(("part", "medium", "family", "polarity"), pl.String)
+    return look_up(cables, pl.DataFrame(stock, {**schema, **text_columns}, orient="row"), ["choice", "routed_m"])
 
 
-def _loss_db(brief: PlanContext, links: pl.DataFrame, paths: pl.DataFrame, cables: pl.DataFrame) -> pl.Series:
-    """The fibre and the mated pairs between the modules; a cassette has two. Other sites' spans are judged by reach."""
-    structured = brief.spec.media.structured
+def _loss_db(context: PlanContext, links: pl.DataFrame, paths: pl.DataFrame, cables: pl.DataFrame) -> pl.Series:
+    """Compute each link's insertion loss from its fiber length and mated connector pairs; a cassette has two pairs.
+
+    Links to other sites get no figure, because they are judged by reach.
+    """
+    structured = context.spec.media.structured
     crossed = look_up(paths.select("link", "cable"), cables.select("cable", "length_m"), "cable")
-    metres = crossed.group_by("link", maintain_order=True).agg(pl.col("length_m").sum())["length_m"]
-    pairs = pl.col("trunked") * (2 + (pl.max_horizontal("a_fan", "b_fan") > 1))
-    loss = pl.col("medium").replace_strict(LOSS_DB_PER_KM, default=None) * metres / 1000
-    loss += pairs * float(structured.connection_loss if structured else 0)
+    fiber_m = crossed.group_by("link", maintain_order=True).agg(pl.col("length_m").sum())["length_m"]
+    mated_pairs = pl.col("trunked") * (2 + (pl.max_horizontal("a_fan", "b_fan") > 1))
+    loss = pl.col("medium").replace_strict(LOSS_DB_PER_KM, default=None) * fiber_m / 1000
+    loss += mated_pairs * float(structured.connection_loss if structured else 0)
     return links.select(loss_db=pl.when(pl.col("kind") != "site").then(loss.round(2))).to_series()
 
 
 def _cages(links: pl.DataFrame) -> pl.DataFrame:
-    """Every transceiver cage in use. Its module or cable end is installed with its first link."""
+    """List every transceiver cage in use. A cage's transceiver or cable end is installed with its first link."""
     columns = ("device", "cage", "kind", "slots", "module", "power_w", "place")
     ends = (f"{side}_{column}" for side in "ab" for column in ("seat", *columns))
     links = links.select("fabric", "speed_gbps", "stage", *ends).filter(~pl.col("a_kind").is_in(["rj45", "console"]))

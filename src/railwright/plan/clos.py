@@ -1,4 +1,4 @@
-"""How many spines and cores a set of leaves needs. One rule serves all three fabrics."""
+"""Clos sizing: how many spines and cores a set of leaves needs. All three fabrics use the same rule."""
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -11,39 +11,43 @@ from railwright.plan.context import Cages
 
 
 class TooManyLeavesError(Exception):
+    """The leaves exceed `most`, the limit of a three-tier Clos."""
+
     def __init__(self, most: int) -> None:
         self.most = most
 
 
 @dataclass(frozen=True)
 class Demand:
-    """What one plane's leaves ask of the tiers above them."""
+    """What the leaves of one plane require of the tiers above them."""
 
     fabric: str
     leaves: int
     uplinks: int
     spine: Cages
     together: int
-    """Leaves that serve the same endpoints, and so stay in one pod."""
+    """The number of leaves that serve the same endpoints, and so must stay in one pod."""
     even: bool = False
     spines: int | None = None
     cores: int | None = None
     spine_oversubscription: Fraction = Fraction(1)
     groups_per_pod: int | None = None
-    """Where the architecture fixes its pod. Each of a group's leaves, one a rail, then has spines of its own."""
+    """Set when the reference architecture fixes the pod size. Each rail of a pod then has its own spines."""
 
 
 @dataclass(frozen=True)
 class Clos:
+    """The sized spine and core tiers of one plane."""
+
     demand: Demand
     leaves_per_set: int
-    """A set of spines serves a pod, or one rail of a fixed pod. Two tiers have one set."""
+    """The leaves under one spine set. A set serves a pod, or one rail of a fixed pod. A two-tier Clos has one set."""
     sets: int = 1
     spines: int = 0
-    """In each set. Without any, two leaves are joined by their uplinks."""
+    """The spines in each set. With none, two leaves are joined directly by their uplinks."""
     spine_uplinks: int = 0
     cores: int = 0
-    """In each core group; spine j of every set joins group j."""
+    """The cores in each core group. Spine j of every set connects to core group j."""
 
     @property
     def by_rail(self) -> bool:
@@ -59,13 +63,13 @@ class Clos:
 
     @property
     def spines_by_ports(self) -> int:
-        """What a set would need if uplinks did not have to divide evenly."""
+        """The spines that a set would need if uplinks did not have to divide evenly among them."""
         ports = self.demand.spine.ports // (2 if self.cores else 1)
         return max(2, ceil_div(self.leaves_per_set * self.demand.uplinks, ports))
 
 
-def workable(below: int, uplinks: int, ports: int, even: bool = False) -> list[int]:
-    """Counts, from two up, that divide `uplinks` and have `ports` enough for all of `below` switches."""
+def _valid_counts(below: int, uplinks: int, ports: int, even: bool = False) -> list[int]:
+    """List the switch counts, from 2 up, that divide `uplinks` evenly and have enough ports for `below` switches."""
     return [
         upper
         for upper in range(2, uplinks + 1)
@@ -74,6 +78,7 @@ def workable(below: int, uplinks: int, ports: int, even: bool = False) -> list[i
 
 
 def size_clos(demand: Demand) -> Clos:
+    """Size a Clos with the fewest tiers and switches that meet the demand."""
     ports, leaves = demand.spine.ports, demand.leaves
     if leaves == 1 or demand.spines == 0:
         return _without_spines(demand)
@@ -88,7 +93,7 @@ def size_clos(demand: Demand) -> Clos:
         if demand.cores:
             message = f"{count(leaves, 'leaf')} fit in one pod, which has no cores."
             raise refuse(f"{demand.fabric}.cores", message, "Remove the key.")
-        return Clos(demand, leaves, spines=_upper(demand, "spine", demand.spines, leaves, demand.uplinks, ports))
+        return Clos(demand, leaves, spines=_tier_size(demand, "spine", demand.spines, leaves, demand.uplinks, ports))
     if not per_set:
         raise TooManyLeavesError(ports)
     return _three_tiers(demand, per_set, ceil_div(leaves, per_set))
@@ -109,7 +114,7 @@ def _three_tiers(demand: Demand, per_set: int, sets: int) -> Clos:
     if sets > cages.ports or per_set > cages.ports // 2:
         whole_pods = cages.ports // demand.together * demand.together if demand.groups_per_pod else cages.ports
         raise TooManyLeavesError(min(per_set, cages.ports // 2) * whole_pods)
-    spines = _upper(demand, "spine", demand.spines, per_set, demand.uplinks, cages.ports // 2)
+    spines = _tier_size(demand, "spine", demand.spines, per_set, demand.uplinks, cages.ports // 2)
     clos = Clos(demand, per_set, sets, spines)
     uplinks = max(2, ceil_div(clos.spine_downlinks, demand.spine_oversubscription))
     if cages.needed_for(clos.spine_downlinks) + cages.needed_for(uplinks) > cages.count:
@@ -118,17 +123,20 @@ def _three_tiers(demand: Demand, per_set: int, sets: int) -> Clos:
         )
         raise refuse(f"{demand.fabric}.spine_oversubscription", message, "Use 1 or more.")
     if demand.cores and demand.cores % spines:
-        choices = [cores * spines for cores in workable(sets, uplinks, cages.ports)]
+        choices = [cores * spines for cores in _valid_counts(sets, uplinks, cages.ports)]
         message = f"{count(demand.cores, 'core')} cannot form {spines} equal groups, one for each spine of a pod."
         raise refuse(f"{demand.fabric}.cores", message, f"Use {listed(choices, 'or')}.")
-    cores = _upper(demand, "core", demand.cores and demand.cores // spines, sets, uplinks, cages.ports, spines)
+    cores = _tier_size(demand, "core", demand.cores and demand.cores // spines, sets, uplinks, cages.ports, spines)
     return replace(clos, spine_uplinks=uplinks, cores=cores)
 
 
-def _upper(demand: Demand, role: str, pinned: int | None, below: int, uplinks: int, ports: int, groups: int = 1) -> int:
+def _tier_size(
+    demand: Demand, role: str, pinned: int | None, below: int, uplinks: int, ports: int, groups: int = 1
+) -> int:
+    """Return the number of spines or cores: the `pinned` count if it is valid, or the smallest valid one."""
     if not pinned:
-        return workable(below, uplinks, ports, demand.even)[0]
-    choices = workable(below, uplinks, ports)
+        return _valid_counts(below, uplinks, ports, demand.even)[0]
+    choices = _valid_counts(below, uplinks, ports)
     if pinned in choices:
         return pinned
     lower, given = ("leaves" if role == "spine" else "spines"), count(pinned * groups, role)
@@ -142,6 +150,7 @@ def _upper(demand: Demand, role: str, pinned: int | None, below: int, uplinks: i
 
 
 def explain(clos: Clos, planes: int = 1) -> tuple[Step, ...]:
+    """Show the arithmetic behind the numbers of pods, spines and cores."""
     demand, ports = clos.demand, clos.demand.spine.ports
     each_plane = f" × {planes} planes" if planes > 1 else ""
     if not clos.spines:
@@ -159,7 +168,7 @@ def explain(clos: Clos, planes: int = 1) -> tuple[Step, ...]:
     offered = ports // 2 if clos.cores else ports
     spines = rule(clos.leaves_per_set, "leaf", demand.uplinks, offered, clos.spines, demand.spines)
     if not clos.cores:
-        total = f"{clos.spines}{each_plane} = " * (planes > 1) + f"{clos.spines * planes:,}"
+        total = f"{clos.spines}{each_plane} = {clos.spines * planes:,}" if planes > 1 else f"{clos.spines:,}"
         return (Step(demand.fabric, "Spines", spines, total),)
     if clos.by_rail:
         pods = f"The architecture fixes a pod at {count(clos.leaves_per_set, 'leaf')} a rail, with their own spines"

@@ -24,16 +24,19 @@ from railwright.plan.parts import (
 
 @dataclass(frozen=True)
 class Plane:
-    """One network of a fabric, as its switches are named and its links are labelled."""
+    """One plane of a fabric: the prefix of its switch names, and the number on its links."""
 
     prefix: str
     number: int | None = None
     side: int | None = None
-    """Where there are several planes, each keeps to its own racks; otherwise spines alternate."""
+    """The side of the network racks that a plane keeps to, when there are several. If None, spines alternate sides."""
 
 
-def wire_clos(brief: PlanContext, clos: Clos, plane: Plane, leaves: pl.DataFrame, leaf_cages: Cages) -> Parts:
-    """`leaves` come in the order that growth needs them. They are returned too, with their pods."""
+def wire_clos(context: PlanContext, clos: Clos, plane: Plane, leaves: pl.DataFrame, leaf_cages: Cages) -> Parts:
+    """Create the spines, cores and links of one plane.
+
+    `leaves` must be in installation order. The result includes them, with their pod numbers.
+    """
     pod, index = ordinal() // clos.leaves_per_pod, ordinal() % clos.leaves_per_pod
     rails = clos.demand.together if clos.by_rail else 1
     leaves = leaves.with_columns(pod=pod + 1)
@@ -41,7 +44,7 @@ def wire_clos(brief: PlanContext, clos: Clos, plane: Plane, leaves: pl.DataFrame
     common = {"fabric": clos.demand.fabric, "plane": plane.number, "speed_gbps": clos.demand.spine.gbps}
     if not clos.spines:
         return Parts(leaves, _peer_links(clos, leaves, common))
-    tier = _Tier(brief, clos, plane, common)
+    tier = _Tier(context, clos, plane, common)
     spines = tier.spines(below, rails)
     up = tier.mesh(below, leaf_cages, clos.demand.uplinks, spines, clos.spines, clos.leaves_per_set)
     parts = [Parts(leaves, no_links()), Parts(spines, up)]
@@ -62,7 +65,9 @@ def _peer_links(clos: Clos, leaves: pl.DataFrame, common: Columns) -> pl.DataFra
 
 @dataclass(frozen=True)
 class _Tier:
-    brief: PlanContext
+    """Builds the switches and links of the tiers above the leaves."""
+
+    context: PlanContext
     clos: Clos
     plane: Plane
     common: Columns
@@ -75,13 +80,13 @@ class _Tier:
             fabric=self.clos.demand.fabric,
             plane=self.plane.number,
             model=model,
-            height_ru=self.brief.catalog.switches[model].height_ru,
+            height_ru=self.context.catalog.switches[model].height_ru,
             side=pl.col("number") if self.plane.side is None else self.plane.side,
             **columns,
         )
 
     def spines(self, leaves: pl.DataFrame, rails: int) -> pl.DataFrame:
-        """A spine is installed with the first leaf of its pod."""
+        """Create the spines. Each is installed with the first leaf of its pod."""
         sets = leaves.group_by("set").agg(pl.col("stage").min(), pl.col("near").median().cast(pl.Int64)).sort("set")
         rows = sets.join(grid(number=self.clos.spines), how="cross", maintain_order="left_right")
         pod, prefix = pl.col("set") // rails, pl.lit(self.plane.prefix)
@@ -102,7 +107,7 @@ class _Tier:
         )
 
     def cores(self, spines: pl.DataFrame) -> pl.DataFrame:
-        """Cores come with the second pod, unless they are all that joins the rails of the first."""
+        """Create the cores. They are installed with the second pod, or with the first if only they join its rails."""
         pods = spines.group_by("pod").agg(pl.col("stage").min()).sort("pod")
         group, number = pl.col("group"), pl.col("number")
         return self.switches(
@@ -118,7 +123,10 @@ class _Tier:
     def mesh(
         self, lower: pl.DataFrame, cages: Cages, uplinks: int, upper: pl.DataFrame, per_set: int, places: int
     ) -> pl.DataFrame:
-        """Joins each lower switch, which has a `set` and a `place` among `places`, evenly to that set's upper ones."""
+        """Link each lower switch evenly to the upper switches of its set.
+
+        `lower` has the columns `set` and `place`, the switch's position among the `places` of that set.
+        """
         per_pair, number = uplinks // per_set, pl.col("number")
         pairs = grid(number=per_set, link=per_pair)
         rows = lower.select("device", "set", "place").join(pairs, how="cross", maintain_order="left_right")
@@ -134,9 +142,10 @@ class _Tier:
 
 
 def _port_index(peer: pl.Expr, peers: int, per_pair: int, cages: Cages) -> pl.Expr:
-    """Links that fill whole cages come first, peer by peer, so that those cages face each other one to one.
+    """Choose the port index of a link to one of several peers.
 
-    Only the odd links that remain share a module with a link to another switch.
+    Links that fill whole cages come first, peer by peer, so that those cages face each other one to one. Only the
+    remaining links share a transceiver with a link to another switch.
     """
     link, odd = pl.col("link"), per_pair % cages.mode.ports
     whole = per_pair - odd

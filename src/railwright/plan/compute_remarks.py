@@ -1,4 +1,4 @@
-"""What is wasteful or will block in a sized compute fabric, and what to set instead."""
+"""Findings about a compute fabric that wastes hardware or will be oversubscribed, with the settings that fix it."""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -11,7 +11,7 @@ from railwright.plan.compute_size import Leaf
 from railwright.plan.context import PlanContext
 
 
-def compute_remarks(brief: PlanContext, leaf: Leaf, clos: Clos) -> tuple[Finding, ...]:
+def compute_remarks(context: PlanContext, leaf: Leaf, clos: Clos) -> tuple[Finding, ...]:
     remarks = []
     if _wasteful(clos) and not clos.demand.spines:
         message = (
@@ -22,24 +22,24 @@ def compute_remarks(brief: PlanContext, leaf: Leaf, clos: Clos) -> tuple[Finding
         if (odd := size_clos(replace(clos.demand, even=False)).spines) < clos.spines:
             fix += f" Or pin `compute.spines: {odd}`, though the architecture keeps the count even."
         remarks.append(Finding("uneven-spines", "warning", (), message, fix, "compute"))
-    remarks += _blocking_when_grown(brief, leaf, clos)
-    if leaf.uplinks > 2 and 2 * brief.nodes <= leaf.nodes and not brief.spec.compute.downlinks:
-        used = brief.nodes * leaf.downlinks // leaf.nodes
+    remarks += _blocking_when_grown(context, leaf, clos)
+    if leaf.uplinks > 2 and 2 * context.nodes <= leaf.nodes and not context.spec.compute.downlinks:
+        used = context.nodes * leaf.downlinks // leaf.nodes
         message = f"Each leaf is uplinked for {leaf.downlinks} node links, but only {used} are planned."
         fix = f"If the cluster will not grow, `compute.downlinks: {used}` saves uplinks and their optics."
         remarks.append(Finding("idle-uplinks", "info", (), message, fix, "compute"))
     return tuple(remarks)
 
 
-def _blocking_when_grown(brief: PlanContext, leaf: Leaf, clos: Clos) -> list[Finding]:
-    """The tables show only today's ratios."""
-    if brief.nodes == brief.nodes_today or not leaf.uplinks:
+def _blocking_when_grown(context: PlanContext, leaf: Leaf, clos: Clos) -> list[Finding]:
+    """Warn of oversubscription at the final size, because the design's tables show only today's ratios."""
+    if context.nodes == context.nodes_today or not leaf.uplinks:
         return []
-    ratios = {"leaves": leaf.oversubscription * min(brief.nodes, leaf.nodes) / leaf.nodes}
+    ratios = {"leaves": leaf.oversubscription * min(context.nodes, leaf.nodes) / leaf.nodes}
     if clos.cores:
         ratios["spines"] = Fraction(clos.spine_downlinks, clos.spine_uplinks)
     blocking = [f"{units.ratio(float(ratio))} at the {tier}" for tier, ratio in ratios.items() if ratio > 1]
-    message = f"At {brief.sized(brief.nodes)}, the fabric will block at {listed(blocking)}."
+    message = f"At {context.sized(context.nodes)}, the fabric will block at {listed(blocking)}."
     fix = "Settle the oversubscription now: changing it later moves cables."
     return [Finding("blocking-when-grown", "warning", (), message, fix, "compute")] if blocking else []
 
@@ -49,13 +49,14 @@ def _wasteful(clos: Clos) -> bool:
 
 
 def _better_ratio(leaf: Leaf, clos: Clos) -> str:
-    # Of two equally near, the one with more bandwidth.
+    """Suggest the nearest oversubscription ratio that wastes no spines."""
+    # Of two uplink counts that are equally near, prefer the one with more bandwidth.
     for uplinks in sorted(range(2, leaf.up.ports), key=lambda uplinks: (abs(uplinks - leaf.uplinks), -uplinks)):
-        other = replace(leaf, uplinks=uplinks)
-        if other.cages > leaf.down.count:
+        candidate = replace(leaf, uplinks=uplinks)
+        if candidate.cages > leaf.down.count:
             continue
         better = size_clos(replace(clos.demand, uplinks=uplinks, cores=None))
         if not _wasteful(better):
-            ratio = units.exact_ratio(other.oversubscription)
+            ratio = units.exact_ratio(candidate.oversubscription)
             return f"Set `compute.oversubscription: {ratio}`: {uplinks} uplinks need only {better.spines} spines."
     return "Choose another `compute.oversubscription` or `compute.downlinks`."

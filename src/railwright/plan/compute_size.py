@@ -1,4 +1,4 @@
-"""How a GPU's adapter is split into planes, and how many leaves, uplinks and spines follow from that."""
+"""Compute fabric sizing: how a GPU's NIC is split into planes, and the leaves, uplinks and spines that follow."""
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,21 +12,24 @@ from railwright.plan.clos import Clos, Demand, TooManyLeavesError, explain, size
 from railwright.plan.context import Cages, PlanContext
 
 SLOWEST_UPLINK_GBPS = 400
-"""Slower links would share fibres at both ends, which no cable can sort out across a whole mesh."""
+"""Slower uplinks would need breakouts at both ends, which no cable provides across a full mesh."""
 
 
 @dataclass(frozen=True)
 class Leaf:
-    """One leaf of any plane. A group is the leaves, one per set of rails, that serve the same nodes."""
+    """The port plan that all compute leaves share.
+
+    A leaf group is the set of leaves, one for each set of rails, that serve the same nodes.
+    """
 
     planes: int
     links_per_plane: int
-    """From one cage of an adapter."""
+    """The links from one NIC cage to each plane."""
     rails: int
     down: Cages
     up: Cages
     usable_gbps: int
-    """What a node link carries while the others of its card are busy too."""
+    """The bandwidth of a node link while the other links of its NIC are busy too."""
     nodes: int = 0
     uplinks: int = 0
 
@@ -43,17 +46,17 @@ class Leaf:
         return Fraction(self.downlinks * self.usable_gbps, self.uplinks * self.up.gbps)
 
 
-def size_compute(brief: PlanContext) -> tuple[Leaf, Clos]:
-    spec, leaf = brief.spec.compute, _filled(brief, _empty_leaf(brief))
-    together = brief.platform.rails // leaf.rails
-    pod_nodes = brief.pairing.pod_nodes
+def size_compute(context: PlanContext) -> tuple[Leaf, Clos]:
+    spec, leaf = context.spec.compute, _with_nodes(context, _leaf_without_nodes(context))
+    together = context.platform.rails // leaf.rails
+    pod_nodes = context.pairing.pod_nodes
     demand = Demand(
         "compute",
-        leaves=ceil_div(brief.nodes, leaf.nodes) * together,
+        leaves=ceil_div(context.nodes, leaf.nodes) * together,
         uplinks=leaf.uplinks,
-        spine=brief.cages(spec.spine_switch or leaf.up.model, leaf.up.gbps, "compute.spine_switch", brief.protocol),
+        spine=context.cages(spec.spine_switch or leaf.up.model, leaf.up.gbps, "compute.spine_switch", context.protocol),
         together=together,
-        even=brief.architecture.even_spines,
+        even=context.architecture.even_spines,
         spines=spec.spines,
         cores=spec.cores,
         spine_oversubscription=spec.spine_oversubscription,
@@ -62,69 +65,80 @@ def size_compute(brief: PlanContext) -> tuple[Leaf, Clos]:
     try:
         return leaf, size_clos(demand)
     except TooManyLeavesError as limit:
-        largest = brief.sized(limit.most // together * leaf.nodes)
-        message = f"{brief.sized(brief.nodes)} cannot be cabled: three tiers of {demand.spine.model} end at {largest}."
-        raise refuse(brief.size_key, message, "Plan fewer, or put more nodes on a leaf.") from None
+        largest = context.sized(limit.most // together * leaf.nodes)
+        message = (
+            f"{context.sized(context.nodes)} cannot be cabled: three tiers of {demand.spine.model} end at {largest}."
+        )
+        raise refuse(context.size_key, message, "Plan fewer, or put more nodes on a leaf.") from None
 
 
-def _empty_leaf(brief: PlanContext) -> Leaf:
-    spec, pairing, rails = brief.spec.compute, brief.pairing, brief.platform.rails
+def _leaf_without_nodes(context: PlanContext) -> Leaf:
+    spec, pairing, rails = context.spec.compute, context.pairing, context.platform.rails
     planes, model = spec.planes or pairing.planes, spec.switch or pairing.switch
-    gbps, ports = _split_adapter(brief, planes)
+    gbps, ports = _split_adapter(context, planes)
     per_leaf = spec.rails_per_leaf or pairing.rails_per_leaf
     if rails % per_leaf:
         choices = listed((n for n in range(1, rails + 1) if rails % n == 0), "or")
-        raise refuse("compute.rails_per_leaf", f"{rails} rails do not go {per_leaf} to a leaf.", f"Use {choices}.")
+        raise refuse(
+            "compute.rails_per_leaf",
+            f"{rails} rails cannot be divided into leaves of {per_leaf} rails each.",
+            f"Use {choices}.",
+        )
     uplink_gbps = spec.uplink_speed or pairing.link_gbps
     if uplink_gbps < SLOWEST_UPLINK_GBPS:
-        message = f"Links of {uplink_gbps}G between switches cannot be cabled: they would share fibres at both ends."
+        message = f"Links of {uplink_gbps}G between switches cannot be cabled: they would share fibers at both ends."
         raise refuse("compute.uplink_speed", message, f"Use {SLOWEST_UPLINK_GBPS}G or more.")
-    down = brief.cages(model, gbps, "compute.switch", brief.protocol)
-    up, adapter = brief.cages(model, uplink_gbps, "compute.uplink_speed", brief.protocol), brief.platform.adapter
+    down = context.cages(model, gbps, "compute.switch", context.protocol)
+    up, adapter = context.cages(model, uplink_gbps, "compute.uplink_speed", context.protocol), context.platform.adapter
     usable_gbps = min(gbps, max(1, adapter.limit_gbps // (adapter.cages * ports))) if adapter.limit_gbps else gbps
     return Leaf(planes, ports // planes, per_leaf, down, up, usable_gbps)
 
 
-def _split_adapter(brief: PlanContext, planes: int) -> tuple[int, int]:
-    """The speed and number of the links of one cage: as few as give every plane the same share."""
-    adapter, asked = brief.platform.adapter, brief.spec.compute.bandwidth_per_gpu
-    total = asked * adapter.gpus // adapter.cages if asked else adapter.gbps
-    if not (splits := sorted(adapter.splits.get(brief.protocol, {}).items(), reverse=True)):
+def _split_adapter(context: PlanContext, planes: int) -> tuple[int, int]:
+    """Return the speed and number of links in one NIC cage: the fewest that give every plane an equal share."""
+    adapter, requested_gbps = context.platform.adapter, context.spec.compute.bandwidth_per_gpu
+    cage_gbps = requested_gbps * adapter.gpus // adapter.cages if requested_gbps else adapter.gbps
+    if not (splits := sorted(adapter.splits.get(context.protocol, {}).items(), reverse=True)):
         raise refuse(
-            "architecture", f"The catalog gives the {adapter.name} no {brief.protocol} ports.", "Choose another."
+            "architecture",
+            f"The catalog gives the {adapter.name} no {context.protocol} ports.",
+            "Choose another architecture.",
         )
-    for gbps, most in splits:
-        if total % (gbps * planes) == 0 and total // gbps <= most:
-            return gbps, total // gbps
-    offered = listed((f"{most} × {gbps}G" for gbps, most in splits), "or")
+    for gbps, max_links in splits:
+        if cage_gbps % (gbps * planes) == 0 and cage_gbps // gbps <= max_links:
+            return gbps, cage_gbps // gbps
+    offered = listed((f"{max_links} × {gbps}G" for gbps, max_links in splits), "or")
     raise refuse(
-        "compute.bandwidth_per_gpu" if asked else "compute.planes",
-        f"{total}G over {count(planes, 'plane')} cannot be cabled: here a {adapter.name} offers at most {offered}.",
+        "compute.bandwidth_per_gpu" if requested_gbps else "compute.planes",
+        f"{cage_gbps}G over {count(planes, 'plane')} cannot be cabled: here a {adapter.name} offers at most {offered}.",
         "Choose planes and a bandwidth that fit one of these.",
     )
 
 
-def _filled(brief: PlanContext, leaf: Leaf) -> Leaf:
-    spec, per_node = brief.spec.compute, leaf.rails * leaf.links_per_plane
-    all_rails = leaf.rails == brief.platform.rails
+def _with_nodes(context: PlanContext, leaf: Leaf) -> Leaf:
+    """Put as many nodes on the leaf as are pinned, or as fit beside the uplinks that they need."""
+    spec, per_node = context.spec.compute, leaf.rails * leaf.links_per_plane
+    all_rails = leaf.rails == context.platform.rails
 
     def serving(nodes: int) -> Leaf:
-        alone = all_rails and nodes >= brief.nodes
+        is_only_leaf = all_rails and nodes >= context.nodes
         uplinks = ceil_div(nodes * per_node * leaf.usable_gbps, spec.oversubscription * leaf.up.gbps)
-        return replace(leaf, nodes=nodes, uplinks=0 if alone else max(2, uplinks))
+        return replace(leaf, nodes=nodes, uplinks=0 if is_only_leaf else max(2, uplinks))
 
-    if pinned := _pinned_nodes(brief, leaf):
+    if pinned := _pinned_nodes(context, leaf):
         choices = [pinned]
     else:
-        usual = max(1, brief.pairing.downlinks * brief.pairing.link_gbps // leaf.down.gbps // per_node)
-        choices = [brief.nodes] * all_rails + list(range(usual, 0, -1))
-    if fitting := next((found for found in map(serving, choices) if found.cages <= leaf.down.count), None):
+        usual = max(1, context.pairing.downlinks * context.pairing.link_gbps // leaf.down.gbps // per_node)
+        choices = list(range(usual, 0, -1))
+        if all_rails:
+            choices.insert(0, context.nodes)
+    if fitting := next((option for option in map(serving, choices) if option.cages <= leaf.down.count), None):
         return fitting
-    raise _too_few_ports(brief, serving(choices[-1]))
+    raise _too_few_ports(context, serving(choices[-1]))
 
 
-def _too_few_ports(brief: PlanContext, leaf: Leaf) -> InputError:
-    spec = brief.spec.compute
+def _too_few_ports(context: PlanContext, leaf: Leaf) -> InputError:
+    spec = context.spec.compute
     key = "downlinks" if spec.downlinks else "leaves" if spec.leaves else "oversubscription"
     return refuse(
         f"compute.{key}",
@@ -134,39 +148,40 @@ def _too_few_ports(brief: PlanContext, leaf: Leaf) -> InputError:
     )
 
 
-def _pinned_nodes(brief: PlanContext, leaf: Leaf) -> int | None:
-    spec, per_node = brief.spec.compute, leaf.rails * leaf.links_per_plane
-    together = brief.platform.rails // leaf.rails
+def _pinned_nodes(context: PlanContext, leaf: Leaf) -> int | None:
+    """Return the nodes per leaf that `compute.downlinks` or `compute.leaves` imply, if either is set."""
+    spec, per_node = context.spec.compute, leaf.rails * leaf.links_per_plane
+    together = context.platform.rails // leaf.rails
     if spec.downlinks and spec.downlinks % per_node:
         message = f"Each node brings {per_node} links to a leaf, which does not divide {spec.downlinks}."
         raise refuse("compute.downlinks", message, f"Use a multiple of {per_node}.")
     if not spec.leaves:
         return spec.downlinks and spec.downlinks // per_node
-    nodes = spec.downlinks // per_node if spec.downlinks else ceil_div(brief.nodes * together, spec.leaves)
-    if (needed := ceil_div(brief.nodes, nodes) * together) != spec.leaves:
+    nodes = spec.downlinks // per_node if spec.downlinks else ceil_div(context.nodes * together, spec.leaves)
+    if (needed := ceil_div(context.nodes, nodes) * together) != spec.leaves:
         message = (
             f"{count(spec.leaves, 'leaf')} a plane cannot all be used: leaves come in groups of {together}, "
-            f"and {count(brief.nodes, 'node')} at {nodes} a group take {needed}."
+            f"and {count(context.nodes, 'node')} at {nodes} a group take {needed}."
         )
         raise refuse("compute.leaves", message, f"Use {needed}, or pin `downlinks` alone.")
     return nodes
 
 
-def compute_steps(brief: PlanContext, leaf: Leaf, clos: Clos) -> tuple[Step, ...]:
+def compute_steps(context: PlanContext, leaf: Leaf, clos: Clos) -> tuple[Step, ...]:
     together, ports = clos.demand.together, leaf.planes * leaf.links_per_plane
-    groups, ratio = clos.demand.leaves // together, brief.spec.compute.oversubscription
+    groups, ratio = clos.demand.leaves // together, context.spec.compute.oversubscription
     per_plane = f"{count(groups, 'group')} × {count(together, 'leaf')} × {count(leaf.planes, 'plane')}"
-    rails = brief.platform.rails
+    rails = context.platform.rails
     rows = [
         (
             "Node links",
-            f"{count(brief.nodes, 'node')} × {count(rails, 'rail')} × {ports} × {leaf.down.gbps}G",
-            f"{brief.nodes * rails * ports:,}",
+            f"{count(context.nodes, 'node')} × {count(rails, 'rail')} × {ports} × {leaf.down.gbps}G",
+            f"{context.nodes * rails * ports:,}",
         ),
         (
             "Leaves",
             f"{leaf.downlinks} node links a leaf, on {count(leaf.rails, 'rail')}, make groups of "
-            f"{count(leaf.nodes, 'node')}; {count(brief.nodes, 'node')} need {per_plane}",
+            f"{count(leaf.nodes, 'node')}; {count(context.nodes, 'node')} need {per_plane}",
             f"{clos.demand.leaves * leaf.planes:,}",
         ),
     ]

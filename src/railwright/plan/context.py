@@ -1,4 +1,4 @@
-"""What every planning step starts from."""
+"""The context that every planning step starts from: the spec, the catalog and the cluster's size."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +33,8 @@ class Cages:
 
 
 class PlanContext(Basis):
+    """A Basis, with the sizes and the floor layout that planning derives from it."""
+
     @cached_property
     def layout(self) -> Layout:
         return Layout.of(self.spec.floor, self.racks)
@@ -43,7 +45,7 @@ class PlanContext(Basis):
 
     @property
     def nodes(self) -> int:
-        """At the final size, like every count in planning."""
+        """The number of nodes at the final size. Every count in planning is for the final size."""
         return self.spec.final_size * self.platform.nodes_per_unit
 
     @property
@@ -59,18 +61,18 @@ class PlanContext(Basis):
         return "grow_to" if self.spec.grow_to else self.platform.sold_by
 
     def sized(self, nodes: int) -> str:
-        """A number of nodes in the unit of cluster.yaml."""
+        """Spell a number of nodes in the unit that cluster.yaml uses: racks or nodes."""
         return count(nodes // self.platform.nodes_per_unit, self.platform.sold_by.removesuffix("s"))
 
     def cages(self, model: str, gbps: int, key: str, protocol: Protocol = "ethernet") -> Cages:
-        """Refuses, naming `key`, a switch that cannot carry such links."""
+        """Return the cages of a switch that run at `gbps`. Raises an InputError at `key` if it has none."""
         catalog = self.catalog
         if catalog.switches[model].protocol != protocol:
-            able = [name for name, switch in catalog.switches.items() if switch.protocol == protocol]
+            suitable_models = [name for name, switch in catalog.switches.items() if switch.protocol == protocol]
             network = "InfiniBand" if protocol == "infiniband" else "Ethernet"
-            raise refuse(key, f"The {model} is not an {network} switch.", f"Choose {listed(able, 'or')}.")
-        if not (found := catalog.run_for(model, gbps)):
+            raise refuse(key, f"The {model} is not an {network} switch.", f"Choose {listed(suitable_models, 'or')}.")
+        if not (cage_run := catalog.run_for(model, gbps)):
             speeds = listed((f"{speed}G" for speed in catalog.speeds(model)), "and")
             raise refuse(key, f"The {model} has no {gbps}G ports, only {speeds}.", "Choose another speed or switch.")
-        _, run, cage = found
+        _, run, cage = cage_run
         return Cages(model, gbps, run.count, cage.modes[gbps], run.kind)

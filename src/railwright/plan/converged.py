@@ -1,4 +1,4 @@
-"""The converged fabric: every DPU to two leaves, and the leaves for storage, support servers and the border."""
+"""The converged (frontend) fabric: every DPU to two leaves, and the leaves for storage, support and the border."""
 
 from dataclasses import replace
 
@@ -27,14 +27,14 @@ from railwright.plan.parts import (
 from railwright.plan.racking import beside_nodes
 from railwright.plan.services import attach
 
-_WORDS = {"all": "conv", "nodes": "conv", "storage": "stor", "border": "border", "services": "svc"}
+_NAME_PREFIXES = {"all": "conv", "nodes": "conv", "storage": "stor", "border": "border", "services": "svc"}
 
 
-def converged_fabric(brief: PlanContext, nodes: pl.DataFrame) -> Parts:
-    sized = size_converged(brief)
-    leaves = _leaves(brief, sized)
-    spines = 0 if sized.sets[0].serves == "all" else brief.spec.converged.spines
-    even = brief.architecture.even_spines
+def converged_fabric(context: PlanContext, nodes: pl.DataFrame) -> Parts:
+    sized = size_converged(context)
+    leaves = _leaves(context, sized)
+    spines = 0 if sized.sets[0].serves == "all" else context.spec.converged.spines
+    even = context.architecture.even_spines
     try:
         clos = size_clos(Demand("converged", leaves.height, sized.uplinks, sized.up, 2, even, spines))
     except TooManyLeavesError as limit:
@@ -43,26 +43,26 @@ def converged_fabric(brief: PlanContext, nodes: pl.DataFrame) -> Parts:
     in_growth_order = leaves.sort("stage", maintain_order=True)
     fabric = combine(
         [
-            Parts(no_devices(), _node_links(brief, sized, nodes, leaves["device"])),
-            wire_clos(brief, clos, Plane("conv"), in_growth_order, sized.up),
-            *(attach(brief, service, [index + 1 for index in sets], leaves) for service, sets in sized.services),
+            Parts(no_devices(), _node_links(context, sized, nodes, leaves["device"])),
+            wire_clos(context, clos, Plane("conv"), in_growth_order, sized.up),
+            *(attach(context, service, [index + 1 for index in sets], leaves) for service, sets in sized.services),
         ]
     )
     return replace(fabric, steps=sized.steps + (explain(clos) if clos.spines else ()))
 
 
-def _leaves(brief: PlanContext, sized: Converged) -> pl.DataFrame:
+def _leaves(context: PlanContext, sized: Converged) -> pl.DataFrame:
     sets = pl.DataFrame(sized.sets).with_columns(group=ordinal(), number=ordinal("serves"))
     rows = sets.with_columns(side=pl.int_ranges("leaves")).explode("side")
     serves, side = pl.col("serves"), pl.col("side")
     paired = pl.concat_str(numbered(pl.col("number"), 3), pick("ab", side % 2))
     name = pl.format(
         "{}-leaf-{}",
-        serves.replace_strict(_WORDS),
+        serves.replace_strict(_NAME_PREFIXES),
         pl.when(serves == "services").then(numbered(side, 3)).otherwise(paired),
     )
-    in_bays = beside_nodes(brief, pl.col("group"), sized.nodes_per_pair, side)
-    central = {"site": pl.lit("central"), "near": (pl.col("stage") - 1) // brief.platform.nodes_per_rack}
+    in_bays = beside_nodes(context, pl.col("group"), sized.nodes_per_pair, side)
+    central = {"site": pl.lit("central"), "near": (pl.col("stage") - 1) // context.platform.nodes_per_rack}
     has_nodes = serves.is_in(["nodes", "all"])
     return devices(
         rows,
@@ -75,24 +75,24 @@ def _leaves(brief: PlanContext, sized: Converged) -> pl.DataFrame:
         role="leaf",
         fabric="converged",
         model=sized.up.model,
-        height_ru=brief.catalog.switches[sized.up.model].height_ru,
+        height_ru=context.catalog.switches[sized.up.model].height_ru,
         group=pl.col("group") + 1,
         serves=serves,
         as_group=name,
     )
 
 
-def _node_links(brief: PlanContext, sized: Converged, nodes: pl.DataFrame, leaves: pl.Series) -> pl.DataFrame:
+def _node_links(context: PlanContext, sized: Converged, nodes: pl.DataFrame, leaves: pl.Series) -> pl.DataFrame:
     node, dpu, port = pl.col("node"), pl.col("dpu"), pl.col("port")
-    dpus, place = brief.platform.dpus, node % sized.nodes_per_pair
+    dpus, place = context.platform.dpus, node % sized.nodes_per_pair
     name = pick((name for card in dpus for name in card.ports), dpu * 2 + port)
     leaf = pick(leaves, node // sized.nodes_per_pair * 2 + port)
     return links(
-        grid(node=brief.nodes, dpu=len(dpus), port=2),
+        grid(node=context.nodes, dpu=len(dpus), port=2),
         fixed_port(pick(nodes["device"], node), pl.format("dpu{}-p{}", dpu + 1, port + 1), name, dpus[0].cage),
         switch_port(leaf, Block.DOWN, place * len(dpus) + dpu, reserved=sized.nodes_per_pair * len(dpus)),
         fabric="converged",
         kind="node",
         speed_gbps=sized.down.gbps,
-        usable_gbps=usable_gbps(brief),
+        usable_gbps=usable_gbps(context),
     )

@@ -15,34 +15,47 @@ _NEW_SEATS = 2**40
 
 
 def move_dead_ports(
-    brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame
+    context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The links; and the dead ports, as ends for the port budget."""
+    """Apply `overrides.ports`. Returns the updated links, and the dead ports for the port budget."""
     dead: list[tuple[str, int, int, int]] = []
-    for number, (place, spare) in enumerate(brief.spec.overrides.ports.items()):
+    for number, (place, spare) in enumerate(context.spec.overrides.ports.items()):
         name, _, port = place.partition(":")
         key = f"overrides.ports.{place}"
         switch = devices.filter(
-            pl.col("device").str.to_lowercase() == name.lower(), pl.col("model").is_in(list(brief.catalog.switches))
+            pl.col("device").str.to_lowercase() == name.lower(), pl.col("model").is_in(list(context.catalog.switches))
         )
         if not switch.height:
-            raise refuse(key, f"{quoted(name)} is no switch of this design.", "Write it like p1-leaf-001-r1:swp3s0.")
-        device, model, os = switch.select("device", "model", brief.os).row(0)
+            raise refuse(key, f"{quoted(name)} is not a switch in this design.", "Write it like p1-leaf-001-r1:swp3s0.")
+        device, model, os = switch.select("device", "model", context.os).row(0)
         ends = pl.concat(
             links.filter(pl.col(f"{side}_device") == device, pl.col(f"{side}_block").is_not_null()).select(
                 *(pl.col(f"{side}_{column}").alias(column) for column in _END), "link", "speed_gbps", side=pl.lit(side)
             )
             for side in "ab"
         )
-        ports = _Switch(
-            brief, key, device, model, os, ends.to_dicts(), {(cage, slot) for at, cage, slot, _ in dead if at == device}
+        switch_ports = _Switch(
+            context,
+            key,
+            device,
+            model,
+            os,
+            ends.to_dicts(),
+            {(cage, slot) for dead_device, cage, slot, _ in dead if dead_device == device},
         )
-        for end, cage, slot in ports.moves(port, spare.removeprefix(f"{device}:")):
+        for end, cage, slot in switch_ports.moves(port, spare.removeprefix(f"{device}:")):
             dead.append((device, int(end["cage"]), end["slot"], end["speed_gbps"]))
-            seat = next((other["seat"] for other in ports.ends if int(other["cage"]) == cage), _NEW_SEATS + number)
-            new = {"cage": str(cage), "slot": slot, "seat": seat, "port": ports.name(cage, slot, end["slots"])}
-            new["socket"] = end["socket"] and slot // end["fan"] + 1
-            columns = {f"{end['side']}_{column}": value for column, value in new.items()}
+            seat = next(
+                (other["seat"] for other in switch_ports.ends if int(other["cage"]) == cage), _NEW_SEATS + number
+            )
+            new_end = {
+                "cage": str(cage),
+                "slot": slot,
+                "seat": seat,
+                "port": switch_ports.name(cage, slot, end["slots"]),
+            }
+            new_end["socket"] = end["socket"] and slot // end["fan"] + 1
+            columns = {f"{end['side']}_{column}": value for column, value in new_end.items()}
             links = links.with_columns(
                 pl.when(link=end["link"]).then(pl.lit(value, links.schema[column])).otherwise(column).alias(column)
                 for column, value in columns.items()
@@ -53,7 +66,9 @@ def move_dead_ports(
 
 @dataclass(frozen=True)
 class _Switch:
-    brief: PlanContext
+    """The ports of one switch, for finding a spare. `key` is the override that is being applied."""
+
+    context: PlanContext
     key: str
     device: str
     model: str
@@ -63,13 +78,13 @@ class _Switch:
     dead: set[tuple[int, int]]
 
     def name(self, cage: int, slot: int, slots: int) -> str:
-        return self.brief.catalog.port_name(self.model, self.os, cage, slot, slots)
+        return self.context.catalog.port_name(self.model, self.os, cage, slot, slots)
 
     def refused(self, message: str, fix: str) -> InputError:
         return refuse(self.key, message, fix)
 
     def moves(self, port: str, spare: str) -> list[tuple[dict[str, Any], int, int]]:
-        """Each end that moves, with its new cage and slot."""
+        """Return each link end that moves from `port` to `spare`, with its new cage and slot."""
         moving = [end for end in self.ends if end["port"].lower() == port.lower()]
         whole_cage = not moving
         moving = moving or [end for end in self.ends if end["cage"] == cage_named(port)]
@@ -85,24 +100,27 @@ class _Switch:
         names = {
             str(cage) if whole_cage else self.name(cage, slot, first["slots"]): (cage, slot) for cage, slot in free
         }
-        wanted = {name.lower(): place for name, place in names.items()}.get(
+        target = {name.lower(): place for name, place in names.items()}.get(
             cage_named(spare) if whole_cage else spare.lower()
         )
-        if not wanted:
-            fix = f"Use {listed(names, 'or', most=4)}." if names else "It has none: replace the switch."
+        if not target:
+            fix = f"Use {listed(names, 'or', most=4)}." if names else "The switch has no such spare: replace it."
             raise self.refused(f"{quoted(spare)} is not a spare of {self.device} that suits this cable.", fix)
-        return [(end, wanted[0], end["slot"] if whole_cage else wanted[1]) for end in moving]
+        return [(end, target[0], end["slot"] if whole_cage else target[1]) for end in moving]
 
     def _spares(self, end: dict[str, Any], empty_cages_only: bool) -> list[tuple[int, int]]:
-        catalog = self.brief.catalog
+        """List the free (cage, slot) pairs that suit the cable at `end`."""
+        catalog = self.context.catalog
 
-        def stride(of: dict[str, Any]) -> int:
-            return catalog.cages[of["kind"]].modes[of["speed_gbps"]].stride
+        def stride(port: dict[str, Any]) -> int:
+            return catalog.cages[port["kind"]].modes[port["speed_gbps"]].stride
 
         taken = {int(other["cage"]) + step for other in self.ends for step in range(stride(other))}
         taken |= {cage for cage, _ in self.dead}
         first, run, _ = next(
-            found for found in catalog.cage_runs(self.model) if found[0] <= int(end["cage"]) < found[0] + found[1].count
+            cage_run
+            for cage_run in catalog.cage_runs(self.model)
+            if cage_run[0] <= int(end["cage"]) < cage_run[0] + cage_run[1].count
         )
         cages = [
             cage
@@ -110,9 +128,9 @@ class _Switch:
             if taken.isdisjoint(range(cage, cage + stride(end)))
         ]
         if not empty_cages_only:
-            same = ("module", "slots", "fan", "speed_gbps")
+            must_match = ("module", "slots", "fan", "speed_gbps")
             cages += sorted(
-                {int(other["cage"]) for other in self.ends if all(other[name] == end[name] for name in same)}
+                {int(other["cage"]) for other in self.ends if all(other[name] == end[name] for name in must_match)}
             )
         used = {(int(other["cage"]), other["slot"]) for other in self.ends} | self.dead
         return [(cage, slot) for cage in cages for slot in range(end["slots"]) if (cage, slot) not in used]

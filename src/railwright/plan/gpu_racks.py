@@ -1,4 +1,4 @@
-"""What stands in the GPU racks and beside them: nodes, NVLink switches, power shelves and cooling."""
+"""The equipment in and beside the GPU racks: nodes, NVLink switches, power shelves and cooling."""
 
 import polars as pl
 
@@ -9,33 +9,33 @@ from railwright.plan.parts import Columns, devices, grid, no_devices, numbered, 
 rack, unit = pl.col("rack"), pl.col("unit")
 
 
-def _standing_in(brief: PlanContext, rack: pl.Expr) -> Columns:
+def _rack_columns(context: PlanContext, rack: pl.Expr) -> Columns:
     return {
         "rack": gpu_rack_name(rack),
-        "stage": rack * brief.platform.nodes_per_rack + 1,
+        "stage": rack * context.platform.nodes_per_rack + 1,
         "near": rack,
-        "area": brief.layout.area_of(rack),
+        "area": context.layout.area_of(rack),
         "home": bay_rack_of(rack),
     }
 
 
-def _counted(brief: PlanContext, slot: pl.Expr, slots: int) -> pl.Expr:
-    """From 0, in the direction that the site numbers its trays."""
-    return slot if brief.spec.floor.trays_from == "bottom" else slots - 1 - slot
+def _tray_index(context: PlanContext, slot: pl.Expr, slots: int) -> pl.Expr:
+    """Convert a slot, counted from the bottom, to an index from 0 in the direction that the site numbers its trays."""
+    return slot if context.spec.floor.trays_from == "bottom" else slots - 1 - slot
 
 
-def _names(rack: pl.Expr, word: str, unit: pl.Expr, units: int) -> pl.Expr:
-    return pl.concat_str(gpu_rack_name(rack), pl.lit(f"-{word}"), numbered(unit, len(str(units))))
+def _names(rack: pl.Expr, prefix: str, unit: pl.Expr, units: int) -> pl.Expr:
+    return pl.concat_str(gpu_rack_name(rack), pl.lit(f"-{prefix}"), numbered(unit, len(str(units))))
 
 
-def nodes(brief: PlanContext) -> pl.DataFrame:
-    platform, node = brief.platform, pl.col("node")
+def nodes(context: PlanContext) -> pl.DataFrame:
+    platform, node = context.platform, pl.col("node")
     rack, slot = node // platform.nodes_per_rack, node % platform.nodes_per_rack
-    tray = _counted(brief, slot, platform.nodes_per_rack)
+    tray = _tray_index(context, slot, platform.nodes_per_rack)
     name = _names(rack, platform.node, tray, platform.nodes_per_rack)
     return devices(
-        grid(node=brief.nodes),
-        **_standing_in(brief, rack) | {"stage": node + 1},
+        grid(node=context.nodes),
+        **_rack_columns(context, rack) | {"stage": node + 1},
         device=name,
         role="node",
         model=platform.model,
@@ -47,28 +47,28 @@ def nodes(brief: PlanContext) -> pl.DataFrame:
     )
 
 
-def rack_equipment(brief: PlanContext) -> pl.DataFrame:
-    """All but the nodes. Within one kind, rack by rack from the lowest unit."""
-    return pl.concat([*_rack_parts(brief), *_cooling(brief), no_devices()])
+def rack_equipment(context: PlanContext) -> pl.DataFrame:
+    """All equipment of the GPU racks except the nodes. Each kind is ordered by rack, then from the lowest unit."""
+    return pl.concat([*_rack_parts(context), *_cooling(context), no_devices()])
 
 
-def _rack_parts(brief: PlanContext) -> list[pl.DataFrame]:
-    platform = brief.platform
+def _rack_parts(context: PlanContext) -> list[pl.DataFrame]:
+    platform = context.platform
 
-    def each_rack(word: str, units: tuple[int, ...], number: pl.Expr, **columns: object) -> pl.DataFrame:
-        rows = grid(rack=brief.racks, unit=len(units))
-        name = _names(rack, word, number, len(units))
-        return devices(rows, **_standing_in(brief, rack), device=name, ru=pick(units, unit), height_ru=1, **columns)
+    def each_rack(prefix: str, units: tuple[int, ...], number: pl.Expr, **columns: object) -> pl.DataFrame:
+        rows = grid(rack=context.racks, unit=len(units))
+        name = _names(rack, prefix, number, len(units))
+        return devices(rows, **_rack_columns(context, rack), device=name, ru=pick(units, unit), height_ru=1, **columns)
 
-    found = [
+    tables = [
         each_rack(
             part.name,
             part.units,
-            _counted(brief, unit, len(part.units)),
+            _tray_index(context, unit, len(part.units)),
             role=part.role,
             model=part.model,
             slot=unit,
-            tray=_counted(brief, unit, len(part.units)) + 1,
+            tray=_tray_index(context, unit, len(part.units)) + 1,
             nvlink_domain=pl.format("nvl-{}", gpu_rack_name(rack)) if part.role == "nvlink-switch" else None,
         )
         for part in platform.rack_parts
@@ -76,26 +76,28 @@ def _rack_parts(brief: PlanContext) -> list[pl.DataFrame]:
     if platform.rack_switch:
         units, model = platform.rack_switch_units, platform.rack_switch
         switches = each_rack("mgmt", units, unit, role="management", fabric="oob", model=model, serves="rack")
-        found.append(switches.with_columns(as_group="device"))
-    return found
+        tables.append(switches.with_columns(as_group="device"))
+    return tables
 
 
-def _cooling(brief: PlanContext) -> list[pl.DataFrame]:
-    equipment, found = brief.catalog.equipment, []
-    if brief.spec.cooling.rear_doors:
+def _cooling(context: PlanContext) -> list[pl.DataFrame]:
+    equipment, tables = context.catalog.equipment, []
+    if context.spec.cooling.rear_doors:
         name = pl.format("{}-door", gpu_rack_name(rack))
         model = equipment["rear-door"].model
-        doors = grid(rack=brief.racks)
-        found.append(devices(doors, **_standing_in(brief, rack), device=name, role="rear-door", model=model))
-    if served := brief.platform.racks_per_cdu:
-        position = cdu_position_name(brief.layout.run_of(rack, served))
-        found.append(
+        doors = grid(rack=context.racks)
+        tables.append(devices(doors, **_rack_columns(context, rack), device=name, role="rear-door", model=model))
+    if racks_per_cdu := context.platform.racks_per_cdu:
+        position = cdu_position_name(context.layout.run_of(rack, racks_per_cdu))
+        tables.append(
             devices(
-                pl.DataFrame({"rack": [n for n in range(brief.racks) if brief.layout.starts_run(n, served)]}),
-                **_standing_in(brief, rack) | {"rack": position},
+                pl.DataFrame(
+                    {"rack": [n for n in range(context.racks) if context.layout.starts_run(n, racks_per_cdu)]}
+                ),
+                **_rack_columns(context, rack) | {"rack": position},
                 device=pl.format("{}-cdu", position),
                 role="cdu",
                 model=equipment["cdu"].model,
             )
         )
-    return found
+    return tables

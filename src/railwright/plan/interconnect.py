@@ -1,4 +1,6 @@
-"""Links to other sites. Coherent modules draw more than most cages supply, so they get switches of their own."""
+"""Links to other sites (DCI). Coherent transceivers draw more than most cages supply, so they get their own
+switches.
+"""
 
 import polars as pl
 
@@ -31,26 +33,26 @@ def reach_m(catalog: Catalog, part: str, site: RemoteSite) -> int:
 
 
 def _module_for(catalog: Catalog, site: RemoteSite) -> str:
-    """If none reaches, the one that comes nearest: the design rules then say so."""
+    """Choose the coherent transceiver for a site. If none reaches, choose the closest; the design rules report it."""
     coherent = [
         part for part, module in catalog.modules.items() if module.amplified_reach_m and module.socket_gbps == SITE_GBPS
     ]
     return site.module or max(coherent, key=lambda part: min(reach_m(catalog, part, site), site.distance))
 
 
-def interconnect(brief: PlanContext, below: pl.DataFrame) -> Parts:
-    sites, catalog, key = brief.spec.interconnect.sites, brief.catalog, "interconnect.switch"
+def interconnect(context: PlanContext, below: pl.DataFrame) -> Parts:
+    sites, catalog, key = context.spec.interconnect.sites, context.catalog, "interconnect.switch"
     if not sites:
         return combine([])
-    model = brief.spec.interconnect.switch or brief.architecture.interconnect_switch
-    cages = brief.cages(model, SITE_GBPS, key)
+    model = context.spec.interconnect.switch or context.architecture.interconnect_switch
+    cages = context.cages(model, SITE_GBPS, key)
     if cages.mode.ports > 1:
         raise refuse(
             key,
-            f"The {model} splits a cage for {SITE_GBPS}G, and a coherent module fills one.",
+            f"The {model} splits a cage for {SITE_GBPS}G, and a coherent transceiver needs a whole cage.",
             "Choose a 400G switch.",
         )
-    # Coherent modules take the cages that supply most power, and each one's link to a leaf takes the next cage.
+    # Coherent transceivers take the high-power cages. The link from each one to a leaf takes the next cage.
     step = max(2, catalog.cages[cages.kind].strong_every)
     rows = pl.concat(
         grid(link=max(site.links, site.grow_to, 2)).with_columns(
@@ -60,9 +62,11 @@ def interconnect(brief: PlanContext, below: pl.DataFrame) -> Parts:
         )
         for site in sites
     ).with_columns(side=ordinal() % 2, turn=ordinal() // 2)
-    if rows.height > (room := 2 * (cages.count // step)):
+    if rows.height > (max_links := 2 * (cages.count // step)):
         raise refuse(
-            "interconnect.sites", f"A pair of {model} holds {room} such links, not {rows.height}.", "Ask for fewer."
+            "interconnect.sites",
+            f"A pair of {model} holds {max_links} such links, not {rows.height}.",
+            "Ask for fewer.",
         )
     leaves = below.filter(fabric="converged", role="leaf").sort(
         pl.col("serves").is_in(["nodes", "storage"]), "group", "side"
@@ -72,18 +76,20 @@ def interconnect(brief: PlanContext, below: pl.DataFrame) -> Parts:
     common = {"fabric": "converged", "speed_gbps": SITE_GBPS, "stage": pl.col("stage")}
     leaf = switch_port(pick(leaves["device"], (turn + side) % 2), Block.INTERCONNECT, turn)
     inward = links(rows, leaf, switch_port(switch, Block.DOWN, turn * step + 1), kind="interconnect", **common)
-    far = fixed_port(pl.col("site"), port, port, cages.kind)
-    handover = {"far_m": float(brief.spec.border.distance), "module": pl.col("module")}
-    outward = links(rows, switch_port(switch, Block.DOWN, turn * step), far, kind="site", **handover, **common)
+    remote_port = fixed_port(pl.col("site"), port, port, cages.kind)
+    handover = {"far_m": float(context.spec.border.distance), "module": pl.col("module")}
+    outward = links(rows, switch_port(switch, Block.DOWN, turn * step), remote_port, kind="site", **handover, **common)
     height_ru = catalog.switches[model].height_ru
     place = {"site": "central", "side": side, "stage": 1, "as_group": switch}
     pair = devices(
         grid(side=2), device=switch, role="interconnect", fabric="converged", model=model, height_ru=height_ru, **place
     )
-    others = devices(pl.DataFrame({"name": [site.name for site in sites]}), device=pl.col("name"), role="site", stage=1)
+    remote_sites = devices(
+        pl.DataFrame({"name": [site.name for site in sites]}), device=pl.col("name"), role="site", stage=1
+    )
     working = f"{count(rows.height, 'link')} to {count(len(sites), 'site')}, and as many inward, on two {model}"
     return Parts(
-        pl.concat([pair, others]),
+        pl.concat([pair, remote_sites]),
         pl.concat([inward, outward]),
         (Step("converged", "Interconnect switches", working, "2"),),
     )

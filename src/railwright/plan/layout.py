@@ -1,7 +1,7 @@
-"""Which row, area, zone and hall a GPU rack belongs to, and the default names of racks.
+"""The row, area, zone and hall of each GPU rack, and the default names of racks.
 
-A bay is GPU rack, network rack, GPU rack. Up to four bays of a row are an area. The rows that hold about 64 racks are
-a zone, with rows of network racks in its middle for the spines of its pods.
+A bay is three racks: GPU, network, GPU. An area is up to four bays of one row. A zone is the rows that hold about 64
+GPU racks, with rows of network racks in its middle for the spines of its pods.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ RACKS_PER_AREA = 8
 RACKS_PER_ZONE = 64
 ROWS_PER_HALL = 8
 CENTRAL = -1
-"""In place of a zone's number."""
+"""The zone number of the network rows that serve the whole cluster."""
 
 Index = TypeVar("Index", int, pl.Expr)
 
@@ -35,8 +35,8 @@ class Layout:
         rows = ceil_div(racks, floor.racks_per_row)
         per_hall = floor.rows_per_hall or (ceil_div(rows, floor.halls) if floor.halls else ROWS_PER_HALL)
         if floor.halls and rows > floor.halls * per_hall:
-            room = floor.halls * per_hall * floor.racks_per_row
-            message = f"The floor has room for {count(room, 'GPU rack')}, and the final size is {racks:,}."
+            capacity = floor.halls * per_hall * floor.racks_per_row
+            message = f"The floor has room for {count(capacity, 'GPU rack')}, and the final size is {racks:,}."
             raise refuse("floor.halls", message, "Give more halls, rows or racks in a row.")
         return cls(floor.racks_per_row, per_hall)
 
@@ -46,7 +46,7 @@ class Layout:
         return hall * ceil_div(self.rows_per_hall, rows_per_zone) + row // rows_per_zone
 
     def run_of(self, rack: Index, most: int) -> Index:
-        """Counts runs of at most so many racks, none of which leaves its row."""
+        """Return the index of the run that holds a rack, when each row is cut into runs of at most `most` racks."""
         return rack // self.per_row * ceil_div(self.per_row, most) + rack % self.per_row // most
 
     def starts_run(self, rack: int, most: int) -> bool:

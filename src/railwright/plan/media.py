@@ -1,4 +1,4 @@
-"""Which cables and modules can join two cages, in order of preference."""
+"""The cables and transceivers that can join two cages, in order of preference."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -15,66 +15,75 @@ _FIRST = {"copper": "dac", "multimode": "mmf", "single-mode": "smf"}
 
 @dataclass(frozen=True)
 class End:
+    """One end of a link: the kind of its cage, and the vendor of its device."""
+
     kind: str
     vendor: str
     slots: int
-    """The ports that its cage is split into."""
+    """The number of ports that the cage is split into."""
 
 
 @dataclass(frozen=True)
 class Need:
+    """What a bundle of links requires of its media."""
+
     fabric: str
     a: End
     b: End
     gbps: int
     protocol: Protocol
     one_to_one: bool
-    """The two cages carry links to each other alone, lane for lane."""
-    fibre_only: bool
-    """One end is somebody else's, and is not known to take a cable with built-in ends; or the link goes by trunk."""
+    """True if the two cages carry links only to each other, lane for lane."""
+    fiber_only: bool
+    """True if the link runs through a trunk, or ends at third-party equipment that may not accept a DAC or AOC."""
     module: str | None = None
-    """The one that both ends must have."""
+    """The transceiver that both ends must use, if it is fixed."""
 
 
 @dataclass(frozen=True)
 class Plug:
-    """What goes into one cage."""
+    """What goes into one cage: a transceiver (`module`), or the built-in end of a cable."""
 
     module: str | None
     fan: int
-    """The links that one connector carries."""
+    """The number of links that one connector carries."""
     power_w: float | None
 
 
 @dataclass(frozen=True)
 class Choice:
+    """One way to cable a link: a cable family, and what plugs in at each end."""
+
     family: str
     a: Plug
     b: Plug
     lengths_m: tuple[float, ...]
-    """Those that the modules reach over."""
-    lit_fibres: int = 0
-    """For each link."""
+    """The stock lengths that are within the reach of the transceivers."""
+    lit_fibers: int = 0
+    """The number of fibers that each link uses."""
 
 
 def choices(catalog: Catalog, policy: Media, need: Need) -> list[Choice]:
-    first = _ORDER.index(_FIRST[policy.prefer or ("multimode" if need.fabric == "compute" else "copper")])
+    """List the ways to cable a link, best first."""
+    preferred = _ORDER.index(_FIRST[policy.prefer or ("multimode" if need.fabric == "compute" else "copper")])
 
     def rank(choice: Choice) -> tuple[int, bool, int]:
         medium = _ORDER.index(catalog.cables[choice.family].medium)
-        asked_for = sum(plug.module in policy.modules for plug in (choice.a, choice.b))
-        # Media before the preferred one stay as a last resort: a jack takes nothing but twisted pair.
-        return -asked_for, medium < first, medium
+        requested = sum(plug.module in policy.modules for plug in (choice.a, choice.b))
+        # Media that rank before the preferred one stay as a last resort, since an RJ45 port takes only twisted pair.
+        return -requested, medium < preferred, medium
 
-    found = [*_assemblies(catalog, need), *_optics(catalog, policy, need)]
-    return sorted((choice for choice in found if choice.lengths_m), key=rank)
+    candidates = [*_assemblies(catalog, need), *_optics(catalog, policy, need)]
+    return sorted((choice for choice in candidates if choice.lengths_m), key=rank)
 
 
 def _assemblies(catalog: Catalog, need: Need) -> Iterator[Choice]:
-    """Cables with built-in ends. One such cable fills every cage that it touches, so it must carry all their links."""
+    """Yield DACs, AOCs and other cables with built-in ends. Each fills its cages, so it must carry all of
+    their links.
+    """
     a_is_head = need.a.slots >= need.b.slots
     head, tail = (need.a, need.b) if a_is_head else (need.b, need.a)
-    if need.fibre_only or not (tail.slots == 1 or (head.slots == tail.slots and need.one_to_one)):
+    if need.fiber_only or not (tail.slots == 1 or (head.slots == tail.slots and need.one_to_one)):
         return
 
     def fits(cable: Cable, form: str, end: End) -> bool:
@@ -94,13 +103,14 @@ def _assemblies(catalog: Catalog, need: Need) -> Iterator[Choice]:
 
 
 def _optics(catalog: Catalog, policy: Media, need: Need) -> Iterator[Choice]:
-    at_each_end = ([*_modules(catalog, policy, need, end)] for end in (need.a, need.b))
+    at_each_end = ([*_transceivers(catalog, policy, need, end)] for end in (need.a, need.b))
     for (a_plug, a), (b_plug, b) in product(*at_each_end):
         if a.optics != b.optics:
             continue
-        # A module that the user asked for is placed whatever its reach; the design rules then say so.
+        # A transceiver that the user asked for is placed whatever its reach; the design rules report a shortfall.
         reach_m = min(
-            (m.reach_m for p, m in ((a_plug, a), (b_plug, b)) if p.module not in policy.modules), default=None
+            (module.reach_m for plug, module in ((a_plug, a), (b_plug, b)) if plug.module not in policy.modules),
+            default=None,
         )
         head, tail = (a, b) if a_plug.fan >= b_plug.fan else (b, a)
         shape = (a.medium, head.connector, tail.connector, *sorted((a_plug.fan, b_plug.fan)))
@@ -114,14 +124,14 @@ def _optics(catalog: Catalog, policy: Media, need: Need) -> Iterator[Choice]:
                 yield Choice(family, a_plug, b_plug, lengths, a.fibres * need.gbps // a.socket_gbps)
 
 
-def _modules(catalog: Catalog, policy: Media, need: Need, end: End) -> Iterator[tuple[Plug, Module]]:
+def _transceivers(catalog: Catalog, policy: Media, need: Need, end: End) -> Iterator[tuple[Plug, Module]]:
     cage = catalog.cages[end.kind]
     for part, module in catalog.modules.items():
         offered = part in policy.modules or (module.vendor in (GENERIC, end.vendor) and not module.on_request)
         offered = part == need.module if need.module else offered
         fits = module.form in cage.accepts and module.lane_gbps in cage.lane_gbps and need.protocol in module.protocols
         runs = (module.splits_to_gbps or module.socket_gbps) <= need.gbps <= module.socket_gbps
-        # The ports of a split cage share out all of the module's lanes. A lone port may leave some dark.
+        # The ports of a split cage must use all of the transceiver's lanes. A single port may leave some dark.
         filled = end.slots * need.gbps == module.sockets * module.socket_gbps or end.slots == module.sockets == 1
         if offered and fits and runs and filled:
             yield Plug(part, end.slots // module.sockets, module.max_w), module

@@ -1,4 +1,4 @@
-"""Accidents of the site. Each is applied after everything else is decided, and so changes nothing else."""
+"""The site's exceptions to the plan (`overrides`). Each is applied after planning, so it changes nothing else."""
 
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
@@ -11,80 +11,84 @@ from railwright.plan.context import PlanContext
 from railwright.plan.parts import NEVER
 
 
-def _meant(word: str, names: pl.Series) -> str:
+def _did_you_mean(word: str, names: pl.Series) -> str:
     close = nearest(word, names.head(5000))
     return f"Did you mean {close}?" if close else "Use a name from the tables."
 
 
-def without_missing(brief: PlanContext, devices: pl.DataFrame) -> pl.DataFrame:
-    """`order` keeps each device's stage as it was planned."""
-    missing = [name.lower() for name in brief.spec.overrides.missing]
-    # Nor is a site that only has room kept for it, or the switches for such sites alone.
-    linked = [bool(site.links) for site in brief.spec.interconnect.sites]
+def without_missing(context: PlanContext, devices: pl.DataFrame) -> pl.DataFrame:
+    """Mark the devices in `overrides.missing` as never installed. The new column `order` keeps their planned stage."""
+    missing = [name.lower() for name in context.spec.overrides.missing]
+    # A remote site without links is not installed either, nor are the interconnect switches if no site has links.
+    linked = [bool(site.links) for site in context.spec.interconnect.sites]
     reserved = devices.filter(role="site")["device"].filter(~pl.Series(linked, dtype=pl.Boolean)).implode()
-    later = pl.col("device").is_in(reserved) | ((pl.col("role") == "interconnect") & (not any(linked)))
-    devices = devices.with_columns(order="stage", stage=pl.when(later).then(NEVER).otherwise("stage"))
+    only_reserved = pl.col("device").is_in(reserved) | ((pl.col("role") == "interconnect") & (not any(linked)))
+    devices = devices.with_columns(order="stage", stage=pl.when(only_reserved).then(NEVER).otherwise("stage"))
     if not missing:
         return devices
     nodes = devices.filter(role="node")
     known = pl.concat([nodes["rack"].unique(maintain_order=True), nodes["device"]])
     refuse_all(
         Problem(
-            f"{quoted(name)} is neither a {brief.platform.node} nor a GPU rack.",
-            _meant(name, known),
+            f"{quoted(name)} is neither a {context.platform.node} nor a GPU rack.",
+            _did_you_mean(name, known),
             "overrides.missing",
         )
         for name in sorted(set(missing) - set(known.str.to_lowercase()))
     )
-    gone = pl.any_horizontal(pl.col("device", "rack").str.to_lowercase().is_in(missing))
-    devices = devices.with_columns(stage=pl.when(gone).then(NEVER).otherwise("stage"))
-    if devices.filter(pl.col("stage") <= brief.nodes_today, role="node").is_empty():
-        raise refuse("overrides.missing", f"No {brief.platform.node} is left.", "Keep at least one.")
+    is_missing = pl.any_horizontal(pl.col("device", "rack").str.to_lowercase().is_in(missing))
+    devices = devices.with_columns(stage=pl.when(is_missing).then(NEVER).otherwise("stage"))
+    if devices.filter(pl.col("stage") <= context.nodes_today, role="node").is_empty():
+        raise refuse("overrides.missing", f"No {context.platform.node} is left.", "Keep at least one.")
     return devices
 
 
-def with_pinned(brief: PlanContext, addresses: pl.DataFrame, networks: pl.DataFrame) -> pl.DataFrame:
-    """A host stays within its subnet. A loopback may go anywhere, and so may a /31, whose other end goes with it."""
-    for place, wanted in brief.spec.overrides.addresses.items():
+def with_pinned(context: PlanContext, addresses: pl.DataFrame, networks: pl.DataFrame) -> pl.DataFrame:
+    """Apply `overrides.addresses`.
+
+    A host must stay within its subnet. A loopback may move anywhere, and so may a /31, whose other end moves with it.
+    """
+    for place, pinned in context.spec.overrides.addresses.items():
         key, (device, _, interface) = f"overrides.addresses.{place}", place.partition(":")
-        own = addresses.filter(pl.col("device").str.to_lowercase() == device.lower(), ~pl.col("shared"))
-        if not (row := own.filter(interface=interface)).height:
+        device_addresses = addresses.filter(pl.col("device").str.to_lowercase() == device.lower(), ~pl.col("shared"))
+        if not (row := device_addresses.filter(interface=interface)).height:
             fix = (
-                _meant(interface, own["interface"])
-                if own.height
-                else _meant(device, addresses["device"].unique(maintain_order=True))
+                _did_you_mean(interface, device_addresses["interface"])
+                if device_addresses.height
+                else _did_you_mean(device, addresses["device"].unique(maintain_order=True))
             )
             raise refuse(key, "No such `device:interface` has an address.", fix)
-        now = IPv4Interface(row["address"][0])
-        length = now.network.prefixlen
-        moves = {now.ip: wanted}
+        planned = IPv4Interface(row["address"][0])
+        length = planned.network.prefixlen
+        moves = {planned.ip: pinned}
         if length == 31:
-            moves[IPv4Address(int(now.ip) ^ 1)] = IPv4Address(int(wanted) ^ 1)
-        others = networks.filter(pl.col("network") != row["network"][0])
-        if problem := _unfit(brief, addresses, others, now.network, moves):
+            moves[IPv4Address(int(planned.ip) ^ 1)] = IPv4Address(int(pinned) ^ 1)
+        other_networks = networks.filter(pl.col("network") != row["network"][0])
+        if problem := _address_problem(context, addresses, other_networks, planned.network, moves):
             raise InputError(Problem(*problem, key))
-        spelled = {f"{old}/{length}": f"{new}/{length}" for old, new in moves.items()}
-        addresses = addresses.with_columns(pl.col("address").replace(spelled))
+        replacements = {f"{old}/{length}": f"{new}/{length}" for old, new in moves.items()}
+        addresses = addresses.with_columns(pl.col("address").replace(replacements))
     return addresses
 
 
-def _unfit(
-    brief: PlanContext,
+def _address_problem(
+    context: PlanContext,
     addresses: pl.DataFrame,
-    others: pl.DataFrame,
+    other_networks: pl.DataFrame,
     subnet: IPv4Network,
     moves: dict[IPv4Address, IPv4Address],
 ) -> tuple[str, str] | None:
-    blocks = others.filter(~pl.col("purpose").str.starts_with("Within")).select("network", "prefix").rows()
-    for wanted in set(moves.values()) - moves.keys():
-        if subnet.prefixlen < 31 and (wanted not in subnet or wanted in (subnet[0], subnet[-1])):
-            return f"{wanted} could not be reached: this port is in {subnet}.", "Choose a free host address in it."
-        if (held := addresses.filter(pl.col("address").str.starts_with(f"{wanted}/"))).height:
-            return f"{wanted} is planned for {held['device'][0]}:{held['interface'][0]}.", "Choose a free address."
-        if name := next((name for name, prefix in blocks if wanted in IPv4Network(prefix)), None):
-            return f"{wanted} lies in the network {name}.", "Choose an address outside it."
+    """Return the message and the fix if one of the new addresses cannot be used."""
+    blocks = other_networks.filter(~pl.col("purpose").str.starts_with("Within")).select("network", "prefix").rows()
+    for address in set(moves.values()) - moves.keys():
+        if subnet.prefixlen < 31 and (address not in subnet or address in (subnet[0], subnet[-1])):
+            return f"{address} could not be reached: this port is in {subnet}.", "Choose a free host address in it."
+        if (in_use := addresses.filter(pl.col("address").str.starts_with(f"{address}/"))).height:
+            return f"{address} is planned for {in_use['device'][0]}:{in_use['interface'][0]}.", "Choose a free address."
+        if name := next((name for name, prefix in blocks if address in IPv4Network(prefix)), None):
+            return f"{address} lies in the network {name}.", "Choose an address outside it."
         if taken := next(
-            (block for ranges in brief.spec.addressing.taken.values() for block in ranges if wanted in block), None
+            (block for ranges in context.spec.addressing.taken.values() for block in ranges if address in block), None
         ):
-            return f"{wanted} lies in the taken range {taken}.", "Choose another, or narrow that range."
+            return f"{address} lies in the taken range {taken}.", "Choose another, or narrow that range."
     return None

@@ -1,7 +1,7 @@
 """Devices and links while they are being planned.
 
-Everything is planned at the final size. A row's `stage` is the number of nodes at which it is first installed, so
-today's design is a filter, and growth can move nothing.
+Everything is planned at the final size. A row's `stage` is the node count at which it is first installed, so today's
+design is a filter of the final one, and growth moves nothing.
 """
 
 from collections.abc import Iterable, Mapping
@@ -19,17 +19,17 @@ from railwright.model.design.tables import SCHEMAS
 _DEVICE = {
     **SCHEMAS["devices"],
     "stage": pl.Int64(),
-    # A compute leaf's first rail; and a tray's place from the bottom, whichever way trays are numbered.
+    # `rail` is a compute leaf's first rail. `slot` is a tray's position from the bottom, however trays are numbered.
     "rail": pl.Int64(),
     "slot": pl.Int64(),
-    # Where it wants to stand: see racking.py.
+    # Placement preferences; see racking.py.
     "site": pl.String(),
     "near": pl.Int64(),
     "span": pl.Int64(),
     "side": pl.Int64(),
     "area": pl.String(),
     "home": pl.String(),
-    # Switches with the same word here share an AS number.
+    # Switches with the same `as_group` share an AS number.
     "as_group": pl.String(),
 }
 _END = {"device": pl.String(), "cage": pl.String(), "port": pl.String(), "kind": pl.String()}
@@ -44,7 +44,7 @@ _LINK = {
 }
 
 NEVER = 2**31 - 1
-"""The stage of what is planned for, but not there."""
+"""The stage of equipment that has a place in the plan but is not installed."""
 
 Columns = dict[str, Any]
 """Expressions, series or constants, by column."""
@@ -64,6 +64,8 @@ class Block(IntEnum):
 
 @dataclass(frozen=True)
 class Parts:
+    """The output of a planning step: devices and links, with the sizing arithmetic and findings behind them."""
+
     devices: pl.DataFrame
     links: pl.DataFrame
     steps: tuple[Step, ...] = ()
@@ -91,12 +93,12 @@ def pick(values: pl.Series | Iterable[Any], index: pl.Expr) -> pl.Expr:
 
 
 def numbered(index: pl.Expr, digits: int) -> pl.Expr:
-    """An index from 0 as a name counts it: from 1, padded."""
+    """Format an index from 0 for use in a name: counted from 1, and padded with zeros."""
     return (index + 1).cast(pl.String).str.zfill(digits)
 
 
 def ordinal(*within: str) -> pl.Expr:
-    """Each row's place from 0, among all rows or among those that agree in the named columns."""
+    """Each row's index from 0, among all rows or among those with equal values in the named columns."""
     place = pl.int_range(pl.len())
     return place.over(*within) if within else place
 
@@ -112,12 +114,12 @@ def _select(rows: pl.DataFrame, schema: Mapping[str, pl.DataType], columns: Colu
 
 
 def devices(rows: pl.DataFrame, **columns: Any) -> pl.DataFrame:
-    """One device for each row."""
+    """Create one device for each row. Columns that are not given are null."""
     return _select(rows, _DEVICE, columns)
 
 
 def links(rows: pl.DataFrame, a: Columns, b: Columns, **columns: Any) -> pl.DataFrame:
-    """One link for each row."""
+    """Create one link for each row, from end `a` to end `b`."""
     ends = {f"{side}_{name}": value for side, end in (("a", a), ("b", b)) for name, value in end.items()}
     return _select(rows, _LINK, {"usable_gbps": columns["speed_gbps"], **columns, **ends})
 
@@ -131,7 +133,7 @@ def no_links() -> pl.DataFrame:
 
 
 def switch_port(device: pl.Expr | str, block: Block | pl.Expr, index: pl.Expr | int, reserved: int = 0) -> Columns:
-    """Port `index` of a block, which is given room for at least `reserved` ports. ports.py finds its cage."""
+    """A link end on port `index` of a block that reserves at least `reserved` ports. ports.py finds its cage."""
     number = int(block) if isinstance(block, Block) else block
     return {"device": device, "block": number, "index": index, "reserved": reserved}
 
@@ -139,9 +141,9 @@ def switch_port(device: pl.Expr | str, block: Block | pl.Expr, index: pl.Expr | 
 def fixed_port(
     device: pl.Expr | str, cage: Any, port: Any, kind: Any, slot: pl.Expr | int = 0, slots: int = 1
 ) -> Columns:
-    """A port that its device dictates: number `slot` of the `slots` that its cage is split into."""
+    """A link end on a port that the hardware fixes: number `slot` of the `slots` that its cage is split into."""
     return {"device": device, "cage": cage, "port": port, "kind": kind, "slot": slot, "slots": slots}
 
 
-def jack(device: pl.Expr | str, port: pl.Expr | str, kind: str = "rj45") -> Columns:
+def rj45_port(device: pl.Expr | str, port: pl.Expr | str, kind: str = "rj45") -> Columns:
     return fixed_port(device, port, port, kind)

@@ -1,4 +1,4 @@
-"""Cutting address blocks and AS numbers from the user's pools, and holding them against the ranges declared taken."""
+"""Allocation of address blocks and AS numbers from the user's pools, avoiding the ranges declared as taken."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,20 +25,27 @@ def prefix_length(size: int) -> int:
 
 
 def _packed(sizes: Mapping[str, int], start: int) -> Iterator[tuple[str, IPv4Network]]:
-    """Largest first, which keeps every power of two on its own boundary with no gaps."""
+    """Lay out blocks from `start`, largest first, which aligns every power of two without gaps."""
     for name, size in sorted(sizes.items(), key=lambda item: -item[1]):
         yield name, IPv4Network((start, prefix_length(size)))
         start += size
 
 
 def allot(addressing: Addressing, needs: Iterable[tuple[str, str, int]]) -> dict[str, IPv4Network]:
-    """A block for each need of (network, pool, addresses as a power of two)."""
+    """Allocate a block for each need, which is (network name, pool name, size as a power of two)."""
     by_pool: dict[str, dict[str, int]] = defaultdict(dict)
     for network, key, size in needs:
         by_pool[key][network] = size
-    given: dict[str, IPv4Network] = {pool: block for pool in by_pool if (block := getattr(addressing, pool))}
-    shared = {network: size for pool, sizes in by_pool.items() if pool not in given for network, size in sizes.items()}
-    demands = {"pool": (addressing.pool, shared)} | {pool: (block, by_pool[pool]) for pool, block in given.items()}
+    dedicated_pools: dict[str, IPv4Network] = {pool: block for pool in by_pool if (block := getattr(addressing, pool))}
+    shared = {
+        network: size
+        for pool, sizes in by_pool.items()
+        if pool not in dedicated_pools
+        for network, size in sizes.items()
+    }
+    demands = {"pool": (addressing.pool, shared)} | {
+        pool: (block, by_pool[pool]) for pool, block in dedicated_pools.items()
+    }
     blocks: dict[str, IPv4Network] = {}
     problems, claims = [], []
     for key, (pool, sizes) in demands.items():
@@ -46,10 +53,10 @@ def allot(addressing: Addressing, needs: Iterable[tuple[str, str, int]]) -> dict
         if needed > pool.num_addresses:
             problems.append(_too_small(key, pool, needed))
             continue
-        cut = dict(_packed(sizes, int(pool.network_address)))
-        blocks |= cut
-        # A pool that the user set is claimed whole; of the common one, only what is cut from it.
-        claims += [(key, block) for block in (cut.values() if key == "pool" else [pool])]
+        pool_blocks = dict(_packed(sizes, int(pool.network_address)))
+        blocks |= pool_blocks
+        # A dedicated pool is claimed whole. Of the common pool, only the allocated blocks are claimed.
+        claims += [(key, block) for block in (pool_blocks.values() if key == "pool" else [pool])]
     problems += _overlaps(addressing, claims, sum(shared.values()))
     if problems:
         raise InputError(*problems)
@@ -72,22 +79,25 @@ def _overlaps(addressing: Addressing, claims: list[tuple[str, IPv4Network]], sha
         free = _first_free(size, avoid + [block for other, block in claims if other != key])
         return f"Set `addressing.{key}` to a free range" + (f", such as {free}." if free else ".")
 
-    for name, theirs in taken:
+    for name, taken_block in taken:
         for key in dict.fromkeys(key for key, _ in claims):
-            if ours := [block for own, block in claims if own == key and block.overlaps(theirs)]:
+            if overlapping := [
+                block for claim_key, block in claims if claim_key == key and block.overlaps(taken_block)
+            ]:
                 label = "" if name == UNNAMED_RANGES else f" ({quoted(name)})"
-                message = f"The design takes {listed(ours, most=3)}, which overlaps the taken range {theirs}{label}."
+                message = f"The design takes {listed(overlapping, most=3)}, which overlaps the taken range {taken_block}{label}."
                 where = f"taken.{name}" if key == "pool" and label else "taken" if key == "pool" else key
-                yield Problem(message, remedy(key, ours[0]), f"addressing.{where}")
+                yield Problem(message, remedy(key, overlapping[0]), f"addressing.{where}")
     reported = set()
-    for (first, one), (key, other) in combinations(claims, 2):
-        if one.overlaps(other) and key not in reported:
+    for (earlier_key, earlier), (key, block) in combinations(claims, 2):
+        if earlier.overlaps(block) and key not in reported:
             reported.add(key)
-            message = f"{other} overlaps {one}, which the design takes from `addressing.{first}`."
-            yield Problem(message, remedy(key, other), f"addressing.{key}")
+            message = f"{block} overlaps {earlier}, which the design takes from `addressing.{earlier_key}`."
+            yield Problem(message, remedy(key, block), f"addressing.{key}")
 
 
 def _first_free(size: int, avoid: list[IPv4Network]) -> IPv4Network | None:
+    """Find the first private block of `size` addresses that overlaps none in `avoid`."""
     used = sorted((int(block.network_address), int(block.broadcast_address)) for block in avoid)
     for space in _PRIVATE:
         start = int(space.network_address)
@@ -102,14 +112,14 @@ def _first_free(size: int, avoid: list[IPv4Network]) -> IPv4Network | None:
 def with_asns(addressing: Addressing, devices: pl.DataFrame) -> pl.DataFrame:
     groups = devices["as_group"].drop_nulls().unique(maintain_order=True)
     pool = addressing.asns
-    ours = pool[: groups.len()]
-    if len(ours) < groups.len():
+    asns = pool[: groups.len()]
+    if len(asns) < groups.len():
         message = f"{span_text(pool)} holds {count(len(pool), 'AS number')}, and the final size needs {groups.len():,}."
         raise refuse("addressing.asns", message, "Give a longer range.")
-    if reserved := [asn for asn in RESERVED_ASNS if asn in ours]:
-        message = f"The design would take {span_text(ours)}, and AS {reserved[0]} is reserved."
+    if reserved := [asn for asn in RESERVED_ASNS if asn in asns]:
+        message = f"The design would take {span_text(asns)}, and AS {reserved[0]} is reserved."
         raise refuse("addressing.asns", message, "Choose a range without it.")
-    if clashes := [span for span in addressing.taken_asns if span.start < ours.stop and ours.start < span.stop]:
-        message = f"The design takes AS {span_text(ours)}, which overlaps the taken {listed(map(span_text, clashes))}."
+    if clashes := [span for span in addressing.taken_asns if span.start < asns.stop and asns.start < span.stop]:
+        message = f"The design takes AS {span_text(asns)}, which overlaps the taken {listed(map(span_text, clashes))}."
         raise refuse("addressing.taken_asns", message, "Set `addressing.asns` to a free range.")
-    return devices.with_columns(asn=pl.col("as_group").replace_strict(groups, pl.Series(ours), default=None))
+    return devices.with_columns(asn=pl.col("as_group").replace_strict(groups, pl.Series(asns), default=None))

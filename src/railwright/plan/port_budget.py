@@ -13,9 +13,12 @@ _USES = {
 }
 
 
-def port_budget(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, dead: pl.DataFrame) -> pl.DataFrame:
-    """Logical ports by use. A cage counts as it is split; an empty one as the switch's fastest links would split it."""
-    today = pl.col("stage") <= brief.nodes_today
+def port_budget(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, dead: pl.DataFrame) -> pl.DataFrame:
+    """Count each switch's logical ports by use.
+
+    A cage counts as the ports that it is split into. An empty cage counts as if split for the switch's fastest links.
+    """
+    today = pl.col("stage") <= context.nodes_today
     use = pl.when(today).then(pl.col("kind").replace_strict(_USES, default=None)).otherwise(pl.lit("growth"))
     planned_ends = (
         links.select("speed_gbps", f"{side}_block", device=f"{side}_device", use=use, cage=f"{side}_cage")
@@ -30,8 +33,8 @@ def port_budget(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, 
         planned=pl.col("cage").n_unique(),
         cages_used=pl.col("cage").filter(~pl.col("use").is_in(["growth", "dead"])).n_unique(),
     )
-    switches = devices.filter(today, pl.col("model").is_in(list(brief.catalog.switches))).select("device", "model")
-    by_speed = switches.join(by_speed, on="device").join(cage_modes(brief.catalog), on=["model", "speed_gbps"])
+    switches = devices.filter(today, pl.col("model").is_in(list(context.catalog.switches))).select("device", "model")
+    by_speed = switches.join(by_speed, on="device").join(cage_modes(context.catalog), on=["model", "speed_gbps"])
     planned, slots, stride = pl.col("planned"), pl.col("slots"), pl.col("stride")
     fastest = pl.col("speed_gbps") == pl.col("speed_gbps").max().over("device", "run")
     empty = (pl.col("cages") - (planned * stride).sum().over("device", "run")) // stride
@@ -40,7 +43,7 @@ def port_budget(brief: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, 
         .group_by("device")
         .agg(pl.col("ports", *uses, "cages_used").sum(), capacity_gbps=(pl.col("ports") * pl.col("speed_gbps")).sum())
     )
-    cages = {model: switch.cage_count for model, switch in brief.catalog.switches.items()}
+    cages = {model: switch.cage_count for model, switch in context.catalog.switches.items()}
     return look_up(switches, totals, "device").with_columns(
         spares=pl.col("ports") - pl.sum_horizontal(uses), cages=pl.col("model").replace_strict(cages)
     )

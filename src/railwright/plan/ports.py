@@ -1,4 +1,4 @@
-"""From a place in a block to a cage and a port name."""
+"""Port assignment: from a position in a block of ports to a cage and an interface name."""
 
 import polars as pl
 
@@ -10,20 +10,20 @@ from railwright.plan.parts import Parts
 
 
 def cage_modes(catalog: Catalog) -> pl.DataFrame:
-    """For each switch and speed, the run of cages that carries it."""
+    """Tabulate, for each switch model and speed, the run of cages that supports that speed."""
     rows = []
     for model in catalog.switches:
         for gbps in catalog.speeds(model):
-            if found := catalog.run_for(model, gbps):
-                first, run, cage = found
+            if cage_run := catalog.run_for(model, gbps):
+                first, run, cage = cage_run
                 rows.append((model, gbps, run.kind, first, run.count, cage.modes[gbps].ports, cage.modes[gbps].stride))
     schema = {"model": pl.String, "speed_gbps": pl.Int32, "kind": pl.String}
     numbers = dict.fromkeys(("run", "cages", "slots", "stride"), pl.Int32)
     return pl.DataFrame(rows, {**schema, **numbers}, orient="row")
 
 
-def _blocks(brief: PlanContext, parts: Parts) -> pl.DataFrame:
-    """Every block of every switch, with the cages that it `takes` and its `first`."""
+def _blocks(context: PlanContext, parts: Parts) -> pl.DataFrame:
+    """List every block of every switch, with its `first` cage and the number of cages that it `takes`."""
     columns = ("device", "block", "index", "reserved")
     ends = pl.concat(parts.links.select("speed_gbps", **{name: f"{side}_{name}" for name in columns}) for side in "ab")
     sizes = (
@@ -31,20 +31,20 @@ def _blocks(brief: PlanContext, parts: Parts) -> pl.DataFrame:
         .group_by("device", "block")
         .agg(pl.col("speed_gbps").first(), size=pl.max_horizontal(pl.col("index").max() + 1, pl.col("reserved").max()))
     )
-    blocks = look_up(sizes, parts.devices.select("device", "model", os=brief.os), "device")
-    blocks = look_up(blocks, cage_modes(brief.catalog), ["model", "speed_gbps"]).sort("device", "stride", "block")
+    blocks = look_up(sizes, parts.devices.select("device", "model", os=context.os), "device")
+    blocks = look_up(blocks, cage_modes(context.catalog), ["model", "speed_gbps"]).sort("device", "stride", "block")
     takes, stride = pl.col("takes"), pl.col("stride")
-    # A mode that needs odd cages comes last, after one cage left empty if need be.
+    # A breakout mode that can use only odd-numbered cages comes last, after an empty cage if needed.
     gap = pl.when(stride > 1).then(takes.filter(stride == 1).sum().over("device", "run") % 2).otherwise(0)
     return blocks.with_columns(takes=(pl.col("size") + pl.col("slots") - 1) // pl.col("slots") * stride).with_columns(
         first=pl.col("run") + takes.cum_sum().over("device", "run") - takes + gap
     )
 
 
-def free_cages(brief: PlanContext, parts: Parts, switches: pl.Series) -> pl.Series:
-    """For switches with one run of cages."""
+def free_cages(context: PlanContext, parts: Parts, switches: pl.Series) -> pl.Series:
+    """Count the unused cages of each switch. The switches must have a single run of cages."""
     left = (pl.col("run") + pl.col("cages") - pl.col("first") - pl.col("takes")).min()
-    free = _blocks(brief, parts).group_by("device").agg(free=left)
+    free = _blocks(context, parts).group_by("device").agg(free=left)
     return look_up(switches.to_frame("device"), free, "device")["free"]
 
 
@@ -59,15 +59,15 @@ def _port_names(catalog: Catalog, modes: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, {"model": pl.String, "os": pl.String, **numbers, "port": pl.String}, orient="row")
 
 
-def assign_ports(brief: PlanContext, parts: Parts) -> pl.DataFrame:
-    """The links, with `cage`, `port`, `kind`, `slot` and `slots` at both ends."""
-    blocks = _blocks(brief, parts)
+def assign_ports(context: PlanContext, parts: Parts) -> pl.DataFrame:
+    """Return the links with `cage`, `port`, `kind`, `slot` and `slots` filled in at both ends."""
+    blocks = _blocks(context, parts)
     last = pl.col("first") + pl.col("takes") - pl.col("run")
     if (overfull := blocks.with_columns(last=last).filter(last > pl.col("cages"))).height:
         switch = overfull.row(0, named=True)
         message = f"{switch['device']} cannot be cabled: it needs {switch['last']} cages, and has {switch['cages']}."
         raise refuse("", message, "Use a larger switch, or faster and fewer links.")
-    names, links = _port_names(brief.catalog, blocks), parts.links.rechunk()
+    names, links = _port_names(context.catalog, blocks), parts.links.rechunk()
     blocks = blocks.select("device", "block", "model", "os", "kind", "first", "slots", "stride")
     index, slots = pl.col("index"), pl.col("slots")
     for side in "ab":

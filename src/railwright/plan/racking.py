@@ -1,11 +1,11 @@
-"""Giving switches and servers a network rack and a unit, within the rack's power and height.
+"""Rack placement: a network rack and a rack unit for each switch and server, within the rack's power and height.
 
-A device's `site` says where it wants to stand:
-  bay      in a bay's network rack, as near GPU rack `near` as there is room within `span` racks
+A device's `site` says where it should stand:
+  bay      in a bay's network rack, as near to GPU rack `near` as space allows, within `span` racks
   zone     in the network rows of the zone of GPU rack `near`
   central  in the network rows that serve the whole cluster
-  area     in the room that every network rack keeps for management, starting with rack `home`
-In network rows, devices of different `side` never share a rack, so that one rack takes no redundant pair down.
+  area     in the units that every network rack reserves for management, starting with rack `home`
+In network rows, devices with different `side` never share a rack, so that losing a rack breaks no redundant pair.
 """
 
 from collections import defaultdict
@@ -28,35 +28,38 @@ RACK_UNITS = 48
 MANAGEMENT_UNITS = 4
 MANAGEMENT_W = 480
 NETWORK_RACKS_PER_AREA = 6
-"""In network rows. It keeps console cords short."""
+"""The size of an area in network rows. Small areas keep console cables short."""
 
 
-def beside_nodes(brief: PlanContext, group: pl.Expr, nodes: int, side: pl.Expr) -> Columns:
-    """For a leaf of a group of `nodes`: installed with the first, in the bay on one `side` of their middle."""
-    per_rack = brief.platform.nodes_per_rack
+def beside_nodes(context: PlanContext, group: pl.Expr, nodes: int, side: pl.Expr) -> Columns:
+    """Placement columns for a leaf that serves a group of `nodes` nodes.
+
+    The leaf is installed with the group's first node, in the bay on the given `side` of the group's middle.
+    """
+    per_rack = context.platform.nodes_per_rack
     first = group * nodes // per_rack
-    last = (pl.min_horizontal((group + 1) * nodes, brief.nodes) - 1) // per_rack
+    last = (pl.min_horizontal((group + 1) * nodes, context.nodes) - 1) // per_rack
     middle = (first + last + side) // 2
     return {"stage": group * nodes + 1, "site": "bay", "near": middle, "span": last - first + 1, "side": side}
 
 
 def loaded_w(catalog: Catalog, model: str) -> float:
-    """The most that a device can draw, with its hungriest module in every cage."""
+    """Return the most power that a device can draw, with the highest-power transceiver in every cage."""
     if model in catalog.console_servers:
         return catalog.console_servers[model].max_w
     if model not in catalog.switches:
         return next(item.nominal_w for item in catalog.equipment.values() if item.model == model)
     switch, optics_w = catalog.switches[model], 0.0
     for _, run, cage in catalog.cage_runs(model):
-        usual = (module for module in catalog.modules.values() if not module.on_request)
-        fitting = (m for m in usual if m.form in cage.accepts and m.lane_gbps in cage.lane_gbps)
+        standard = (module for module in catalog.modules.values() if not module.on_request)
+        fitting = (module for module in standard if module.form in cage.accepts and module.lane_gbps in cage.lane_gbps)
         optics_w += run.count * (cage.limit_w or max((module.max_w or 0 for module in fitting), default=0))
     return max(switch.max_w or 0, switch.typical_w + optics_w)
 
 
 @dataclass
-class _Room:
-    """A run of free units, and the power that is left for them."""
+class _FreeSpace:
+    """A run of free rack units, and the power that is left for them."""
 
     lowest: int
     highest: int
@@ -80,16 +83,18 @@ class _Rack:
     zone: int
     area: str
     feed: str
-    main: _Room
-    management: _Room
+    main: _FreeSpace
+    management: _FreeSpace
 
 
 class NetworkRacks:
-    def __init__(self, brief: PlanContext) -> None:
-        self._layout, self._floor = brief.layout, brief.spec.floor
-        self._feeds = {model: switch.feed for model, switch in brief.catalog.switches.items()}
-        self._limit_w = float(brief.spec.floor.network_rack_power)
-        self._loaded_w = cache(lambda model: loaded_w(brief.catalog, model))
+    """The network racks and their free space. Racks are added as devices need them."""
+
+    def __init__(self, context: PlanContext) -> None:
+        self._layout, self._floor = context.layout, context.spec.floor
+        self._feeds = {model: switch.feed for model, switch in context.catalog.switches.items()}
+        self._limit_w = float(context.spec.floor.network_rack_power)
+        self._loaded_w = cache(lambda model: loaded_w(context.catalog, model))
         self._racks: dict[str, _Rack] = {}
         self._by_area: dict[str, list[_Rack]] = defaultdict(list)
         self._filling: dict[tuple[int, int], _Rack] = {}
@@ -102,30 +107,32 @@ class NetworkRacks:
                 str(self._layout.area_of(rack)),
                 self._floor.bay_feed,
             )
-            for rack in range(0, brief.racks, RACKS_PER_BAY)
+            for rack in range(0, context.racks, RACKS_PER_BAY)
         ]
 
     def place(self, devices: pl.DataFrame) -> pl.DataFrame:
-        """Fills in `rack`, `ru`, `area` and `home`. Racks are filled in the order that growth needs them."""
-        wanted = "row", "model", "role", "height_ru", "site", "near", "span", "side", "area", "home"
-        waiting = devices.with_row_index("row").filter(pl.col("site").is_not_null()).sort("stage", "row")
-        # Leaves have first claim on the bays, whenever they are needed, so that all bays are alike.
-        waiting = waiting.sort(pl.col("fabric").ne_missing("compute") & (pl.col("site") == "bay"), maintain_order=True)
-        found: list[tuple[str, int, str] | tuple[None, None, None]] = [(None, None, None)] * devices.height
-        for device in waiting.select(wanted).iter_rows(named=True):
-            found[device["row"]] = self._seat(device)
-        seats = pl.DataFrame(found, {"rack": pl.String, "ru": pl.Int64, "area": pl.String}, orient="row")
+        """Fill in `rack`, `ru`, `area` and `home` for each device. Racks are filled in installation order."""
+        columns = "row", "model", "role", "height_ru", "site", "near", "span", "side", "area", "home"
+        unplaced = devices.with_row_index("row").filter(pl.col("site").is_not_null()).sort("stage", "row")
+        # Compute leaves get the bays first, whatever their stage, so that all bays are alike.
+        unplaced = unplaced.sort(
+            pl.col("fabric").ne_missing("compute") & (pl.col("site") == "bay"), maintain_order=True
+        )
+        positions: list[tuple[str, int, str] | tuple[None, None, None]] = [(None, None, None)] * devices.height
+        for device in unplaced.select(columns).iter_rows(named=True):
+            positions[device["row"]] = self._place_device(device)
+        placed = pl.DataFrame(positions, {"rack": pl.String, "ru": pl.Int64, "area": pl.String}, orient="row")
         return devices.with_columns(
-            *(pl.coalesce(seats[column], column).alias(column) for column in seats.columns),
-            home=pl.coalesce(seats["rack"], "home"),
+            *(pl.coalesce(placed[column], column).alias(column) for column in placed.columns),
+            home=pl.coalesce(placed["rack"], "home"),
         )
 
-    def _seat(self, device: dict[str, Any]) -> tuple[str, int, str]:
+    def _place_device(self, device: dict[str, Any]) -> tuple[str, int, str]:
         height_ru, watts = device["height_ru"], self._loaded_w(device["model"])
         feeds = (self._feeds.get(device["model"], "ac"), "both")
-        for rack, room in self._rooms(device):
-            if rack.feed in feeds and room.fits(height_ru, watts):
-                return rack.name, room.take(height_ru, watts, from_below=device["role"] == "support"), rack.area
+        for rack, space in self._candidates(device):
+            if rack.feed in feeds and space.fits(height_ru, watts):
+                return rack.name, space.take(height_ru, watts, from_below=device["role"] == "support"), rack.area
         if self._floor.row_feed not in feeds:
             needs = "a busbar" if feeds[0] == "busbar" else "AC outlets"
             message = f"The {device['model']} ({device['role']}) needs {needs}, which no rack that it could go in has."
@@ -145,8 +152,10 @@ class NetworkRacks:
             f"Allow {least_kw} kW or more.",
         )
 
-    def _rooms(self, device: dict[str, Any]) -> Iterator[tuple[_Rack, _Room]]:
-        """The best room first. A new rack is opened only when the caller has turned down the others."""
+    def _candidates(self, device: dict[str, Any]) -> Iterator[tuple[_Rack, _FreeSpace]]:
+        """Yield the spaces where a device could go, best first. A new rack is added only if the caller rejects the
+        rest.
+        """
         site, near = device["site"], device["near"]
         if site == "area":
             home = self._racks[device["home"]]
@@ -157,14 +166,14 @@ class NetworkRacks:
             yield extra, extra.management
             return
         if site == "bay":
-            own, reach = near // RACKS_PER_BAY, device["span"] // RACKS_PER_BAY // 2
-            bays = range(max(own - reach, 0), min(own + reach + 1, len(self._bays)))
-            for bay in sorted(bays, key=lambda bay: abs(bay - own)):
+            nearest_bay, reach = near // RACKS_PER_BAY, device["span"] // RACKS_PER_BAY // 2
+            bays = range(max(nearest_bay - reach, 0), min(nearest_bay + reach + 1, len(self._bays)))
+            for bay in sorted(bays, key=lambda bay: abs(bay - nearest_bay)):
                 yield self._bays[bay], self._bays[bay].main
-        stream = CENTRAL if site == "central" else self._layout.zone_of(near), device["side"] % 2
-        if stream in self._filling:
-            yield self._filling[stream], self._filling[stream].main
-        rack = self._filling[stream] = self._open_in_row(stream[0])
+        zone_and_side = CENTRAL if site == "central" else self._layout.zone_of(near), device["side"] % 2
+        if zone_and_side in self._filling:
+            yield self._filling[zone_and_side], self._filling[zone_and_side].main
+        rack = self._filling[zone_and_side] = self._open_in_row(zone_and_side[0])
         yield rack, rack.main
 
     def _open_in_row(self, zone: int, area: str | None = None) -> _Rack:
@@ -174,8 +183,8 @@ class NetworkRacks:
         return self._open(name, zone, area or f"{zone}/{index // NETWORK_RACKS_PER_AREA}", self._floor.row_feed)
 
     def _open(self, name: str, zone: int, area: str, feed: str) -> _Rack:
-        main = _Room(1, RACK_UNITS - MANAGEMENT_UNITS, self._limit_w - MANAGEMENT_W)
-        rack = _Rack(name, zone, area, feed, main, _Room(main.highest + 1, RACK_UNITS, MANAGEMENT_W))
+        main = _FreeSpace(1, RACK_UNITS - MANAGEMENT_UNITS, self._limit_w - MANAGEMENT_W)
+        rack = _Rack(name, zone, area, feed, main, _FreeSpace(main.highest + 1, RACK_UNITS, MANAGEMENT_W))
         self._racks[name] = rack
         self._by_area[area].append(rack)
         return rack

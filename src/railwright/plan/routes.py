@@ -1,7 +1,7 @@
-"""How far a cable runs. Each end has `PLACE` and `ru` in columns that start with `a_` and `b_`.
+"""Cable route lengths. The expressions read `PLACE` and `ru` for each end, from columns prefixed `a_` and `b_`.
 
-Within a rack a cable runs down its side. Otherwise it rises to the tray over its row, changes rows only on the cross
-tray in the middle of the hall, and drops again.
+Within a rack, a cable runs down the side. Between racks, it rises to the cable tray over its row, changes rows only on
+the cross tray in the middle of the hall, and drops again.
 """
 
 import polars as pl
@@ -12,9 +12,9 @@ PLACE = ("rack", "hall", "row", "x_m", "y_m", "tray_x_m")
 PLINTH_M = 0.1
 UNIT_M = 0.04445
 DRESSING_M = 0.3
-"""From a port to the side of its rack, at each end."""
+"""The cable length from a port to the side of its rack, at each end."""
 NOMINAL_UNIT = 40
-"""For a CDU or a door, which has no rack unit."""
+"""The height, in rack units, that is assumed for a CDU or a rear door."""
 
 
 def _height_m(side: str) -> pl.Expr:
@@ -22,12 +22,12 @@ def _height_m(side: str) -> pl.Expr:
 
 
 def rise_m(floor: Floor, side: str) -> pl.Expr:
-    """From a device up to the tray."""
+    """The vertical run from a device up to the cable tray."""
     return pl.when(pl.col(f"{side}_rack").is_not_null()).then(float(floor.tray_height) - _height_m(side)).otherwise(0)
 
 
 def level_m(a: str = "a", b: str = "b") -> pl.Expr:
-    """Along the trays."""
+    """The horizontal run along the cable trays."""
 
     def apart(column: str) -> pl.Expr:
         return (pl.col(f"{a}_{column}") - pl.col(f"{b}_{column}")).abs()
@@ -38,12 +38,12 @@ def level_m(a: str = "a", b: str = "b") -> pl.Expr:
 
 
 def dressed(run_m: pl.Expr) -> pl.Expr:
-    # Up to the next 0.1 m, but not for the dust of floating point.
+    # Round up to the next 0.1 m, ignoring floating-point error.
     return (((run_m + 2 * DRESSING_M) * 10).round(4).ceil() / 10).round(1)
 
 
 def route_m(floor: Floor) -> pl.Expr:
-    """A link's whole route. `far_m` is the run to equipment that others place."""
+    """The length of a link's whole route. `far_m` is the distance to equipment that others place."""
     outside = rise_m(floor, "a") + rise_m(floor, "b") + pl.coalesce("far_m", level_m()) + float(floor.slack)
     within = (_height_m("a") - _height_m("b")).abs()
     return dressed(pl.when(pl.col("a_rack") == pl.col("b_rack")).then(within).otherwise(outside))

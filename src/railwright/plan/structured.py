@@ -1,7 +1,7 @@
-"""Structured cabling: a jumper up to a panel over each rack, and a trunk between the two panels.
+"""Structured cabling: a jumper up to a patch panel over each rack, and a trunk between the two panels.
 
-A *channel* is one connector's worth of a trunk. Where one module's connector carries several links, a cassette takes
-the place of the panel at that end and deals them out to their channels.
+A *channel* is the fibers of a trunk that end in one connector. Where a transceiver's connector carries several links, a
+breakout cassette replaces the panel at that end and distributes the links to their channels.
 """
 
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ from railwright.plan.routes import PLACE, dressed, level_m, rise_m
 
 TRUNK_SIZES = (8, 16, 24, 48, 72, 96, 144, 192, 288, 432, 576, 864)
 _STRANDS = {"MPO-12": 8, "MPO-16": 16}
-"""A channel's strands. Parallel optics light 8 of an MPO-12's positions, so trunks are base-8; duplex takes 2."""
+"""The fibers in a channel. Parallel optics use 8 of an MPO-12's positions, so trunks are base-8; duplex uses 2."""
 _GRADES = {"mmf": "OM4", "smf": "OS2"}
-_SHARED = ("a_panel_rack", "b_panel_rack", "fabric", "plane", "medium", "connector", "cassette_at")
-"""What the channels of one trunk have in common. Planes keep apart, so that a cut trunk takes only one."""
+_TRUNK_KEYS = ("a_panel_rack", "b_panel_rack", "fabric", "plane", "medium", "connector", "cassette_at")
+"""The columns that all channels of one trunk share. Planes use separate trunks, so that a cut affects only one."""
 
 
 @dataclass(frozen=True)
@@ -30,29 +30,30 @@ class Trunked:
 
 
 def length_through_panels_m(floor: Floor) -> pl.Expr:
-    """Each of the three cables is made to a whole metre."""
+    """The length of two jumpers and a trunk, each rounded up to a whole meter."""
     jumpers = (dressed(rise_m(floor, side)).ceil() for side in "ab")
     return pl.sum_horizontal(*jumpers, dressed(level_m() + float(floor.slack)).ceil())
 
 
-def through_panels(brief: PlanContext, links: pl.DataFrame, placed: pl.DataFrame, floor: pl.DataFrame) -> Trunked:
-    options = brief.spec.media.structured or Structured()
-    a_fan, b_fan, at = pl.col("a_fan"), pl.col("b_fan"), pl.col("cassette_at")
+def through_panels(context: PlanContext, links: pl.DataFrame, placed: pl.DataFrame, floor: pl.DataFrame) -> Trunked:
+    """Plan the jumpers, trunks, patch panels and cassettes for the trunked links."""
+    options = context.spec.media.structured or Structured()
+    a_fan, b_fan, cassette_at = pl.col("a_fan"), pl.col("b_fan"), pl.col("cassette_at")
     rows = links.with_columns(
         cassette_at=pl.when(b_fan > a_fan).then(pl.lit("b")).when(a_fan > 1).then(pl.lit("a")).otherwise(pl.lit(""))
     )
     for side in "ab":
         rows = look_up(rows, at_end(side, look_up(placed, floor, "rack"), "device", "ru", *PLACE), f"{side}_device")
-        own = pl.col(f"{side}_rack")
+        rack = pl.col(f"{side}_rack")
         rows = rows.with_columns(
-            pl.when(at == side).then(own.first().over("first")).otherwise(own).alias(f"{side}_panel_rack")
+            pl.when(cassette_at == side).then(rack.first().over("first")).otherwise(rack).alias(f"{side}_panel_rack")
         )
         rows = look_up(rows, at_end(f"{side}_panel", floor, *PLACE), f"{side}_panel_rack")
     rows = rows.with_columns(
-        pl.when(at == "b").then(f"a_{column}").otherwise(f"b_{column}").alias(name)
+        pl.when(cassette_at == "b").then(f"a_{column}").otherwise(f"b_{column}").alias(name)
         for name, column in (("channel", "plug"), ("connector", "connector"))
     ).with_columns(pl.col("plane").fill_null(0))
-    channels, trunks = _trunks(brief, options, rows)
+    channels, trunks = _trunks(context, options, rows)
     ports, panels = _panels(options, trunks)
     rows = look_up(rows, channels, "channel")
     for side in "ab":
@@ -63,10 +64,14 @@ def through_panels(brief: PlanContext, links: pl.DataFrame, placed: pl.DataFrame
         )
     cassettes = _cassettes(rows)
     rows = look_up(rows, cassettes.select("first", cassette="device"), "first")
-    cables = [_jumpers(brief, options, rows, "a"), _trunk_cables(options, trunks), _jumpers(brief, options, rows, "b")]
-    boxes = pl.concat([panels, cassettes], how="diagonal_relaxed")
+    cables = [
+        _jumpers(context, options, rows, "a"),
+        _trunk_cables(options, trunks),
+        _jumpers(context, options, rows, "b"),
+    ]
+    enclosures = pl.concat([panels, cassettes], how="diagonal_relaxed")
     columns = {name: pl.col(name) for name in ("device", "role", "model", "rack", "stage")}
-    return Trunked(pl.concat(cables, how="diagonal_relaxed"), _paths(rows), devices(boxes, **columns))
+    return Trunked(pl.concat(cables, how="diagonal_relaxed"), _paths(rows), devices(enclosures, **columns))
 
 
 def _kind(connector: str) -> pl.Expr:
@@ -86,39 +91,44 @@ def _end(connector: str, polish: pl.Expr, pinned: bool) -> pl.Expr:
     return pl.concat_str(_kind(connector), pl.lit("/"), polish, pins, ignore_nulls=True)
 
 
-def _code(end: str) -> pl.Expr:
-    """`MPO-12/APC pinned` in a part number: MPO12APCM, for male."""
+def _part_code(end: str) -> pl.Expr:
+    """Spell a cable end for a part number: `MPO-12/APC pinned` becomes MPO12APCM, with M for male."""
     return pl.col(end).str.replace(" unpinned", "F").str.replace(" pinned", "M").str.replace_all("[-/]", "")
 
 
-def _trunks(brief: PlanContext, options: Structured, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Channels fill trunks in the order that growth needs them. A trunk is the smallest that holds its final share."""
-    most, strands = options.trunk.fibres, _strands("connector")
-    run_m = dressed(level_m("a_panel", "b_panel") + float(brief.spec.floor.slack))
+def _trunks(context: PlanContext, options: Structured, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Fill trunks with channels in installation order. Returns the channels and the trunks.
+
+    Each trunk is the smallest standard size that holds its channels at the final size.
+    """
+    max_fibers, strands = options.trunk.fibres, _strands("connector")
+    run_m = dressed(level_m("a_panel", "b_panel") + float(context.spec.floor.slack))
     channels = (
         rows.with_columns(routed_m=run_m)
         .group_by("channel", maintain_order=True)
-        .agg(pl.col(*_SHARED, "routed_m").first(), pl.col("order", "stage").min())
+        .agg(pl.col(*_TRUNK_KEYS, "routed_m").first(), pl.col("order", "stage").min())
         .sort("order", maintain_order=True)
-        .with_columns(turn=ordinal(*_SHARED))
-        .with_columns(reel=pl.col("turn") // (most // strands), trunk_leg=pl.col("turn") % (most // strands) + 1)
+        .with_columns(turn=ordinal(*_TRUNK_KEYS))
+        .with_columns(
+            reel=pl.col("turn") // (max_fibers // strands), trunk_leg=pl.col("turn") % (max_fibers // strands) + 1
+        )
     )
-    trunks = channels.group_by(*_SHARED, "reel", maintain_order=True).agg(
+    trunks = channels.group_by(*_TRUNK_KEYS, "reel", maintain_order=True).agg(
         pl.col("routed_m").first(), pl.col("stage").min(), needed=pl.len()
     )
     needed = pl.col("needed") * strands
-    sizes = (pl.when((needed <= size) & (size % strands == 0)).then(size) for size in TRUNK_SIZES if size <= most)
+    sizes = (pl.when((needed <= size) & (size % strands == 0)).then(size) for size in TRUNK_SIZES if size <= max_fibers)
     number = numbered(ordinal("a_panel_rack", "b_panel_rack"), 2)
     trunks = trunks.with_columns(
-        fibres=pl.coalesce(*sizes, most // strands * strands),
+        fibres=pl.coalesce(*sizes, max_fibers // strands * strands),
         trunk=pl.format("{}-{}-t{}", "a_panel_rack", "b_panel_rack", number),
     )
-    named = look_up(channels, trunks.select(*_SHARED, "reel", "trunk"), [*_SHARED, "reel"])
+    named = look_up(channels, trunks.select(*_TRUNK_KEYS, "reel", "trunk"), [*_TRUNK_KEYS, "reel"])
     return named.select("channel", "trunk", "trunk_leg"), trunks
 
 
 def _panels(options: Structured, trunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A port for every connector of every trunk, its spare ones too; and the panels that those fill."""
+    """Assign a panel port to every trunk connector, including spares. Returns the ports and the panels."""
     legs = trunks.with_columns(
         turn=ordinal(), trunk_leg=pl.int_ranges(1, pl.col("fibres") // _strands("connector") + 1)
     )
@@ -127,12 +137,12 @@ def _panels(options: Structured, trunks: pl.DataFrame) -> tuple[pl.DataFrame, pl
         legs.filter(pl.col("cassette_at") != side).with_columns(side=pl.lit(side), rack=f"{side}_panel_rack")
         for side in "ab"
     ).sort("turn", "side", maintain_order=True)
-    alike = ("rack", "medium", "connector")
-    place = ordinal(*alike)
+    panel_keys = ("rack", "medium", "connector")
+    place = ordinal(*panel_keys)
     ends = ends.with_columns(
         box=place // options.panel_ports, panel_port=(place % options.panel_ports + 1).cast(pl.String)
     )
-    panels = ends.group_by(*alike, "box", maintain_order=True).agg(pl.col("stage").min())
+    panels = ends.group_by(*panel_keys, "box", maintain_order=True).agg(pl.col("stage").min())
     panels = panels.with_columns(
         device=pl.format("{}-pp{}", "rack", numbered(ordinal("rack"), 2)),
         role=pl.lit("panel"),
@@ -142,21 +152,24 @@ def _panels(options: Structured, trunks: pl.DataFrame) -> tuple[pl.DataFrame, pl
             _kind("connector").str.replace("-", ""),
         ),
     )
-    return look_up(ends, panels.select(*alike, "box", panel="device"), [*alike, "box"]), panels
+    return look_up(ends, panels.select(*panel_keys, "box", panel="device"), [*panel_keys, "box"]), panels
 
 
 def _cassettes(rows: pl.DataFrame) -> pl.DataFrame:
-    def here(column: str, there: bool = False) -> pl.Expr:
-        return pl.when((pl.col("cassette_at") == "a") != there).then(f"a_{column}").otherwise(f"b_{column}")
+    def at_cassette(column: str, far_end: bool = False) -> pl.Expr:
+        return pl.when((pl.col("cassette_at") == "a") != far_end).then(f"a_{column}").otherwise(f"b_{column}")
 
-    wanted = rows.filter(pl.col("cassette_at") != "").with_columns(
-        rack=here("panel_rack"), front=here("connector"), inputs=here("fan", there=True), outputs=here("fan")
+    breakouts = rows.filter(pl.col("cassette_at") != "").with_columns(
+        rack=at_cassette("panel_rack"),
+        front=at_cassette("connector"),
+        inputs=at_cassette("fan", far_end=True),
+        outputs=at_cassette("fan"),
     )
-    found = wanted.group_by("first", maintain_order=True).agg(
+    cassettes = breakouts.group_by("first", maintain_order=True).agg(
         pl.col("rack", "medium", "front", "connector", "inputs", "outputs").first(), pl.col("order", "stage").min()
     )
     kinds = (_kind(column).str.replace("-", "") for column in ("front", "connector"))
-    return found.sort("order", maintain_order=True).with_columns(
+    return cassettes.sort("order", maintain_order=True).with_columns(
         device=pl.format("{}-cs{}", "rack", numbered(ordinal("rack"), 3)),
         role=pl.lit("cassette"),
         model=pl.format("GEN-CASSETTE-{}-{}X{}-{}-{}", pl.col("medium").replace(_GRADES), "inputs", "outputs", *kinds),
@@ -164,7 +177,7 @@ def _cassettes(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def jumper_polarities(options: Structured) -> dict[str, str]:
-    """A path needs an odd number of type B cables. A jumper that the user left open makes it so."""
+    """Choose the polarity of each jumper that the user left open, so that a path has an odd number of type B cables."""
     a, b, trunk_flips = options.a_jumper.polarity, options.b_jumper.polarity, options.trunk.polarity == "B"
 
     def completing(other: str) -> str:
@@ -174,35 +187,35 @@ def jumper_polarities(options: Structured) -> dict[str, str]:
     return {"a": first, "b": b or completing(first)}
 
 
-def _jumpers(brief: PlanContext, options: Structured, rows: pl.DataFrame, side: str) -> pl.DataFrame:
-    asked: Jumper = getattr(options, f"{side}_jumper")
+def _jumpers(context: PlanContext, options: Structured, rows: pl.DataFrame, side: str) -> pl.DataFrame:
+    jumper: Jumper = getattr(options, f"{side}_jumper")
     connector = f"{side}_connector"
-    polish = asked.polish or options.trunk.polish
-    pinned = not options.trunk.pinned if asked.pinned is None else asked.pinned
-    # A module has pins, so the end that goes into it has none.
-    at_module = _end(connector, _polish(connector), pinned=False)
+    polish = jumper.polish or options.trunk.polish
+    pinned = not options.trunk.pinned if jumper.pinned is None else jumper.pinned
+    # A transceiver has guide pins, so the connector that plugs into it has none.
+    at_transceiver = _end(connector, _polish(connector), pinned=False)
     at_panel = _end(connector, pl.lit(polish) if polish else _polish(connector), pinned)
     jumpers = (
-        rows.with_columns(routed_m=dressed(rise_m(brief.spec.floor, side) + level_m(side, f"{side}_panel")))
+        rows.with_columns(routed_m=dressed(rise_m(context.spec.floor, side) + level_m(side, f"{side}_panel")))
         .group_by(cable=f"{side}_label", maintain_order=True)
         .agg(pl.col("fabric", "medium", "routed_m", connector).first(), pl.col("stage").min())
-        .with_columns(module_end=at_module, panel_end=at_panel, fibres=_strands(connector))
+        .with_columns(module_end=at_transceiver, panel_end=at_panel, fibres=_strands(connector))
     )
     ends = ("module_end", "panel_end") if side == "a" else ("panel_end", "module_end")
-    shape = pl.format("{}-{}", _code("module_end"), _code("panel_end"))
-    return _made(
+    shape = pl.format("{}-{}", _part_code("module_end"), _part_code("panel_end"))
+    return _custom_cables(
         jumpers.with_columns(a_end=ends[0], b_end=ends[1]), "GEN-JUMPER", shape, jumper_polarities(options)[side]
     )
 
 
 def _trunk_cables(options: Structured, trunks: pl.DataFrame) -> pl.DataFrame:
-    asked = options.trunk
-    end = _end("connector", pl.lit(asked.polish) if asked.polish else _polish("connector"), asked.pinned)
+    trunk = options.trunk
+    end = _end("connector", pl.lit(trunk.polish) if trunk.polish else _polish("connector"), trunk.pinned)
     rows = trunks.with_columns(cable="trunk", a_end=end, b_end=end)
-    return _made(rows, "GEN-TRUNK", pl.format("{}F-{}", "fibres", _code("a_end")), asked.polarity)
+    return _custom_cables(rows, "GEN-TRUNK", pl.format("{}F-{}", "fibres", _part_code("a_end")), trunk.polarity)
 
 
-def _made(rows: pl.DataFrame, family: str, shape: pl.Expr, polarity: str) -> pl.DataFrame:
+def _custom_cables(rows: pl.DataFrame, family: str, shape: pl.Expr, polarity: str) -> pl.DataFrame:
     length_m = pl.col("routed_m").ceil()
     part = pl.format(
         f"{family}-{{}}-{{}}-{polarity}-{{}}M", pl.col("medium").replace(_GRADES), shape, length_m.cast(pl.Int64)
@@ -215,7 +228,7 @@ def _paths(rows: pl.DataFrame) -> pl.DataFrame:
     def landing(side: str, face: str) -> tuple[pl.Expr, pl.Expr]:
         """The panel or cassette at one end, and the port on its `front` or `rear`."""
         other = "b" if side == "a" else "a"
-        # A connector's number within its assembly is its place at the other end's fan.
+        # A cassette port's number is the link's position in the breakout at the opposite end.
         number = pl.col(f"{other if face == 'front' else side}_branch") + 1
         in_cassette = pl.col("cassette_at") == side
         port = pl.when(in_cassette).then(pl.format(f"{face}{{}}", number)).otherwise(f"{side}_panel_port")

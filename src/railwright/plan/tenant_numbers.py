@@ -1,10 +1,10 @@
-"""The numbers from which a tenant's VRF, VLANs, VNIs, NVLink partitions and partition key follow.
+"""The numbers from which a tenant's VRF, VLANs, VNIs, NVLink partitions and InfiniBand partition key are derived.
 
-A tenant has one number in the cluster, its id, and one in each area where it holds nodes: on a converged leaf pair, on
-a group of compute leaves, and in an NVLink domain. A number in an area is that of one of the area's nodes, counted
-through the cluster from 1. The tenant need not hold that node.
+A tenant has one cluster-wide number, its id, and one number in each area where it has nodes. An area is a converged
+leaf pair, a group of compute leaves or an NVLink domain. A number in an area is the number of one of the area's nodes,
+counted through the cluster from 1. That node need not belong to the tenant.
 
-A tenant's numbers depend on its own entries in cluster.yaml alone, so no other tenant can change them.
+A tenant's numbers depend only on its own entries in cluster.yaml, so no other tenant can change them.
 """
 
 from collections import defaultdict
@@ -55,10 +55,10 @@ class Ids:
 
 
 class Numbering:
-    """Numbers the tenants of a holdings table."""
+    """Assigns numbers to the tenants of an allocations table."""
 
-    def __init__(self, basis: Basis, holdings: pl.DataFrame) -> None:
-        self.holdings, self.ids = holdings, _written_ids(basis.spec.tenants)
+    def __init__(self, basis: Basis, allocations: pl.DataFrame) -> None:
+        self.allocations, self.ids = allocations, _written_ids(basis.spec.tenants)
         self.first_entries: dict[str, int] = {}
         for position, entry in enumerate(basis.spec.tenants, 1):
             self.first_entries.setdefault(entry.name, position)
@@ -71,39 +71,43 @@ class Numbering:
         self._area_of: dict[str, dict[int, object]] = {}
         self._nodes_in: dict[tuple[str, object], list[int]] = defaultdict(list)
         self.held: dict[Claim, list[int]] = {}
-        """The numbers of the nodes that the tenant holds in the area, in the order written."""
-        sold = holdings.drop_nulls("tenant").sort("turn").select("tenant", pl.col("node") + 1).rows()
+        """For each claim, the numbers of the tenant's nodes in that area, in the order that cluster.yaml lists them."""
+        allocated = allocations.drop_nulls("tenant").sort("turn").select("tenant", pl.col("node") + 1).rows()
         for scope in self.scopes:
             area_column = NUMBERED_WITHIN[scope] or pl.lit(0).alias("cluster")
-            self._area_of[scope] = dict(holdings.select(pl.col("node") + 1, area_column).rows())
+            self._area_of[scope] = dict(allocations.select(pl.col("node") + 1, area_column).rows())
             for node, area in self._area_of[scope].items():
                 self._nodes_in[scope, area].append(node)
-            for tenant, node in sold:
+            for tenant, node in allocated:
                 self.held.setdefault(self.claim_at(tenant, scope, node), []).append(node)
 
         self.claims: dict[str, list[Claim]] = defaultdict(list)
-        """By tenant. The first of each is the one in the cluster."""
+        """The claims of each tenant. The first is the cluster-wide one."""
         for claim in self.held:
             self.claims[claim.tenant].append(claim)
 
     def claim_at(self, tenant: str, scope: str, number: int) -> Claim:
-        """The claim that a number can serve. An id serves the cluster's even if there is no such node."""
+        """Return the claim that a number can satisfy. An id satisfies the cluster-wide claim even if no node has it."""
         return Claim(tenant, scope, 0 if scope == CLUSTER else self._area_of[scope].get(number, "nowhere"))
 
     def stated(self, tenant: str, ids: Ids) -> Numbers:
-        """The numbers that `ids` give outright. A local id overrides the id in the area where both lie."""
+        """Return the numbers that `ids` state explicitly. In its own area, a local id overrides the id."""
         pairs = [(scope, ids.id) for scope in self.scopes] if ids.id else []
         pairs += [(scope, number) for scope in self.scopes for number in ids.local.get(scope, ())]
         numbers = {self.claim_at(tenant, scope, number): number for scope, number in pairs}
         return {claim: number for claim, number in numbers.items() if claim in self.held}
 
     def _of_tenant(self, tenant: str, ids: Ids) -> Numbers:
-        """Where nothing is stated, a tenant with an id takes its lowest node, and one without its first as written."""
+        """Return all of a tenant's numbers.
+
+        Where none is stated, a tenant with an id takes its lowest node number, and one without takes its first listed
+        node.
+        """
         defaults = {claim: min(self.held[claim]) if ids.id else self.held[claim][0] for claim in self.claims[tenant]}
         return defaults | self.stated(tenant, ids)
 
     def as_written(self) -> Numbers:
-        """What cluster.yaml says. Two tenants may have the same number in it."""
+        """Return the numbers that cluster.yaml implies. These may clash between tenants."""
         return {
             claim: number
             for tenant in self.claims
@@ -111,16 +115,19 @@ class Numbering:
         }
 
     def as_stored(self) -> Numbers:
-        """What the holdings say."""
-        sold = self.holdings.drop_nulls("tenant")
+        """Return the numbers that the allocations table records."""
+        allocated = self.allocations.drop_nulls("tenant")
         return {
             self.claim_at(tenant, scope, node): number
             for scope in self.scopes
-            for tenant, node, number in sold.select("tenant", pl.col("node") + 1, tenant_number(scope)).rows()
+            for tenant, node, number in allocated.select("tenant", pl.col("node") + 1, tenant_number(scope)).rows()
         }
 
     def settled(self, kept: Numbers) -> Numbers:
-        """Numbers without a clash. `kept` ones come first, then stated ones, then defaults; the rest take free ones."""
+        """Return numbers that do not clash.
+
+        `kept` numbers have priority, then stated ones, then defaults. The remaining claims take free numbers.
+        """
         written = self.as_written()
         in_use = {*written.values(), *kept.values()}
         numbers: Numbers = {}
@@ -152,7 +159,7 @@ class Numbering:
         return numbers
 
     def ids_for(self, tenant: str, numbers: Numbers) -> Ids:
-        """What cluster.yaml must say for the tenant to have `numbers`, and to keep them when it gives nodes back."""
+        """Return the ids that cluster.yaml must state for a tenant to have `numbers`, even after it releases nodes."""
         in_cluster, *in_areas = self.claims[tenant]
         id_alone = Ids(numbers[in_cluster])
         stated = self.stated(tenant, id_alone)
@@ -163,7 +170,10 @@ class Numbering:
         return Ids(id_alone.id, {scope: tuple(sorted(listed)) for scope, listed in local.items()})
 
     def holdings_with(self, numbers: Numbers) -> pl.DataFrame:
-        """A number that is the first node's as written stays empty, so that stating it does not change the revision."""
+        """Return the allocations table with `numbers` recorded.
+
+        A number that equals the default (the first listed node) is left null, so that stating it keeps the revision.
+        """
         columns = []
         for scope in self.scopes:
             by_node = {
@@ -172,12 +182,12 @@ class Numbering:
                 if claim.scope == scope and numbers[claim] != nodes[0]
                 for node in nodes
             }
-            columns.append(pl.Series(f"{scope}_id", map(by_node.get, self.holdings["node"] + 1), pl.Int64))
-        return self.holdings.with_columns(columns)
+            columns.append(pl.Series(f"{scope}_id", map(by_node.get, self.allocations["node"] + 1), pl.Int64))
+        return self.allocations.with_columns(columns)
 
 
 class SharedNumberError(InputError):
-    """Two tenants would share a number. The remedy keeps `kept`, the numbers in use; None if those are unknown."""
+    """Two tenants would share a number. The suggested fix preserves `kept`, the numbers in use, if they are known."""
 
     def __init__(self, numbering: Numbering, kept: Numbers | None = None) -> None:
         self.numbering = numbering
@@ -197,16 +207,16 @@ class SharedNumberError(InputError):
                         f"and so {_NUMBER_NAMES[claim.scope]}."
                     )
             fix = f"Give {quoted(tenant)} `{numbering.ids_for(tenant, settled).as_yaml()}`"
-            fix += " if it is new; if it is running, ask `diff` from the live build." if kept is None else "."
+            fix += " if it is new; if it is running, run `diff` against the live build." if kept is None else "."
             problems.append(Problem(message, fix, f"tenants[{numbering.first_entries[tenant]}]"))
         super().__init__(*problems)
 
 
-def with_stated_numbers(basis: Basis, holdings: pl.DataFrame) -> pl.DataFrame:
-    """Applies `id` and `local_ids`. Raises SharedNumberError."""
+def with_stated_numbers(basis: Basis, allocations: pl.DataFrame) -> pl.DataFrame:
+    """Record the tenants' `id` and `local_ids` in the allocations table. Raises SharedNumberError on a clash."""
     if not any(entry.id or entry.local_ids for entry in basis.spec.tenants):
-        return holdings
-    numbering = Numbering(basis, holdings)
+        return allocations
+    numbering = Numbering(basis, allocations)
     written = numbering.as_written()
     if len({(claim.scope, number) for claim, number in written.items()}) < len(written):
         raise SharedNumberError(numbering)
@@ -214,7 +224,7 @@ def with_stated_numbers(basis: Basis, holdings: pl.DataFrame) -> pl.DataFrame:
 
 
 def _written_ids(entries: tuple[Tenant, ...]) -> dict[str, Ids]:
-    """By tenant. What one entry says holds for all of the tenant's."""
+    """Collect the ids of each tenant. An id in one of a tenant's entries applies to all of them."""
     ids: dict[str, int] = {}
     local: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for position, entry in enumerate(entries, 1):

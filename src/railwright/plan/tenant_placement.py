@@ -1,4 +1,4 @@
-"""Where a new tenant fits best, and what can still be sold."""
+"""Tenant placement: which nodes are free, and where a new tenant fits best."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,13 +12,13 @@ from railwright.model.design.model import Design
 
 @dataclass(frozen=True)
 class FreeBlock:
-    """The unsold nodes of one NVLink domain."""
+    """The unallocated nodes of one NVLink domain or rack."""
 
     nodes: tuple[int, ...]
     leaves: int
     pod: int
     shared: bool
-    """A tenant holds others of its nodes."""
+    """True if a tenant has other nodes of the same domain or rack."""
 
 
 def unsold(design: Design) -> pl.DataFrame:
@@ -26,86 +26,102 @@ def unsold(design: Design) -> pl.DataFrame:
 
 
 def rooms(design: Design, within: str = "nvlink_domain") -> list[FreeBlock]:
+    """List the free nodes, in one block for each value of the column `within`."""
     rows = design.holdings.with_columns(shared=pl.col("tenant").is_not_null().any().over(within))
     rows = rows.filter("installed", pl.col("tenant").is_null())
-    found = (
+    blocks = (
         rows.group_by(within, maintain_order=True).agg("node", pl.col("leaves", "pod", "shared").first()).drop(within)
     )
-    return [FreeBlock(tuple(nodes), leaves, pod, shared) for nodes, leaves, pod, shared in found.rows()]
+    return [FreeBlock(tuple(nodes), leaves, pod, shared) for nodes, leaves, pod, shared in blocks.rows()]
 
 
 def whole_racks(design: Design) -> list[FreeBlock]:
-    return [room for room in rooms(design, "rack_number") if len(room.nodes) == design.platform.nodes_per_rack]
+    return [block for block in rooms(design, "rack_number") if len(block.nodes) == design.platform.nodes_per_rack]
 
 
 def best_fit(free: Sequence[FreeBlock], size: int) -> list[int]:
-    """Nodes, of which there must be enough.
+    """Choose `size` nodes from the free blocks, which must hold at least that many.
 
-    They lie in the fewest domains there can be. Within that, each choice is greedy: a group of leaves that takes all
-    the rest, or else the one that takes most; in a pod that is already used; and leaving the smallest gaps.
+    The nodes lie in the fewest possible NVLink domains. Within that limit each choice is greedy. It prefers a leaf
+    group that holds all the remaining nodes, or else the one that holds most; then a pod that is already in use; then
+    the blocks that leave the smallest gaps.
     """
     groups: dict[int, list[FreeBlock]] = defaultdict(list)
-    for room in sorted(free, key=lambda room: -len(room.nodes)):
-        groups[room.leaves].append(room)
-    left, chosen = Counter(len(room.nodes) for room in free), list[FreeBlock]()
+    for block in sorted(free, key=lambda block: -len(block.nodes)):
+        groups[block.leaves].append(block)
+    block_sizes, chosen = Counter(len(block.nodes) for block in free), list[FreeBlock]()
     domains = _fewest_domains(free, size)
-    pods, in_pod = set[int](), Counter[int]()
-    for room in free:
-        in_pod[room.pod] += len(room.nodes)
+    pods, free_in_pod = set[int](), Counter[int]()
+    for block in free:
+        free_in_pod[block.pod] += len(block.nodes)
 
-    def order(own: list[FreeBlock], wanted: int) -> tuple[int, ...]:
-        """The tightest pod that takes all, or else the roomiest."""
-        room = in_pod[own[0].pod]
-        return own[0].pod not in pods, room < wanted, room if room >= wanted else -room
+    def pod_rank(group: list[FreeBlock], remaining: int) -> tuple[int, ...]:
+        """Prefer a pod that is in use; then the smallest pod that holds the remaining nodes, or else the largest."""
+        free_nodes = free_in_pod[group[0].pod]
+        return group[0].pod not in pods, free_nodes < remaining, free_nodes if free_nodes >= remaining else -free_nodes
 
-    wanted = size
-    while wanted > 0:
+    remaining = size
+    while remaining > 0:
         count = domains - len(chosen)
-        enough = [own for own in groups.values() if _nodes_in(own[:count]) >= wanted]
-        if enough:
-            ways = [(_tightest(own, count, wanted), own) for own in enough]
-            taken, own = min(
-                ways,
-                key=lambda way: (
-                    order(way[1], wanted)[0],
-                    _waste(way[0]),
-                    _nodes_in(way[1]),
-                    order(way[1], wanted),
-                    way[0][0].nodes,
+        large_enough = [group for group in groups.values() if _nodes_in(group[:count]) >= remaining]
+        if large_enough:
+            options = [(_tightest(group, count, remaining), group) for group in large_enough]
+            taken, group = min(
+                options,
+                key=lambda option: (
+                    pod_rank(option[1], remaining)[0],
+                    _waste(option[0]),
+                    _nodes_in(option[1]),
+                    pod_rank(option[1], remaining),
+                    option[0][0].nodes,
                 ),
             )
         else:
-            parts = [(_affordable(own, left, count, wanted), own) for own in groups.values()]
-            taken, own = min(parts, key=lambda part: (-_nodes_in(part[0]), order(part[1], wanted), part[1][0].nodes))
-        del groups[own[0].leaves]
-        left.subtract(len(room.nodes) for room in own)
-        chosen, wanted = chosen + taken, wanted - _nodes_in(taken)
-        pods.add(own[0].pod)
-    return [node for room in chosen for node in room.nodes][:size]
+            parts = [(_affordable(group, block_sizes, count, remaining), group) for group in groups.values()]
+            taken, group = min(
+                parts, key=lambda part: (-_nodes_in(part[0]), pod_rank(part[1], remaining), part[1][0].nodes)
+            )
+        del groups[group[0].leaves]
+        block_sizes.subtract(len(block.nodes) for block in group)
+        chosen, remaining = chosen + taken, remaining - _nodes_in(taken)
+        pods.add(group[0].pod)
+    return [node for block in chosen for node in block.nodes][:size]
 
 
 def beside(held: pl.DataFrame, design: Design, free: Sequence[FreeBlock], size: int) -> list[int]:
-    """For a tenant that holds nodes: in its own domains first, then as near as takes no more new ones."""
-    at_home = set(design.holdings.filter(pl.col("nvlink_domain").is_in(held["nvlink_domain"].implode()))["node"])
-    own, others = ([room for room in free if (room.nodes[0] in at_home) == wanted] for wanted in (True, False))
-    if (rest := size - _nodes_in(own)) <= 0:
-        return best_fit(own, size)
+    """Choose `size` more nodes for a tenant that already has the nodes in `held`.
+
+    Its own NVLink domains are filled first. The rest go as near to it as possible without using extra domains.
+    """
+    domain_nodes = set(design.holdings.filter(pl.col("nvlink_domain").is_in(held["nvlink_domain"].implode()))["node"])
+    in_its_domains, others = (
+        [block for block in free if (block.nodes[0] in domain_nodes) == inside] for inside in (True, False)
+    )
+    if (rest := size - _nodes_in(in_its_domains)) <= 0:
+        return best_fit(in_its_domains, size)
     leaves, pods = set(held["leaves"]), set(held["pod"])
-    rings = ([room for room in others if room.leaves in leaves], [room for room in others if room.pod in pods], others)
-    nearest = min((ring for ring in rings if _nodes_in(ring) >= rest), key=lambda ring: _fewest_domains(ring, rest))
-    return [*(node for room in own for node in room.nodes), *best_fit(nearest, rest)]
+    candidates = (
+        [block for block in others if block.leaves in leaves],
+        [block for block in others if block.pod in pods],
+        others,
+    )
+    nearest = min(
+        (blocks for blocks in candidates if _nodes_in(blocks) >= rest), key=lambda blocks: _fewest_domains(blocks, rest)
+    )
+    return [*(node for block in in_its_domains for node in block.nodes), *best_fit(nearest, rest)]
 
 
 def _fewest_domains(free: Sequence[FreeBlock], size: int) -> int:
-    totals = accumulate(sorted((len(room.nodes) for room in free), reverse=True))
+    totals = accumulate(sorted((len(block.nodes) for block in free), reverse=True))
     return next(count for count, total in enumerate(totals, 1) if total >= size)
 
 
-def _nodes_in(own: Iterable[FreeBlock]) -> int:
-    return sum(len(room.nodes) for room in own)
+def _nodes_in(blocks: Iterable[FreeBlock]) -> int:
+    return sum(len(block.nodes) for block in blocks)
 
 
 def _most_in(sizes: Counter[int], count: int) -> int:
+    """Count the nodes in the `count` largest blocks. `sizes` gives the number of blocks of each size."""
     total = 0
     for size in sorted(sizes, reverse=True):
         taken = min(count, sizes[size])
@@ -114,21 +130,26 @@ def _most_in(sizes: Counter[int], count: int) -> int:
 
 
 def _waste(taken: list[FreeBlock]) -> tuple[int, int]:
-    """Of equal rooms, one that is already shared is used first."""
+    """Rank a choice of blocks: fewer nodes first, and among equals, a block that is already shared."""
     return _nodes_in(taken), not taken[-1].shared
 
 
-def _tightest(own: list[FreeBlock], count: int, wanted: int) -> list[FreeBlock]:
-    """The largest but one, and the smallest that then suffices. `own` is largest first."""
-    rest = wanted - _nodes_in(own[: count - 1])
-    last = min((room for room in own[count - 1 :] if len(room.nodes) >= rest), key=lambda room: _waste([room]))
-    return [*own[: count - 1], last]
+def _tightest(blocks: list[FreeBlock], count: int, wanted: int) -> list[FreeBlock]:
+    """Take the count - 1 largest blocks, then the smallest block that holds the remaining nodes.
+
+    `blocks` must be sorted largest first.
+    """
+    rest = wanted - _nodes_in(blocks[: count - 1])
+    last = min((block for block in blocks[count - 1 :] if len(block.nodes) >= rest), key=lambda block: _waste([block]))
+    return [*blocks[: count - 1], last]
 
 
-def _affordable(own: list[FreeBlock], left: Counter[int], count: int, wanted: int) -> list[FreeBlock]:
-    """The most of a group's rooms that leave the rest to be had elsewhere within `count` domains."""
-    elsewhere = left - Counter(len(room.nodes) for room in own)
-    for number in range(min(count, len(own)), 0, -1):
-        if _nodes_in(own[:number]) + _most_in(elsewhere, count - number) >= wanted:
-            return own[:number]
+def _affordable(blocks: list[FreeBlock], block_sizes: Counter[int], count: int, wanted: int) -> list[FreeBlock]:
+    """Take as many of a leaf group's blocks as possible, while other groups can supply the rest within
+    `count` domains.
+    """
+    elsewhere = block_sizes - Counter(len(block.nodes) for block in blocks)
+    for number in range(min(count, len(blocks)), 0, -1):
+        if _nodes_in(blocks[:number]) + _most_in(elsewhere, count - number) >= wanted:
+            return blocks[:number]
     return []

@@ -1,1 +1,1 @@
-"""Reading what others made: factory inventories, and the wire maps of clusters that exist."""
+"""Importers for factory inventories and for the wire maps of existing clusters."""

@@ -1,4 +1,4 @@
-"""Which way each link of a wire map runs, and its fabric, plane and rail, as far as the cabling shows them."""
+"""Inference of each wire map link's direction, fabric, plane and rail from the shape of the cabling."""
 
 import polars as pl
 
@@ -11,17 +11,17 @@ _MOST_DPU_PORTS = 4
 
 
 def oriented(links: pl.DataFrame, devices: pl.DataFrame) -> pl.DataFrame:
-    """End A is the one nearer the nodes, or the one that is managed. Adds `kind`."""
-    about = devices.with_columns(level=pl.col("role").replace_strict(_LEVELS, default=pl.col("is_switch") * 3))
+    """Turn each link so that end A is the one nearer the nodes, or the managed one. Adds the column `kind`."""
+    device_levels = devices.with_columns(level=pl.col("role").replace_strict(_LEVELS, default=pl.col("is_switch") * 3))
     for side in "ab":
-        links = look_up(links, at_end(side, about, "device", "role", "level"), f"{side}_device")
+        links = look_up(links, at_end(side, device_levels, "device", "role", "level"), f"{side}_device")
 
     def height(side: str) -> pl.Expr:
         return pl.when(f"{side}_jack").then(-1).otherwise(f"{side}_level")
 
-    turned, columns = height("a") > height("b"), [name[2:] for name in links.columns if name.startswith("a_")]
+    is_reversed, columns = height("a") > height("b"), [name[2:] for name in links.columns if name.startswith("a_")]
     links = links.with_columns(
-        pl.when(turned).then(f"{far}_{name}").otherwise(f"{near}_{name}").alias(f"{near}_{name}")
+        pl.when(is_reversed).then(f"{far}_{name}").otherwise(f"{near}_{name}").alias(f"{near}_{name}")
         for near, far in ("ab", "ba")
         for name in columns
     )
@@ -39,12 +39,12 @@ def oriented(links: pl.DataFrame, devices: pl.DataFrame) -> pl.DataFrame:
         "uplink": a.is_in(SWITCH_ROLES),
     }
     return links.with_columns(
-        kind=pl.coalesce(*(pl.when(holds).then(pl.lit(kind)) for kind, holds in kinds.items()), pl.lit("other"))
+        kind=pl.coalesce(*(pl.when(condition).then(pl.lit(kind)) for kind, condition in kinds.items()), pl.lit("other"))
     )
 
 
 def _islands(switches: pl.Series, between: pl.DataFrame) -> pl.Series:
-    """For each switch, the first of those that it is joined to."""
+    """Label each switch with the first switch of its island, the connected component that it belongs to."""
     a, b = (between[f"{side}_device"].cast(pl.Enum(switches)).to_physical().to_numpy() for side in "ab")
     return pl.Series("island", arrays.islands(a, b, switches.len()))
 
@@ -58,7 +58,7 @@ def with_fabrics(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFra
     data = links.filter(~kind.is_in(ON_A_JACK))
     data = data.with_columns(device=pl.when(pl.col("b_device").is_in(names)).then("b_device").otherwise("a_device"))
     data = data.join(switches.select("device", "island"), on="device")
-    islands = _islands_judged(switches, data)
+    islands = _classify_islands(switches, data)
     devices = look_up(devices, look_up(switches.select("device", "island"), islands, "island"), "device")
     of_role = pl.col("role").replace_strict(
         dict.fromkeys(("management", "console", "operator"), "oob") | {"interconnect": "converged"}, default=None
@@ -73,8 +73,10 @@ def with_fabrics(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFra
     return devices, _with_rails(links.with_columns(plane=pl.coalesce(plane, pl.when(fabric="compute").then("b_plane"))))
 
 
-def _islands_judged(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFrame:
-    """`its_fabric` and `its_plane` for each set of joined switches. What is stated for any part holds for all of it."""
+def _classify_islands(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFrame:
+    """Infer `its_fabric` and `its_plane` for each island. A value stated for any switch or link applies to
+    its island.
+    """
     kind = pl.col("kind")
 
     def agreed(column: str, rows: pl.Expr) -> pl.Expr:
@@ -82,7 +84,7 @@ def _islands_judged(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFrame:
         return pl.when(values.n_unique() == 1).then(values.first())
 
     nodes = pl.col("a_device").filter(kind == "node")
-    seen = data.group_by("island").agg(
+    link_summary = data.group_by("island").agg(
         linked_fabric=agreed("fabric", kind != "management-uplink"),
         linked_plane=agreed("plane", pl.lit(True)),
         services=kind.is_in(["storage", "support", "border"]).any(),
@@ -94,11 +96,12 @@ def _islands_judged(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFrame:
     stated = switches.group_by("island").agg(
         agreed(column, pl.lit(True)).alias(column) for column in ("fabric", "plane")
     )
-    rows = look_up(stated, seen, "island").sort("island")
-    # Only GPUs take more links than two dual-port DPUs have, or as many beside a fabric that serves storage.
+    rows = look_up(stated, link_summary, "island").sort("island")
+    # An island is a compute fabric if nodes have more links to it than two dual-port DPUs provide, or if another island
+    # is already known to be the converged fabric.
     converged = pl.col("services") | pl.col("dpus")
-    each = (pl.col("node_links") * ~converged).sum() / pl.col("nodes").max()
-    for_gpus = (pl.col("nodes") > 0) & ((each > _MOST_DPU_PORTS) | converged.any())
+    links_per_node = (pl.col("node_links") * ~converged).sum() / pl.col("nodes").max()
+    for_gpus = (pl.col("nodes") > 0) & ((links_per_node > _MOST_DPU_PORTS) | converged.any())
     guessed = (
         pl.when(converged)
         .then(pl.lit("converged"))
@@ -113,25 +116,29 @@ def _islands_judged(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFrame:
     on_compute = data.filter(pl.col("island").is_in(rows.filter(compute)["island"].implode()), kind="node")[
         "a_device"
     ].n_unique()
-    whole = (2 * pl.col("nodes") > on_compute) & ((pl.col("node_links") > pl.col("nodes")) | (compute.sum() == 1))
-    counted = pl.when(whole.filter(compute).all()).then(compute.cum_sum())
+    is_plane = (2 * pl.col("nodes") > on_compute) & ((pl.col("node_links") > pl.col("nodes")) | (compute.sum() == 1))
+    plane_number = pl.when(is_plane.filter(compute).all()).then(compute.cum_sum())
     return rows.select(
-        "island", "its_fabric", its_plane=pl.when(compute).then(pl.coalesce("plane", "linked_plane", counted))
+        "island", "its_fabric", its_plane=pl.when(compute).then(pl.coalesce("plane", "linked_plane", plane_number))
     )
 
 
 def _with_rails(links: pl.DataFrame) -> pl.DataFrame:
-    """A rail is a port's place among a node's ports in that plane, where all nodes name their ports alike."""
+    """Infer each node link's rail: the port's rank among a node's ports in that plane, if all nodes name
+    ports alike.
+    """
     port, on_rail = pl.col("a_port"), (pl.col("kind") == "node") & (pl.col("fabric") == "compute")
-    own = links.filter(on_rail).with_columns(plane=pl.col("plane").fill_null(0))
-    most = own.group_by("plane", "a_device").len().group_by("plane").agg(most=pl.col("len").max())
+    rail_links = links.filter(on_rail).with_columns(plane=pl.col("plane").fill_null(0))
+    most_ports = rail_links.group_by("plane", "a_device").len().group_by("plane").agg(most=pl.col("len").max())
     # systemd leaves PCI domain 0 out of a name.
-    spelled = port.str.replace(r"^(ib|en)p", "${1}P0p")
-    ports = look_up(own.select("plane", "a_port").unique(), most, "plane").with_columns(spelled=spelled)
+    full_name = port.str.replace(r"^(ib|en)p", "${1}P0p")
+    ports = look_up(rail_links.select("plane", "a_port").unique(), most_ports, "plane").with_columns(spelled=full_name)
     place = natural("spelled").rank("dense").over("plane")
     ports = ports.select(
         "a_port", on_plane="plane", place=pl.when(pl.len().over("plane") <= pl.col("most")).then(place)
     )
     links = look_up(links.with_columns(on_plane=pl.col("plane").fill_null(0)), ports, ["a_port", "on_plane"])
-    named = port.str.extract(r"(?i)_r(?:ail)?([0-9]{1,2})(?:_p\d+)?$").cast(pl.Int64) + 1  # `eth_r0_p1` counts from 0.
-    return links.with_columns(rail=pl.coalesce("rail", pl.when(on_rail).then(pl.coalesce(named, "place"))))
+    rail_in_name = (
+        port.str.extract(r"(?i)_r(?:ail)?([0-9]{1,2})(?:_p\d+)?$").cast(pl.Int64) + 1
+    )  # `eth_r0_p1` counts from 0.
+    return links.with_columns(rail=pl.coalesce("rail", pl.when(on_rail).then(pl.coalesce(rail_in_name, "place"))))

@@ -1,4 +1,4 @@
-"""Wire maps in three formats, each read into the same table. The format is found from the content."""
+"""Wire map readers for sheets, NVIDIA Air JSON and DOT. The content decides the format; all give the same table."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from railwright.core.text import quoted
 from railwright.model.spec.records import WIREMAP_FIELDS
 
 MOST_GRAPH_BYTES = 100_000_000
-"""About a million links. These formats are parsed whole, which takes many times their size in memory."""
+"""About a million links. JSON and DOT are parsed whole, which takes many times the file's size in memory."""
 _SIDES = {
     "a": ("SRC", "Source", "From", "A", "Local", "A side"),
     "b": ("DST", "Destination", "Dest", "To", "B", "Z", "Remote", "Z side", "B side"),
@@ -70,10 +70,10 @@ _DOT_START = re.compile(
 class WireMap:
     path: Path
     counted_in: str
-    """What `line` counts: rows, lines or links."""
+    """What the `line` column counts: rows, lines or links."""
     links: pl.DataFrame
     devices: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Those that the file declares, with their `os` or `function`."""
+    """The devices that the file declares, with their `os` or `function`."""
     not_cables: tuple[str, ...] = ()
     skipped_tabs: tuple[str, ...] = ()
 
@@ -93,18 +93,19 @@ def read_wire_map(path: Path, columns: Mapping[str, str]) -> WireMap:
         if len(raw) > MOST_GRAPH_BYTES:
             message = f"The file is larger than the limit of {MOST_GRAPH_BYTES:,} bytes for JSON and DOT."
             raise refuse_file(path, message, "Give the links as a CSV file.")
-        found = read(decoded(raw, path), path)
+        wire_map = read(decoded(raw, path), path)
     else:
         del raw
-        found = _sheets(path, columns)
-    lacking = found.links.filter(pl.any_horizontal(pl.col(_ENDS).is_null())).iter_rows(named=True)
+        wire_map = _sheets(path, columns)
+    incomplete = wire_map.links.filter(pl.any_horizontal(pl.col(_ENDS).is_null())).iter_rows(named=True)
     fix = "Give a device and a port at both ends, or remove it."
     refuse_all(
-        found.problem(row, f"The {next(name for name in _ENDS if not row[name])} is empty.", fix) for row in lacking
+        wire_map.problem(row, f"The {next(name for name in _ENDS if not row[name])} is empty.", fix)
+        for row in incomplete
     )
-    if found.links.is_empty():
-        raise refuse_file(path, "The file holds no link.", "Is it the right one?")
-    return found
+    if wire_map.links.is_empty():
+        raise refuse_file(path, "The file holds no link.", "Check that it is the right file.")
+    return wire_map
 
 
 def _table(rows: list[tuple[object, ...]]) -> pl.DataFrame:
@@ -114,9 +115,9 @@ def _table(rows: list[tuple[object, ...]]) -> pl.DataFrame:
 
 
 def _sheets(path: Path, columns: Mapping[str, str]) -> WireMap:
-    how = "Name yours with `--column a_device=HEADING`, or under `corrections.columns`."
+    heading_hint = "Map your headings with `--column a_device=HEADING`, or under `corrections.columns`."
     tables = []
-    for sheet in read_sheets(path, Layout(_HEADINGS, [_ENDS], how, columns, every_tab=True)):
+    for sheet in read_sheets(path, Layout(_HEADINGS, [_ENDS], heading_hint, columns, every_tab=True)):
         # Rows that name no end at all are totals and notes.
         sheet = replace(sheet, rows=sheet.rows.filter(pl.any_horizontal(pl.col(_ENDS).is_not_null())))
         sheet = replace(
@@ -132,21 +133,21 @@ def _sheets(path: Path, columns: Mapping[str, str]) -> WireMap:
             numbers(sheet, "speed_gbps", _SPEEDS, like="400G").round().cast(pl.Int64),
             tab=pl.lit(sheet.tab),
         )
-        absurd = typed.filter(pl.any_horizontal(pl.col("length_m", "speed_gbps") <= 0))["line"]
+        not_positive = typed.filter(pl.any_horizontal(pl.col("length_m", "speed_gbps") <= 0))["line"]
         refuse_all(
             sheet.problem(line, "The length or speed is not above zero.", "Correct it, or leave it empty.")
-            for line in absurd
+            for line in not_positive
         )
         tables.append(typed.select(*_SCHEMA))
     return WireMap(path, "row", pl.concat(tables), skipped_tabs=sheet.skipped)
 
 
 def _sockets(sheet: Sheet, name: str) -> pl.Expr:
-    """Numbered as in the schedule, or lettered as on a label."""
+    """Parse a socket column, which holds numbers as in the cable schedule or letters as on a label."""
     number = pl.col(name).str.to_lowercase().replace_strict(_SOCKET_NUMBERS, default=None, return_dtype=pl.Int64)
     wrong = sheet.rows.filter(pl.col(name).is_not_null(), number.is_null()).select("line", name)
     refuse_all(
-        sheet.problem(line, f"{quoted(text)} is no socket.", "Write 1 to 4 or a to d, or leave it empty.")
+        sheet.problem(line, f"{quoted(text)} is not a socket.", "Write 1 to 4 or a to d, or leave it empty.")
         for line, text in wrong.iter_rows()
     )
     return number
@@ -165,27 +166,31 @@ def _air(text: str, path: Path) -> WireMap:
         and isinstance(content.get("nodes", {}), dict)
     ):
         raise refuse_file(
-            path, "This JSON is no NVIDIA Air topology.", "It needs `nodes` and `links`, alone or under `content`."
+            path, "This JSON is not an NVIDIA Air topology.", "It needs `nodes` and `links`, alone or under `content`."
         )
     rows: list[tuple[object, ...]] = []
-    words = []
+    not_cables = []
     for number, entry in enumerate(content["links"], 1):
         pair = entry if isinstance(entry, list) and len(entry) == 2 else []
         ends = [str(end.get(key) or "") for end in pair if isinstance(end, dict) for key in ("node", "interface")]
         if len(ends) == 2 and any(isinstance(end, str) for end in pair):
-            words.append(":".join(ends))
+            not_cables.append(":".join(ends))
         else:
             rows.append((number, *(ends + [""] * 4)[:4]))
     nodes = content.get("nodes", {}).items()
     devices = {
-        name: {key: str(about[key]) for key in ("os", "function") if isinstance(about, dict) and about.get(key)}
-        for name, about in nodes
+        name: {
+            key: str(attributes[key])
+            for key in ("os", "function")
+            if isinstance(attributes, dict) and attributes.get(key)
+        }
+        for name, attributes in nodes
     }
-    return WireMap(path, "link", _table(rows), devices, tuple(words))
+    return WireMap(path, "link", _table(rows), devices, tuple(not_cables))
 
 
 def _dot_tokens(text: str) -> Iterator[tuple[int, str, bool]]:
-    """Each with its line, and whether it is a name."""
+    """Yield each DOT token as (line number, text, whether it is a name)."""
     line, at = 1, 0
     for match in _DOT_TOKEN.finditer(text):
         line, at = line + text.count("\n", at, match.start()), match.start()
@@ -196,41 +201,45 @@ def _dot_tokens(text: str) -> Iterator[tuple[int, str, bool]]:
 
 
 def _dot(text: str, path: Path) -> WireMap:
-    """The part of DOT that PTM and Air use: nodes with attributes, and edges between `"host":"port"` ends."""
+    """Parse the subset of DOT that PTM and Air use: nodes with attributes, and edges between `"host":"port"` ends."""
     tokens = [*_dot_tokens(text), *[(0, "", False)] * 4]
     rows: list[tuple[object, ...]] = []
     devices: dict[str, dict[str, str]] = {}
     depth, at = 0, next(place for place, (_, word, is_name) in enumerate(tokens) if word == "{" and not is_name)
 
-    def mark(offset: int = 0) -> str | None:
+    def punctuation(offset: int = 0) -> str | None:
         _, word, is_name = tokens[at + offset]
         return None if is_name else word
 
-    def end() -> tuple[str, str]:
+    def read_end() -> tuple[str, str]:
         nonlocal at
-        if mark() is not None:
+        if punctuation() is not None:
             raise refuse_file(
-                path, f"A name should stand where {quoted(mark())} does.", 'Write `"a":"swp1" -- "b":"swp2"`.', line
+                path,
+                f"A name should stand where {quoted(punctuation())} does.",
+                'Write `"a":"swp1" -- "b":"swp2"`.',
+                line,
             )
         device, _, port = tokens[at][1].partition(":")
-        if mark(1) == ":" and mark(2) is None:
+        if punctuation(1) == ":" and punctuation(2) is None:
             device, port, at = tokens[at][1], tokens[at + 2][1], at + 2
         at += 1
         return device, port
 
     while line := tokens[at][0]:
-        if mark() in ("{", "}", ";", ","):
+        if punctuation() in ("{", "}", ";", ","):
             depth, at = depth + {"{": 1, "}": -1}.get(tokens[at][1], 0), at + 1
-        elif mark(1) == "=" or tokens[at][1] == "subgraph":
-            at += 3 if mark(1) == "=" else 1 + (mark(1) is None)
+        elif punctuation(1) == "=" or tokens[at][1] == "subgraph":
+            at += 3 if punctuation(1) == "=" else 1 + (punctuation(1) is None)
         else:
-            first, attributes = end(), dict[str, str]()
-            if is_edge := mark() in ("--", "->"):
+            first, attributes = read_end(), dict[str, str]()
+            if is_edge := punctuation() in ("--", "->"):
                 at += 1
-                rows.append((line, *first, *end()))
-            if mark() == "[":
-                while tokens[at][0] and mark() != "]":
-                    attributes |= {tokens[at - 1][1]: tokens[at + 1][1]} if mark() == "=" else {}
+                rows.append((line, *first, *read_end()))
+            if punctuation() == "[":
+                while tokens[at][0] and punctuation() != "]":
+                    if punctuation() == "=":
+                        attributes[tokens[at - 1][1]] = tokens[at + 1][1]
                     at += 1
                 at += 1
             if not is_edge and first[0] not in ("graph", "node", "edge"):

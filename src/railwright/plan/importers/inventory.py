@@ -1,4 +1,4 @@
-"""The factory's serials and MACs, matched to the devices of a design."""
+"""The factory inventory: serial numbers and MAC addresses, matched to the devices of a design."""
 
 import re
 from collections import defaultdict
@@ -50,22 +50,22 @@ Row = dict[str, Any]
 
 
 def with_inventory(design: Design, folder: Path) -> Design:
-    """`folder` is where cluster.yaml is."""
-    asked = design.spec.inventory
-    if not asked.files:
+    """Return the design with its inventory table and findings. `folder` is the folder of cluster.yaml."""
+    settings = design.spec.inventory
+    if not settings.files:
         return design
-    named = {plain(heading) for heading in asked.macs}
+    mac_headings = {plain(heading) for heading in settings.macs}
     layout = Layout(
         _HEADINGS,
         _NEEDS,
         "Name your headings under `inventory.columns`.",
-        asked.columns,
-        lambda heading: bool(re.search("mac(?!h)", plain(heading))) or plain(heading) in named,
+        settings.columns,
+        lambda heading: bool(re.search("mac(?!h)", plain(heading))) or plain(heading) in mac_headings,
     )
     matcher, doubts = _Matcher(design), Doubts()
-    sheets = [sheet for path in _files(asked.files, folder) for sheet in read_sheets(path, layout)]
+    sheets = [sheet for path in _files(settings.files, folder) for sheet in read_sheets(path, layout)]
     headings = {plain(column.removeprefix("also ")) for sheet in sheets for column in sheet.rows.columns}
-    if absent := [heading for heading in asked.macs if plain(heading) not in headings]:
+    if absent := [heading for heading in settings.macs if plain(heading) not in headings]:
         raise refuse(
             f"inventory.macs.{absent[0]}", "No file has a column with this heading.", "Correct it, or remove it."
         )
@@ -81,12 +81,12 @@ def _files(patterns: tuple[str, ...], folder: Path) -> Iterator[Path]:
             yield folder / pattern
             continue
         # Excel keeps a lock file, `~$name`, beside a workbook that is open.
-        found = sorted(name for name in glob(pattern, root_dir=folder) if not Path(name).name.startswith("~$"))  # noqa: PTH207
-        if not found:
+        matches = sorted(name for name in glob(pattern, root_dir=folder) if not Path(name).name.startswith("~$"))  # noqa: PTH207
+        if not matches:
             raise refuse(
                 "inventory.files", f"No file matches {quoted(pattern)}.", "Paths start from the folder of cluster.yaml."
             )
-        yield from (folder / name for name in found)
+        yield from (folder / name for name in matches)
 
 
 @dataclass(frozen=True)
@@ -100,49 +100,56 @@ class _Device:
 
 
 class _Matcher:
+    """Matches inventory rows to the design's devices by name, by rack unit or by tray number."""
+
     def __init__(self, design: Design) -> None:
         devices = [
             _Device(*row) for row in design.devices.select("device", "role", "rack", "ru", "height_ru", "tray").rows()
         ]
         self.by_name = {device.device.lower(): device for device in devices}
-        self.by_unit = {(d.rack, d.ru + n): d for d in devices if d.ru for n in range(d.height_ru or 1)}
-        self.by_tray = {(d.rack, d.role, d.tray): d for d in devices if d.tray}
+        self.by_unit = {
+            (device.rack, device.ru + offset): device
+            for device in devices
+            if device.ru
+            for offset in range(device.height_ru or 1)
+        }
+        self.by_tray = {(device.rack, device.role, device.tray): device for device in devices if device.tray}
         self.racks = {
             plain(name): rack
             for rack, default in design.racks.select("rack", "default_name").rows()
             for name in (default or rack, rack)
         }
-        for theirs, ours in design.spec.inventory.racks.items():
-            if plain(ours) not in self.racks:
+        for supplier_name, design_name in design.spec.inventory.racks.items():
+            if plain(design_name) not in self.racks:
                 raise refuse(
-                    f"inventory.racks.{theirs}",
-                    f"There is no rack {quoted(ours)}.",
-                    suggest(ours, [*self.racks.values()]),
+                    f"inventory.racks.{supplier_name}",
+                    f"There is no rack {quoted(design_name)}.",
+                    suggest(design_name, [*self.racks.values()]),
                 )
-            self.racks[plain(theirs)] = self.racks[plain(ours)]
+            self.racks[plain(supplier_name)] = self.racks[plain(design_name)]
         self.mapped = {plain(heading): port for heading, port in design.spec.inventory.macs.items()}
         self.ports: dict[str, dict[str, str]] = defaultdict(dict)
         for device, port in design.links.select("a_device", "a_port").rows():
             self.ports[device][plain(port)] = port
 
     def rack_named_in(self, *texts: str) -> str | None:
-        """Suppliers send one file, tab or section for each rack."""
+        """Find a rack's name in any of the texts. Suppliers send one file, tab or section for each rack."""
         words = (word for text in texts for word in (text, *re.split(r"[\s_:,;]+", text), *text.split("-")))
         return next((self.racks[plain(word)] for word in words if plain(word) in self.racks), None)
 
     def device(self, row: Row) -> _Device | None:
         name = (row["device"] or "").lower()
-        if found := self.by_name.get(name) or self.by_name.get(name.partition(".")[0]):
-            return found
+        if device := self.by_name.get(name) or self.by_name.get(name.partition(".")[0]):
+            return device
         role = _role(row["kind"])
         if row["ru"] is None:
             in_a_node = not row["kind"] or _is_part(row["kind"])
             return self.by_tray.get((row["our_rack"], "node" if in_a_node else role, row["tray"]))
-        found = self.by_unit.get((row["our_rack"], row["ru"]))
-        return None if found and role and found.role in _KINDS and found.role != role else found
+        device = self.by_unit.get((row["our_rack"], row["ru"]))
+        return None if device and role and device.role in _KINDS and device.role != role else device
 
     def port(self, device: str, heading: str) -> str:
-        """The design's name for it where there is one, and otherwise the supplier's."""
+        """Name the port of a MAC column: by the design's name if one matches, and otherwise by the supplier's."""
         words = re.sub(r"(?i)[\s_-]*mac[\s_-]*(addr(ess)?)?", " ", heading).strip() or heading
         return self.mapped.get(plain(heading)) or self.ports[device].get(plain(words)) or words
 
@@ -152,21 +159,23 @@ def _is_part(kind: str | None) -> bool:
 
 
 def _role(kind: str | None) -> str | None:
-    """None for a part within a device."""
-    roles = (role for role, said in _KINDS.items() if re.search(said, plain(kind or "")))
+    """Return the role that a type column describes, or None for a component within a device."""
+    roles = (role for role, pattern in _KINDS.items() if re.search(pattern, plain(kind or "")))
     return None if _is_part(kind) else next(roles, None)
 
 
 def _placed(matcher: _Matcher, sheet: Sheet) -> pl.DataFrame:
-    """The rows with `our_rack`, and `ru` and `tray` as numbers. What is no number, such as `Rear`, fits no device."""
+    """Add `our_rack` to a sheet's rows, and parse `ru` and `tray`. A value such as `Rear` matches no device."""
     # Merged cells leave a rack, or a whole device, named in its first row alone.
-    where = ("device", "ru", "tray", "place")
-    starts = pl.any_horizontal(pl.col(where).is_not_null()).cum_sum()
+    place_columns = ("device", "ru", "tray", "place")
+    starts = pl.any_horizontal(pl.col(place_columns).is_not_null()).cum_sum()
     rows = sheet.rows.with_columns(
-        pl.col(where).first().over(starts, "section"), pl.col("rack").forward_fill().over("section")
+        pl.col(place_columns).first().over(starts, "section"), pl.col("rack").forward_fill().over("section")
     )
-    usual = {text: matcher.rack_named_in(text, sheet.tab, sheet.path.stem) for text in rows["section"].unique()}
-    own = {text: matcher.racks.get(plain(text)) for text in rows["rack"].drop_nulls().unique()}
+    rack_by_section = {
+        text: matcher.rack_named_in(text, sheet.tab, sheet.path.stem) for text in rows["section"].unique()
+    }
+    rack_by_cell = {text: matcher.racks.get(plain(text)) for text in rows["rack"].drop_nulls().unique()}
 
     def translated(column: str, names: dict[str, str | None]) -> pl.Expr:
         return pl.col(column).replace_strict(names, default=None, return_dtype=pl.String)
@@ -176,8 +185,8 @@ def _placed(matcher: _Matcher, sheet: Sheet) -> pl.DataFrame:
     rows = rows.with_columns(
         pl.col("ru", "tray", "place").str.extract(number).cast(pl.Int64),
         our_rack=pl.when(pl.col("rack").is_null())
-        .then(translated("section", usual))
-        .otherwise(translated("rack", own)),
+        .then(translated("section", rack_by_section))
+        .otherwise(translated("rack", rack_by_cell)),
     )
 
     def counted_from_one(readings: pl.DataFrame) -> pl.DataFrame:
@@ -185,7 +194,7 @@ def _placed(matcher: _Matcher, sheet: Sheet) -> pl.DataFrame:
 
     if rows["place"].count() == 0 or rows["ru"].count() or rows["tray"].count():
         return counted_from_one(rows)
-    # `Slot` and `Position` may mean either.
+    # A `Slot` or `Position` column may hold rack units or tray numbers, so try both.
     readings = rows.with_columns(ru="place"), counted_from_one(rows.with_columns(tray="place"))
     by_unit, by_tray = ([matcher.device(row) for row in reading.iter_rows(named=True)] for reading in readings)
     if by_unit == by_tray:
@@ -202,24 +211,25 @@ def _records(matcher: _Matcher, sheet: Sheet, doubts: Doubts) -> Iterator[tuple[
     rows = _placed(matcher, sheet)
     columns = [column for column in rows.columns if column.startswith("also ")]
     for row in rows.iter_rows(named=True):
-        source = f"{sheet.path.name}{f' [{sheet.tab}]' * bool(sheet.tab)}:{row['line']}"
+        tab = f" [{sheet.tab}]" if sheet.tab else ""
+        source = f"{sheet.path.name}{tab}:{row['line']}"
         if not (device := matcher.device(row)):
             doubts.unmatched.append(source)
             continue
         units = range(device.ru, device.ru + (device.height_ru or 1)) if device.ru else [row["ru"]]
-        elsewhere = device.rack and row["rack"] and row["our_rack"] not in (None, device.rack)
-        if elsewhere or row["ru"] not in (None, *units) or (device.tray and row["tray"] not in (None, device.tray)):
+        in_other_rack = device.rack and row["rack"] and row["our_rack"] not in (None, device.rack)
+        if in_other_rack or row["ru"] not in (None, *units) or (device.tray and row["tray"] not in (None, device.tray)):
             doubts.misplaced.append((device.device, source, row["tray"] or 0, device.tray or 0))
-        own_port = row["port"] and matcher.port(device.device, row["port"])
+        row_port = row["port"] and matcher.port(device.device, row["port"])
         macs = [
-            (own_port, row["mac"]),
-            *((matcher.port(device.device, c.removeprefix("also ")), row[c]) for c in columns),
+            (row_port, row["mac"]),
+            *((matcher.port(device.device, column.removeprefix("also ")), row[column]) for column in columns),
         ]
         part = row["kind"] if _is_part(row["kind"]) else None
         if row["serial"] and re.fullmatch(r"\d[.,]\d+E\+\d+", row["serial"]):
             doubts.unreadable.append((device.device, f"{quoted(row['serial'])} ({source})"))
         elif row["serial"]:
-            yield device.device, row["serial"], own_port or part, None, source
+            yield device.device, row["serial"], row_port or part, None, source
         for port, text in macs:
             if text and (mac := normal_mac(text)):
                 yield device.device, None, port, mac, source

@@ -1,4 +1,4 @@
-"""From a wire map to a Design. What the map does not say stays empty, or is marked in `inferred`."""
+"""From a wire map to a Design. Values that the map does not state stay null, or are listed in the column `inferred`."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -35,37 +35,43 @@ _OF_DEVICE = ("rack", "ru", "role", "model")
 
 def imported(spec: Spec, catalog: Catalog, path: Path, progress: Progress = silent) -> Design:
     progress("Reading the wire map")
-    wires = read_wire_map(path, spec.corrections.columns)
-    links, mirrored = _each_once(wires)
-    devices, disputed = _devices(wires, links)
+    wire_map = read_wire_map(path, spec.corrections.columns)
+    links, mirrored = _unique_links(wire_map)
+    devices, disputed = _devices(wire_map, links)
     links = links.drop(f"{side}_{name}" for side in "ab" for name in _OF_DEVICE)
     devices = _corrected(devices, spec.corrections.devices, [pl.col("device")], "devices")
     ends = [pl.concat_str(f"{side}_device", f"{side}_port", separator=":") for side in "ab"]
     links = _corrected(links, spec.corrections.links, ends, "links")
-    is_cord = pl.any_horizontal(pl.col("a_port", "b_port").str.to_lowercase() == "console")
-    cords, links = links.filter(is_cord), links.filter(~is_cord)
+    is_console = pl.any_horizontal(pl.col("a_port", "b_port").str.to_lowercase() == "console")
+    consoles, links = links.filter(is_console), links.filter(~is_console)
 
     progress("Inferring roles, planes and rails")
     devices, links = with_roles(
-        _noting_gaps(devices, "role", "fabric", "plane"), _noting_gaps(links, "fabric", "plane", "rail")
+        _flag_nulls(devices, "role", "fabric", "plane"), _flag_nulls(links, "fabric", "plane", "rail")
     )
     devices, links = with_fabrics(devices, oriented(links, devices))
-    devices, links = _marked(devices, "role", "fabric", "plane"), _marked(links, "fabric", "plane", "rail")
-    tables = _tables(Basis(spec, catalog), devices, links, cords, _of_others(devices, disputed))
+    devices, links = (
+        _with_inferred(devices, "role", "fabric", "plane"),
+        _with_inferred(links, "fabric", "plane", "rail"),
+    )
+    tables = _tables(Basis(spec, catalog), devices, links, consoles, _third_party_devices(devices, disputed))
     return assembled(
-        spec, catalog, tables, (), tuple(_remarks(wires, mirrored, disputed, _disputed_cages(tables["links"])))
+        spec, catalog, tables, (), tuple(_remarks(wire_map, mirrored, disputed, _disputed_cages(tables["links"])))
     )
 
 
-def _each_once(wires: WireMap) -> tuple[pl.DataFrame, int]:
-    """The links, and how many were listed again from their other end. Any other port used twice is refused."""
-    spellings = pl.concat([wires.links["a_device"], wires.links["b_device"]]).unique(maintain_order=True)
-    usual = (
+def _unique_links(wire_map: WireMap) -> tuple[pl.DataFrame, int]:
+    """Drop links that are listed again from their other end. Returns the rest, and the number dropped.
+
+    Any other port that is used twice is an error.
+    """
+    spellings = pl.concat([wire_map.links["a_device"], wire_map.links["b_device"]]).unique(maintain_order=True)
+    first_spelling = (
         spellings.to_frame("name").select(pl.col("name").first().over(pl.col("name").str.to_lowercase())).to_series()
     )
-    links = wires.links.with_columns(pl.col("a_device", "b_device").replace_strict(spellings, usual)).with_row_index(
-        "turn"
-    )
+    links = wire_map.links.with_columns(
+        pl.col("a_device", "b_device").replace_strict(spellings, first_spelling)
+    ).with_row_index("turn")
     links = links.with_columns(
         pl.concat_str(
             f"{side}_device",
@@ -77,27 +83,28 @@ def _each_once(wires: WireMap) -> tuple[pl.DataFrame, int]:
     earlier = links.select(a_key="b_key", b_key="a_key", earlier="turn").unique(["a_key", "b_key"], keep="first")
     links = look_up(links, earlier, ["a_key", "b_key"]).filter(~(pl.col("earlier") < pl.col("turn")).fill_null(False))
     ends = pl.concat(
-        links.select("tab", "line", "turn", key=f"{s}_key", device=f"{s}_device", port=f"{s}_port") for s in "ab"
+        links.select("tab", "line", "turn", key=f"{side}_key", device=f"{side}_device", port=f"{side}_port")
+        for side in "ab"
     )
     # A cage is either whole or split, so swp1 clashes with swp1s0.
     whole = pl.col("key").str.replace(r"(\nswp\d+)s\d+$", "$1")
     ends = ends.with_columns(key=pl.when(whole.is_in(ends["key"].implode())).then(whole).otherwise("key"))
-    twice = ends.filter(pl.col("key").is_duplicated()).sort("turn", maintain_order=True)
+    reused = ends.filter(pl.col("key").is_duplicated()).sort("turn", maintain_order=True)
 
     def problems() -> Iterator[Problem]:
-        for _, uses in twice.group_by("key", maintain_order=True):
+        for _, uses in reused.group_by("key", maintain_order=True):
             first, *others = uses.to_dicts()
-            message = f"{first['device']}:{first['port']} is used on {listed(map(wires.cite, [first, *others]))}."
-            yield wires.problem(others[0], message, "A port takes one link: correct one of them.")
+            message = f"{first['device']}:{first['port']} is used on {listed(map(wire_map.cite, [first, *others]))}."
+            yield wire_map.problem(others[0], message, "A port takes one link: correct one of them.")
 
     refuse_all(problems())
     fabric = pl.col("fabric").str.to_lowercase().replace("out-of-band", "oob")
     known = links.with_columns(fabric=pl.when(fabric.is_in(FABRICS)).then(fabric))
-    return known.drop("a_key", "b_key", "earlier", "turn"), wires.links.height - links.height
+    return known.drop("a_key", "b_key", "earlier", "turn"), wire_map.links.height - links.height
 
 
-def _devices(wires: WireMap, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-    """With what the file states about each; and the names of those for which it states two racks or units."""
+def _devices(wire_map: WireMap, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """Return the devices with what the wire map states about them, and the names of those given two racks or units."""
     ends = pl.concat(
         links.select(pl.col(f"{side}_{name}").alias(name) for name in ("device", *_OF_DEVICE)) for side in "ab"
     )
@@ -112,7 +119,9 @@ def _devices(wires: WireMap, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.Seri
     )
     schema = dict.fromkeys(("device", "os", "function"), pl.String)
     declared = pl.DataFrame(
-        [(name, about.get("os"), about.get("function")) for name, about in wires.devices.items()], schema, orient="row"
+        [(name, attributes.get("os"), attributes.get("function")) for name, attributes in wire_map.devices.items()],
+        schema,
+        orient="row",
     )
     declared = declared.with_columns(printable(pl.col("device"))).unique("device", maintain_order=True)
     devices = stated.join(declared, on="device", how="full", coalesce=True, maintain_order="left_right")
@@ -142,28 +151,28 @@ def _corrected(
     return rows
 
 
-def _noting_gaps(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+def _flag_nulls(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     return rows.with_columns(pl.col(*columns).is_null().name.prefix("no_"))
 
 
-def _marked(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+def _with_inferred(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     filled = (pl.when(pl.col(f"no_{name}"), pl.col(name).is_not_null()).then(pl.lit(name)) for name in columns)
     return rows.with_columns(inferred=pl.concat_str(filled, separator=" ", ignore_nulls=True).replace("", None))
 
 
-def _of_others(devices: pl.DataFrame, disputed: pl.Series) -> pl.Series:
-    """Equipment that others supply has no rack. That tells nothing of a switch or a node, or where none has one."""
-    ours = pl.col("role").is_in([*ALL_SWITCH_ROLES, "node"]) | pl.col("device").is_in(disputed.implode())
+def _third_party_devices(devices: pl.DataFrame, disputed: pl.Series) -> pl.Series:
+    """Name the third-party devices: those without a rack, in a map that gives racks. Switches and nodes never count."""
+    never_third_party = pl.col("role").is_in([*ALL_SWITCH_ROLES, "node"]) | pl.col("device").is_in(disputed.implode())
     rack = pl.col("rack")
-    return devices.filter(rack.is_null() & rack.is_not_null().any() & ~ours.fill_null(False))["device"]
+    return devices.filter(rack.is_null() & rack.is_not_null().any() & ~never_third_party.fill_null(False))["device"]
 
 
 def _tables(
-    basis: Basis, devices: pl.DataFrame, links: pl.DataFrame, cords: pl.DataFrame, of_others: pl.Series
+    basis: Basis, devices: pl.DataFrame, links: pl.DataFrame, cords: pl.DataFrame, third_party: pl.Series
 ) -> dict[str, pl.DataFrame]:
     heights = {model: switch.height_ru for model, switch in basis.catalog.switches.items()}
-    # An InfiniBand switch runs one system only, which says what port a subnet manager's number stands for.
-    systems = {model: one.os for model, one in basis.catalog.switches.items() if one.protocol == "infiniband"}
+    # An InfiniBand switch model runs only one OS, which determines the port name for a subnet manager's port number.
+    systems = {model: switch.os for model, switch in basis.catalog.switches.items() if switch.protocol == "infiniband"}
     devices = devices.with_columns(
         height_ru=pl.col("model").replace_strict(heights, default=None),
         os=pl.coalesce("os", pl.col("model").replace_strict(systems, default=None)),
@@ -179,44 +188,44 @@ def _tables(
     medium = pl.coalesce(
         pl.when(pl.col("medium").str.contains(f"(?i){words}")).then(pl.lit(name)) for name, words in _MEDIA.items()
     )
-    # A cable that is described but has no label goes by its link.
-    labelled = {"link": link, "cable": pl.coalesce("cable", pl.when(described).then(link)), "medium": medium}
+    # A cable that is described but has no label is named for its link.
+    labeled = {"link": link, "cable": pl.coalesce("cable", pl.when(described).then(link)), "medium": medium}
     links = links.with_columns(
-        *(pl.coalesce(f"{s}_cage", _cage_in(f"{s}_port")).alias(f"{s}_cage") for s in "ab"),
+        *(pl.coalesce(f"{side}_cage", _cage_in(f"{side}_port")).alias(f"{side}_cage") for side in "ab"),
         usable_gbps="speed_gbps",
-        **labelled,
+        **labeled,
     )
-    served = pl.col("a_port").str.to_lowercase() == "console"
+    a_is_device = pl.col("a_port").str.to_lowercase() == "console"
     cords = cords.with_columns(
-        **labelled,
+        **labeled,
         **{
-            name: pl.when(served).then(f"{one}_{own}").otherwise(f"{other}_{own}")
-            for name, own, (one, other) in (
+            name: pl.when(a_is_device).then(f"{if_a}_{column}").otherwise(f"{if_b}_{column}")
+            for name, column, (if_a, if_b) in (
                 ("device", "device", "ab"),
                 ("server", "device", "ba"),
                 ("port", "port", "ba"),
             )
         },
     )
-    # Where the cage is unknown, the port's name stands in for it, so that the module is not lost.
+    # Where the cage is unknown, the port's name stands in for it, so that the transceiver is not lost.
     cages = pl.concat(
-        links.drop_nulls(f"{s}_module").select(
-            "fabric", device=f"{s}_device", cage=pl.coalesce(f"{s}_cage", f"{s}_port"), module=f"{s}_module"
+        links.drop_nulls(f"{side}_module").select(
+            "fabric", device=f"{side}_device", cage=pl.coalesce(f"{side}_cage", f"{side}_port"), module=f"{side}_module"
         )
-        for s in "ab"
+        for side in "ab"
     ).unique(["device", "cage"], keep="first", maintain_order=True)
-    about = ("cable", "part", "medium", "length_m", "fabric")
+    cable_columns = ("cable", "part", "medium", "length_m", "fabric")
     return {
         "racks": devices.select("rack").drop_nulls().unique(maintain_order=True),
         "devices": devices,
         "gpus": gpus,
         "links": links,
-        "cables": pl.concat([links.select(about), cords.select(about)])
+        "cables": pl.concat([links.select(cable_columns), cords.select(cable_columns)])
         .drop_nulls("cable")
         .unique("cable", keep="first", maintain_order=True),
         "paths": links.drop_nulls("cable").with_columns(position=1),
         "cages": cages,
-        "modules": cages.filter(~pl.col("device").is_in(of_others.implode())).with_columns(part="module"),
+        "modules": cages.filter(~pl.col("device").is_in(third_party.implode())).with_columns(part="module"),
         "consoles": cords,
     }
 
@@ -226,25 +235,28 @@ def _cage_in(port: str) -> pl.Expr:
 
 
 def _disputed_cages(links: pl.DataFrame) -> pl.Series:
-    """The links in cages that are given two different modules."""
+    """List the links in cages for which the wire map gives two different transceivers."""
     ends = pl.concat(
-        links.select("link", **{c: f"{s}_{c}" for c in ("device", "cage", "module")}) for s in "ab"
+        links.select("link", **{column: f"{side}_{column}" for column in ("device", "cage", "module")}) for side in "ab"
     ).drop_nulls()
     several = ends.drop("link").unique().group_by("device", "cage").len().filter(pl.col("len") > 1)
     return ends.join(several, on=["device", "cage"], how="semi", maintain_order="left")["link"]
 
 
-def _remarks(wires: WireMap, mirrored: int, disputed: pl.Series, two_modules: pl.Series) -> Iterator[Finding]:
-    if wires.skipped_tabs:
-        message = (
-            f"These tabs are hidden or lack the headings, and were not read: {listed(map(quoted, wires.skipped_tabs))}."
-        )
+def _remarks(wire_map: WireMap, mirrored: int, disputed: pl.Series, conflicting_links: pl.Series) -> Iterator[Finding]:
+    if wire_map.skipped_tabs:
+        tabs = listed(map(quoted, wire_map.skipped_tabs))
+        message = f"These tabs are hidden or lack the headings, and were not read: {tabs}."
         yield Finding("wiremap-skipped", "info", (), message, "Nothing to do, unless they hold links.", "tabs")
-    if two_modules.len():
-        message = f"One cage is given different modules by {listed(two_modules, most=4)}; the first is kept."
-        yield Finding("wiremap-conflict", "warning", tuple(two_modules), message, "Correct the wire map.", "modules")
-    if wires.not_cables:
-        message = f"{listed(wires.not_cables, most=4)}: the far end is a word such as `outbound`, so there is no cable."
+    if conflicting_links.len():
+        message = f"One cage is given different modules by {listed(conflicting_links, most=4)}; the first is kept."
+        yield Finding(
+            "wiremap-conflict", "warning", tuple(conflicting_links), message, "Correct the wire map.", "modules"
+        )
+    if wire_map.not_cables:
+        message = (
+            f"{listed(wire_map.not_cables, most=4)}: the far end is a word such as `outbound`, so there is no cable."
+        )
         yield Finding("wiremap-skipped", "info", (), message, "Nothing to do, unless it is a link.", "words")
     if mirrored:
         message = f"{count(mirrored, 'link')} listed from both ends count once."
