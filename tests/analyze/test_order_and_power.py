@@ -59,7 +59,7 @@ def test_the_suppliers_figures_replace_the_catalogs():
     [
         ({}, "Platform", "8 racks, 144 trays, 576 GPUs, 288 CPUs"),
         ({}, "NVLink", "129.6 TB/s two-way a domain, which is 518.4 Tb/s one-way"),
-        ({}, "Scale-out", "144 links of 400 Gb/s, 57.6 Tb/s one-way, on 1,152 lit fibres"),
+        ({}, "Scale-out", "144 links of 400 Gb/s, 57.6 Tb/s one-way, on 1,152 lit fibers"),
         ({}, "Converged", "36 links of 400 Gb/s, 7.2 Tb/s one-way"),
         ({}, "GPU memory", "20 TB usable a rack"),
         ({}, "Units", "1 scalable unit (SU) = 1 rack, 18 trays, 72 GPUs; this is 8 SU, in 1 pod of 8 racks"),

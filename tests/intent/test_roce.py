@@ -75,7 +75,7 @@ def test_each_vendors_own_recipe_marks_before_a_full_spine_pauses(switch):
         ({"dscp": 48}, "a DSCP of their own"),
         ({"priority": 7}, "a higher priority"),
         ({"mode": "lossy", "pfc": {"watchdog": "200 ms"}}, "has no PFC"),
-        ({"pfc": {"priorities": 4}}, "leaves out RoCE's own"),
+        ({"pfc": {"priorities": 4}}, "leaves out the RoCE priority"),
         ({"pfc": {"watchdog": "250 ms"}}, "in steps of 100"),
         ({"pfc": {"pause_factor": 2, "pause_threshold": "1 MB"}}, "Keep one"),
         ({"ecn": {"min": "2 MB", "max": "1 MB"}}, "`min` is above `max`"),

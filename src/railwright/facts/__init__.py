@@ -1,1 +1,1 @@
-"""What follows from a design: the order, bandwidth, power and the design rules."""
+"""Facts derived from a design: the bill of materials, bandwidth, power, costs and site readiness."""

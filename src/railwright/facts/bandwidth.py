@@ -1,4 +1,4 @@
-"""Oversubscription and bisection, whole and with one thing lost. Every figure is for one direction."""
+"""Oversubscription and bisection bandwidth, normally and after a single failure. Every figure is one-way."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,50 +14,53 @@ from railwright.model.design.tables import known_sum, look_up
 
 
 def switch_loads(design: Design) -> pl.DataFrame:
-    """Each switch that has a tier above or a peer beside it, with `down_gbps`, `up_gbps` and their `ratio`."""
+    """List each switch that has uplinks or a peer link, with its `down_gbps`, `up_gbps` and their `ratio`."""
     links, kind = design.links, pl.col("kind")
     upward = kind.is_in(["uplink", "peer", "management-uplink"])
-    # The only links whose switch is at end A, besides uplinks.
+    # Apart from uplinks, only these kinds of link have their switch at end A.
     outward = kind.is_in(["border", "operator", "interconnect"])
 
     def total(column: str, *ends: tuple[pl.Expr, str]) -> pl.DataFrame:
         rows = pl.concat(
-            links.select("kind", "usable_gbps", device=f"{side}_device").filter(chosen) for chosen, side in ends
+            links.select("kind", "usable_gbps", device=f"{side}_device").filter(condition) for condition, side in ends
         )
         return rows.group_by("device").agg(known_sum("usable_gbps").fill_null(-1).alias(column))
 
     up = total("up_gbps", (upward, "a"), (kind == "peer", "b"))
     down = total("down_gbps", (~outward & ~kind.is_in(["peer", "recovery"]), "b"), (outward, "a"))
-    # Every endpoint of a lone dual-homed pair is on both leaves, so its peer link is no tier.
+    # In a fabric of two leaves every endpoint is dual-homed to both, so the peer link is not an uplink.
     peers = links.filter(kind == "peer", pl.col("fabric") != "compute")
     switches = design.switches.filter(
         ~pl.col("device").is_in(pl.concat([peers["a_device"], peers["b_device"]]).implode())
     )
     rows = look_up(switches.join(up, on="device", maintain_order="left"), down, "device")
-    # A switch with no links below has 0. One whose speeds a wire map does not all give, -1 so far, is unknown.
+    # A switch without downlinks gets 0. The marker -1, for speeds that a wire map does not give, becomes null.
     rows = rows.with_columns(pl.col("down_gbps", "up_gbps").fill_null(0).replace(-1, None))
     return rows.with_columns(ratio=pl.col("down_gbps") / pl.col("up_gbps"))
 
 
 def tiers(loads: pl.DataFrame) -> pl.DataFrame:
-    """The worst switch of each tier."""
+    """Return the most oversubscribed switch of each tier."""
     worst = pl.col("device", "down_gbps", "up_gbps", "ratio").get(pl.col("ratio").arg_max())
     return loads.group_by("fabric", "role", "serves", maintain_order=True).agg(worst, switches=pl.len())
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a fabric offers its endpoints (scale-out NICs, or nodes on the converged fabric) in one state."""
+    """The bandwidth that a fabric offers its endpoints in one state, normal or with a failure.
+
+    The endpoints are the scale-out NICs on the compute fabric, and the nodes on the converged fabric.
+    """
 
     fabric: str
     state: str
     lost: str
     attached_gbps: float
     least_gbps: float
-    """The attachment of the endpoint that has least."""
+    """The attached bandwidth of the worst-off endpoint."""
     bisection_gbps: float
     exact: bool
-    """Otherwise the bisection is a lower bound."""
+    """If false, `bisection_gbps` is only a lower bound."""
     leaf_ratio: float | None
     spine_ratio: float | None
 
@@ -72,7 +75,7 @@ class _Fabric:
 
     def __init__(self, design: Design, name: str) -> None:
         self.name = name
-        # Dual-homed nodes reach each other on either leaf of a lone pair, so only a compute peer link limits them.
+        # Dual-homed nodes reach each other on either leaf of a pair, so only a compute peer link limits them.
         kinds = ["node", "uplink", "peer"] if name == "compute" else ["node", "uplink"]
         links = design.links.filter(pl.col("kind").is_in(kinds), fabric=name)
         peers = links.filter(kind="peer")
@@ -88,13 +91,16 @@ class _Fabric:
         self.port_gbps = reals(links["speed_gbps"])
         nodes = links.filter(kind="node")
         self.endpoint = ints(nodes.select(pl.struct("a_device", "nic").rle_id()).to_series())
-        # What its adapters pass in all, however many of their ports work.
+        # The total throughput of each endpoint's NICs, however many of their ports are up.
         self.limit_gbps = np.bincount(self.endpoint, nodes["usable_gbps"].to_numpy())
         self.from_leaf = ~self.to_node & ~self.is_spine[self.low]
         self.trunks = Trunks(self.low[~self.to_node], self.high[~self.to_node], self.is_spine)
 
     def losses(self) -> Iterator[tuple[str, str, Mask]]:
-        """Each state, what is lost in it, and the links that go. Losses are taken at and above the fullest leaf."""
+        """Yield each state, the name of what fails in it, and a mask of the links that go down.
+
+        The failures are placed at and above the leaf with the most node links.
+        """
 
         def link(index: int) -> tuple[str, Mask]:
             return self.links[index], (self.links == self.links[index]).to_numpy()
@@ -116,13 +122,13 @@ class _Fabric:
         if self.name == "compute":
             yield "Plane lost", "plane 1", self.plane == 1
 
-    def outcome(self, state: str, lost: str, gone: Mask) -> Outcome:
-        """Every endpoint sends as far from itself as it can, and each switch shares its uplinks fairly.
+    def outcome(self, state: str, lost: str, down_links: Mask) -> Outcome:
+        """Compute the bandwidth when every endpoint sends as far as it can, and switches share their uplinks fairly.
 
-        The bisection is what the worst-served half of the endpoints then gets: the textbook figure in an even fabric,
-        and a lower bound in an uneven one.
+        The bisection is what the worst-served half of the endpoints then gets. That is the textbook figure in a uniform
+        fabric, and a lower bound in any other.
         """
-        live = np.where(gone, 0, self.port_gbps)
+        live = np.where(down_links, 0, self.port_gbps)
         leaf_of, ports = self.high[self.to_node], live[self.to_node]
         attached = np.minimum(np.bincount(self.endpoint, ports), self.limit_gbps)
         offered = ports * over(attached, sums(self.endpoint, ports))[self.endpoint]

@@ -30,7 +30,7 @@ _SCHEMA = {
 
 
 def bill_of_materials(design: Design) -> pl.DataFrame:
-    """Counted from the tables, so that the order and the schedule cannot disagree."""
+    """Count the parts in the design's tables, so that the bill of materials and the cable schedule cannot disagree."""
     installed = _installed(design).drop_nulls("part").group_by("category", "part")
     counted = installed.agg(
         pl.col("entry", "detail", "length_m").first(), quantity=pl.len(), within=pl.col("within").sum()
@@ -39,21 +39,23 @@ def bill_of_materials(design: Design) -> pl.DataFrame:
     ordered = counted.sort(pl.col("category").cast(pl.Enum(_ORDER)), "entry", "length_m", "part")
     for row in ordered.iter_rows(named=True):
         part, category, quantity = row["part"], row["category"], row["quantity"]
-        known = design.catalog.part(row["entry"] or "")
+        catalog_part = design.catalog.part(row["entry"] or "")
         length = row["length_m"] and f"{number(row['length_m'])} m"
-        description = ", ".join(filter(None, (known.description if known else None, row["detail"], length))) or None
-        extra = spares_for(design.spec.spares, category, part, quantity, by_rate.get(part, 0))
-        about = known and known.vendor, description, (known and known.caution) or None
-        rows.append((part, category, quantity, extra, quantity + extra, *about, row["within"]))
+        description = (
+            ", ".join(filter(None, (catalog_part.description if catalog_part else None, row["detail"], length))) or None
+        )
+        spares = spares_for(design.spec.spares, category, part, quantity, by_rate.get(part, 0))
+        details = catalog_part and catalog_part.vendor, description, (catalog_part and catalog_part.caution) or None
+        rows.append((part, category, quantity, spares, quantity + spares, *details, row["within"]))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
 def _installed(design: Design) -> pl.DataFrame:
-    """One row for each thing. `within` marks what a GPU rack's maker may already have fitted."""
+    """List every installed item. `within` marks those that the maker of a GPU rack may already have fitted."""
     category, in_gpu_rack = pl.col("role").replace_strict(_CATEGORIES, default=None), pl.col("serves") == "rack"
     entry = pl.when(category.is_in(["panel", "cassette"])).then("GEN-" + category.str.to_uppercase()).otherwise("model")
-    own_switches = design.devices.filter(in_gpu_rack)["device"].implode()
-    cords = design.links.filter(pl.col("b_device").is_in(own_switches))["cable"].implode()
+    in_rack_switches = design.devices.filter(in_gpu_rack)["device"].implode()
+    in_rack_cables = design.links.filter(pl.col("b_device").is_in(in_rack_switches))["cable"].implode()
     ends = pl.format("{}, {} fibres, type {}, {} to {}", "medium", "fibres", "polarity", "a_end", "b_end")
     feed, housings = pl.col("feed"), int(panel_space(design)["housings"].sum())
     racks = design.racks.filter(kind="network").select(
@@ -61,7 +63,7 @@ def _installed(design: Design) -> pl.DataFrame:
         part=f"GEN-RACK-{RACK_UNITS}U-" + feed.str.to_uppercase(),
         detail=f"Network rack, {RACK_UNITS}U, with " + feed.replace(_FEEDS),
     )
-    # A wire map that does not give cages cannot tell one twin-port module from two.
+    # If a wire map gives no cages, one twin-port transceiver cannot be told from two.
     modules = _in_known_cages(design) if design.imported else design.modules
     return pl.concat(
         [
@@ -75,7 +77,7 @@ def _installed(design: Design) -> pl.DataFrame:
                 category=pl.lit("cable"),
                 entry="family",
                 detail=ends,
-                within=pl.col("cable").is_in(cords),
+                within=pl.col("cable").is_in(in_rack_cables),
             ),
             racks,
             pl.DataFrame(

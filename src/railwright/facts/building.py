@@ -1,4 +1,4 @@
-"""What the design asks of the building: weight, coolant, fibre, and the spans to other sites."""
+"""What the design requires of the building: floor load, coolant, fiber, and the spans to other sites."""
 
 import polars as pl
 
@@ -12,20 +12,20 @@ from railwright.plan.routes import UNIT_M
 RACK_HEIGHT_M = 2.24
 CASSETTES_IN_A_HOUSING = 12
 US_PER_KM = 5
-"""Light in fibre, each way."""
+"""The one-way propagation delay in fiber."""
 
 
 def rack_weights(design: Design) -> pl.DataFrame:
-    """`weight_kg` and `load_kg_per_m2` over its footprint; null where any part's weight is unknown."""
+    """Compute each rack's `weight_kg` and `load_kg_per_m2`. Both are null if any part's weight is unknown."""
     catalog, platform, floor = design.catalog, design.platform, design.spec.floor
     whole_rack = platform.sold_by == "racks"
-    weights = {model: box.weight_kg for model, box in (catalog.switches | catalog.console_servers).items()}
+    weights = {model: device.weight_kg for model, device in (catalog.switches | catalog.console_servers).items()}
     weights |= {item.model: item.weight_kg for item in catalog.equipment.values()}
     weights[platform.model] = platform.weight_kg
-    # A console server is too light to leave a rack's weight unknown.
+    # Console servers are light, so an unknown weight of one does not make the rack's weight unknown.
     mounted = design.devices.drop_nulls("ru").filter(pl.col("role") != "console")
-    each = pl.col("model").replace_strict(weights, default=None, return_dtype=pl.Float64)
-    summed = mounted.with_columns(contents=each).group_by("rack").agg(known_sum("contents"))
+    device_kg = pl.col("model").replace_strict(weights, default=None, return_dtype=pl.Float64)
+    summed = mounted.with_columns(contents=device_kg).group_by("rack").agg(known_sum("contents"))
     weight = pl.col("contents") + (catalog.equipment["frame"].weight_kg or 0)
     weight = (
         pl.when(pl.col("kind") == "gpu", pl.lit(whole_rack))
@@ -39,7 +39,7 @@ def rack_weights(design: Design) -> pl.DataFrame:
 
 
 def coolant_l_per_min(design: Design) -> tuple[int, float] | None:
-    """One rack's flow at the first published supply temperature that is not below the site's, and that temperature."""
+    """Return the lowest published supply temperature that is not below the site's, and one rack's flow at it."""
     published = sorted(design.platform.coolant_l_per_min.items())
     scale = unit_power_w(design)[0] / (design.platform.nominal_w or 1)
     return next(
@@ -47,8 +47,8 @@ def coolant_l_per_min(design: Design) -> tuple[int, float] | None:
     )
 
 
-def fibres_leaving_a_rack(design: Design) -> int:
-    """Lit on the compute links of the fullest GPU rack."""
+def fibers_leaving_a_rack(design: Design) -> int:
+    """Count the lit fibers on the compute links of the GPU rack that has most."""
     links = design.links.filter(fabric="compute", kind="node")
     by_rack = (
         look_up(links, design.nodes.select("rack", a_device="device"), "a_device")
@@ -59,9 +59,9 @@ def fibres_leaving_a_rack(design: Design) -> int:
 
 
 def panel_space(design: Design) -> pl.DataFrame:
-    """For each rack with panels or cassettes: their `housings`, the `units` that all take, and the `room` for them.
+    """For each rack with panels or cassettes, count its `housings`, the `units` that they need, and the `room` it has.
 
-    They go between the rack and the tray, and then into the rack's free units.
+    Panels and housings go between the top of the rack and the cable tray first, and then into the rack's free units.
     """
     role = pl.col("role")
     racks = (
@@ -74,7 +74,7 @@ def panel_space(design: Design) -> pl.DataFrame:
         )
     )
     overhead = int((float(design.spec.floor.tray_height) - RACK_HEIGHT_M) / UNIT_M)
-    # The gaps of an NVL72 rack are not ours to fill.
+    # The empty units of an NVL72 rack are not available for panels.
     free = pl.when(kind="network").then("free").otherwise(0)
     racks = look_up(racks, design.racks.select("rack", "kind"), "rack")
     return racks.select("rack", "housings", units=pl.col("panels") + pl.col("housings"), room=free + overhead).filter(
@@ -83,7 +83,7 @@ def panel_space(design: Design) -> pl.DataFrame:
 
 
 def site_links(design: Design) -> pl.DataFrame:
-    """One row for each other site, in the order of cluster.yaml."""
+    """List each remote site with its transceiver, distance and latency, in the order of cluster.yaml."""
     names = design.devices.filter(role="site")["device"]
     modules = dict(design.cages.filter(pl.col("device").is_in(names.implode())).select("device", "module").rows())
     rows = []

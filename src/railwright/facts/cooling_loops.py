@@ -7,7 +7,7 @@ from railwright.model.design.model import Design
 
 
 def nodes_by_cdu(design: Design) -> dict[str, tuple[str, ...]]:
-    """The nodes that each CDU cools. A wire map does not tell them, unless it has only one CDU."""
+    """Map each CDU to the nodes that it cools. For a wire map these are unknown, unless there is only one CDU."""
     cdus = design.devices.filter(role="cdu")["device"].to_list()
     if len(cdus) == 1:
         return {cdus[0]: tuple(design.devices.filter(role="node")["device"])}
@@ -16,7 +16,7 @@ def nodes_by_cdu(design: Design) -> dict[str, tuple[str, ...]]:
 
 
 def cdus_of(design: Design, devices: pl.Series) -> pl.Series:
-    """The CDUs that cool any of these devices, or may."""
+    """Name the CDUs that cool any of these devices, and those whose nodes are unknown."""
     names = set(devices)
     cdus = [cdu for cdu, nodes in nodes_by_cdu(design).items() if not nodes or not names.isdisjoint(nodes)]
     return pl.Series(cdus, dtype=pl.String)

@@ -1,4 +1,4 @@
-"""Capital and energy, from the user's prices alone. A part without a price is named, never guessed."""
+"""Capital and energy costs, from the user's prices only. A part without a price is reported, never guessed."""
 
 import re
 from dataclasses import dataclass
@@ -17,10 +17,10 @@ HOURS_A_YEAR = 8760
 @dataclass(frozen=True)
 class Costs:
     lines: pl.DataFrame
-    """The order with `price`, `amount` and `lead_weeks`; and the GPU racks or servers, if they have a price."""
+    """The bill of materials with `price`, `amount` and `lead_weeks`, plus the GPU racks or servers if priced."""
     years: pl.DataFrame
     with_gpus: bool
-    """Otherwise capital and energy are those of the network alone."""
+    """If false, capital and energy cover only the network."""
 
     @property
     def capital(self) -> float:
@@ -32,34 +32,40 @@ class Costs:
 
 
 def priced(parts: pl.DataFrame, prices: tuple[Price, ...]) -> pl.DataFrame:
-    """`parts` has `part` and `order`. A part's own price comes first, and then the longest pattern that fits."""
+    """Add `price`, `lead_weeks` and `amount` to a table with `part` and `order`.
+
+    An exact part number has priority, then the longest pattern that matches.
+    """
     exact = {price.part.lower(): price for price in prices}
     patterns = sorted((price for price in prices if "*" in price.part), key=lambda price: -len(price.part))
-    found = [
+    matches = [
         exact.get(part.lower())
         or next((price for price in patterns if re.match(pattern_regex(price.part), part)), None)
         for part in parts["part"]
     ]
     return parts.with_columns(
-        pl.Series(name, [getattr(price, name, None) for price in found], pl.Float64) for name in ("price", "lead_weeks")
+        pl.Series(name, [getattr(price, name, None) for price in matches], pl.Float64)
+        for name in ("price", "lead_weeks")
     ).with_columns(amount=(pl.col("price") * pl.col("order")).round(2))
 
 
 def costs(design: Design, bom: pl.DataFrame, device_power: pl.DataFrame) -> Costs | None:
-    asked, platform = design.spec.costs, design.platform
-    if not asked.prices:
+    settings, platform = design.spec.costs, design.platform
+    if not settings.prices:
         return None
-    lines = priced(bom.select("part", "category", "order"), asked.prices)
+    lines = priced(bom.select("part", "category", "order"), settings.prices)
     units = ceil_div(design.nodes.height, platform.nodes_per_unit)
-    own = pl.DataFrame({"part": [design.spec.platform], "category": ["platform"], "order": [units]})
-    if with_gpus := any(price.part.lower() == (design.spec.platform or "").lower() for price in asked.prices):
-        lines = pl.concat([lines, priced(own, asked.prices)])
-    others = device_power.filter(pl.col("fabric").is_null())["nominal_w"]
-    watts = network_power_w(device_power) + with_gpus * float(others.sum())
-    kwh = pl.col("year") * watts / 1000 * HOURS_A_YEAR * asked.pue
-    energy, gpus = kwh * pl.lit(asked.per_kwh, pl.Float64), design.gpus.height
+    platform_line = pl.DataFrame({"part": [design.spec.platform], "category": ["platform"], "order": [units]})
+    if with_gpus := any(price.part.lower() == (design.spec.platform or "").lower() for price in settings.prices):
+        lines = pl.concat([lines, priced(platform_line, settings.prices)])
+    non_network_w = device_power.filter(pl.col("fabric").is_null())["nominal_w"]
+    watts = network_power_w(device_power)
+    if with_gpus:
+        watts += float(non_network_w.sum())
+    kwh = pl.col("year") * watts / 1000 * HOURS_A_YEAR * settings.pue
+    energy, gpus = kwh * pl.lit(settings.per_kwh, pl.Float64), design.gpus.height
     total = float(lines["amount"].sum()) + energy.fill_null(0)
-    years = pl.DataFrame({"year": range(1, asked.years + 1)}).with_columns(
+    years = pl.DataFrame({"year": range(1, settings.years + 1)}).with_columns(
         energy_kwh=kwh.round(),
         energy_cost=energy.round(2),
         total=total.round(2),

@@ -1,4 +1,4 @@
-"""Counts that are often confused, kept apart; and the port budget, with like switches taken together."""
+"""Counts of switches, cages, ports, links, transceivers and cables for each fabric, and the port budget."""
 
 import polars as pl
 
@@ -9,19 +9,19 @@ BUDGET = ("ports", "endpoints", "inter_switch", "services", "growth", "dead", "s
 
 
 def port_budget(design: Design) -> pl.DataFrame:
-    """One row for each switch."""
-    about = design.switches.select("device", "fabric", "role", "plane", "model")
-    return look_up(about, design.ports, "device")
+    """Return the port budget of each switch."""
+    switches = design.switches.select("device", "fabric", "role", "plane", "model")
+    return look_up(switches, design.ports, "device")
 
 
 def alike_budgets(budget: pl.DataFrame) -> pl.DataFrame:
-    """Switches with the same budget as one row: how many `switches`, and the first `device`."""
+    """Merge switches that have the same port budget into one row, with their number and the first one's name."""
     same = ("fabric", "role", "model", *BUDGET, "cages", "cages_used")
     return budget.group_by(same, maintain_order=True).agg(pl.col("device").first(), switches=pl.len())
 
 
 def fabric_counts(design: Design, budget: pl.DataFrame) -> pl.DataFrame:
-    """One row for each fabric."""
+    """Count the switches, cages, interfaces, links, transceivers and cables of each fabric."""
     role = pl.col("role")
     switches = budget.group_by("fabric").agg(
         pl.col("capacity_gbps", "cages", "cages_used").sum(),
@@ -34,6 +34,10 @@ def fabric_counts(design: Design, budget: pl.DataFrame) -> pl.DataFrame:
     )
     links = design.links.group_by("fabric").agg(pl.col("lit_fibres").sum(), links=pl.len())
     rows = pl.DataFrame({"fabric": FABRICS})
-    for counted in (switches, links, *(getattr(design, n).group_by("fabric").len(n) for n in ("modules", "cables"))):
+    for counted in (
+        switches,
+        links,
+        *(getattr(design, table).group_by("fabric").len(table) for table in ("modules", "cables")),
+    ):
         rows = look_up(rows, counted, "fabric")
     return rows.with_columns(pl.exclude("fabric").fill_null(0).cast(pl.Int64))

@@ -1,4 +1,4 @@
-"""What hangs on a device without a link to it: NVLink switches, power, cooling, and the servers of DHCP and DNS."""
+"""Dependencies that are not links: NVLink switches, power, cooling, and the DHCP, DNS and NTP servers."""
 
 import polars as pl
 
@@ -8,24 +8,24 @@ from railwright.model.design.tables import ON_A_JACK, look_up
 from railwright.plan.layout import Layout, cdu_position_name
 
 IS_DATA = ~pl.col("kind").is_in(ON_A_JACK).fill_null(False)
-"""Of a link: it goes down with the host, unlike a management controller's."""
+"""True for a link that goes down with its host. A BMC's link stays up."""
 REASONS = {
     "nvlink-switch": "Every GPU of the rack has links to each NVLink switch. Its nodes count as out of service.",
     "cdu": "The design holds no spare CDU, so the nodes that it cools stop. A spare on the loop would save them.",
     "power-shelf": "Power shelves are taken to be N+N: a rack runs on half of them, and its nodes stop with fewer.",
-    "rear-door": "A rear door's heat goes into the room. Whether the room can take it is not modelled.",
+    "rear-door": "A rear door's heat goes into the room. Whether the room can take it is not modeled.",
 }
 
 
 def halted_by(design: Design) -> pl.DataFrame:
-    """Each NVLink switch and CDU as `device`, with the `place` that it serves and the `nodes` that stop without it."""
+    """List each NVLink switch and CDU (`device`), the `place` that it serves, and the `nodes` that stop without it."""
     by_rack = design.nodes.drop_nulls("rack").select("rack", node="device")
     switches = design.devices.filter(role="nvlink-switch").select("device", place=pl.coalesce("rack", "nvlink_domain"))
     served = [by_rack.select("node", place="rack"), design.nodes.select(node="device", place="nvlink_domain")]
     cdus = design.devices.filter(role="cdu").select("device", place="rack")
-    if not design.imported and (most := design.platform.racks_per_cdu):
+    if not design.imported and (racks_per_cdu := design.platform.racks_per_cdu):
         layout = Layout(design.spec.floor.racks_per_row, 1)
-        position = cdu_position_name(layout.run_of(pl.col("rack_number") - 1, most))
+        position = cdu_position_name(layout.run_of(pl.col("rack_number") - 1, racks_per_cdu))
         nodes = design.holdings.filter("installed").select(node="device", default_name=position)
         served.append(look_up(nodes, design.racks, "default_name").select("node", place="rack"))
     places = pl.concat(served).drop_nulls().group_by("place").agg(nodes="node")
@@ -39,19 +39,19 @@ def without_power(design: Design, dead: list[str]) -> list[str]:
 
 
 def services(design: Design) -> dict[str, list[str]]:
-    """The devices that give each service to the nodes. Any one is enough. Servers outside the design are left out."""
+    """Map each service to the devices that provide it, of which any one suffices. External servers are left out."""
     roles = {"storage": "storage", "support": "support", "border": "edge"}
-    found = {name: design.devices.filter(role=role)["device"].to_list() for name, role in roles.items()}
+    providers = {name: design.devices.filter(role=role)["device"].to_list() for name, role in roles.items()}
     if not design.imported:
-        asked = [_server(design, word) for word in design.spec.services.servers]
-        servers = asked or found["support"][:DEFAULT_SERVERS]
-        found["dhcp"] = [server for server in servers[:1] if server]
-        # One that is outside the design outlasts every failure in it.
-        found["dns"] = found["ntp"] = servers if all(servers) else []
-    return {name: devices for name, devices in found.items() if devices}
+        named_servers = [_server(design, server) for server in design.spec.services.servers]
+        servers = named_servers or providers["support"][:DEFAULT_SERVERS]
+        providers["dhcp"] = [server for server in servers[:1] if server]
+        # If any DNS or NTP server is outside the design, no failure in the design can stop that service.
+        providers["dns"] = providers["ntp"] = servers if all(servers) else []
+    return {name: devices for name, devices in providers.items() if devices}
 
 
-def _server(design: Design, word: str) -> str:
-    named = design.devices.filter(pl.col("device").str.to_lowercase() == word.lower())
-    held = design.addresses.filter(pl.col("address").str.starts_with(f"{word}/"))
-    return next(iter([*named["device"], *held["device"]]), "")
+def _server(design: Design, name_or_address: str) -> str:
+    named = design.devices.filter(pl.col("device").str.to_lowercase() == name_or_address.lower())
+    addressed = design.addresses.filter(pl.col("address").str.starts_with(f"{name_or_address}/"))
+    return next(iter([*named["device"], *addressed["device"]]), "")

@@ -1,12 +1,10 @@
-"""Everything that follows from one design, each worked out once and only when asked for."""
+"""DesignFacts: everything that is derived from one design, each computed once and on demand."""
 
 from functools import cached_property
 
 import polars as pl
 
-from railwright.facts import bandwidth, building, costs, counts, growth, power
-from railwright.facts import bom as order
-from railwright.facts import sentences as facts
+from railwright.facts import bandwidth, bom, building, costs, counts, growth, power, sentences
 from railwright.intent import Intent
 from railwright.model.design.model import Design
 from railwright.model.design.tables import FIBRE, look_up
@@ -22,7 +20,7 @@ class DesignFacts:
 
     @cached_property
     def bom(self) -> pl.DataFrame:
-        return order.bill_of_materials(self.design)
+        return bom.bill_of_materials(self.design)
 
     @cached_property
     def growth(self) -> pl.DataFrame | None:
@@ -42,7 +40,7 @@ class DesignFacts:
 
     @cached_property
     def facts(self) -> dict[str, str]:
-        return facts.facts(self.design, self.outcomes)
+        return sentences.facts(self.design, self.outcomes)
 
     @cached_property
     def ports(self) -> pl.DataFrame:
@@ -66,13 +64,13 @@ class DesignFacts:
 
     @cached_property
     def racks(self) -> pl.DataFrame:
-        """With what each draws and weighs."""
+        """The racks, with the power draw and weight of each."""
         drawn = power.rack_power(self.design, self.device_power)
         return look_up(drawn, building.rack_weights(self.design), "rack")
 
     @property
     def peak_caveat(self) -> str:
-        """Follows any peak that rests on a stand-in."""
+        """A note to append to any peak power figure if the platform has no published peak, and otherwise ""."""
         known = self.design.platform.peak_w or self.design.spec.oem.peak_power
         return "" if known else f" (no peak is published for {self.design.platform.title}: its nominal draw stands in)"
 
@@ -82,7 +80,7 @@ class DesignFacts:
 
     @cached_property
     def fibre_paths(self) -> pl.DataFrame:
-        """Each fibre cable that a link crosses, from end A."""
-        fibres = self.design.cables.filter(pl.col("medium").is_in(FIBRE))
-        about = fibres.select("cable", "length_m", "polarity", "a_end", "b_end")
-        return self.design.paths.select("link", "cable").join(about, on="cable", maintain_order="left")
+        """The fiber cables that each link runs through, in order from end A."""
+        fiber_cables = self.design.cables.filter(pl.col("medium").is_in(FIBRE))
+        details = fiber_cables.select("cable", "length_m", "polarity", "a_end", "b_end")
+        return self.design.paths.select("link", "cable").join(details, on="cable", maintain_order="left")

@@ -1,4 +1,4 @@
-"""How often things fail and how long a repair takes: published figures, and the user's own."""
+"""Failure rates and repair times: published figures, and the user's own."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from railwright.model.spec.records import REPAIR_H, FailureRate
 
 @dataclass(frozen=True)
 class Rate:
-    """Holds for the components that match all of `kind`, `part` and `medium` that are given."""
+    """A failure rate for the components that match all of `kind`, `part` and `medium` that are set."""
 
     kind: str | None
     percent_per_year: float
-    """Failures a year among a hundred."""
+    """Failures per year for every hundred components."""
     source: str
     repair_h: float = REPAIR_H
     part: str | None = None
@@ -26,7 +26,8 @@ class Rate:
     @property
     def matches(self) -> pl.Expr:
         kind, conditions = pl.col("kind"), [pl.lit(True)]
-        # A medium alone means the cables: their links and modules have it too, and one fault would count thrice.
+        # A medium alone means its cables. Links and transceivers have a medium too, so one failure would count three
+        # times.
         if self.kind or not self.part:
             conditions.append(kind == (self.kind or "cable"))
         if self.part:
@@ -55,20 +56,21 @@ DEFAULTS = (
 
 
 def own_rates(given: Iterable[FailureRate]) -> tuple[Rate, ...]:
-    return tuple(Rate(source=one.source or "spares.rates", **one.model_dump(exclude={"source"})) for one in given)
+    return tuple(Rate(source=rate.source or "spares.rates", **rate.model_dump(exclude={"source"})) for rate in given)
 
 
 def read_rates(path: Path) -> tuple[Rate, ...]:
     return tuple(Rate(**row) for row in rate_list(path))
 
 
-def with_rates(table: pl.DataFrame, own: Sequence[Rate]) -> tuple[pl.DataFrame, tuple[Rate, ...]]:
-    """The components that can fail, each with its `rate`: a place among the rates that are returned.
+def with_rates(table: pl.DataFrame, user_rates: Sequence[Rate]) -> tuple[pl.DataFrame, tuple[Rate, ...]]:
+    """Keep the components that have a failure rate, and add `rate`: an index into the rates that are returned.
 
-    The user's go before the defaults. Among them a part goes before a medium, that before a kind; then the last row.
+    The user's rates override the defaults. Among those, a part beats a medium and a medium beats a kind. Ties go to the
+    last row.
     """
-    rates = (*DEFAULTS, *sorted(own, key=lambda rate: (bool(rate.part), bool(rate.medium), bool(rate.kind))))
+    rates = (*DEFAULTS, *sorted(user_rates, key=lambda rate: (bool(rate.part), bool(rate.medium), bool(rate.kind))))
     keys = ["kind", "part", "medium"]
     chosen = pl.coalesce(pl.when(rate.matches).then(number) for number, rate in reversed(list(enumerate(rates))))
-    sorts = table.select(keys).unique().with_columns(rate=chosen.cast(pl.Int64))
-    return table.join(sorts, on=keys, nulls_equal=True, maintain_order="left").drop_nulls("rate"), rates
+    component_types = table.select(keys).unique().with_columns(rate=chosen.cast(pl.Int64))
+    return table.join(component_types, on=keys, nulls_equal=True, maintain_order="left").drop_nulls("rate"), rates

@@ -1,4 +1,4 @@
-"""The same cluster planned at another size, and what planning for growth adds to its order."""
+"""The same cluster planned at another size, and what planning for growth adds to the bill of materials."""
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from railwright.plan import plan
 
 
 def replanned(design: Design, size: int, grow_to: int | None) -> Design | None:
-    """The same settings at another size, less those that name its parts; None if that cannot be planned."""
+    """Plan the same settings at another size, without those that depend on the size. None if that is impossible."""
     spec = design.spec
     changes: dict[str, object] = {design.platform.sold_by: size, "grow_to": grow_to, "tenants": ()}
     changes["overrides"] = Overrides(missing=spec.overrides.missing) if size == spec.size else Overrides()
@@ -27,23 +27,23 @@ def replanned(design: Design, size: int, grow_to: int | None) -> Design | None:
 
 
 def growth_premium(design: Design) -> pl.DataFrame | None:
-    """Today's order beside that of the same cluster planned without `grow_to`; None if that cannot be planned."""
+    """Compare today's equipment with that of the same cluster without `grow_to`. None if that cannot be planned."""
     if not (without := replanned(design, design.spec.size, None)):
         return None
-    both = [_bought(design, "today"), _bought(without, "without")]
+    both = [_equipment_counts(design, "today"), _equipment_counts(without, "without")]
     rows = pl.concat(counts.select("fabric", "item") for counts in both).unique(maintain_order=True)
     for counts in both:
         rows = look_up(rows, counts, ["fabric", "item"])
     return rows.fill_null(0).with_columns(added=pl.col("today") - pl.col("without"))
 
 
-def _bought(design: Design, column: str) -> pl.DataFrame:
+def _equipment_counts(design: Design, column: str) -> pl.DataFrame:
     switches = design.switches.sort(pl.col("fabric").cast(pl.Enum(FABRICS)), maintain_order=True)
     counted = switches.group_by("fabric", "role", maintain_order=True).len()
     rows = [
         *(
-            (fabric, f"{role} switch" if role in ("management", "interconnect") else role, n)
-            for fabric, role, n in counted.rows()
+            (fabric, f"{role} switch" if role in ("management", "interconnect") else role, quantity)
+            for fabric, role, quantity in counted.rows()
         ),
         ("", "module", design.modules.height),
         ("", "cable", design.cables.height),

@@ -1,4 +1,4 @@
-"""What the cluster draws, and where that heat goes."""
+"""The cluster's power draw, and how its heat divides between liquid and air."""
 
 import polars as pl
 
@@ -18,25 +18,25 @@ def unit_power_w(design: Design) -> tuple[float, float]:
 
 
 def device_power(design: Design) -> pl.DataFrame:
-    """Each racked device's own `nominal_w` and `peak_w`, and the `optics_w` of its modules and cable ends.
+    """List each racked device's `nominal_w` and `peak_w`, and the `optics_w` of its transceivers and cable ends.
 
-    An NVL72 rack's draw is shared among its trays, and covers its NVLink switches and power shelves.
+    An NVL72 rack's draw is divided among its compute trays, and includes its NVLink switches and power shelves.
     """
     catalog, platform = design.catalog, design.platform
     node = tuple(watts / platform.nodes_per_unit for watts in unit_power_w(design))
     rows = [
         (platform.model, *node, None),
-        *((model, s.typical_w, s.typical_w, s.max_w) for model, s in catalog.switches.items()),
-        *((model, s.typical_w, s.max_w, None) for model, s in catalog.console_servers.items()),
+        *((model, switch.typical_w, switch.typical_w, switch.max_w) for model, switch in catalog.switches.items()),
+        *((model, server.typical_w, server.max_w, None) for model, server in catalog.console_servers.items()),
         *((item.model, item.nominal_w, item.nominal_w, None) for item in catalog.equipment.values()),
     ]
     schema = {"model": pl.String} | dict.fromkeys(("nominal_w", "peak_w", "rated_w"), pl.Float64)
     optics = design.cages.group_by("device").agg(optics_w=pl.col("power_w").sum())
     racked = design.devices.filter(pl.col("rack").is_not_null()).select("device", "role", "fabric", "model", "rack")
-    found = look_up(look_up(racked, pl.DataFrame(rows, schema, orient="row"), "model"), optics, "device")
-    found = found.with_columns(pl.col("nominal_w", "peak_w", "optics_w").fill_null(0))
-    # A switch's rated maximum includes its optics, which are counted apart.
-    return found.with_columns(peak_w=pl.max_horizontal("peak_w", pl.col("rated_w") - pl.col("optics_w")))
+    devices = look_up(look_up(racked, pl.DataFrame(rows, schema, orient="row"), "model"), optics, "device")
+    devices = devices.with_columns(pl.col("nominal_w", "peak_w", "optics_w").fill_null(0))
+    # A switch's rated maximum includes its optics, which are counted separately here.
+    return devices.with_columns(peak_w=pl.max_horizontal("peak_w", pl.col("rated_w") - pl.col("optics_w")))
 
 
 def network_power_w(devices: pl.DataFrame) -> float:
@@ -45,12 +45,12 @@ def network_power_w(devices: pl.DataFrame) -> float:
 
 
 def rack_power(design: Design, devices: pl.DataFrame) -> pl.DataFrame:
-    drawn = devices.group_by("rack").agg((pl.col(w) + pl.col("optics_w")).sum().round(1) for w in WATTS[:2])
+    drawn = devices.group_by("rack").agg((pl.col(column) + pl.col("optics_w")).sum().round(1) for column in WATTS[:2])
     return look_up(design.racks, drawn, "rack")
 
 
 def power_budget(design: Design, devices: pl.DataFrame) -> pl.DataFrame:
-    """Lines of `item` with `WATTS`; the last is the total. Heat is at nominal draw."""
+    """Total the power by kind of equipment, with the grand total in the last row. Heat is at nominal draw."""
     platform, role = design.platform, pl.col("role")
 
     def line(item: str, rows: pl.DataFrame, liquid_share: float = 0, optics: bool = False) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""The cluster in sentences, each figure with its unit and direction."""
+"""A summary of the cluster in sentences, with the unit and direction of every figure."""
 
 from math import ceil
 
@@ -21,7 +21,7 @@ def facts(design: Design, states: tuple[Outcome, ...]) -> dict[str, str]:
     cpus = count(nodes.height * platform.cpus_per_node, "CPU")
     normal = {outcome.fabric: outcome for outcome in states if not outcome.lost}
     published = "published by NVIDIA" if design.pairing.source else "not published by NVIDIA; sized by the same rules"
-    found = {
+    summary = {
         "Platform": f"{platform.title}: {racks}, {count(nodes.height, platform.node)}, "
         f"{count(design.gpus.height, 'GPU')}, {cpus}",
         "Architecture": f"{design.architecture.title}; this pairing is {published}",
@@ -33,8 +33,8 @@ def facts(design: Design, states: tuple[Outcome, ...]) -> dict[str, str]:
         "Out-of-band": _out_of_band(design),
     }
     if design.spec.final_size > design.spec.size:
-        found["Planned for"] = size_in_words(design, design.spec.final_size)
-    return found
+        summary["Planned for"] = size_in_words(design, design.spec.final_size)
+    return summary
 
 
 def _nodes_in_words(design: Design, nodes: int) -> str:
@@ -43,7 +43,7 @@ def _nodes_in_words(design: Design, nodes: int) -> str:
         ceil(nodes / platform.nodes_per_rack) if nodes > platform.nodes_per_rack else nodes / platform.nodes_per_rack
     )
     gpus = count(nodes * platform.gpus_per_node, "GPU")
-    return f"{racks} rack{'s' * (racks != '1')}, {count(nodes, platform.node)}, {gpus}"
+    return f"{racks} {'rack' if racks == '1' else 'racks'}, {count(nodes, platform.node)}, {gpus}"
 
 
 def _units(design: Design) -> str:
@@ -54,8 +54,9 @@ def _units(design: Design) -> str:
     pods = leaves["pod"].n_unique()
     attached = design.links.filter(pl.col("b_device").is_in(leaves["device"].implode()), kind="node")
     pod = pl.col("b_device").replace_strict(leaves["device"], leaves["pod"])
-    held = _nodes_in_words(design, attached.group_by(pod).agg(pl.col("a_device").n_unique())["a_device"].sort()[-1])
-    return f"{text}, in {count(pods, 'pod')} of {'up to ' * (pods > 1)}{held}"
+    largest = _nodes_in_words(design, attached.group_by(pod).agg(pl.col("a_device").n_unique())["a_device"].sort()[-1])
+    up_to = "up to " if pods > 1 else ""
+    return f"{text}, in {count(pods, 'pod')} of {up_to}{largest}"
 
 
 def _nvlink(design: Design) -> str:
@@ -66,8 +67,9 @@ def _nvlink(design: Design) -> str:
     two_way_gbytes = gpus * design.platform.nvlink_two_way_gbytes_per_s
     trays = design.devices.filter(role="nvlink-switch").height // domains
     inside = f"{count(trays, 'switch tray')}, ending at the rack" if trays else "ending at the server"
+    up_to = "up to " if domains * gpus > design.gpus.height else ""
     return (
-        f"{count(domains, 'domain')} of {'up to ' * (domains * gpus > design.gpus.height)}{gpus} GPUs, "
+        f"{count(domains, 'domain')} of {up_to}{gpus} GPUs, "
         f"{inside}; {number(two_way_gbytes / 1000)} TB/s two-way a domain, "
         f"which is {bandwidth(two_way_gbytes * 8 / 2)} one-way"
     )
@@ -77,8 +79,8 @@ def _unit(design: Design) -> str:
     return "rack" if design.platform.sold_by == "racks" else "server"
 
 
-def _whole_units(design: Design) -> float:
-    """Racks or servers; a rack with a tray missing counts for less."""
+def _unit_count(design: Design) -> float:
+    """The number of racks or servers. A rack with a missing tray counts as a fraction."""
     return design.nodes.height / design.platform.nodes_per_unit
 
 
@@ -97,32 +99,34 @@ def _cards(design: Design) -> str:
 
 
 def _scale_out(design: Design, normal: Outcome) -> str:
-    links, units = design.links.filter(fabric="compute", kind="node"), _whole_units(design)
-    fibres = number(int(links["lit_fibres"].sum()) / units, 1)
+    links, units = design.links.filter(fabric="compute", kind="node"), _unit_count(design)
+    fibers = number(int(links["lit_fibres"].sum()) / units, 1)
     return (
         f"{count(links['plane'].n_unique(), 'plane')} × {count(links['rail'].n_unique(), 'rail')} on "
         f"{_cards(design)}; a {_unit(design)} has {round(links.height / units)} links of "
-        f"{links['speed_gbps'][0]} Gb/s, {bandwidth(normal.attached_gbps / units)} one-way, on {fibres} lit fibres"
+        f"{links['speed_gbps'][0]} Gb/s, {bandwidth(normal.attached_gbps / units)} one-way, on {fibers} lit fibers"
     )
 
 
 def _converged(design: Design, normal: Outcome) -> str:
-    links, units, dpus = design.links.filter(fabric="converged"), _whole_units(design), design.platform.dpus
-    own = links.filter(kind="node")
+    links, units, dpus = design.links.filter(fabric="converged"), _unit_count(design), design.platform.dpus
+    ports = links.filter(kind="node")
 
     def total(kind: str) -> str:
         return bandwidth(int(links.filter(kind=kind)["speed_gbps"].sum()))
 
     return (
         f"{len(dpus)} × {dpus[0].name} a {design.platform.node}; "
-        f"a {_unit(design)} has {round(own.height / units)} links of "
-        f"{own['speed_gbps'][0]} Gb/s, {bandwidth(normal.attached_gbps / units)} one-way within the cards' limit; "
+        f"a {_unit(design)} has {round(ports.height / units)} links of "
+        f"{ports['speed_gbps'][0]} Gb/s, {bandwidth(normal.attached_gbps / units)} one-way within the cards' limit; "
         f"storage {total('storage')} and border {total('border')}, in each direction"
     )
 
 
 def _out_of_band(design: Design) -> str:
-    jacks = design.links.filter(pl.col("kind").is_in(ON_A_JACK)).height
-    way = "physically separate" if design.spec.oob.uplinks == "separate" else "uplinked into the converged fabric"
+    rj45_ports = design.links.filter(pl.col("kind").is_in(ON_A_JACK)).height
+    uplinks = "physically separate" if design.spec.oob.uplinks == "separate" else "uplinked into the converged fabric"
     servers = count(design.devices.filter(role="console").height, "console server")
-    return f"{count(jacks, 'jack')} at 1 Gb/s, {way}; {count(design.consoles.height, 'switch')} on {servers}"
+    return (
+        f"{count(rj45_ports, 'RJ45 port')} at 1 Gb/s, {uplinks}; {count(design.consoles.height, 'switch')} on {servers}"
+    )

@@ -1,4 +1,4 @@
-"""The catalog entries that a design rests on, and which of their figures no source confirms."""
+"""The catalog entries that a design uses, and which of their figures no source confirms."""
 
 import polars as pl
 

@@ -1,4 +1,4 @@
-"""How many spares to order: by the shares that the user sets, and by failure rates."""
+"""The number of spares to order, from the user's percentages and from failure rates."""
 
 import math
 import re
@@ -15,25 +15,29 @@ from railwright.model.spec.records import Spares
 
 WEEKS, LEAD_WEEKS = 52, 12.0
 COVER = 0.99
-"""The share of lead times in which the spares must last."""
+"""The required probability that the spares last through one lead time."""
 
 
 def spares_for(policy: Spares, category: str, part: str, quantity: int, by_rate: int = 0) -> int:
-    own = [asked for pattern, asked in policy.parts.items() if re.match(pattern_regex(pattern), part)]
-    usual = {"switch": policy.switches, "module": policy.modules, "cable": policy.cables}.get(category, Fraction(0))
-    asked = own[-1] if own else usual
-    number = asked if isinstance(asked, int) else max(ceil_div(quantity * asked, 100), policy.at_least * bool(asked))
-    return number if own else max(number, by_rate)
+    """Count the spares for one part. An entry in `spares.parts` overrides both the category's share and `by_rate`."""
+    overrides = [spare for pattern, spare in policy.parts.items() if re.match(pattern_regex(pattern), part)]
+    shares = {"switch": policy.switches, "module": policy.modules, "cable": policy.cables}
+    requested = overrides[-1] if overrides else shares.get(category, Fraction(0))
+    if isinstance(requested, int):
+        number = requested
+    else:
+        number = max(ceil_div(quantity * requested, 100), policy.at_least) if requested else 0
+    return number if overrides else max(number, by_rate)
 
 
 def by_rates(design: Design, counted: pl.DataFrame) -> dict[str, int]:
-    """For the parts that `spares.rates` covers. `counted` has each `part` with its `category` and `quantity`."""
+    """Count the spares for each part that `spares.rates` covers. `counted` has `part`, `category` and `quantity`."""
     if not design.spec.spares.rates:
         return {}
     media = {part: module.medium for part, module in design.catalog.modules.items()}
     media |= dict(design.cables.select("part", "medium").unique().rows())
     medium = pl.col("part").replace_strict(media, default=None, return_dtype=pl.String)
-    # The rate of a `rack` is that of losing all that stands in one.
+    # The rate for a `rack` is that of losing all equipment in it, so it calls for no spare racks.
     parts = counted.filter(pl.col("category") != "rack").select("part", "quantity", kind="category", medium=medium)
     parts, rates = with_rates(parts, own_rates(design.spec.spares.rates))
     parts = parts.filter(pl.col("rate") >= len(DEFAULTS))
@@ -43,7 +47,10 @@ def by_rates(design: Design, counted: pl.DataFrame) -> dict[str, int]:
 
 
 def with_enough(parts: pl.DataFrame, design: Design) -> pl.DataFrame:
-    """To `part`, `installed` and `failures_per_year` it adds `lead_weeks`, and `spares_poisson` that last so long."""
+    """Add `lead_weeks`, and the spares that last that long (`spares_poisson`), to a table of parts.
+
+    The table has the columns `part`, `installed` and `failures_per_year`.
+    """
     parts = parts.with_columns(pl.col("failures_per_year").round(6))
     lead = priced(parts.select("part", order="installed"), design.spec.costs.prices)["lead_weeks"].fill_null(LEAD_WEEKS)
     means = parts["failures_per_year"] * lead.ceil() / WEEKS
@@ -51,7 +58,7 @@ def with_enough(parts: pl.DataFrame, design: Design) -> pl.DataFrame:
 
 
 def poisson_cover(mean: float) -> int:
-    """The least number that a Poisson count of this mean stays within, as often as `COVER` asks."""
+    """Return the smallest number that a Poisson count with this mean stays within, with probability `COVER`."""
     if not mean:
         return 0
     number, total = max(0, int(mean - 10 * math.sqrt(mean))), 0.0

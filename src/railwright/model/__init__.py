@@ -1,1 +1,1 @@
-"""What the product knows: the catalog, cluster.yaml, the tables of a design, and the tables of observations."""
+"""The data model: the catalog, cluster.yaml, the tables of a design, and the tables of observations."""

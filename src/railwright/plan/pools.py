@@ -85,7 +85,8 @@ def _overlaps(addressing: Addressing, claims: list[tuple[str, IPv4Network]], sha
                 block for claim_key, block in claims if claim_key == key and block.overlaps(taken_block)
             ]:
                 label = "" if name == UNNAMED_RANGES else f" ({quoted(name)})"
-                message = f"The design takes {listed(overlapping, most=3)}, which overlaps the taken range {taken_block}{label}."
+                blocks = listed(overlapping, most=3)
+                message = f"The design takes {blocks}, which overlaps the taken range {taken_block}{label}."
                 where = f"taken.{name}" if key == "pool" and label else "taken" if key == "pool" else key
                 yield Problem(message, remedy(key, overlapping[0]), f"addressing.{where}")
     reported = set()

@@ -1,4 +1,4 @@
-"""What every kind of catalog entry is made of."""
+"""The base classes and field types that all catalog entries share."""
 
 import re
 from typing import Annotated, Literal
@@ -27,13 +27,13 @@ def _named(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(checked)
 
 
-# Configurations, zone files and scripts take these names as they are.
+# Port names go into configs, zone files and scripts without escaping, so their characters are restricted.
 PortName = Annotated[str, _named(r"[^\W_][\w./-]{0,39}", "up to 40 letters, digits and `_./-`")]
 LinuxName = Annotated[str, _named(r"[^\W_][\w-]{0,14}", "up to 15 letters, digits, hyphens and underscores")]
 
 
 class Data(BaseModel):
-    # Deferred, so that an entry's validator is built once, within the catalog's.
+    # Defer the build, so that an entry's validator is built only once, as part of the catalog's.
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -41,7 +41,7 @@ class Sourced(Data):
     source: str
     evidence: Literal["first-hand", "second-hand", "derived", "unconfirmed", "your own"]
     unconfirmed: dict[str, str] = {}
-    """Figures that no source supports, each with what was assumed."""
+    """Fields whose values no source confirms, each with a note of what was assumed."""
 
 
 class Part(Sourced):

@@ -1,4 +1,4 @@
-"""What a catalog entry says. The entries themselves are the YAML files in `data/`."""
+"""The schema of the hardware catalog. The entries themselves are the YAML files in `data/`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,50 +14,58 @@ from railwright.model.catalog.software import Buffer, Service, System, TableSize
 Protocol = Literal["ethernet", "infiniband"]
 Medium = Literal["dac", "acc", "aec", "aoc", "mmf", "smf", "cat"]
 GENERIC = "generic"
-"""The vendor of a part that many makers sell, and that is coded to suit the device that it goes into."""
+"""The vendor of a part that many makers sell, coded for the device that it plugs into."""
 
 _MOST_GPUS = 16
 
 Feed = Literal["ac", "busbar"]
 GbpsOrSerial = Annotated[int, Field(ge=0, le=12_800)]
-"""A console has 0."""
+"""A speed in Gb/s, or 0 for a serial console."""
 Reach = Annotated[int, Field(ge=1, le=10_000_000)]
 Many = Annotated[int, Field(ge=1, le=100_000)]
 Positive = Annotated[float, Field(ge=1, le=1e7)]
 
 
 @cache
-def _whole_metres(most: int) -> tuple[float, ...]:
+def _whole_meters(most: int) -> tuple[float, ...]:
     return tuple(map(float, range(1, most + 1)))
 
 
 class Mode(Data):
+    """A breakout mode of a cage: the number of ports that it is split into."""
+
     ports: Annotated[int, Field(ge=1, le=8)] = 1
     stride: Annotated[int, Field(ge=1, le=2)] = 1
-    """2 where the mode works on odd cages only and disables the next even one."""
+    """2 if the mode works only on odd-numbered cages and disables the next even one."""
 
 
 class Cage(Data):
-    """A kind of socket: a transceiver cage or an RJ45 jack."""
+    """A kind of physical port: a transceiver cage or an RJ45 port."""
 
     accepts: tuple[str, ...]
     lane_gbps: tuple[GbpsOrSerial, ...]
     lanes: Annotated[int, Field(ge=1, le=16)] = 8
     modes: dict[GbpsOrSerial, Mode]
-    """By link speed in Gb/s."""
+    """The breakout mode for each link speed in Gb/s."""
     limit_w: Amount | None = None
     strong_every: Few = 1
     strong_limit_w: Amount | None = None
-    """The higher limit of cage 1 and every `strong_every` after it."""
+    """The higher power limit of cage 1, and of every `strong_every`th cage after it."""
 
 
 class CageRun(Data):
+    """Consecutive cages of one kind on a switch."""
+
     kind: str
     count: Few
 
 
 class PortNames(Data):
-    """Templates over `cage`; `port0`, `port1` and `lane1`, which place a port in its cage; and `switch_lane0`."""
+    """The interface name templates of a network OS.
+
+    The fields are `cage`; `port0` and `port1`, the port within the cage counted from 0 and from 1; `lane1`, its first
+    lane within the cage; and `switch_lane0`, its first lane within the switch.
+    """
 
     whole: Annotated[PortName, template("cage", "switch_lane0")]
     split: Annotated[PortName, template("cage", "port0", "port1", "lane1", "switch_lane0")]
@@ -71,15 +79,15 @@ class Switch(Part):
     cages: Annotated[tuple[CageRun, ...], Field(min_length=1)]
     height_ru: Annotated[int, Field(ge=1, le=44)]
     typical_w: Amount
-    """With passive cables: optics add to this, never to `max_w`."""
+    """Typical power with passive cables. Transceivers add to this, but are already included in `max_w`."""
     max_w: Amount | None = None
     weight_kg: Amount | None = None
     feed: Feed = "ac"
     adaptive_routing_gbps: tuple[Gbps, ...] = ()
-    """The port speeds at which it routes by load."""
+    """The port speeds at which the switch supports adaptive routing."""
     buffer: Buffer | None = None
     tables: dict[str, tuple[TableSizes, ...]] = {}
-    """By operating system, in order of preference."""
+    """The forwarding table profiles for each network OS, in order of preference."""
 
     @property
     def cage_count(self) -> int:
@@ -97,36 +105,38 @@ class ConsoleServer(Part):
 
 
 class Module(Part):
+    """A pluggable transceiver."""
+
     form: str
     protocols: tuple[Protocol, ...] = ("ethernet", "infiniband")
     lane_gbps: Gbps
-    """Toward the cage."""
+    """The electrical lane rate, on the host side."""
     sockets: Annotated[int, Field(ge=1, le=4)] = 1
     socket_gbps: Gbps
     optics: str
-    """Two modules see each other only if this is the same."""
+    """The optical standard. Two transceivers interoperate only if it is the same."""
     splits_to_gbps: Gbps | None = None
-    """The slowest link that has fibres of its own; none where wavelengths share a fibre."""
+    """The slowest link that a breakout can carry on separate fibers. None if wavelengths share a fiber."""
     medium: Literal["mmf", "smf"]
     connector: str
     fibres: Few
-    """Lit at one socket when it runs at full speed."""
+    """The lit fibers of one socket at full speed."""
     reach_m: Reach
     amplified_reach_m: Reach | None = None
-    """Of a coherent module, over a DWDM line system."""
+    """The reach of a coherent transceiver over a DWDM line system."""
     loss_budget_db: Amount | None = None
     max_w: Amount | None = None
     on_request: bool = False
-    """Used only when cluster.yaml names it."""
+    """If true, the transceiver is used only when cluster.yaml names it."""
 
 
 class Cable(Part):
-    """A family of assemblies that differ in length alone."""
+    """A family of cable assemblies that differ only in length."""
 
     medium: Medium
     head: str
     tail: str
-    """A module form for cables with built-in ends, a connector for fibre."""
+    """`head` and `tail` are form factors for cables with built-in ends, and connector types for fiber."""
     heads: Few = 1
     tails: Few = 1
     protocols: tuple[Protocol, ...] = ("ethernet", "infiniband")
@@ -136,15 +146,15 @@ class Cable(Part):
     tail_w: Amount = 0
     lengths_m: tuple[Annotated[float, Field(gt=0, le=100_000)], ...] = ()
     made_to_m: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    """Made to any whole number of metres up to this, in place of stock lengths."""
+    """Set for a cable that is made to order in whole meters, up to this length, instead of in stock lengths."""
     polarity: Literal["A", "B"] = "B"
-    """Of fibre. Type B, like a duplex cord, joins each transmitter to a receiver."""
+    """The polarity of a fiber cable. Type B, like a duplex patch cord, joins each transmitter to a receiver."""
     part: Annotated[str, template("m", "code")]
-    """A template over `m` (7, 1.5) and `code` (007, 01A)."""
+    """The part number template. Its fields spell the length: `m` (7, 1.5) and `code` (007, 01A)."""
 
     @property
     def lengths(self) -> tuple[float, ...]:
-        return tuple(sorted(self.lengths_m)) or _whole_metres(self.made_to_m or 0)
+        return tuple(sorted(self.lengths_m)) or _whole_meters(self.made_to_m or 0)
 
     def part_at(self, length_m: float) -> str:
         code = f"{int(length_m):02}A" if length_m % 1 == 0.5 else f"{length_m:03g}"
@@ -152,7 +162,7 @@ class Cable(Part):
 
 
 class Adapter(Data):
-    """A scale-out NIC. Each of its cages is on a rail of its own."""
+    """A scale-out NIC. Each of its cages is on a separate rail."""
 
     name: str
     gpus: Few = 1
@@ -160,13 +170,13 @@ class Adapter(Data):
     cages: Few = 1
     cage: str
     gbps: Gbps
-    """Of one cage."""
+    """The bandwidth of one cage."""
     limit_gbps: Gbps | None = None
-    """What the card passes over all its cages together, if that is less."""
+    """The card's total throughput, if that is less than the sum of its cages."""
     splits: dict[Protocol, dict[Gbps, Annotated[int, Field(ge=1, le=8)]]]
     """The most ports that a cage offers at each link speed."""
     infiniband_ports: tuple[LinuxName, ...] = ()
-    """By rail."""
+    """The IPoIB interface name for each rail."""
 
 
 class Dpu(Data):
@@ -175,13 +185,15 @@ class Dpu(Data):
     ports: tuple[LinuxName, LinuxName]
     port_gbps: Gbps
     limit_gbps: Annotated[Gbps, Field(ge=2)]
-    """What the card passes over both ports together."""
+    """The card's total throughput over both ports."""
 
 
 class Jack(Data):
+    """An RJ45 port of a node or a rack part."""
+
     port: LinuxName
     host: bool = False
-    """The host's own LAN port; every other jack leads to a management controller."""
+    """True for the host's own LAN port. All other RJ45 ports lead to a BMC."""
 
 
 class RackPart(Data):
@@ -195,6 +207,8 @@ class RackPart(Data):
 
 
 class Platform(Sourced):
+    """A GPU system: an NVL72 rack or a server."""
+
     title: str
     sold_by: Literal["racks", "nodes"]
     node: str
@@ -215,26 +229,26 @@ class Platform(Sourced):
     gpu_order: tuple[Annotated[int, Field(ge=0, le=_MOST_GPUS - 1)], ...] = ()
     """The GPUs, as nvidia-smi numbers them, in the order of their rails. Default: 0, 1, 2 and so on."""
     data_direct: bool = False
-    """Jobs reach a GPU's memory through its adapter's Data Direct function, and not through the CPU."""
+    """True if RDMA reaches GPU memory through the NIC's Data Direct function instead of through the CPU."""
     dpus: Annotated[tuple[Dpu, ...], Field(min_length=1)]
     jacks: Annotated[tuple[Jack, ...], Field(min_length=1)]
     rack_parts: tuple[RackPart, ...] = ()
     rack_switch: str | None = None
     rack_switch_units: tuple[Unit, ...] = ()
     feed: Feed = "ac"
-    """What its rack offers."""
+    """The power feed of the platform's racks."""
     nominal_w: Amount
     peak_w: Amount | None = None
     weight_kg: Amount | None = None
-    """These three are for one of what it is sold by."""
+    """`nominal_w`, `peak_w` and `weight_kg` are for one rack or one server, as `sold_by` says."""
     liquid_share: Annotated[float, Field(ge=0, le=1)] = 0
     coolant_l_per_min: dict[Annotated[int, Field(ge=0, le=100)], Amount] = {}
-    """For one rack, by supply temperature in °C."""
+    """The coolant flow of one rack, by supply temperature in °C."""
     racks_per_cdu: Few | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _straight_by_default(cls, entry: object) -> object:
+    def _default_gpu_order(cls, entry: object) -> object:
         """Fills in `gpu_order`, so that every stored catalog states it."""
         if isinstance(entry, dict) and entry.get("gpu_order") in (None, [], ()):
             with suppress(TypeError, ValueError, OverflowError):  # The field itself reports a bad count.
@@ -242,7 +256,7 @@ class Platform(Sourced):
         return entry
 
     @model_validator(mode="after")
-    def _adds_up(self) -> Self:
+    def _check_consistency(self) -> Self:
         adapter = self.adapter
         if self.gpus_per_node % adapter.gpus or adapter.gpus % adapter.cages:
             raise ValueError(
@@ -253,7 +267,7 @@ class Platform(Sourced):
             raise ValueError(
                 f"`gpu_order` must name each of the GPUs 0 to {self.gpus_per_node - 1} once, in the order of the rails."
             )
-        # A test of one rail gives nccl-tests a first GPU and a count.
+        # A single-rail test passes nccl-tests a first GPU and a count, so the GPUs of a rail must be consecutive.
         per_rail = self.gpus_per_node // self.rails
         for rail in range(self.rails):
             sharing = self.gpu_order[rail * per_rail : (rail + 1) * per_rail]
@@ -268,8 +282,8 @@ class Platform(Sourced):
             )
         if self.rack_switch and not self.rack_switch_units:
             raise ValueError("The `rack_switch` has no units. Give `rack_switch_units`.")
-        neighbours = pairwise(sorted(self.node_units))
-        if crowded := [upper for lower, upper in neighbours if upper - lower < self.node_height_ru]:
+        neighbors = pairwise(sorted(self.node_units))
+        if crowded := [upper for lower, upper in neighbors if upper - lower < self.node_height_ru]:
             raise ValueError(
                 f"Nodes are {self.node_height_ru}U high, so the one at unit {crowded[0]} overlaps the one below. "
                 "Space the `node_units` further apart."
@@ -290,12 +304,12 @@ class Platform(Sourced):
 
     @property
     def nodes_per_unit(self) -> int:
-        """Nodes in one of what cluster.yaml counts."""
+        """The number of nodes in one rack or server, whichever cluster.yaml counts."""
         return self.nodes_per_rack if self.sold_by == "racks" else 1
 
 
 class Pairing(Data):
-    """How an architecture builds the fabrics of one platform."""
+    """How a reference architecture builds the fabrics for one platform."""
 
     switch: str
     planes: Annotated[int, Field(ge=1, le=8)]
@@ -303,10 +317,10 @@ class Pairing(Data):
     link_gbps: Gbps
     rails_per_leaf: Few = 1
     host_jacks: bool = True
-    """The hosts' own 1G LAN ports are cabled."""
+    """True if the hosts' own 1G LAN ports are cabled."""
     pod_nodes: Many | None = None
     unit_nodes: Few
-    """NVIDIA's scalable unit."""
+    """The number of nodes in NVIDIA's scalable unit (SU)."""
     support_servers: Annotated[int, Field(ge=0, le=4096)]
     support_links: Annotated[Few, Field(multiple_of=2)]
     source: str | None = None
@@ -325,7 +339,7 @@ class Architecture(Data):
 
 
 class Equipment(Sourced):
-    """Something that needs room and a management port, and that the network order does not buy."""
+    """Equipment that needs rack space and a management port, but is not in the network's bill of materials."""
 
     model: str
     height_ru: Unit | None = None
@@ -343,14 +357,14 @@ class Catalog(Data):
     console_servers: dict[str, ConsoleServer]
     modules: dict[str, Module]
     cables: dict[str, Cable]
-    """In order of preference within a medium."""
+    """Cable families, in order of preference within each medium."""
     structured: dict[str, Part]
     platforms: dict[str, Platform]
     architectures: dict[str, Architecture]
     equipment: dict[str, Equipment]
 
     def cage_runs(self, switch: str) -> Iterator[tuple[int, CageRun, Cage]]:
-        """Each run of like cages, with the number of its first."""
+        """Yield each run of identical cages on a switch: its first cage number, the run, and the kind of cage."""
         first = 1
         for run in self.switches[switch].cages:
             yield first, run, self.cages[run.kind]
@@ -360,19 +374,28 @@ class Catalog(Data):
         return [cage for first, _, cage in self.cage_runs(switch) if first <= number][-1]
 
     def run_for(self, switch: str, gbps: int) -> tuple[int, CageRun, Cage] | None:
-        return next((found for found in self.cage_runs(switch) if gbps in found[2].modes), None)
+        """Return the first run of cages that supports `gbps`, in the form of `cage_runs`."""
+        return next(((first, run, cage) for first, run, cage in self.cage_runs(switch) if gbps in cage.modes), None)
 
     def port_name(self, switch: str, os: str, cage: int, slot: int = 0, slots: int = 1) -> str:
-        """`slot` counts the ports of a cage from 0."""
-        before = sum(kind.lanes * min(max(cage - first, 0), run.count) for first, run, kind in self.cage_runs(switch))
+        """Return the interface name of port `slot`, counted from 0, of a cage that is split into `slots` ports."""
+        lanes_before = sum(
+            kind.lanes * min(max(cage - first, 0), run.count) for first, run, kind in self.cage_runs(switch)
+        )
         names, lane = self.port_names[os], slot * self.cage_at(switch, cage).lanes // slots
-        places = {"cage": cage, "port0": slot, "port1": slot + 1, "lane1": lane + 1, "switch_lane0": before + lane}
-        return (names.split if slots > 1 else names.whole).format(**places)
+        fields = {
+            "cage": cage,
+            "port0": slot,
+            "port1": slot + 1,
+            "lane1": lane + 1,
+            "switch_lane0": lanes_before + lane,
+        }
+        return (names.split if slots > 1 else names.whole).format(**fields)
 
     def speeds(self, switch: str) -> list[int]:
         return sorted({gbps for _, _, cage in self.cage_runs(switch) for gbps in cage.modes})
 
     def part(self, name: str) -> Part | None:
-        """A switch, console server, module, cable family or part of structured cabling."""
+        """Find a switch, console server, transceiver, cable family or structured cabling part by name."""
         groups = (self.switches, self.console_servers, self.modules, self.cables, self.structured)
         return next((group[name] for group in groups if name in group), None)

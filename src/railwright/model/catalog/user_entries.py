@@ -1,4 +1,4 @@
-"""The user's own catalog entries, laid over the built-in ones."""
+"""Merging the user's catalog entries over the built-in ones."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,19 +7,22 @@ from railwright.core.text import quoted, suggest
 from railwright.model.catalog.model import Catalog
 
 Fault = tuple[tuple[str, ...], str, str]
-"""Where in the catalog, the cause and the remedy."""
+"""An error in the user's catalog: its key path, the message and the fix."""
 
 STARTING_FROM = "your catalog, starting from "
 _SOURCED = ("switches", "console_servers", "modules", "cables", "platforms", "equipment", "systems")
-_OF_THE_TEMPLATES = ("like", "lacks", "ztp")
+_FIXED_BY_TEMPLATES = ("like", "lacks", "ztp")
 
 
-def laid_over(base: Catalog, own: dict[str, Any], faults: list[Fault]) -> dict[str, Any]:
-    """An entry starts from the one that it is `like`, or from the built-in one of its own name."""
+def laid_over(base: Catalog, user_catalog: dict[str, Any], faults: list[Fault]) -> dict[str, Any]:
+    """Merge the user's entries over the built-in catalog, and append any errors to `faults`.
+
+    An entry inherits from the one that its `like` names, or else from the built-in entry of the same name.
+    """
     merged = base.model_dump(mode="json")
-    for section, entries in own.items():
+    for section, entries in user_catalog.items():
         if section not in merged or not isinstance(entries, dict):
-            merged[section] = merged.get(section) if entries is None else entries  # The model names the fault.
+            merged[section] = merged.get(section) if entries is None else entries  # Validation reports the error.
             continue
         for name, entry in entries.items():
             if not isinstance(entry, dict):
@@ -29,7 +32,7 @@ def laid_over(base: Catalog, own: dict[str, Any], faults: list[Fault]) -> dict[s
                 message = f"Railwright has no templates for {quoted(name)}."
                 faults.append(((section, name), message, suggest(name, [*merged[section]])))
                 continue
-            if section == "systems" and (fixed := [key for key in _OF_THE_TEMPLATES if key in entry]):
+            if section == "systems" and (fixed := [key for key in _FIXED_BY_TEMPLATES if key in entry]):
                 faults.append(((section, name, fixed[0]), "This follows from Railwright's templates.", "Remove it."))
                 continue
             like = str(entry.get("like", name))
@@ -42,15 +45,17 @@ def laid_over(base: Catalog, own: dict[str, Any], faults: list[Fault]) -> dict[s
                     )
                 )
                 continue
-            start = merged[section].get(like, {})
+            inherited = merged[section].get(like, {})
             if section in _SOURCED:
-                source = f"{STARTING_FROM}{like}" if start else "your catalog"
-                start = (
-                    start | {"source": source, "evidence": "your own"} | ({"caution": ""} if "caution" in start else {})
+                source = f"{STARTING_FROM}{like}" if inherited else "your catalog"
+                inherited = (
+                    inherited
+                    | {"source": source, "evidence": "your own"}
+                    | ({"caution": ""} if "caution" in inherited else {})
                 )
-            if section == "platforms" and entry.get("gpus_per_node") not in (None, start.get("gpus_per_node")):
-                start = start | {"gpu_order": None}  # The inherited order is of another number of GPUs.
-            merged[section][name] = _merged(start, {key: value for key, value in entry.items() if key != "like"})
+            if section == "platforms" and entry.get("gpus_per_node") not in (None, inherited.get("gpus_per_node")):
+                inherited = inherited | {"gpu_order": None}  # The inherited order is for a different number of GPUs.
+            merged[section][name] = _merged(inherited, {key: value for key, value in entry.items() if key != "like"})
             if section == "platforms" and like != name:
                 for architecture in merged["architectures"].values():
                     if pairing := architecture["platforms"].get(like):
@@ -58,15 +63,15 @@ def laid_over(base: Catalog, own: dict[str, Any], faults: list[Fault]) -> dict[s
     return merged
 
 
-def _merged(start: Any, changes: Any, key: str = "") -> Any:
-    # What a cage or an adapter offers is stated whole.
-    if not (isinstance(start, dict) and isinstance(changes, dict)) or key in ("modes", "splits"):
+def _merged(inherited: Any, changes: Any, key: str = "") -> Any:
+    # `modes` and `splits` are replaced whole, so that the user can remove a speed.
+    if not (isinstance(inherited, dict) and isinstance(changes, dict)) or key in ("modes", "splits"):
         return changes
-    return start | {name: _merged(start.get(name), value, name) for name, value in changes.items()}
+    return inherited | {name: _merged(inherited.get(name), value, name) for name, value in changes.items()}
 
 
 def dangling(catalog: Catalog) -> Iterator[Fault]:
-    """Names of entries that are not there."""
+    """Yield an error for each reference to an entry that is not in the catalog."""
 
     def refer(path: tuple[str, ...], name: str | None, section: str) -> Iterator[Fault]:
         if name is not None and name not in (known := getattr(catalog, section)):

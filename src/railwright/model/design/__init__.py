@@ -1,1 +1,1 @@
-"""The design: its tables, how they are stored, and following an identifier through them."""
+"""The design: its tables, their storage, and tracing an identifier through them."""

@@ -10,9 +10,12 @@ from railwright.model.spec.values import numbers_in
 
 
 def devices_in_racks(design: Design, racks: str) -> pl.Series:
-    """All that stands in these GPU racks, which are numbered as for `tenants`; in a wire map, by their names' order."""
+    """Name all devices in the given GPU racks, such as `1-4`.
+
+    Racks are numbered as in `tenants`. In a design from a wire map, they are numbered in the order of their names.
+    """
     try:
-        asked = {number for span in numbers_in(racks) for number in span}
+        requested = {number for span in numbers_in(racks) for number in span}
     except ValueError as error:
         raise refuse_argument("racks", str(error)) from None
     numbered = (
@@ -20,8 +23,12 @@ def devices_in_racks(design: Design, racks: str) -> pl.Series:
         if design.imported
         else design.holdings.filter("installed").select("rack", "rack_number")
     )
-    held = set(numbered["rack_number"].drop_nulls())
-    if absent := asked - held:
-        fix = f"The racks with GPUs are {ranges(held)}." if held else "This design does not say where its nodes stand."
+    existing = set(numbered["rack_number"].drop_nulls())
+    if absent := requested - existing:
+        fix = (
+            f"The racks with GPUs are {ranges(existing)}."
+            if existing
+            else "This design has no rack positions for its nodes."
+        )
         raise refuse_argument("racks", f"There is no rack {ranges(absent)} with GPUs.", fix)
-    return design.devices.join(numbered.filter(pl.col("rack_number").is_in(asked)), on="rack", how="semi")["device"]
+    return design.devices.join(numbered.filter(pl.col("rack_number").is_in(requested)), on="rack", how="semi")["device"]

@@ -1,4 +1,4 @@
-"""One resolved cluster."""
+"""The Design: one fully resolved cluster."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from railwright.model.spec.model import Spec
 
 @dataclass(frozen=True)
 class Step:
-    """One line of the arithmetic behind a count."""
+    """One line of the sizing arithmetic, as reports show it."""
 
     fabric: str
     subject: str
@@ -31,7 +31,7 @@ class Basis:
 
     @property
     def platform(self) -> Platform:
-        """A design from a wire map may have none."""
+        """The GPU platform. A design from a wire map may have none; check `spec.platform` first."""
         return self.catalog.platforms[self.spec.platform or ""]
 
     @property
@@ -44,7 +44,7 @@ class Basis:
 
     @property
     def protocol(self) -> Protocol:
-        """Of the compute fabric; the others are always Ethernet."""
+        """The protocol of the compute fabric. The other fabrics are always Ethernet."""
         return self.catalog.switches[self.pairing.switch].protocol
 
     @property
@@ -53,16 +53,16 @@ class Basis:
 
     @property
     def gpu_memory_gb(self) -> float:
-        """Of one GPU: what is usable, by the user or else the catalog; failing both, the nominal size."""
+        """The usable memory of one GPU, from cluster.yaml or else the catalog. Falls back on the nominal size."""
         return float(self.spec.oem.gpu_memory or self.platform.usable_gpu_memory_gb or self.platform.gpu_memory_gb)
 
     def os_of(self, fabric: str, model: str) -> str:
-        switch, asked = self.catalog.switches[model], getattr(self.spec, fabric).os
-        return str(asked) if asked in switch.also_runs else switch.os
+        switch, requested = self.catalog.switches[model], getattr(self.spec, fabric).os
+        return str(requested) if requested in switch.also_runs else switch.os
 
     @property
     def os(self) -> pl.Expr:
-        """From a device's `fabric` and `model`; empty for what is no switch."""
+        """An expression for each device's network OS, from its `fabric` and `model`. Null for anything but a switch."""
         known = {
             f"{fabric} {model}": self.os_of(fabric, model) for fabric in FABRICS for model in self.catalog.switches
         }
@@ -71,12 +71,15 @@ class Basis:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design(Basis):
-    """What is installed today. `name`, `revision` and the tables of the contract are public; the rest is not."""
+    """The cluster as it is installed today.
+
+    `name`, `revision` and the documented tables are public API. The rest may change.
+    """
 
     revision: str
     steps: tuple[Step, ...]
     remarks: tuple[Finding, ...]
-    """What planning or importing noticed that the tables cannot show."""
+    """Findings from planning or importing that cannot be derived from the tables."""
 
     racks: pl.DataFrame
     devices: pl.DataFrame
@@ -91,9 +94,10 @@ class Design(Basis):
     networks: pl.DataFrame
     aggregates: pl.DataFrame
     holdings: pl.DataFrame
-    """Every node of the final size: its compute `leaves`, its converged `pair`, and its `turn` in `tenants`.
+    """The tenant allocations, with a row for every node of the final size.
 
-    The columns that end in `_id` hold those of its tenant's numbers that do not follow from `turn`.
+    `leaves` is the node's compute leaf group, `pair` is its converged leaf pair, and `turn` is its order in `tenants`.
+    The columns that end in `_id` hold the tenant's numbers that do not follow from `turn`.
     """
     ports: pl.DataFrame
     inventory: pl.DataFrame
@@ -120,20 +124,20 @@ class Design(Basis):
 
     @property
     def has_infiniband_switches(self) -> bool:
-        """In the compute fabric. Unlike `infiniband` it holds for a wire map too, which has no architecture."""
+        """Whether the compute fabric has InfiniBand switches. Unlike `infiniband`, this also works for a wire map."""
         models = self.switches.filter(fabric="compute")["model"].unique()
-        return any(one and one.protocol == "infiniband" for one in map(self.catalog.switches.get, models))
+        return any(switch and switch.protocol == "infiniband" for switch in map(self.catalog.switches.get, models))
 
     @property
     def link_lengths(self) -> pl.DataFrame:
-        """Each `link`'s `length_m`, through all of its cables. It is unknown if one of theirs is."""
+        """The `length_m` of each `link`, summed over its cables. Null if any cable's length is unknown."""
         crossed = look_up(self.paths.select("link", "cable"), self.cables.select("cable", "length_m"), "cable")
         return crossed.group_by("link").agg(known_sum("length_m"))
 
-    def rows_of(self, table: str, chosen: pl.Expr) -> pl.DataFrame:
-        """For a few rows of a large table, which a design that is read on demand then never unpacks whole."""
-        whole: pl.DataFrame = getattr(self, table)
-        return whole.filter(chosen)
+    def rows_of(self, table: str, condition: pl.Expr) -> pl.DataFrame:
+        """Select a few rows of a large table. A design that is loaded on demand does this without reading it all."""
+        rows: pl.DataFrame = getattr(self, table)
+        return rows.filter(condition)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {name: getattr(self, name) for name in SCHEMAS}
@@ -146,6 +150,6 @@ def assembled(
     steps: tuple[Step, ...],
     remarks: tuple[Finding, ...],
 ) -> Design:
-    """Tables and columns that are not given are empty."""
+    """Create a Design and compute its revision. Tables that are not given are empty, and missing columns are null."""
     tables = {name: conform(name, given.get(name, pl.DataFrame())) for name in SCHEMAS}
     return Design(spec, catalog, revision_of(spec, catalog, tables), steps, remarks, **tables)

@@ -1,4 +1,4 @@
-"""From a table's columns to the arrays that bandwidths and predictions are worked out on."""
+"""Conversion of table columns to the NumPy arrays that bandwidth figures and predictions are computed on."""
 
 import numpy as np
 import polars as pl
@@ -15,11 +15,11 @@ def reals(column: pl.Series) -> Reals:
 
 
 def places_in(names: pl.Series, column: pl.Series, absent: int | None = None) -> Ints:
-    """Each value's place among `names`. With `absent`, that stands for one which is empty or not among them."""
+    """Return each value's index in `names`. If `absent` is given, it replaces values that are null or not found."""
     places = column.cast(pl.Enum(names), strict=absent is None).to_physical().cast(pl.Int64)
     return ints(places if absent is None else places.fill_null(absent))
 
 
 def dense(table: pl.DataFrame, *columns: str | pl.Expr) -> Ints:
-    """Numbers the different values from 0."""
+    """Number the distinct values of the columns from 0, and return each row's number."""
     return ints(table.select(pl.struct(*columns).rank("dense") - 1).to_series())

@@ -1,7 +1,7 @@
-"""A design's revision: a hash of all that decides what is built and how it is configured.
+"""A design's revision: a hash of everything that decides what is built and how it is configured.
 
-A later release must give an unchanged cluster the same revision. So what is unset stays out of the hash: a new setting
-defaults to None, and a new column is empty, unless the design uses them.
+A later release must give an unchanged cluster the same revision, so unset values stay out of the hash. A new setting
+must default to None, and a new column must be null, unless the design uses them.
 """
 
 import hashlib
@@ -29,26 +29,26 @@ _PROSE = {"title", "source", "evidence", "unconfirmed"}
 
 
 def _settings(spec: Spec, catalog: Catalog, devices: pl.DataFrame) -> str:
-    """All that the intent takes from elsewhere than the tables."""
+    """Serialize the settings outside the tables that affect the intent, and so the configs."""
     models, systems = (sorted(devices[column].drop_nulls().unique()) for column in ("model", "os"))
-    of_switches = {"adaptive_routing_gbps", "buffer", "tables"}
+    switch_fields = {"adaptive_routing_gbps", "buffer", "tables"}
     sources: dict[str, Any] = {"tables": {"__all__": {"__all__": {"source"}}}}
     settings = [
         spec.model_dump(mode="json", include=_SETTINGS),
         [
-            catalog.switches[name].model_dump(mode="json", include=of_switches, exclude=sources)
+            catalog.switches[name].model_dump(mode="json", include=switch_fields, exclude=sources)
             for name in models
             if name in catalog.switches
         ],
         [catalog.systems[name].model_dump(mode="json", exclude=_PROSE) for name in systems if name in catalog.systems],
     ]
-    return json.dumps(_as_set(settings), sort_keys=True)
+    return json.dumps(_without_nulls(settings), sort_keys=True)
 
 
-def _as_set(value: object) -> object:
+def _without_nulls(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _as_set(inner) for key, inner in value.items() if inner is not None}
-    return [_as_set(inner) for inner in value] if isinstance(value, list) else value
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value
 
 
 def revision_of(spec: Spec, catalog: Catalog, tables: Mapping[str, pl.DataFrame]) -> str:
@@ -61,13 +61,13 @@ def revision_of(spec: Spec, catalog: Catalog, tables: Mapping[str, pl.DataFrame]
         if used := [column.name for column in tables[name] if column.count()]:
             digest.update(f"{name}:{','.join(used)}\n".encode())
             tables[name].select(used).write_csv(
-                cast(IO[bytes], _Into(digest.update)), include_header=False, float_precision=2
+                cast(IO[bytes], _CallbackFile(digest.update)), include_header=False, float_precision=2
             )
     return digest.hexdigest()[:12]
 
 
-class _Into(io.RawIOBase):
-    """A file that keeps nothing, and hands on each piece as it is written."""
+class _CallbackFile(io.RawIOBase):
+    """A write-only file that passes each chunk to a callback and stores nothing."""
 
     def __init__(self, take: Callable[[bytes], None]) -> None:
         self._take = take

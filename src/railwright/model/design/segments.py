@@ -1,4 +1,4 @@
-"""Links as the installer meets them: one row for each cable that a link crosses, with both of that cable's ends."""
+"""Links as the installer sees them: one row for each cable of each link, with both ends of that cable."""
 
 import polars as pl
 
@@ -7,20 +7,20 @@ from railwright.model.design.tables import look_up
 
 
 def with_panel_ends(rows: pl.DataFrame) -> pl.DataFrame:
-    """Paths beside their links: where a cable ends on a panel, that takes the place of the link's own end."""
-    for side, way in (("a", "from"), ("b", "to")):
-        panel, port = pl.col(f"{way}_device"), pl.col(f"{way}_port")
-        instead = {"device": panel, "cage": port, "port": port, "socket": pl.lit(None)}
+    """Where a cable ends on a patch panel, replace the link's end with the panel's. `rows` joins paths to links."""
+    for side, direction in (("a", "from"), ("b", "to")):
+        panel, port = pl.col(f"{direction}_device"), pl.col(f"{direction}_port")
+        panel_end = {"device": panel, "cage": port, "port": port, "socket": pl.lit(None)}
         rows = rows.with_columns(
             pl.when(panel.is_null()).then(f"{side}_{name}").otherwise(value).alias(f"{side}_{name}")
-            for name, value in instead.items()
+            for name, value in panel_end.items()
             if f"{side}_{name}" in rows.columns
         )
     return rows
 
 
 def with_ends(design: Design, links: pl.DataFrame) -> pl.DataFrame:
-    """Adds `rack`, `ru` and `module` at each end."""
+    """Add the columns `rack`, `ru` and `module` for each end of the links."""
     touched = pl.col("device").is_in(pl.concat([links["a_device"], links["b_device"]]).unique().implode())
     places = design.devices.select("device", "rack", "ru")
     modules = design.rows_of("cages", touched).select("device", "cage", "module")
@@ -31,7 +31,7 @@ def with_ends(design: Design, links: pl.DataFrame) -> pl.DataFrame:
 
 
 def console_cords(design: Design) -> pl.DataFrame:
-    """With the columns of links."""
+    """Return the console cables, with the same column names as links."""
     return design.consoles.select(
         "cable",
         fabric=pl.lit("oob"),
@@ -45,7 +45,7 @@ def console_cords(design: Design) -> pl.DataFrame:
 
 
 def segments(design: Design) -> pl.DataFrame:
-    """Console cords included. A link whose cable is unknown has one row without one."""
+    """List every cable segment, including console cables. A link whose cable is unknown has one row without a cable."""
     crossed = with_panel_ends(
         design.links.drop("cable").join(design.paths, on="link", how="left", maintain_order="left_right")
     )

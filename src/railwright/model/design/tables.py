@@ -1,4 +1,4 @@
-"""The tables of a design and their columns. The public contract's columns come first, in its order."""
+"""The tables of a design and their columns. The documented public columns come first, in the documented order."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import polars as pl
 
 from railwright.model.catalog.model import Platform
 
-_TEXT, _WHOLE, _REAL = pl.String, pl.Int64, pl.Float64
+_TEXT, _INTEGER, _REAL = pl.String, pl.Int64, pl.Float64
 
 SWITCH_ROLES = ("leaf", "spine", "core")
 """The tiers of a fabric, from the nodes upward."""
@@ -15,23 +15,23 @@ ALL_SWITCH_ROLES = (*SWITCH_ROLES, "management", "interconnect")
 FABRIC_NAMES = {"compute": "Compute", "converged": "Converged", "oob": "Out-of-band"}
 FABRICS = tuple(FABRIC_NAMES)
 BETWEEN_SWITCHES = ("uplink", "peer")
-"""Kinds of link among a fabric's tiers."""
+"""The kinds of link between the tiers of one fabric."""
 ALL_BETWEEN_SWITCHES = (*BETWEEN_SWITCHES, "management-uplink", "interconnect")
 ON_A_JACK = ("management", "facility", "recovery")
-"""Kinds of link at 1G."""
+"""The kinds of link that run at 1G between RJ45 ports."""
 FIBRE = ("mmf", "smf")
-"""The media that take a module at each end."""
+"""The fiber media, which need a transceiver at each end."""
 NUMBERED_WITHIN = {"tenant": None, "converged": "pair", "compute": "leaves", "nvlink": "nvlink_domain"}
-"""Each scope in which a tenant has a number, with the column of the holdings that names its areas."""
+"""Each scope in which a tenant has a number, with the column of the allocations table that identifies its areas."""
 
 SCHEMAS: dict[str, pl.Schema] = {
     "racks": pl.Schema(
         {
             "rack": _TEXT,
             "kind": _TEXT,
-            "hall": _WHOLE,
-            "row": _WHOLE,
-            "position": _WHOLE,
+            "hall": _INTEGER,
+            "row": _INTEGER,
+            "position": _INTEGER,
             "x_m": _REAL,
             "y_m": _REAL,
             "default_name": _TEXT,
@@ -44,32 +44,32 @@ SCHEMAS: dict[str, pl.Schema] = {
             "device": _TEXT,
             "role": _TEXT,
             "fabric": _TEXT,
-            "plane": _WHOLE,
+            "plane": _INTEGER,
             "model": _TEXT,
             "rack": _TEXT,
-            "ru": _WHOLE,
-            "height_ru": _WHOLE,
-            "pod": _WHOLE,
-            "group": _WHOLE,
+            "ru": _INTEGER,
+            "height_ru": _INTEGER,
+            "pod": _INTEGER,
+            "group": _INTEGER,
             "serves": _TEXT,
-            "tray": _WHOLE,
+            "tray": _INTEGER,
             "nvlink_domain": _TEXT,
-            "asn": _WHOLE,
+            "asn": _INTEGER,
             "tenant": _TEXT,
             "inferred": _TEXT,
             "os": _TEXT,
         }
     ),
     "gpus": pl.Schema(
-        {"gpu": _TEXT, "device": _TEXT, "rail": _WHOLE, "nvlink_domain": _TEXT, "tenant": _TEXT, "nic": _WHOLE}
+        {"gpu": _TEXT, "device": _TEXT, "rail": _INTEGER, "nvlink_domain": _TEXT, "tenant": _TEXT, "nic": _INTEGER}
     ),
     "links": pl.Schema(
         {
             "link": _TEXT,
             "fabric": _TEXT,
-            "plane": _WHOLE,
-            "rail": _WHOLE,
-            "speed_gbps": _WHOLE,
+            "plane": _INTEGER,
+            "rail": _INTEGER,
+            "speed_gbps": _INTEGER,
             "a_device": _TEXT,
             "a_cage": _TEXT,
             "a_port": _TEXT,
@@ -79,15 +79,15 @@ SCHEMAS: dict[str, pl.Schema] = {
             "cable": _TEXT,
             "kind": _TEXT,
             "roles": _TEXT,
-            "usable_gbps": _WHOLE,
-            "lit_fibres": _WHOLE,
-            "a_socket": _WHOLE,
-            "b_socket": _WHOLE,
-            "nic": _WHOLE,
+            "usable_gbps": _INTEGER,
+            "lit_fibres": _INTEGER,
+            "a_socket": _INTEGER,
+            "b_socket": _INTEGER,
+            "nic": _INTEGER,
             "loss_db": _REAL,
             "budget_db": _REAL,
             "inferred": _TEXT,
-            "bond": _WHOLE,
+            "bond": _INTEGER,
         }
     ),
     "cables": pl.Schema(
@@ -100,7 +100,7 @@ SCHEMAS: dict[str, pl.Schema] = {
             "family": _TEXT,
             "fabric": _TEXT,
             "polarity": _TEXT,
-            "fibres": _WHOLE,
+            "fibres": _INTEGER,
             "a_end": _TEXT,
             "b_end": _TEXT,
         }
@@ -108,11 +108,11 @@ SCHEMAS: dict[str, pl.Schema] = {
     "paths": pl.Schema(
         {
             "link": _TEXT,
-            "position": _WHOLE,
+            "position": _INTEGER,
             "cable": _TEXT,
-            "leg": _WHOLE,
-            "a_leg": _WHOLE,
-            "b_leg": _WHOLE,
+            "leg": _INTEGER,
+            "a_leg": _INTEGER,
+            "b_leg": _INTEGER,
             "from_device": _TEXT,
             "from_port": _TEXT,
             "to_device": _TEXT,
@@ -125,8 +125,8 @@ SCHEMAS: dict[str, pl.Schema] = {
             "cage": _TEXT,
             "fabric": _TEXT,
             "kind": _TEXT,
-            "ports": _WHOLE,
-            "port_gbps": _WHOLE,
+            "ports": _INTEGER,
+            "port_gbps": _INTEGER,
             "module": _TEXT,
             "power_w": _REAL,
         }
@@ -137,43 +137,43 @@ SCHEMAS: dict[str, pl.Schema] = {
         {"device": _TEXT, "interface": _TEXT, "address": _TEXT, "vrf": _TEXT, "shared": pl.Boolean, "network": _TEXT}
     ),
     "networks": pl.Schema(
-        {"network": _TEXT, "pool": _TEXT, "prefix": _TEXT, "vrf": _TEXT, "vlan": _WHOLE, "purpose": _TEXT}
+        {"network": _TEXT, "pool": _TEXT, "prefix": _TEXT, "vrf": _TEXT, "vlan": _INTEGER, "purpose": _TEXT}
     ),
     "aggregates": pl.Schema({"device": _TEXT, "prefix": _TEXT}),
     "holdings": pl.Schema(
         {
             "device": _TEXT,
-            "node": _WHOLE,
+            "node": _INTEGER,
             "rack": _TEXT,
-            "rack_number": _WHOLE,
-            "tray": _WHOLE,
-            "ru": _WHOLE,
+            "rack_number": _INTEGER,
+            "tray": _INTEGER,
+            "ru": _INTEGER,
             "nvlink_domain": _TEXT,
-            "leaves": _WHOLE,
-            "pod": _WHOLE,
-            "pair": _WHOLE,
+            "leaves": _INTEGER,
+            "pod": _INTEGER,
+            "pair": _INTEGER,
             "installed": pl.Boolean,
             "tenant": _TEXT,
-            "turn": _WHOLE,
-            "tenant_id": _WHOLE,
-            "converged_id": _WHOLE,
-            "compute_id": _WHOLE,
-            "nvlink_id": _WHOLE,
+            "turn": _INTEGER,
+            "tenant_id": _INTEGER,
+            "converged_id": _INTEGER,
+            "compute_id": _INTEGER,
+            "nvlink_id": _INTEGER,
         }
     ),
     "ports": pl.Schema(
         {
             "device": _TEXT,
-            "ports": _WHOLE,
-            "endpoints": _WHOLE,
-            "inter_switch": _WHOLE,
-            "services": _WHOLE,
-            "growth": _WHOLE,
-            "dead": _WHOLE,
-            "spares": _WHOLE,
-            "cages": _WHOLE,
-            "cages_used": _WHOLE,
-            "capacity_gbps": _WHOLE,
+            "ports": _INTEGER,
+            "endpoints": _INTEGER,
+            "inter_switch": _INTEGER,
+            "services": _INTEGER,
+            "growth": _INTEGER,
+            "dead": _INTEGER,
+            "spares": _INTEGER,
+            "cages": _INTEGER,
+            "cages_used": _INTEGER,
+            "capacity_gbps": _INTEGER,
         }
     ),
     "inventory": pl.Schema({"device": _TEXT, "serial": _TEXT, "port": _TEXT, "mac": _TEXT, "source": _TEXT}),
@@ -181,25 +181,25 @@ SCHEMAS: dict[str, pl.Schema] = {
 
 
 def conform(name: str, table: pl.DataFrame) -> pl.DataFrame:
-    """Columns that the table lacks are empty."""
+    """Give a table the columns and types of the schema `name`. Missing columns are null."""
     if not table.height:
         return pl.DataFrame(schema=SCHEMAS[name])
-    own = (pl.col(column) if column in table.columns else pl.lit(None).alias(column) for column in SCHEMAS[name])
-    return table.select(own).cast(SCHEMAS[name])
+    columns = (pl.col(column) if column in table.columns else pl.lit(None).alias(column) for column in SCHEMAS[name])
+    return table.select(columns).cast(SCHEMAS[name])
 
 
 def look_up(table: pl.DataFrame, other: pl.DataFrame, on: str | Sequence[str]) -> pl.DataFrame:
-    """Adds the columns of `other`, keeping every row and its place: the same input must give the same bytes."""
+    """Left-join `other` to `table`. Row order is kept, so that the same input always gives the same bytes."""
     return table.join(other, on=on, how="left", maintain_order="left")
 
 
 def known_sum(column: str) -> pl.Expr:
-    """Unknown if any of its terms is, where Polars' own sum would take those as zero."""
+    """Sum a column, giving null if any value is null. Polars' own sum counts nulls as zero."""
     return pl.when(pl.col(column).null_count() == 0).then(pl.col(column).sum())
 
 
 def natural(column: str) -> pl.Expr:
-    """A key under which the numbers in a name sort as numbers: cage 2 before cage 10."""
+    """A natural sort key, in which the numbers in a name sort as numbers: cage 2 before cage 10."""
     return pl.col(column).str.replace_all(r"\d+", "00000$0").str.replace_all(r"0*(\d{6})", "$1")
 
 
@@ -208,34 +208,37 @@ def dotted_quad(number: pl.Expr) -> pl.Expr:
 
 
 def cage_named(word: str) -> str:
-    """People say `swp3` for cage 3, which holds swp3s0 and swp3s1."""
+    """Turn a name such as `swp3` into its cage number. Engineers say swp3 for the cage of swp3s0 and swp3s1."""
     return re.sub(r"^(?i:swp|sw|ethernet)(\d+)$", r"\1", word)
 
 
 def socket_letter(socket: pl.Expr) -> pl.Expr:
-    """As a label spells the sockets of a twin-port module, which count from 1; empty where there is only one."""
+    """The letter for a socket of a twin-port transceiver on a label (1 is `a`), or "" if there is only one socket."""
     return socket.replace_strict(dict(enumerate("abcd", 1)), default="", return_dtype=pl.String)
 
 
 def nvlink_domain(platform: Platform) -> pl.Expr:
-    """From a device's `rack`, or its own name."""
+    """The name of a device's NVLink domain, from its rack's name or, for a server, its own."""
     return pl.format("nvl-{}", "rack" if platform.nvlink_domain == "rack" else "device")
 
 
 def tenant_number(scope: str = "tenant") -> pl.Expr:
-    """From the holdings: the tenant's stated number, or else that of its first node as written. Empty if unsold."""
+    """An expression over the allocations table for the tenant's number in a scope. Null for an unallocated node.
+
+    It is the number that the tenant states, or else the number of its first listed node.
+    """
     area = NUMBERED_WITHIN[scope]
     first_node = pl.col("node").min_by("turn").over(["tenant", area] if area else "tenant")
     return pl.when(pl.col("tenant").is_not_null()).then(pl.coalesce(f"{scope}_id", first_node + 1))
 
 
 def tenant_vrf() -> pl.Expr:
-    """From the holdings."""
+    """An expression over the allocations table for the name of the tenant's VRF."""
     return pl.format("t{}", tenant_number())
 
 
 def gpus_of(platform: Platform, nodes: pl.DataFrame) -> pl.DataFrame:
-    """Numbered from 0 as `nvidia-smi` does, and dealt to the cards and their rails in the platform's `gpu_order`."""
+    """List the nodes' GPUs, numbered from 0 as in `nvidia-smi`, with the NIC and rail that `gpu_order` gives each."""
     gpus, place = platform.gpus_per_node, pl.col("place_in_order")
     of_node = pl.DataFrame({"index": platform.gpu_order, "place_in_order": range(gpus)}).sort("index")
     rows = nodes.join(of_node, how="cross", maintain_order="left_right")
@@ -247,5 +250,5 @@ def gpus_of(platform: Platform, nodes: pl.DataFrame) -> pl.DataFrame:
 
 
 def at_end(side: str, table: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """`columns` named for one end of a link: `device` becomes `a_device`."""
+    """Select columns and prefix them for one end of a link: `device` becomes `a_device`."""
     return table.select(pl.col(*columns).name.prefix(f"{side}_"))

@@ -1,1 +1,1 @@
-"""cluster.yaml to a typed Spec, with located errors."""
+"""Parsing of cluster.yaml into a typed Spec, with errors that name their line."""

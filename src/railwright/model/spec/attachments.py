@@ -1,4 +1,4 @@
-"""The sheets that cluster.yaml names for rack positions and prices, read into the lists that they stand for."""
+"""Readers for the sheets of rack positions and prices that cluster.yaml can name in place of a list."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -42,12 +42,14 @@ _POSITIONS = Layout(
 
 def rack_positions(path: Path) -> list[dict[str, Any]]:
     def read(sheet: Sheet) -> pl.DataFrame:
-        # In our own racks.csv, `rack` is the site's name.
-        ours = pl.col("default_name").is_not_null() & (pl.col("default_name") != pl.col("rack"))
-        lettered = (
-            pl.col("row").str.to_uppercase().replace({letter: str(n) for n, letter in enumerate(ascii_uppercase, 1)})
+        # In a racks.csv that Railwright wrote, `rack` is the site's name and `default_name` identifies the rack.
+        is_renamed = pl.col("default_name").is_not_null() & (pl.col("default_name") != pl.col("rack"))
+        row_number = (
+            pl.col("row")
+            .str.to_uppercase()
+            .replace({letter: str(number) for number, letter in enumerate(ascii_uppercase, 1)})
         )
-        sheet = replace(sheet, rows=sheet.rows.with_columns(lettered))
+        sheet = replace(sheet, rows=sheet.rows.with_columns(row_number))
         return sheet.rows.select(
             *(whole_numbers(sheet, column, column) for column in ("hall", "row", "position")),
             *(
@@ -57,24 +59,27 @@ def rack_positions(path: Path) -> list[dict[str, Any]]:
                 for axis in "xy"
             ),
             rack=pl.coalesce("default_name", "rack"),
-            name=pl.coalesce("name", pl.when(ours).then("rack")),
+            name=pl.coalesce("name", pl.when(is_renamed).then("rack")),
         )
 
-    return _listed(read_sheets(path, _POSITIONS), read, Position, "rack")
+    return _validated_rows(read_sheets(path, _POSITIONS), read, Position, "rack")
 
 
 def price_list(path: Path, currency: str) -> tuple[list[dict[str, Any]], str | None]:
-    """The prices, and their currency if the sheet names it. `currency` is that of cluster.yaml, or empty."""
+    """Read a price sheet. Returns the prices, and their currency if the sheet names one.
+
+    `currency` is the one in cluster.yaml, or empty.
+    """
 
     def read(sheet: Sheet) -> pl.DataFrame:
-        # Of a range, the later end. Under a heading without a unit, only a cell that names one counts.
+        # Take the upper end of a lead time range. If the heading has no unit, only cells that name a unit count.
         lead = pl.coalesce(
             "lead_weeks", pl.when(pl.col("lead").str.contains(r"(?i)\d\s*(w|wks|weeks?|days|months)$")).then("lead")
         )
         sheet = replace(sheet, rows=sheet.rows.with_columns(lead.str.replace(r"^\d+\s*[-–]\s*", "")))
         is_item, units = ~pl.col("line").is_in(sheet.total_lines), dict.fromkeys(map(str.lower, MARKS), 1.0)
         items = replace(sheet, rows=sheet.rows.with_columns(pl.when(is_item).then(pl.col("price", "lead_weeks"))))
-        try:  # A total such as 1,250,000 shows what the comma of 52,000 means.
+        try:  # A total such as 1,250,000 shows that the comma in 52,000 separates thousands.
             price = numbers(sheet, "price", units)
         except InputError:
             price = numbers(items, "price", units)
@@ -82,11 +87,11 @@ def price_list(path: Path, currency: str) -> tuple[list[dict[str, Any]], str | N
 
     sheets = read_sheets(path, _price_layout(currency))
     sheet_currency = common_currency(sheets, currency)
-    return _listed(sheets, read, Price, "part", optional="price"), sheet_currency
+    return _validated_rows(sheets, read, Price, "part", optional="price"), sheet_currency
 
 
 def _price_layout(currency: str) -> Layout:
-    """Of columns in several currencies, the one in that of cluster.yaml is read."""
+    """Describe a price sheet's headings. If it has prices in several currencies, `currency` is preferred."""
     codes = [code for code in CODES if code == currency.upper()] + ["", *CODES]
     prices = (
         *(f"{words} {code}" for words in ("Unit price", "Unit cost") for code in codes),
@@ -106,15 +111,15 @@ def _price_layout(currency: str) -> Layout:
     return Layout(headings, [("part", "price")], _RENAME, is_total=lambda cell: bool(_TOTAL.search(cell)))
 
 
-def _listed(
+def _validated_rows(
     sheets: list[Sheet],
     read: Callable[[Sheet], pl.DataFrame],
     model: type[BaseModel],
     key: str,
     optional: str = "",
 ) -> list[dict[str, Any]]:
-    """Rows that lack their `optional` value are passed over."""
-    found: dict[str, tuple[int, dict[str, Any]]] = {}
+    """Read the sheets and validate each row against `model`. Rows without a value in `optional` are skipped."""
+    rows_by_key: dict[str, tuple[int, dict[str, Any]]] = {}
 
     def problems(sheet: Sheet) -> Iterator[Problem]:
         for line, row in zip(sheet.rows["line"], read(sheet).iter_rows(named=True), strict=True):
@@ -130,11 +135,11 @@ def _listed(
                 cause = "is empty" if row[str(column)] is None else f"cannot be {quoted(row[str(column)])}"
                 yield sheet.problem(line, f"The {column} {cause}.", "Correct it.")
                 continue
-            earlier, same = found.setdefault(row[key].lower(), (line, row))
-            if same != row:
-                yield sheet.problem(line, f"{row[key]} is also on row {earlier}, with other values.", "Keep one.")
+            earlier_line, earlier_row = rows_by_key.setdefault(row[key].lower(), (line, row))
+            if earlier_row != row:
+                yield sheet.problem(line, f"{row[key]} is also on row {earlier_line}, with other values.", "Keep one.")
 
     refuse_all(problem for sheet in sheets for problem in problems(sheet))
-    if not found:
-        raise refuse_file(sheets[0].path, "There is nothing below the headings.", "Is it the right file?")
-    return [row for _, row in found.values()]
+    if not rows_by_key:
+        raise refuse_file(sheets[0].path, "There is nothing below the headings.", "Check that it is the right file.")
+    return [row for _, row in rows_by_key.values()]

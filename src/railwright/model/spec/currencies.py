@@ -29,16 +29,16 @@ CODES = (
 )
 _MEANINGS: dict[str, tuple[str, ...]] = {**_SIGNS, **_NAMES, **{code: (code,) for code in CODES}}
 MARKS = (*_MEANINGS, *(sign + code for sign, codes in _SIGNS.items() for code in codes))
-"""What may stand beside an amount, such as `$`, `USD` or both."""
+"""The currency marks that may stand beside an amount, such as `$`, `USD` or both."""
 _ANY_MARK = "|".join(re.escape(mark) for mark in sorted(_MEANINGS, key=len, reverse=True))
 _MARK = re.compile(rf"(?:(?<![A-Z])|(?<=PRICE)|(?<=COST))(?:{_ANY_MARK})(?![A-Z])")
 _NOTE = re.compile(rf"\b(?:(?:PRICES?|AMOUNTS?|COSTS?)(?: ARE)? IN|CURRENCY)[\s:]+({_ANY_MARK})(?![A-Z])")
 
 
 def common_currency(sheets: Sequence[Sheet], given: str) -> str | None:
-    """What the sheets' prices are in, if they say. `given` is the currency of cluster.yaml, or empty.
+    """Return the currency of the sheets' prices, if they state one. `given` is that of cluster.yaml, or empty.
 
-    Nothing is converted, so every sign and code must be able to mean the same currency.
+    Nothing is converted, so all signs and codes must be consistent with a single currency.
     """
     possible, named = _codes(given) or ({given.upper()} if given else set()), given or None
     source, problems = f"cluster.yaml says {given}", list[Problem]()
@@ -58,7 +58,7 @@ def common_currency(sheets: Sequence[Sheet], given: str) -> str | None:
 
 
 def _codes(text: str) -> set[str]:
-    """The currencies that a text can mean. Any three letters are taken for a code."""
+    """Return the currencies that a text can mean. Any three letters count as a currency code."""
     meanings = [set(_MEANINGS[mark]) for mark in _MARK.findall(text.upper())]
     if meanings:
         return set.intersection(*meanings) or set.union(*meanings)
@@ -66,7 +66,7 @@ def _codes(text: str) -> set[str]:
 
 
 def _marks(sheet: Sheet) -> Iterator[tuple[int, str, str]]:
-    """Each sign or code once, with its first row and what it stands in."""
+    """Yield each currency sign or code once: its first row, a description of where it appears, and the mark."""
     heading, priced = sheet.headings["price"], sheet.rows.drop_nulls("price")
     if in_heading := _MARK.findall(heading.upper()):
         yield sheet.heading_line, f"The column {quoted(heading)}", " ".join(in_heading)

@@ -1,7 +1,7 @@
-"""YAML text to plain values, with the line of every key.
+"""A YAML reader that gives plain values, and the line number of every key.
 
-Scalars stay text, and the model decides what they mean: `name: 007` keeps its zeros and `2:1` is no base-60 number.
-The parser's events are read once, so the limits hold before anything is expanded.
+Scalars stay text and the model interprets them, so `name: 007` keeps its zeros and `2:1` is not a base-60 number. The
+parser's events are read in one pass, so the size limits apply before any alias is expanded.
 """
 
 from collections.abc import Iterator
@@ -30,10 +30,10 @@ class Document:
     data: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-    """Faults that did not stop the reading."""
+    """Errors that did not stop the parsing, such as duplicate keys."""
 
     def line_of(self, path: KeyPath) -> int | None:
-        """The key's line or, if it is not written down, that of the nearest section that is."""
+        """Return the line of a key or, if the file omits it, the line of the nearest enclosing section."""
         return next((self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines), None)
 
 
@@ -51,7 +51,8 @@ def read_document(path: Path) -> Document:
     text = decoded(read_bytes(path, MOST_BYTES), path)
     try:
         _Reader(document, YAML(typ="safe", pure=True).parse(text)).read()
-    except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # The scanner lets the last three out.
+    # ruamel's scanner also raises the last three.
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         raise InputError(_syntax_problem(error, text, document.file)) from None
     return document
 
@@ -64,7 +65,7 @@ def _syntax_problem(error: Exception, text: str, file: str) -> Problem:
     if any("\t" in row for row in text.split("\n")[line : line + 1]):
         fix = "Replace the tab with spaces."
     elif any(row.count(": ") > 1 and "{" not in row for row in text.split("\n")[line : line + 1]):
-        fix = "Write one key a line, and put quotation marks round text that holds a colon."
+        fix = "Write one key per line, and put quotation marks around text that contains a colon."
     cause = str(error.problem).replace("found ('", "found '").replace("',)", "'")  # It prints a tuple in one case.
     return Problem(f"This is not valid YAML: {cause}.", fix, file=file, line=line + 1)
 
@@ -101,7 +102,7 @@ class _Reader:
     def value(self, event: Any, path: KeyPath) -> Any:
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self.anchors:
-                fix = "Define it, or put quotation marks round a pattern that starts with `*`."
+                fix = "Define it, or put quotation marks around a pattern that starts with `*`."
                 raise self.refused(event, f"The alias {quoted(event.anchor)} has no anchor before it.", fix)
             value, size = self.anchors[event.anchor]
             self.add(event, size)
@@ -130,20 +131,20 @@ class _Reader:
         return items
 
     def mapping(self, path: KeyPath) -> dict[str, Any]:
-        own: dict[str, Any] = {}
+        mapping: dict[str, Any] = {}
         while not isinstance(event := next(self.stream), events.MappingEndEvent):
             if not isinstance(event, events.ScalarEvent):
                 raise self.refused(event, "A key must be a plain word.", "Remove the brackets or braces.")
             key = str(event.value)
-            here = (*path, key)
-            if key in own:
-                message = f"This key is also on line {self.document.lines[here]}."
-                self.document.problems.append(self.problem(event, message, "Keep one.", dotted(here)))
-            self.document.lines[here] = event.start_mark.line + 1
-            own[key] = self.value(next(self.stream), here)
-        merged = own.pop("<<", [])
+            key_path = (*path, key)
+            if key in mapping:
+                message = f"This key is also on line {self.document.lines[key_path]}."
+                self.document.problems.append(self.problem(event, message, "Keep one.", dotted(key_path)))
+            self.document.lines[key_path] = event.start_mark.line + 1
+            mapping[key] = self.value(next(self.stream), key_path)
+        merged = mapping.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:
             if not isinstance(other, dict):
-                raise self.refused(event, "`<<` merges only sections of keys.", "Point it at one.")
-            own = other | own
-        return own
+                raise self.refused(event, "`<<` merges only sections of keys.", "Point it at a section.")
+            mapping = other | mapping
+        return mapping

@@ -1,4 +1,4 @@
-"""A sheet of the user's own failure rates, such as `history rates` writes."""
+"""The reader for a sheet of the user's failure rates, such as `history rates` writes."""
 
 import re
 from collections.abc import Iterator
@@ -29,23 +29,26 @@ _HOURS = {"h": 1, "hour": 1, "hours": 1, "min": 1 / 60, "s": 1 / 3600, "d": 24, 
 
 
 def rate_list(path: Path) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = []
-    refuse_all(problem for sheet in read_sheets(path, _LAYOUT) for problem in _read(sheet, found))
-    if not found:
-        raise refuse_file(path, "There is nothing below the headings.", "Is it the right file?")
+    rates: list[dict[str, Any]] = []
+    refuse_all(problem for sheet in read_sheets(path, _LAYOUT) for problem in _read(sheet, rates))
+    if not rates:
+        raise refuse_file(path, "There is nothing below the headings.", "Check that it is the right file.")
     if has_percent_cells(path):
         message = "The workbook has cells formatted as percentages, which show 1.5% but hold 0.015."
         raise refuse_file(path, message, "Save it as CSV, or write the rates as plain numbers, like 1.5.")
-    return found
+    return rates
 
 
-def _read(sheet: Sheet, found: list[dict[str, Any]]) -> Iterator[Problem]:
+def _read(sheet: Sheet, rates: list[dict[str, Any]]) -> Iterator[Problem]:
     if sheet.rows.height > MOST_RATES:
         yield Problem(f"There are more than the limit of {MOST_RATES} rates.", "Use `*` in parts.", file=sheet.place)
         return
-    other = next((name for name in sheet.rows.columns if name.startswith("also ") and sheet.rows[name].count()), None)
-    if other and not sheet.rows["repair_h"].count():  # Or the default would stand in for the user's times.
-        message = f"The column {quoted(other.removeprefix('also '))} is not read."
+    unread_column = next(
+        (name for name in sheet.rows.columns if name.startswith("also ") and sheet.rows[name].count()), None
+    )
+    # Refuse, because the default would silently replace the user's repair times.
+    if unread_column and not sheet.rows["repair_h"].count():
+        message = f"The column {quoted(unread_column.removeprefix('also '))} is not read."
         yield Problem(message, "For repair times, head it repair_h and give hours; or remove it.", file=sheet.place)
         return
     rows = sheet.rows.with_columns(
@@ -57,7 +60,9 @@ def _read(sheet: Sheet, found: list[dict[str, Any]]) -> Iterator[Problem]:
         line, percent, repair_h = row["line"], row["percent_per_year"], row["repair_h"]
         for column, known in (("kind", KINDS), ("medium", MEDIA)):
             if row[column] and row[column] not in known:
-                yield sheet.problem(line, f"{quoted(row[column])} is no {column}.", suggest(row[column], known))
+                yield sheet.problem(
+                    line, f"{quoted(row[column])} is not a known {column}.", suggest(row[column], known)
+                )
         if not (row["kind"] or row["part"] or row["medium"]):
             yield sheet.problem(line, "The row does not say what it is for.", "Give a kind, a part or a medium.")
         if percent is None or not 0 <= percent <= MOST_PERCENT:
@@ -67,4 +72,4 @@ def _read(sheet: Sheet, found: list[dict[str, Any]]) -> Iterator[Problem]:
         if not 0 < repair_h <= MOST_REPAIR_H:
             yield sheet.problem(line, "The repair time is out of range.", "Give more than 0 hours, and a year at most.")
         rate = {name: row[name] for name in ("kind", "part", "medium", "percent_per_year", "repair_h")}
-        found.append(rate | {"source": printable(row["source"] or sheet.path.name)[:200]})
+        rates.append(rate | {"source": printable(row["source"] or sheet.path.name)[:200]})

@@ -1,4 +1,4 @@
-"""Reading a cluster.yaml, and giving every fault its file, line, cause and remedy."""
+"""Reading a cluster.yaml, and reporting every error with its file, line, cause and fix."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ _REFUSED_KEYS = {
     **{("tenants", key): (NO_SINGLE_GPUS, "Assign whole trays or racks.") for key in ("gpu", "gpus")},
 }
 _WITH_WIREMAP = ("format", "name", "wiremap", "platform", "catalog", "inventory", "corrections", "criteria")
-_NAMING_FILES = ("catalog", "wiremap", "floor.positions", "costs.prices", "spares.rates", "inventory.files")
+_FILE_KEYS = ("catalog", "wiremap", "floor.positions", "costs.prices", "spares.rates", "inventory.files")
 _UNNAMED = ("addressing", "taken", UNNAMED_RANGES)
 _CAUSES = {
     "int": ("{value} is not a whole number.", "Write digits only, such as 8."),
@@ -58,7 +58,7 @@ class SpecFile:
 
     @contextmanager
     def locating(self) -> Iterator[None]:
-        """Planning refuses by key alone; this adds the file and the line."""
+        """Add the file and line to errors raised within, since the planner knows only the key."""
         try:
             yield
         except InputError as error:
@@ -73,14 +73,14 @@ class SpecFile:
 
 
 def read_spec(path: Path, changes: Mapping[str, str] | None = None) -> SpecFile:
-    """`changes` are values by dotted key, as if they stood in the file."""
+    """Read and validate a cluster.yaml. `changes` maps dotted keys to values that override those in the file."""
     document = read_document(path)
     if not isinstance(document.data, dict):
         cause = "The file is empty." if document.data is None else "The file holds no `key: value` lines."
         fix = "It needs `name`, `platform` and `racks`, each with a space after the colon; see `railwright init`."
         raise InputError(Problem(cause, fix, file=document.file, line=1))
     for key, value in (changes or {}).items():
-        document.data = _with(document.data, key.split("."), value)
+        document.data = _with_value(document.data, key.split("."), value)
     catalog = _catalog(document, path.parent)
     data = {key: value for key, value in document.data.items() if key != "catalog"}
     _attach(document, data, "floor", "positions", lambda name: attachments.rack_positions(path.parent / name))
@@ -105,26 +105,26 @@ def read_spec(path: Path, changes: Mapping[str, str] | None = None) -> SpecFile:
 
 
 def files_named(path: Path) -> list[Path]:
-    """The other files that a cluster.yaml draws on, though it may have faults."""
-    data, found = read_document(path).data, list[Path]()
-    for keys in (name.split(".") for name in _NAMING_FILES):
+    """List the other files that a cluster.yaml refers to. The file does not have to be valid."""
+    data, files = read_document(path).data, list[Path]()
+    for keys in (name.split(".") for name in _FILE_KEYS):
         value = data
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
-        for name in (one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)):
-            found += [path.parent / one for one in glob(name, root_dir=path.parent) or [name]]  # noqa: PTH207
-    return found
+        for name in (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)):
+            files += [path.parent / match for match in glob(name, root_dir=path.parent) or [name]]  # noqa: PTH207
+    return files
 
 
-def _with(data: Any, path: list[str], value: str) -> Any:
+def _with_value(data: Any, path: list[str], value: str) -> Any:
     if not path:
         return value
     section = data if isinstance(data, dict) else {}
-    return section | {path[0]: _with(section.get(path[0]), path[1:], value)}
+    return section | {path[0]: _with_value(section.get(path[0]), path[1:], value)}
 
 
 def _attach(document: Document, data: dict[str, Any], section: str, key: str, read: Callable[[str], object]) -> None:
-    """Puts a sheet's rows where its name stands, so that the resolved spec needs no other file."""
+    """Replace a sheet's file name with its rows, so that the resolved spec needs no other file."""
     if isinstance(data.get(section), dict) and isinstance(name := data[section].get(key), str):
         try:
             rows = read(name)
@@ -135,6 +135,7 @@ def _attach(document: Document, data: dict[str, Any], section: str, key: str, re
 
 
 def _out_of_place(document: Document) -> list[Problem]:
+    """Report keys that do not apply: planning keys beside `wiremap`, or `corrections` without it."""
     given = [key for key, value in document.data.items() if value is not None and key in Spec.model_fields]
     if "wiremap" in given:
         keys = [key for key in given if key not in _WITH_WIREMAP]
@@ -146,25 +147,29 @@ def _out_of_place(document: Document) -> list[Problem]:
 
 
 def _catalog(document: Document, folder: Path) -> Catalog:
-    own, at = document.data.get("catalog"), tuple[str, ...](("catalog",))
-    if own is None:
+    user_catalog, prefix = document.data.get("catalog"), tuple[str, ...](("catalog",))
+    if user_catalog is None:
         return built_in()
-    if isinstance(own, str):
-        document, at = read_document(folder / own), ()
-        own = document.data
+    if isinstance(user_catalog, str):
+        document, prefix = read_document(folder / user_catalog), ()
+        user_catalog = document.data
     faults: list[Fault] = []
-    if not isinstance(own, dict):
+    if not isinstance(user_catalog, dict):
         fix = "Give sections such as `switches`, or the name of a file that holds them."
-        raise InputError(Problem("This is no catalog.", fix, dotted(at), document.file, document.line_of(at)))
+        raise InputError(
+            Problem("This is not a catalog.", fix, dotted(prefix), document.file, document.line_of(prefix))
+        )
     problems = []
     try:
-        catalog = Catalog.model_validate(laid_over(built_in(), own, faults))
+        catalog = Catalog.model_validate(laid_over(built_in(), user_catalog, faults))
         faults += dangling(catalog)
     except ValidationError as error:
-        problems = located_problems(error.errors(include_url=False), document, Catalog, at)
+        problems = located_problems(error.errors(include_url=False), document, Catalog, prefix)
     for path, message, fix in faults:
-        problems.append(Problem(message, fix, dotted((*at, *path)), document.file, document.line_of((*at, *path))))
-    if problems or (not at and document.problems):
+        problems.append(
+            Problem(message, fix, dotted((*prefix, *path)), document.file, document.line_of((*prefix, *path)))
+        )
+    if problems or (not prefix and document.problems):
         raise InputError(*document.problems, *problems)
     return catalog
 
@@ -172,7 +177,8 @@ def _catalog(document: Document, folder: Path) -> Catalog:
 def located_problems(
     errors: list[ErrorDetails], document: Document, root: type[BaseModel], at: KeyPath = ()
 ) -> list[Problem]:
-    # A misspelt or mistaken key is one fault, though it also leaves the right key missing.
+    """Turn Pydantic's errors into problems with a line number. `at` is the key path of `root` in the document."""
+    # A misspelled key is reported once, although it also leaves the intended key missing.
     unknown = (error["loc"] for error in errors if error["type"] == "extra_forbidden")
     meant = {(*path[:-1], _nearest_key(root, path)) for path in unknown}
     if {("racks",), ("nodes",)} & (meant | ({error["loc"] for error in errors} & document.lines.keys())):
@@ -206,7 +212,7 @@ def _explain(error: ErrorDetails) -> tuple[str, str]:
 
 
 def section_of(annotation: Any) -> type[BaseModel] | None:
-    """The section that a key holds: alone, as the items of a list, or under names."""
+    """Return the section model in a type annotation, whether it stands alone or in a list or a mapping."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(section_of, get_args(annotation))), None)
@@ -227,15 +233,15 @@ def _unknown_key(root: type[BaseModel], path: KeyPath) -> tuple[str, str]:
     key = str(path[-1])
     if reason := _REFUSED_KEYS.get((str(path[0]), key.lower())):
         return reason
-    homes = [
+    locations = [
         f"under `{name}:`"
         for name, field in Spec.model_fields.items()
         if (section := section_of(field.annotation)) and key in section.model_fields and name != "tenants"
     ]
     if key in Spec.model_fields:
-        homes = ["at the top level, without indentation"]
-    if homes and root is Spec:
-        return "This key is unknown here.", f"It belongs {listed(homes, 'or')}."
+        locations = ["at the top level, without indentation"]
+    if locations and root is Spec:
+        return "This key is unknown here.", f"It belongs {listed(locations, 'or')}."
     if close := _nearest_key(root, path):
         return "This key is unknown.", f"Did you mean {close}?"
     return "This key is unknown.", f"The keys here are {listed(_keys_beside(root, path), most=40)}."

@@ -1,4 +1,4 @@
-"""What every section of cluster.yaml is made of."""
+"""The base class and field types that all sections of cluster.yaml share."""
 
 from typing import Annotated, Any
 
@@ -11,16 +11,16 @@ CountOrNone = Annotated[int, Field(ge=0, le=100_000)]
 
 
 def key(default: Any, description: str) -> Any:
-    """Defaults are written as a user would write them, and read by the same code."""
+    """Declare an optional key. Its default is written as a user would write it, and is parsed the same way."""
     return Field(default, description=description, validate_default=True)
 
 
 class Section(BaseModel):
-    # Deferred, so that a section's validator is built once, within the spec's.
+    # Defer the build, so that a section's validator is built only once, as part of the spec's.
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _empty_means_default(cls, data: Any) -> Any:
-        """A section whose keys are all commented out is ordinary. Any other key needs its value."""
+        """Treat a section whose keys are all commented out as empty. Any other key still needs a value."""
         return {} if data is None else data

@@ -13,7 +13,7 @@ T = TypeVar("T", bound=BaseModel)
 
 
 def read_as(path: Path, kind: type[T], needs: str) -> tuple[T, Document]:
-    """`needs` is the remedy for a file that holds no keys."""
+    """Read a YAML file as the model `kind`. `needs` is the fix to suggest if the file has no keys."""
     document = read_document(path)
     if not isinstance(document.data, dict):
         raise InputError(Problem("The file holds no `key: value` lines.", needs, file=document.file, line=1))

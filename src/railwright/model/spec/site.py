@@ -1,4 +1,4 @@
-"""The sections of cluster.yaml that describe the site: its floor, cabling, names and accidents."""
+"""The sections of cluster.yaml that describe the site: its floor, cabling, names, overrides and remote sites."""
 
 from typing import Annotated, Literal, Self
 
@@ -13,7 +13,7 @@ Polarity = Annotated[Literal["A", "B"], v.one_of("A", "B")]
 Polish = Annotated[Literal["APC", "UPC"], v.one_of("APC", "UPC")]
 Place = Annotated[int, Field(ge=1, le=1000)]
 SiteLinks = Annotated[int, Field(ge=0, le=256, multiple_of=2)]
-Metres = Annotated[float, Field(ge=-100_000, le=100_000)]
+Meters = Annotated[float, Field(ge=-100_000, le=100_000)]
 
 _PLACE = ("cluster", "name", "hall", "row", "row_letter", "position", "su", "rack_in_su")
 RACK_FIELDS = (*_PLACE, "number")
@@ -28,78 +28,95 @@ _NAMED = (*ROLES, *OTHER_ROLES, *(f"{f}-{tier}" for f in ("compute", "converged"
 class Blocked(Section):
     hall: Place = key(1, "The hall.")
     row: Place = Field(description="The row, as `racks.csv` counts it.")
-    positions: v.Numbers = Field(description="Such as `4` or `[4, 9-10]`. The racks beyond them move along.")
+    positions: v.Numbers = Field(
+        description="The blocked positions, such as `4` or `[4, 9-10]`. The racks beyond them shift along the row."
+    )
 
 
 class Position(Section):
     rack: v.Name = Field(description="The rack's default name, such as `r001`.")
-    name: v.Name | None = key(None, "The site's name for it.")
-    hall: Place | None = key(None, "Its hall.")
-    row: Place | None = key(None, "Its row.")
-    position: Place | None = key(None, "Its place in the row.")
-    x_m: Metres | None = key(None, "Its middle, along the rows. Default: from its hall and position.")
-    y_m: Metres | None = key(None, "Its middle, across the rows. Default: from its hall and row.")
+    name: v.Name | None = key(None, "The site's name for the rack.")
+    hall: Place | None = key(None, "The rack's hall.")
+    row: Place | None = key(None, "The rack's row.")
+    position: Place | None = key(None, "The rack's position in its row.")
+    x_m: Meters | None = key(None, "The rack's center, along the rows. Default: from its hall and position.")
+    y_m: Meters | None = key(None, "The rack's center, across the rows. Default: from its hall and row.")
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _both_coordinates(self) -> Self:
         if (self.x_m is None) != (self.y_m is None):
             raise ValueError(f"{self.rack} has only one of x and y. Give both, or neither.")
         return self
 
 
 class Floor(Section):
-    halls: Place | None = key(None, "The halls that there are; GPU rows are spread over them. Default: as needed.")
+    halls: Place | None = key(
+        None, "The number of halls, over which the GPU rows are spread. Default: as many as needed."
+    )
     rows_per_hall: Place | None = key(None, "Rows of GPU racks in a hall. Default: 8, or what `halls` needs.")
     racks_per_row: Annotated[int, Field(ge=2, le=64, multiple_of=2)] = key(
-        16, "GPU racks in a row, an even number. Every two have a network rack between them."
+        16, "GPU racks in a row, an even number. Each pair has a network rack between its two racks."
     )
-    rack_pitch: Annotated[v.Amount, v.metres(0.5, 3)] = key("0.6 m", "From one rack to the next in a row.")
-    rack_width: Annotated[v.Amount, v.metres(0.5, 3)] = key("0.6 m", "Of a rack's footprint, for the floor load.")
-    rack_depth: Annotated[v.Amount, v.metres(0.6, 3)] = key("1.2 m", "From a rack's front to its back.")
-    cold_aisle: Annotated[v.Amount, v.metres(0.3, 20)] = key("1.8 m", "Between the fronts of rows 1 and 2, 3 and 4.")
-    hot_aisle: Annotated[v.Amount, v.metres(0.3, 20)] = key("1.8 m", "Between the backs of rows 2 and 3.")
-    between_halls: Annotated[v.Amount, v.metres(0, 1000)] = key("6 m", "From one hall's last rack to the next's first.")
-    tray_height: Annotated[v.Amount, v.metres(2.3, 10)] = key("2.6 m", "Of the cable trays above the floor.")
-    slack: Annotated[v.Amount, v.metres(0, 20)] = key("0.5 m", "Added to every cable that leaves its rack.")
+    rack_pitch: Annotated[v.Amount, v.metres(0.5, 3)] = key("0.6 m", "The distance from one rack to the next in a row.")
+    rack_width: Annotated[v.Amount, v.metres(0.5, 3)] = key(
+        "0.6 m", "The width of a rack's footprint, for the floor load."
+    )
+    rack_depth: Annotated[v.Amount, v.metres(0.6, 3)] = key("1.2 m", "The distance from a rack's front to its back.")
+    cold_aisle: Annotated[v.Amount, v.metres(0.3, 20)] = key(
+        "1.8 m", "The aisle between the fronts of rows 1 and 2, 3 and 4, and so on."
+    )
+    hot_aisle: Annotated[v.Amount, v.metres(0.3, 20)] = key(
+        "1.8 m", "The aisle between the backs of rows 2 and 3, 4 and 5, and so on."
+    )
+    between_halls: Annotated[v.Amount, v.metres(0, 1000)] = key(
+        "6 m", "The distance from one hall's last rack to the next hall's first."
+    )
+    tray_height: Annotated[v.Amount, v.metres(2.3, 10)] = key("2.6 m", "The height of the cable trays above the floor.")
+    slack: Annotated[v.Amount, v.metres(0, 20)] = key("0.5 m", "Extra length for every cable that leaves its rack.")
     cdus: Annotated[Literal["ends", "middle", "outside"], v.one_of("ends", "middle", "outside")] = key(
         "ends", "Where CDUs stand: at the `ends` of their row, in its `middle`, or `outside` it in a gallery."
     )
     mirrored: v.Numbers | None = key(None, "Halls whose rows run from the other end.")
-    blocked: Annotated[tuple[Blocked, ...], v.LIST] = key([], "Positions that columns or doors take.")
+    blocked: Annotated[tuple[Blocked, ...], v.LIST] = key([], "Rack positions that columns or doors block.")
     positions: Annotated[tuple[Position, ...], v.LIST, v.OR_SHEET] = key(
         [], "Where racks really stand: a list, or a CSV or XLSX file with these columns, such as an edited `racks.csv`."
     )
     trays_from: Annotated[Literal["bottom", "top"], v.one_of("bottom", "top")] = key(
-        "bottom", "Where number 1 is, of a rack's trays, NVLink switches and power shelves. It moves no cable."
+        "bottom",
+        "The end from which a rack's trays, NVLink switches and power shelves are numbered. It moves no cable.",
     )
-    network_rack_power: v.Power = key("30 kW", "The most that one network rack may draw with every cage filled.")
-    bay_feed: Feed = key("ac", "What the network racks of the bays offer: `ac`, `busbar` or `both`.")
-    row_feed: Feed = key("ac", "The same for the racks of the network rows.")
-    front_clearance: Annotated[v.Amount, v.metres(0, 5)] = key("1.2 m", "Room needed to draw a tray out.")
-    rear_clearance: Annotated[v.Amount, v.metres(0, 5)] = key("0.9 m", "Room needed behind a rack.")
-    load_limit: v.FloorLoad | None = key(None, "What the floor bears under a rack's footprint, such as `2500 kg/m2`.")
+    network_rack_power: v.Power = key("30 kW", "The most power that one network rack may draw with every cage filled.")
+    bay_feed: Feed = key("ac", "The power feed of the network racks between GPU racks: `ac`, `busbar` or `both`.")
+    row_feed: Feed = key("ac", "The power feed of the racks in network rows: `ac`, `busbar` or `both`.")
+    front_clearance: Annotated[v.Amount, v.metres(0, 5)] = key(
+        "1.2 m", "The clearance needed in front of a rack to pull a tray out."
+    )
+    rear_clearance: Annotated[v.Amount, v.metres(0, 5)] = key("0.9 m", "The clearance needed behind a rack.")
+    load_limit: v.FloorLoad | None = key(None, "The floor's load limit under a rack's footprint, such as `2500 kg/m2`.")
 
 
 class Jumper(Section):
     polarity: Polarity | None = key(None, "Type `A` (straight) or `B` (flipped). Default: what the path needs.")
-    pinned: bool | None = key(None, "At the panel. Default: the opposite of the trunk.")
-    polish: Polish | None = key(None, "At the panel. Default: that of the trunk.")
+    pinned: bool | None = key(None, "Whether the connector at the panel has pins. Default: the opposite of the trunk.")
+    polish: Polish | None = key(None, "The polish of the connector at the panel. Default: that of the trunk.")
 
 
 class Trunk(Section):
-    fibres: Annotated[int, Field(ge=16, le=864)] = key(144, "The most strands in one trunk.")
+    fibres: Annotated[int, Field(ge=16, le=864)] = key(144, "The maximum number of fibers in one trunk.")
     polarity: Polarity = key("B", "Type `A` (straight) or `B` (flipped).")
-    pinned: bool = key(True, "Its MPO connectors have pins.")
-    polish: Polish | None = key(None, "Default: that of the modules.")
+    pinned: bool = key(True, "Whether the trunk's MPO connectors have pins.")
+    polish: Polish | None = key(None, "The polish of the trunk's connectors. Default: that of the transceivers.")
 
 
 class Structured(Section):
     beyond: Annotated[v.Amount, v.metres(0, 2000)] = key("10 m", "Routes between racks longer than this take trunks.")
     panel_ports: Annotated[int, Field(ge=6, le=288)] = key(48, "Connectors in a 1U panel.")
-    connection_loss: v.Loss = key("0.35 dB", "Of one mated pair.")
+    connection_loss: v.Loss = key("0.35 dB", "The insertion loss of one mated connector pair.")
     trunk: Trunk = key({}, "The trunks.")
-    a_jumper: Jumper = key({}, "Pins the jumpers at end A to what the site already has. `check` judges the path.")
-    b_jumper: Jumper = key({}, "The same at end B.")
+    a_jumper: Jumper = key(
+        {}, "Fixes the jumpers at end A to the type that the site already has. `check` validates the path."
+    )
+    b_jumper: Jumper = key({}, "The same as `a_jumper`, for end B.")
 
 
 class Media(Section):
@@ -111,10 +128,10 @@ class Media(Section):
         "Default: multimode on the compute fabric, as in NVIDIA's parts lists, and copper elsewhere.",
     )
     modules: Annotated[tuple[v.ModuleName, ...], v.LIST, v.or_one({"type": "string"})] = key(
-        [], "Modules to use in every cage that they fit. `check` then judges their reach and power."
+        [], "Transceivers to use in every cage that they fit. `check` then judges their reach and power."
     )
     structured: Annotated[Structured | None, v.SWITCHED, v.OR_SWITCH] = key(
-        False, "Trunks, panels and jumpers in place of long direct fibres: `true`, or these keys."
+        False, "Trunks, panels and jumpers in place of long direct fiber cables: `true`, or these keys."
     )
 
 
@@ -140,17 +157,25 @@ class Overrides(Section):
 
 class RemoteSite(Section):
     name: v.Name = Field(description="The other site, as a host name.")
-    distance: Annotated[v.Amount, v.metres(1, 10_000_000)] = Field(description="Along the fibre, such as `80 km`.")
-    links: SiteLinks = key(2, "Links of 400G today, an even number. `0` only keeps room for the site.")
+    distance: Annotated[v.Amount, v.metres(1, 10_000_000)] = Field(
+        description="The length of the fiber route, such as `80 km`."
+    )
+    links: SiteLinks = key(2, "The number of 400G links today, an even number. `0` only reserves room for the site.")
     grow_to: SiteLinks = key(0, "Links to keep ports and addresses for, so that adding them moves nothing.")
     over: Annotated[Literal["dark-fibre", "dwdm"], v.one_of("dark-fibre", "dwdm")] = key(
         "dark-fibre", "`dark-fibre`, or an amplified `dwdm` line system."
     )
-    module: v.ModuleName | None = key(None, "Default: the first coherent module in the catalog that reaches.")
-    asn: Asn | None = key(None, "The AS number of its routers. Default: a free private one.")
-    prefixes: Ranges = key([], "Its addresses, whose routes are taken from it. Default: any that are not ours.")
+    module: v.ModuleName | None = key(
+        None, "The transceiver. Default: the first coherent transceiver in the catalog that reaches."
+    )
+    asn: Asn | None = key(None, "The AS number of the site's routers. Default: a free private one.")
+    prefixes: Ranges = key(
+        [], "The prefixes whose routes are accepted from the site. Default: any that are not this cluster's."
+    )
 
 
 class Interconnect(Section):
-    switch: v.SwitchName | None = key(None, "The pair that holds the coherent modules. Default: the architecture's.")
+    switch: v.SwitchName | None = key(
+        None, "The switch model of the pair that holds the coherent transceivers. Default: the architecture's."
+    )
     sites: Annotated[tuple[RemoteSite, ...], v.LIST] = key([], "The other sites.")

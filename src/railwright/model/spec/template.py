@@ -1,4 +1,4 @@
-"""What `init` writes: a commented cluster.yaml, and the JSON Schema that editors check it against."""
+"""The files that `init` writes: a commented cluster.yaml, and the JSON Schema that editors check it against."""
 
 import json
 from typing import Any
@@ -85,7 +85,7 @@ def starter() -> str:
 def json_schema() -> dict[str, Any]:
     schema = Spec.model_json_schema()
     for section in schema["$defs"].values():
-        section["type"] = ["object", "null"]  # A heading whose keys are commented out.
+        section["type"] = ["object", "null"]  # Null is a section whose keys are all commented out.
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,

@@ -1,4 +1,4 @@
-"""The kinds of value that cluster.yaml holds: how each is read, written back, and described to editors."""
+"""The value types of cluster.yaml: how each is parsed, serialized, and described in the JSON Schema."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ _TEXT = {"type": "string"}
 _TEXT_OR_NUMBER = {"type": ["string", "number"]}
 _SPAN = re.compile(r"(\d{1,10})(?:\s*[-–]\s*(\d{1,10}))?", re.ASCII)
 _NOT_FOR_HOSTS = tuple(map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")))
-_MOST_NUMBER = 16_384
+_MAX_NUMBER = 16_384
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 
 
@@ -40,6 +40,8 @@ def _written_as(read: Callable[[Any], Any], write: Callable[[Any], Any], schema:
 
 
 def quantity(parse: Callable[[str], Fraction], unit: str, least: float, most: float) -> GetPydanticSchema:
+    """The type of an amount with a unit, between `least` and `most`."""
+
     def read(value: object) -> Fraction:
         amount = parse(scalar(value))
         if not Fraction(str(least)) <= amount <= most:
@@ -49,8 +51,8 @@ def quantity(parse: Callable[[str], Fraction], unit: str, least: float, most: fl
     return _written_as(read, lambda amount: f"{units.decimal(amount)} {unit}", _TEXT_OR_NUMBER if not least else _TEXT)
 
 
-def _whole(parse: Callable[[str], Fraction], unit: str, allowed: range) -> GetPydanticSchema:
-    """`false` is read as 0."""
+def _integer_quantity(parse: Callable[[str], Fraction], unit: str, allowed: range) -> GetPydanticSchema:
+    """The type of a whole number with a unit. If 0 is allowed, `false` and `off` also mean 0."""
 
     def read(value: object) -> int:
         text = scalar(value)
@@ -112,7 +114,7 @@ def _domain(value: object) -> str:
             return str(IPv4Address(text))
         text = ""
     if len(text) > 120 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text):
-        raise ValueError(f"{quoted(value)} is not a DNS name. Use up to 120 letters, digits, hyphens and points.")
+        raise ValueError(f"{quoted(value)} is not a DNS name. Use up to 120 letters, digits, hyphens and periods.")
     return text
 
 
@@ -158,7 +160,7 @@ def _asns(value: object) -> range:
     return _span(scalar(value), 4_294_967_294, "4200000000-4200099999")
 
 
-def numbers_in(value: object, most: int = _MOST_NUMBER) -> tuple[range, ...]:
+def numbers_in(value: object, most: int = _MAX_NUMBER) -> tuple[range, ...]:
     pieces = [piece for item in as_list(value) for piece in scalar(item).split(",")]
     if not pieces:
         raise ValueError("The list is empty. Write it like [1, 3] or 1-6.")
@@ -175,7 +177,7 @@ def as_list(value: object) -> Sequence[object]:
 
 def _line(value: object, most: int) -> str:
     text = scalar(value)
-    # The joiner is part of some emoji and of Persian and Indic names.
+    # Zero-width joiners are part of some emoji, and of Persian and Indic names.
     if not text or len(text) > most or not text.replace("\u200d", "").replace("\u200c", "").isprintable():
         raise ValueError(f"This must be one line of 1 to {most} printable characters.")
     return text
@@ -190,13 +192,17 @@ def _address(value: object) -> IPv4Address:
 
 
 def _spare(value: object) -> int | Fraction:
-    """A number of spares, or a share in per cent."""
+    """Parse a number of spares, or a percentage."""
     text = scalar(value)
     return int(text) if re.fullmatch(r"\d{1,6}", text, re.ASCII) else units.parse_percent(text)
 
 
+def _spare_text(spare: int | Fraction) -> str:
+    return f"{units.decimal(spare)}%" if isinstance(spare, Fraction) else str(spare)
+
+
 def _switched(value: object) -> object:
-    """A section that `true` turns on with its defaults."""
+    """Parse a section that may also be `true`, for its defaults, or `false`."""
     return {"true": {}, "false": None}.get(str(value).lower(), value)
 
 
@@ -214,7 +220,7 @@ def template(fields: Sequence[str]) -> BeforeValidator:
 
 
 def _choose(value: object, choices: Sequence[str], kind: str) -> str:
-    """Letter case, and spaces or underscores for hyphens, make no difference."""
+    """Match a value to one of the choices, ignoring case and treating spaces and underscores as hyphens."""
 
     def plain(text: str) -> str:
         return re.sub(r"[\s_–-]+", "-", text.lower())
@@ -238,8 +244,8 @@ def _in_catalog(kind: str, *sections: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
-def _offered(section: str) -> GetPydanticSchema:
-    """Examples and no enum, since users add entries of their own."""
+def _catalog_examples(section: str) -> GetPydanticSchema:
+    """Offer a catalog section's names to editors as examples, not as an enum, since users add their own entries."""
     return GetPydanticSchema(
         get_pydantic_json_schema=lambda *_: {"type": "string", "examples": list(getattr(built_in(), section))}
     )
@@ -261,27 +267,25 @@ Amount = Fraction
 Domain = Annotated[str, BeforeValidator(_domain)]
 LabelKey = Annotated[str, BeforeValidator(_label_key)]
 BootFile = Annotated[str, BeforeValidator(_boot_file)]
-QueueDepth = Annotated[int, _whole(units.parse_bytes, "B", range(1000, 256_000_001))]
-WholePercent = Annotated[int, _whole(units.parse_percent, "%", range(1, 101))]
-Share = Annotated[int, _whole(units.parse_percent, "%", range(1, 96))]
-Watchdog = Annotated[int, _whole(units.parse_milliseconds, "ms", range(0, 1501, 100))]
-SystemName = Annotated[str, _in_catalog("operating system", "systems"), _offered("systems")]
+QueueDepth = Annotated[int, _integer_quantity(units.parse_bytes, "B", range(1000, 256_000_001))]
+WholePercent = Annotated[int, _integer_quantity(units.parse_percent, "%", range(1, 101))]
+Share = Annotated[int, _integer_quantity(units.parse_percent, "%", range(1, 96))]
+Watchdog = Annotated[int, _integer_quantity(units.parse_milliseconds, "ms", range(0, 1501, 100))]
+SystemName = Annotated[str, _in_catalog("operating system", "systems"), _catalog_examples("systems")]
 Range = Annotated[IPv4Network, _written_as(_range, str, _TEXT)]
 Name = Annotated[str, BeforeValidator(lambda value: _line(value, 64)), WithJsonSchema(_TEXT_OR_NUMBER)]
 Identifier = Annotated[str, BeforeValidator(lambda value: _line(value, 200))]
 FileName = Annotated[str, BeforeValidator(lambda value: _line(value, 1000))]
 Address = Annotated[IPv4Address, _written_as(_address, str, _TEXT)]
-Spare = Annotated[
-    int | Fraction, _written_as(_spare, lambda n: units.decimal(n) + "%" * isinstance(n, Fraction), _TEXT_OR_NUMBER)
-]
+Spare = Annotated[int | Fraction, _written_as(_spare, _spare_text, _TEXT_OR_NUMBER)]
 PortSpeed = Annotated[Fraction, quantity(units.parse_gbps, "Gb/s", 1, 12_800)]
 Loss = Annotated[Fraction, quantity(units.parse_decibels, "dB", 0, 3)]
 Temperature = Annotated[Fraction, quantity(units.parse_celsius, "C", 2, 60)]
 FloorLoad = Annotated[Fraction, quantity(units.parse_floor_load, "kg/m2", 100, 100_000)]
-PlatformName = Annotated[str, _in_catalog("platform", "platforms"), _offered("platforms")]
-ArchitectureName = Annotated[str, _in_catalog("architecture", "architectures"), _offered("architectures")]
-SwitchName = Annotated[str, _in_catalog("switch", "switches"), _offered("switches")]
-ModuleName = Annotated[str, _in_catalog("module", "modules"), _offered("modules")]
+PlatformName = Annotated[str, _in_catalog("platform", "platforms"), _catalog_examples("platforms")]
+ArchitectureName = Annotated[str, _in_catalog("architecture", "architectures"), _catalog_examples("architectures")]
+SwitchName = Annotated[str, _in_catalog("switch", "switches"), _catalog_examples("switches")]
+ModuleName = Annotated[str, _in_catalog("module", "modules"), _catalog_examples("modules")]
 LinkSpeed = Annotated[int, _written_as(_link_speed, lambda gbps: f"{gbps}G", _TEXT)]
 Bandwidth = Annotated[Fraction, quantity(units.parse_gbps, "Gb/s", 0, 400)]
 Distance = Annotated[Fraction, quantity(units.parse_metres, "m", 1, 2000)]

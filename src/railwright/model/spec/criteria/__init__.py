@@ -14,13 +14,13 @@ from railwright.model.spec.section import Section, key
 
 class Criteria(Section):
     evidence: EvidenceCriteria = key({}, "Which evidence counts.")
-    links: LinksCriteria = key({}, "Error rates, flaps and light.")
+    links: LinksCriteria = key({}, "Error rates, flaps and optical power.")
     hosts: HostsCriteria = key({}, "Versions and clocks.")
     cooling: CoolingCriteria = key({}, "Coolant and power.")
     fabric: FabricCriteria = key(
         {}, "Bandwidth and latency between pairs of GPUs, and the balance of planes and uplinks."
     )
     collectives: CollectivesCriteria = key({}, "NCCL, within a rack and across racks.")
-    storage: StorageCriteria = key({}, "Reading and writing the storage system.")
-    probes: ProbesCriteria = key({}, "Services, recovery access and failure drills.")
+    storage: StorageCriteria = key({}, "Storage read and write performance.")
+    probes: ProbesCriteria = key({}, "Services, recovery access and failover tests.")
     gates: GatesCriteria = key({}, "What a gate needs in order to pass.")

@@ -1,4 +1,4 @@
-"""The `criteria.collectives` section of cluster.yaml. docs/accept-applications.md has the reasons."""
+"""The `criteria.collectives` section of cluster.yaml."""
 
 from typing import Annotated
 
@@ -10,7 +10,11 @@ Share = Annotated[v.Amount, v.quantity(parse_percent, "%", 1, 100)]
 
 
 class CollectivesCriteria(Section):
-    within_domain: Share = key("85%", "Of the predicted bus bandwidth, the least within one NVLink domain.")
-    across_domains: Share = key("75%", "Likewise across domains.")
-    all_to_all: Share = key("65%", "Likewise for an all-to-all across domains, which the model predicts least well.")
-    of_peers: Share = key("90%", "Of the median of like runs on other racks, rails or planes, the least.")
+    within_domain: Share = key(
+        "85%", "The minimum bus bandwidth within one NVLink domain, as a share of the prediction."
+    )
+    across_domains: Share = key("75%", "The minimum bus bandwidth across NVLink domains, as a share of the prediction.")
+    all_to_all: Share = key(
+        "65%", "The minimum share for an all-to-all across domains, which the model predicts least well."
+    )
+    of_peers: Share = key("90%", "The minimum share of the median of comparable runs on other racks, rails or planes.")

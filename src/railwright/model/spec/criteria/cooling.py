@@ -17,15 +17,15 @@ class CoolingCriteria(Section):
     dew_point_margin: Margin = key("2 C", "How far the coolant must stay above the dew point.")
     supply_margin: Margin = key("2 C", "How far the coolant may be above `cooling.supply`.")
     rack_flow: Flow | None = key(
-        None, "What one rack needs. Default: the platform's figure, or else the CDU's set point."
+        None, "The coolant flow that one rack needs. Default: the platform's figure, or else the CDU's set point."
     )
-    min_pressure: Pressure = key("50 kPa", "The least supply pressure of the racks' loop.")
-    max_pressure: Pressure = key("500 kPa", "The most.")
+    min_pressure: Pressure = key("50 kPa", "The minimum supply pressure of the rack coolant loop.")
+    max_pressure: Pressure = key("500 kPa", "The maximum supply pressure of the rack coolant loop.")
     decline: v.WholePercent = key("10%", "The rise in a rack's degrees per watt, between readings, that is a fault.")
-    shelf_load: v.WholePercent = key("90%", "The most that a power shelf may give of its rating.")
+    shelf_load: v.WholePercent = key("90%", "The maximum load on a power shelf, as a share of its rating.")
 
     @model_validator(mode="after")
     def _rising(self) -> Self:
         if self.min_pressure > self.max_pressure:
-            raise ValueError("`min_pressure` is above `max_pressure`. Exchange them.")
+            raise ValueError("`min_pressure` is above `max_pressure`. Swap them.")
         return self

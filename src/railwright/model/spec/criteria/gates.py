@@ -12,11 +12,11 @@ GateName = Annotated[str, v.one_of(*GATE_NAMES)]
 
 class GatesCriteria(Section):
     coverage: Annotated[v.Amount, v.quantity(parse_percent, "%", 50, 100)] = key(
-        "100%", "Of each check's items, how many need evidence for its gate to pass."
+        "100%", "The share of each check's items that must have evidence for its gate to pass."
     )
     regression: Annotated[v.Amount, v.quantity(parse_percent, "%", 1, 100)] = key(
-        "10%", "How much worse than in its baseline a measurement may be."
+        "10%", "How much worse than its baseline a measurement may be."
     )
     may_attest: Annotated[tuple[GateName, ...], v.LIST, v.or_one({"enum": list(GATE_NAMES)})] = key(
-        [], "Gates in which a person's word may stand in for missing evidence."
+        [], "The gates in which a person's attestation may replace missing evidence."
     )

@@ -16,18 +16,18 @@ class LinksCriteria(Section):
     ber_watch: Rate = key(1e-8, "A lane's pre-FEC BER is normal up to this.")
     ber_fail: Rate = key(1e-7, "A lane fails above this pre-FEC BER.")
     ber_growth: Annotated[float, Field(gt=1, le=1e12)] = key(
-        100, "A lane may not get this many times worse than it was."
+        100, "A lane's BER may not grow by this factor between readings."
     )
     bin_watch: Bin = key(7, "Counts in this FEC bin or above are a warning. It is scaled for codes with fewer bins.")
-    bin_fail: Bin = key(15, "Counts in this FEC bin or above fail the link. It is scaled likewise.")
-    frame_loss: Rate = key(6.2e-11, "The most that the FEC histogram may predict.")
+    bin_fail: Bin = key(15, "Counts in this FEC bin or above fail the link. It is scaled like `bin_watch`.")
+    frame_loss: Rate = key(6.2e-11, "The maximum frame loss ratio that the FEC histogram may predict.")
     uncorrected: CountOrNone = key(0, "Uncorrected codewords or damaged frames allowed between two readings.")
     flaps: CountOrNone = key(0, "How often a link may go down between two readings.")
     light_drop: Annotated[v.Amount, v.quantity(parse_decibels, "dB", 0.1, 40)] = key(
-        "2 dB", "A lane that loses this much light is a warning."
+        "2 dB", "A drop of this much in a lane's optical power is a warning."
     )
-    paused: v.Percent = key("5%", "A port that is paused for more of the time is a warning.")
-    ecn_marked: v.Percent = key("10%", "A port that marks more of its RoCE packets is a warning.")
+    paused: v.Percent = key("5%", "A port that is paused by PFC for more than this share of the time is a warning.")
+    ecn_marked: v.Percent = key("10%", "A port that ECN-marks more than this share of its RoCE packets is a warning.")
 
     @model_validator(mode="after")
     def _rising(self) -> Self:
