@@ -1,4 +1,4 @@
-"""The arrays that bandwidths and predictions are worked out on."""
+"""NumPy array types and helpers for bandwidth figures and predictions."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,22 +9,23 @@ Mask = NDArray[np.bool_]
 
 
 def sums(index: Ints, amounts: Reals, length: int = 0) -> Reals:
+    """Sum the amounts by their index, into an array of at least `length` entries."""
     return np.bincount(index.ravel(), amounts.ravel(), length).astype(np.float64, copy=False)
 
 
 def over(amount: Reals, among: Reals) -> Reals:
-    """A quotient, or zero where there is nothing to divide by."""
+    """Divide two arrays, giving zero where the divisor is not positive."""
     shape = np.broadcast_shapes(amount.shape, among.shape)
     quotient: Reals = np.divide(amount, among, out=np.zeros(shape), where=among > 0)
     return quotient
 
 
 def islands(a: Ints, b: Ints, size: int) -> Ints:
-    """For each of `size` switches, the first that the links from `a` to `b` join it to."""
-    first = np.arange(size)
-    while (apart := first[a] != first[b]).any():
-        ours, theirs = first[a[apart]], first[b[apart]]
-        np.minimum.at(first, np.maximum(ours, theirs), np.minimum(ours, theirs))
-        while (first[first] != first).any():
-            first = first[first]
-    return first
+    """Label each of `size` vertices with the lowest vertex that the edges from `a` to `b` connect it to."""
+    from scipy.sparse import coo_array, csgraph  # Importing SciPy would slow the start of every command.
+
+    graph = coo_array((np.ones(a.size, np.bool_), (a, b)), shape=(size, size))
+    _, component = csgraph.connected_components(graph, directed=False)
+    _, lowest = np.unique(component, return_index=True)
+    labels: Ints = lowest[component]
+    return labels

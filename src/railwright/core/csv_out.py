@@ -8,13 +8,13 @@ _FORMULA = r"^[=+\-@\t\r]"
 
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
 
     def inert(column: str) -> pl.Expr:
         text = pl.col(column)
         return pl.when(text.str.contains(_FORMULA)).then("'" + text).otherwise(text).alias(column)
 
-    # Those signs all sort before the letters, and comparing is much quicker than matching.
+    # The formula characters all sort before the letters, and comparing is much faster than matching.
     texts = pl.col(pl.String)
     risky = table.select(texts.filter(texts < "A").str.contains(_FORMULA).any())
     with path.open("wb") as file:

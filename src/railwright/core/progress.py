@@ -1,4 +1,4 @@
-"""Long operations name each step as it begins; the caller decides how to show that."""
+"""Progress reporting. A long operation names each step as it begins, and the caller decides how to show that."""
 
 from collections.abc import Callable
 
@@ -6,4 +6,4 @@ Progress = Callable[[str], None]
 
 
 def silent(step: str) -> None:
-    """Shows nothing."""
+    """Ignore a progress report."""

@@ -1,4 +1,4 @@
-"""Name templates such as `{rack}-c{number:02}`: fields and zero padding, and nothing else of Python's formats."""
+"""Name templates such as `{rack}-c{number:02}`. They allow fields and zero padding, but no other Python formatting."""
 
 import re
 from collections.abc import Sequence
@@ -15,5 +15,5 @@ def checked_template(text: str, fields: Sequence[str]) -> str:
         if not re.fullmatch(r"(0[1-9])?", padding):
             raise ValueError(f"{quoted(padding)} is not a padding. Write it like {{{name}:02}}.")
     if set("{}") & set(FIELD.sub("", text)):
-        raise ValueError(f"{quoted(text)} has a brace without its partner. Write fields like {{{fields[0]}}}.")
+        raise ValueError(f"{quoted(text)} has an unmatched brace. Write fields like {{{fields[0]}}}.")
     return text

@@ -1,4 +1,4 @@
-"""What each device should do, in no vendor's words: switches, hosts, and the services that they boot from."""
+"""The intent: what each switch, host and boot service should do, in vendor-neutral terms."""
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -20,7 +20,7 @@ from railwright.model.design.model import Design
 
 
 class Intent:
-    """Of a planned design. Each part is worked out once, when asked."""
+    """The intent of a planned design. Each part is computed once, on demand."""
 
     def __init__(self, design: Design) -> None:
         self.design = design
@@ -71,15 +71,18 @@ class Intent:
         return dependencies(self.addressing, self.servers)
 
     def time_of(self, server: Server) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Its sources and its clients. Nodes' servers also follow the switches', so that the cluster has one time."""
+        """Return a server's NTP sources and clients.
+
+        In-band servers also sync with the out-of-band ones, so that the whole cluster has one time.
+        """
         group = self.servers.oob if server in self.servers.oob else self.servers.all
-        fellows = (other.address for other in group if other != server)
+        peers = (other.address for other in group if other != server)
         clients = (*self.policy.zones["cluster"], *(other.address for other in self.servers.all if not other.subnet))
-        return (*self.design.spec.services.time_sources, *fellows), clients
+        return (*self.design.spec.services.time_sources, *peers), clients
 
 
 def refuse_the_impossible(design: Design) -> None:
-    """Raises InputError for what cluster.yaml asks for and no configuration can give."""
+    """Raise InputError if cluster.yaml asks for something that no configuration can provide."""
     problems = list(features.refusals(design))
     intent = Intent(design)
     attempts = (

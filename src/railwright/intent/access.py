@@ -1,4 +1,4 @@
-"""The access policy: who may open a connection to whom, and why. What no row allows is refused."""
+"""The access policy: which zone may open a connection to which, and why. Anything that no flow allows is denied."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ ANYWHERE, OUTSIDE, SAME_TENANT = "anywhere", "outside", "same-tenant"
 BOOT_PROBE_PORT = 6969
 
 # Sources, destinations, protocols, ports and reason.
-_USUAL = (
+_DEFAULT_FLOWS = (
     ("anywhere", "anywhere", "icmp", "", "Path MTU discovery and ping"),
     ("nodes support switches", "servers", "udp", "67", "DHCP, through the leaves' relays"),
     ("nodes support", "servers", "udp", "69", "Boot loaders, over TFTP"),
@@ -68,50 +68,52 @@ class Flow:
     destination: str
     protocol: str
     ports: tuple[str, ...]
-    """Numbers and ranges; none for all."""
+    """Port numbers and ranges. Empty means all ports."""
     reason: str
 
 
 @dataclass(frozen=True)
 class Policy:
     zones: dict[str, tuple[str, ...]]
-    """Their prefixes. `cluster` is all of the design, and `outside` the rest. One may be empty."""
+    """The prefixes of each zone, which may be none. `cluster` is the whole design, and `outside` is everything else."""
     flows: tuple[Flow, ...]
 
 
 def misplaced(plan: Addressing, servers: Servers) -> Iterator[Problem]:
-    """Addresses and zones in cluster.yaml that cannot be what their keys say."""
-    spec, asked = plan.design.spec, plan.design.spec.services
+    """Yield a problem for each address or zone in cluster.yaml that cannot serve the purpose of its key."""
+    spec, services = plan.design.spec, plan.design.spec.services
     blocks = list(plan.blocks.values())
-    for given in spec.border.accept:
-        if any(map(given.subnet_of, blocks)):
+    for prefix in spec.border.accept:
+        if any(map(prefix.subnet_of, blocks)):
             yield Problem(
-                f"{given} lies within the cluster, whose routes are never taken in.", "Remove it.", "border.accept"
+                f"{prefix} lies within the cluster, whose own routes are never accepted from outside.",
+                "Remove it.",
+                "border.accept",
             )
-    for given in asked.building_control:
-        if any(map(given.overlaps, blocks)):
+    for prefix in services.building_control:
+        if any(map(prefix.overlaps, blocks)):
             yield Problem(
-                f"{given} takes in the cluster's own addresses.",
-                "Name the controllers alone.",
+                f"{prefix} includes the cluster's own addresses.",
+                "List only the controllers' addresses.",
                 "services.building_control",
             )
     for key in ("forwarders", "time_sources"):
-        for address in set(map(str, getattr(asked, key))) & set(addresses(servers.all)):
+        for address in set(map(str, getattr(services, key))) & set(addresses(servers.all)):
             yield Problem(
                 f"{address} is one of the servers, and cannot be its own upstream.", "Remove it.", f"services.{key}"
             )
-    zones = policy(plan, servers).zones if asked.flows else {}
-    for number, flow in enumerate(asked.flows, 1):
+    zones = policy(plan, servers).zones if services.flows else {}
+    for number, flow in enumerate(services.flows, 1):
         for zone in (zone for zone in {flow.source, flow.destination} if zones.get(zone) == ()):
             yield Problem(
                 f"The zone {zone} has no addresses in this design.",
-                "Give them, or remove the flow.",
+                "Give the zone addresses, or remove the flow.",
                 f"services.flows[{number}]",
             )
 
 
 def policy(plan: Addressing, servers: Servers) -> Policy:
-    design, asked = plan.design, plan.design.spec.services
+    design, services = plan.design, plan.design.spec.services
     roles = look_up(plan.bridged.filter("host"), design.devices.select("device", "role"), "device")
     nvlink = roles.filter(pl.col("interface") != "bmc", role="nvlink-switch")
     nvlink = nvlink.select("role", start=as_number(pl.col("ip")), size=1)
@@ -126,28 +128,30 @@ def policy(plan: Addressing, servers: Servers) -> Policy:
         "switches": plan.prefixes(*(f"{fabric}-loopbacks" for fabric in FABRICS), "border", "sites", "operator"),
         "servers": addresses(servers.inband),
         "oob-servers": addresses(servers.oob),
-        "operators": (*plan.prefixes("recovery"), *map(str, asked.operators)),
-        "building-control": tuple(map(str, asked.building_control)),
+        "operators": (*plan.prefixes("recovery"), *map(str, services.operators)),
+        "building-control": tuple(map(str, services.building_control)),
         "sites": tuple(str(prefix) for site in design.spec.interconnect.sites for prefix in site.prefixes),
         "cluster": plan.prefixes(*plan.blocks),
     }
-    zones = {name: tuple(map(str, collapse_addresses(map(IPv4Network, own)))) for name, own in members.items()}
-    # Too many for `collapse_addresses`, which would take a second.
+    zones = {
+        name: tuple(map(str, collapse_addresses(map(IPv4Network, prefixes)))) for name, prefixes in members.items()
+    }
+    # The NVLink switches are too many for `collapse_addresses`, which would take a second.
     zones["nvlink-switches"] = covering(nvlink, "role").get(("nvlink-switch",), ())
-    usual = (
+    default_flows = (
         Flow(source, destination, protocol, tuple(ports.split()), reason)
-        for sources, destinations, protocols, ports, reason in _USUAL
+        for sources, destinations, protocols, ports, reason in _DEFAULT_FLOWS
         for source in sources.split()
         for destination in destinations.split()
         for protocol in protocols.split()
         if zones["nvlink-switches"] or not reason.startswith("NVLink")
     )
-    own = (
-        Flow(one.source, one.destination, one.protocol, tuple(map(span_text, one.ports or ())), one.reason)
-        for one in asked.flows
+    user_flows = (
+        Flow(flow.source, flow.destination, flow.protocol, tuple(map(span_text, flow.ports or ())), flow.reason)
+        for flow in services.flows
     )
     empty = {name for name, prefixes in zones.items() if not prefixes}
-    flows = (*(flow for flow in usual if empty.isdisjoint((flow.source, flow.destination))), *own)
+    flows = (*(flow for flow in default_flows if empty.isdisjoint((flow.source, flow.destination))), *user_flows)
     return Policy(zones, tuple(map(_within_tenants, flows)) if design.spec.tenants else flows)
 
 

@@ -1,4 +1,4 @@
-"""Reading the address plan: subnets, their gateways, and the prefixes that hold a network."""
+"""Queries over the address plan: subnets, their gateways, and the prefixes that cover a network."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -14,11 +14,11 @@ from railwright.model.design.tables import dotted_quad
 IN_BAND = ("inband", "support", "storage")
 OUT_OF_BAND = ("oob", "facility", "recovery")
 BRIDGED = (*IN_BAND, *OUT_OF_BAND)
-"""Networks that are cut into subnets, whose gateway is their first address."""
+"""The networks that are divided into subnets. The gateway of each subnet is its first address."""
 
 
 def bare(column: str = "address") -> pl.Expr:
-    """Without its prefix length."""
+    """The address in a column, without its prefix length."""
     return pl.col(column).str.split_exact("/", 1).struct[0].alias(column)
 
 
@@ -28,19 +28,19 @@ def as_number(address: pl.Expr) -> pl.Expr:
 
 
 def covering(rows: pl.DataFrame, *keys: str) -> dict[tuple[Any, ...], tuple[str, ...]]:
-    """For each key, the fewest prefixes that hold just its rows' addresses, given as `start` and `size`."""
+    """For each key, find the fewest prefixes that cover exactly its address ranges, given as `start` and `size`."""
     rows = rows.select(*keys, "start", end=pl.col("start") + pl.col("size")).sort(*keys, "start")
-    apart = (pl.col("start") > pl.col("end").cum_max().shift().over(keys)).fill_null(True)
-    runs = rows.group_by(*keys, apart.cum_sum().alias("run"), maintain_order=True).agg(
+    starts_run = (pl.col("start") > pl.col("end").cum_max().shift().over(keys)).fill_null(True)
+    runs = rows.group_by(*keys, starts_run.cum_sum().alias("run"), maintain_order=True).agg(
         pl.col("start").min(), pl.col("end").max()
     )
-    found = defaultdict(list)
+    prefixes_by_key = defaultdict(list)
     for *key, _, start, end in runs.iter_rows():
         while start < end:
             bits = min((start & -start or 1 << 32).bit_length(), (end - start).bit_length()) - 1
-            found[tuple(key)].append(f"{inet_ntoa(start.to_bytes(4))}/{32 - bits}")
+            prefixes_by_key[tuple(key)].append(f"{inet_ntoa(start.to_bytes(4))}/{32 - bits}")
             start += 1 << bits
-    return {key: tuple(prefixes) for key, prefixes in found.items()}
+    return {key: tuple(prefixes) for key, prefixes in prefixes_by_key.items()}
 
 
 class Addressing:
@@ -57,7 +57,9 @@ class Addressing:
 
     @cached_property
     def bridged(self) -> pl.DataFrame:
-        """Their addresses, each with its `ip`, `subnet` and `gateway`, and whether it is a `host`'s."""
+        """The addresses in bridged networks, with `ip`, `subnet`, `gateway`, and `host`, which is false for
+        a gateway.
+        """
         rows = self.design.addresses.filter(pl.col("network").is_in(BRIDGED))
         rows = rows.with_columns(ip=bare(), length=pl.col("address").str.split_exact("/", 1).struct[1].cast(pl.Int64))
         size = pl.lit(2, pl.Int64).pow(32 - pl.col("length"))
@@ -70,7 +72,7 @@ class Addressing:
 
     @cached_property
     def pinned(self) -> pl.DataFrame:
-        """The /31s that `overrides.addresses` took out of their place, as `prefix`, by either end."""
+        """Both ends of each /31 that `overrides.addresses` moved, with the new `prefix`."""
         ends = [
             IPv4Address(int(ip) & ~1 | odd) for ip in self.design.spec.overrides.addresses.values() for odd in (0, 1)
         ]
@@ -80,24 +82,24 @@ class Addressing:
 
     @cached_property
     def macs(self) -> pl.DataFrame:
-        """By `device` and `port`. One that the inventory gives twice, or contradicts, is not trusted."""
+        """The inventory's MACs by `device` and `port`. Duplicate or contradictory entries are left out."""
         rows = self.design.inventory.select("device", "port", "mac").drop_nulls().unique(maintain_order=True)
         return rows.filter(pl.col("mac").is_unique(), pl.struct("device", "port").is_unique())
 
     @cached_property
     def everything(self) -> tuple[str, ...]:
-        """The prefixes of all networks, without those that are parts of another."""
+        """The prefixes of all networks, except those that lie within another."""
         blocks = self.blocks.values()
-        whole = (
+        top_level = (
             name
-            for name, one in self.blocks.items()
-            if not any(one != other and one.subnet_of(other) for other in blocks)
+            for name, block in self.blocks.items()
+            if not any(block != other and block.subnet_of(other) for other in blocks)
         )
-        return self.prefixes(*whole)
+        return self.prefixes(*top_level)
 
     def prefixes(self, *networks: str) -> tuple[str, ...]:
-        """They hold every address of those networks, today and at the final size."""
+        """The prefixes that cover every address of the named networks, today and at the final size."""
         blocks = [self.blocks[name] for name in networks if name in self.blocks]
         pinned = self.pinned.select("network", "prefix").rows() if self.pinned.height else ()
         moved = map(IPv4Network, sorted({prefix for network, prefix in pinned if network in networks}))
-        return tuple(map(str, [*blocks, *(one for one in moved if not any(map(one.subnet_of, blocks)))]))
+        return tuple(map(str, [*blocks, *(prefix for prefix in moved if not any(map(prefix.subnet_of, blocks)))]))

@@ -1,4 +1,4 @@
-"""What PFC's headroom takes of each switch's buffer, and what it leaves for queues."""
+"""Switch buffer usage: what PFC headroom takes, and what is left for queues."""
 
 import polars as pl
 
@@ -7,13 +7,13 @@ from railwright.model.design.model import Design
 
 
 def shared_buffer_bytes(design: Design) -> pl.Expr:
-    """From a switch's `model`; empty where the catalog does not know."""
+    """An expression for a switch's shared buffer size, from its `model`. Null if the catalog does not give it."""
     sizes = {model: switch.buffer and switch.buffer.shared_bytes for model, switch in design.catalog.switches.items()}
     return pl.col("model").replace_strict(sizes, return_dtype=pl.Int64)
 
 
 def buffer_usage(design: Design, ports: pl.DataFrame) -> pl.DataFrame:
-    """A row a lossless switch: its lossless `ports`, their headroom, and the buffer that is left for queues."""
+    """For each lossless switch, give its lossless `ports`, their headroom, and the buffer that is left for queues."""
     per_priority = (pl.col("needed_bytes") + XON_BYTES).sum()
     rows = ports.select("device", "model", "os", "lossless", "needed_bytes").filter("lossless")
     rows = rows.group_by("device", "model", "os", maintain_order=True).agg(

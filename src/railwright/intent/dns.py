@@ -1,4 +1,4 @@
-"""DNS: a name for every address that a host or a management port has, in both directions."""
+"""DNS: forward and reverse records for every address of a host or a management port."""
 
 from dataclasses import dataclass
 
@@ -16,24 +16,24 @@ class View:
     clients: tuple[str, ...]
     name_servers: tuple[str, ...]
     records: pl.DataFrame
-    """`name` within the domain, `ip`, and where its PTR stands: `pointer` within the reverse `zone`."""
+    """The columns are `name` within the domain, `ip`, and the PTR record's `pointer` within the reverse `zone`."""
 
 
 def names(plan: Addressing) -> pl.DataFrame:
-    """A device's first way in has the device's name; its other jacks have theirs in front of it."""
+    """Name every host address. A device's primary management port gets its name; its other ports add a prefix."""
     rows = look_up(plan.bridged.filter("host"), plan.design.devices.select("device", "role"), "device")
     network, port = pl.col("network"), pl.col("interface")
-    managing = ~network.is_in(IN_BAND)
-    # A host's is its BMC, and any other's is its own operating system's.
-    later = port.eq("bmc").ne(pl.col("role").is_in(HOST_ROLES))
-    first = port.sort_by(~managing, later, port).first().over("device")
+    is_management = ~network.is_in(IN_BAND)
+    # The primary management port of a host is its BMC. That of any other device belongs to its OS.
+    is_secondary = port.eq("bmc").ne(pl.col("role").is_in(HOST_ROLES))
+    primary_port = port.sort_by(~is_management, is_secondary, port).first().over("device")
     label = port.str.replace_all("[^A-Za-z0-9]+", "-").str.strip_chars("-")
     name = (
         pl.when(network == "storage")
         .then(pl.format("{}.storage", "device"))
-        .when(~managing)
+        .when(~is_management)
         .then("device")
-        .when(port == first)
+        .when(port == primary_port)
         .then(pl.format("{}.oob", "device"))
         .otherwise(pl.format("{}.{}.oob", label, "device"))
     )
@@ -41,20 +41,24 @@ def names(plan: Addressing) -> pl.DataFrame:
 
 
 def views(plan: Addressing, servers: Servers, named: pl.DataFrame) -> tuple[View, View]:
-    """Nodes learn nothing of the management networks. A client gets the first view that names it."""
+    """Build the DNS views. Nodes cannot resolve the management networks. A client gets the first view that lists it."""
 
-    def view(name: str, clients: tuple[str, ...], rows: pl.DataFrame, own: tuple[Server, ...]) -> View:
-        unnamed = [(_name_of(one), one.address, one.subnet and "recovery") for one in own if not one.device]
+    def view(name: str, clients: tuple[str, ...], rows: pl.DataFrame, name_servers: tuple[Server, ...]) -> View:
+        external = [
+            (_name_of(server), server.address, server.subnet and "recovery")
+            for server in name_servers
+            if not server.device
+        ]
         rows = rows.select("name", "ip", "network")
-        records = pl.concat([rows, pl.DataFrame(unnamed, rows.schema, orient="row")])
-        return View(name, clients, tuple(map(_name_of, own)), _with_pointers(plan, records))
+        records = pl.concat([rows, pl.DataFrame(external, rows.schema, orient="row")])
+        return View(name, clients, tuple(map(_name_of, name_servers)), _with_pointers(plan, records))
 
     operators = tuple(map(str, plan.design.spec.services.operators))
-    everybody = (*plan.prefixes("support", *OUT_OF_BAND), *operators)
+    operator_clients = (*plan.prefixes("support", *OUT_OF_BAND), *operators)
     for_nodes = named.filter(pl.col("network").is_in(IN_BAND))
     return (
         view("nodes", plan.prefixes("inband"), for_nodes, servers.inband),
-        view("operators", everybody, named, servers.all),
+        view("operators", operator_clients, named, servers.all),
     )
 
 
@@ -63,9 +67,12 @@ def _name_of(server: Server) -> str:
 
 
 def _with_pointers(plan: Addressing, records: pl.DataFrame) -> pl.DataFrame:
-    """A zone covers a /16 where one network fills it, otherwise a /24; and a server outside the design only itself."""
-    kept = {name: 2 if block.prefixlen <= 16 else 3 for name, block in plan.blocks.items()}
-    octets, count = pl.col("ip").str.split("."), pl.col("network").replace_strict(kept, default=4)
+    """Add the reverse zone and pointer of each record.
+
+    A zone covers a /16 if one network fills it, and otherwise a /24. A server outside the design has a zone to itself.
+    """
+    zone_octets = {name: 2 if block.prefixlen <= 16 else 3 for name, block in plan.blocks.items()}
+    octets, count = pl.col("ip").str.split("."), pl.col("network").replace_strict(zone_octets, default=4)
     return records.select(
         "name",
         "ip",

@@ -1,4 +1,4 @@
-"""The ways out of the cluster: eBGP to somebody else's routers, and the routes that cross between VRFs there."""
+"""The cluster's exits: eBGP to external routers, and the routes that are leaked between VRFs there."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from railwright.model.design.model import Design
 from railwright.model.spec.section import RESERVED_ASNS
 
 _LONGEST_SUBNET = 30
-"""Routes to single hosts stay inside."""
+"""The longest prefix that is announced, so that host routes stay inside the cluster."""
 _FIRST_GUESS_ASN = 65_000
 _NETWORKS = {"inband": ("inband", "support"), "oob": ("oob",), "facility": ("facility",)}
 
@@ -24,28 +24,31 @@ _NETWORKS = {"inband": ("inband", "support"), "oob": ("oob",), "facility": ("fac
 class Exit:
     group: PeerGroup
     inner: tuple[str, ...]
-    """The VRFs that take their way out from the group's."""
+    """The VRFs that reach the outside through the peer group's VRF."""
     accept: PrefixList
     announce: PrefixList
 
 
 def exits(plan: Addressing, servers: Servers) -> dict[str, Exit]:
-    """By kind of link. Subnets go out one by one: a summary would draw traffic to a leaf that has lost its spines."""
-    spec = plan.design.spec
-    own = [PrefixRule(False, prefix, 32) for prefix in plan.everything]
-    default = PrefixRule(True, EVERYWHERE)
-    further = _any_within(spec.border.accept)
-    sites = [site for site in spec.interconnect.sites if site.links]
-    theirs = _any_within(prefix for site in sites for prefix in site.prefixes)
-    if not all(site.prefixes for site in sites):
-        theirs = [PrefixRule(True, EVERYWHERE, _LONGEST_SUBNET)]
+    """Build the exit for each kind of link.
 
-    def way_out(name: str, vrf: str, carried: tuple[str, ...], accept: list[PrefixRule]) -> Exit:
+    Subnets are announced individually, because a summary would attract traffic to a leaf that has lost its spines.
+    """
+    spec = plan.design.spec
+    deny_cluster = [PrefixRule(False, prefix, 32) for prefix in plan.everything]
+    default = PrefixRule(True, EVERYWHERE)
+    also_accepted = _any_within(spec.border.accept)
+    sites = [site for site in spec.interconnect.sites if site.links]
+    site_routes = _any_within(prefix for site in sites for prefix in site.prefixes)
+    if not all(site.prefixes for site in sites):
+        site_routes = [PrefixRule(True, EVERYWHERE, _LONGEST_SUBNET)]
+
+    def make_exit(name: str, vrf: str, carried: tuple[str, ...], accept: list[PrefixRule]) -> Exit:
         present = tuple(inner for inner in carried if inner in plan.blocks)
-        ours = plan.prefixes(*(network for inner in present for network in _NETWORKS[inner]))
-        announce = [PrefixRule(True, prefix, _LONGEST_SUBNET) for prefix in ours]
+        prefixes = plan.prefixes(*(network for inner in present for network in _NETWORKS[inner]))
+        announce = [PrefixRule(True, prefix, _LONGEST_SUBNET) for prefix in prefixes]
         if "inband" in present and not servers.inband[0].device:
-            # Some systems relay DHCP from their loopback, which a server outside must be able to answer.
+            # Some systems relay DHCP from their loopback, so an external server needs a route to it.
             announce += [PrefixRule(True, prefix, 32) for prefix in plan.prefixes("converged-loopbacks")]
         return Exit(
             PeerGroup(name, "external", vrf, f"from-{name}", f"to-{name}"),
@@ -56,9 +59,11 @@ def exits(plan: Addressing, servers: Servers) -> dict[str, Exit]:
 
     at_border = ("inband", "oob", "facility") if spec.oob.uplinks == "converged" else ("inband",)
     return {
-        "border": way_out("edge", "border", at_border, [default, *own, *further] if further else [default]),
-        "site": way_out("sites", "border", ("inband",), [PrefixRule(False, EVERYWHERE), *own, *theirs]),
-        "operator": way_out("operator", "oob", ("oob", "facility"), [default]),
+        "border": make_exit(
+            "edge", "border", at_border, [default, *deny_cluster, *also_accepted] if also_accepted else [default]
+        ),
+        "site": make_exit("sites", "border", ("inband",), [PrefixRule(False, EVERYWHERE), *deny_cluster, *site_routes]),
+        "operator": make_exit("operator", "oob", ("oob", "facility"), [default]),
     }
 
 
@@ -67,22 +72,28 @@ def _any_within(blocks: Iterable[IPv4Network]) -> list[PrefixRule]:
 
 
 def whose_asn(device: pl.Expr) -> pl.Expr:
-    """The key among `foreign_asns`, from a link's `kind`."""
+    """An expression for the key of a link's peer in `foreign_asns`, from the link's `kind`."""
     return pl.when(kind="site").then(pl.format("site {}", device)).otherwise("kind")
 
 
 def foreign_asns(design: Design) -> dict[str, int]:
-    """By kind of link, or for a site by its name. One that cluster.yaml does not give is a guess."""
-    spec, ours = design.spec, set(design.devices["asn"].drop_nulls())
-    asked = {"border": ("border.asn", spec.border.asn), "operator": ("oob.gateway_asn", spec.oob.gateway_asn)}
+    """Return the AS numbers of external peers, by kind of link or site name. Unset ones get a free private number."""
+    spec, cluster_asns = design.spec, set(design.devices["asn"].drop_nulls())
+    configured = {"border": ("border.asn", spec.border.asn), "operator": ("oob.gateway_asn", spec.oob.gateway_asn)}
     sites = design.spec.interconnect.sites
-    asked |= {f"site {site.name}": (f"interconnect.sites[{n}].asn", site.asn) for n, site in enumerate(sites, 1)}
-    for key, asn in asked.values():
+    configured |= {
+        f"site {site.name}": (f"interconnect.sites[{number}].asn", site.asn) for number, site in enumerate(sites, 1)
+    }
+    for key, asn in configured.values():
         if asn in RESERVED_ASNS:
             raise refuse(key, f"AS {asn} is reserved.", "Give the routers' own number.")
-        if asn in ours:
-            raise refuse(key, f"AS {asn} is also one of the cluster's switches.", "Set `addressing.asns` apart.")
+        if asn in cluster_asns:
+            raise refuse(
+                key,
+                f"AS {asn} is also one of the cluster's switches.",
+                "Choose `addressing.asns` so that it excludes this number.",
+            )
     free = (asn for asn in count(_FIRST_GUESS_ASN) if asn not in spec.addressing.asns)
     if _FIRST_GUESS_ASN in spec.addressing.asns:
-        free = (asn for asn in count(spec.addressing.asns[-1], -1) if asn not in ours)
-    return {name: asn or guess for (name, (_, asn)), guess in zip(asked.items(), free, strict=False)}
+        free = (asn for asn in count(spec.addressing.asns[-1], -1) if asn not in cluster_asns)
+    return {name: asn or guess for (name, (_, asn)), guess in zip(configured.items(), free, strict=False)}

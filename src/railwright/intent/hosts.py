@@ -1,4 +1,4 @@
-"""What each node and support server should do."""
+"""The intent of each node and support server."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -31,21 +31,22 @@ class Nic(NamedTuple):
     roce: bool
     cable_m: int | None
     rdma: str | None
-    """The name that its RDMA device is given, if it carries GPU traffic."""
+    """The name of the NIC's RDMA device, if it carries GPU traffic."""
     address: str | None
     """None for a member of the bond."""
     gateway: str | None
     table: int | None
-    """What is sent from `address` is routed by this table, and so leaves by this port. Also its routes' metric."""
+    """The routing table for traffic from `address`, which makes it leave by this port. Also the metric of its routes.
+    """
     reaches: tuple[str, ...] = ()
-    """Its whole plane, so that a rail reaches the others."""
+    """The prefixes of the NIC's whole plane, so that one rail can reach the others."""
     prefers: tuple[str, ...] = ()
-    """Its own rail, for programs that choose no source."""
+    """The prefix of the NIC's own rail, preferred by programs that do not choose a source address."""
 
 
 @dataclass(frozen=True)
 class Subnet:
-    """On the bond."""
+    """A subnet on the host's bond."""
 
     interface: str
     vlan: int | None
@@ -56,7 +57,7 @@ class Subnet:
 
 @dataclass(frozen=True)
 class Common:
-    """The same for every host."""
+    """The settings that all hosts share."""
 
     domain: str
     dns_servers: tuple[str, ...]
@@ -67,7 +68,7 @@ class Common:
     planes: int
     adaptive_routing: bool
     compute_prefix: str | None
-    """None if the GPU addresses do not all lie in one."""
+    """The prefix that holds all GPU addresses, or None if there is no single one."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,9 @@ class Host:
     subnets: tuple[Subnet, ...]
     common: Common
     holder: str | None = None
-    """Whose nodes alone it may talk to."""
+    """The host's tenant, or its group of unallocated nodes. It may talk only to nodes with the same holder."""
     imex_peers: tuple[str, ...] = ()
-    """The in-band addresses of its NVLink partition, its own too, in one order for all."""
+    """The in-band addresses of the host's NVLink partition, including its own, in the same order on every host."""
 
 
 def each_host(
@@ -105,18 +106,18 @@ def each_host(
     on_bond = plan.bridged.filter("host", pl.col("network").is_in(IN_BAND))
     subnets = grouped(on_bond.select("device", "network", "interface", "address", "gateway", "subnet"))
     default = (None, (EVERYWHERE,))
-    reached = {"storage": (plan.vlans.get("storage"), plan.prefixes("storage", "storage-links"))}
-    tags = dict(tenancy.sold.select("device", vlan_of("storage")).rows())
+    subnet_routes = {"storage": (plan.vlans.get("storage"), plan.prefixes("storage", "storage-links"))}
+    storage_vlans = dict(tenancy.sold.select("device", vlan_of("storage")).rows())
     holders = dict(tenancy.nodes.select("device", "holder").rows()) if tenancy.any else {}
     in_band = dict(on_bond.filter(network="inband").select("device", "ip").rows())
     peers: dict[str, tuple[str, ...]] = {}
     for partition in tenancy.partitions:
         peers |= dict.fromkeys(partition.nodes, tuple(in_band[node] for node in partition.nodes))
 
-    def subnet(host: str, network: str, interface: str, address: str, gateway: str, own: str) -> Subnet:
-        vlan, prefixes = reached.get(network, default)
-        others = tuple(prefix for prefix in prefixes if prefix != own)
-        return Subnet(interface, vlan and tags.get(host, vlan), address, gateway, others)
+    def subnet(host: str, network: str, interface: str, address: str, gateway: str, connected: str) -> Subnet:
+        vlan, prefixes = subnet_routes.get(network, default)
+        others = tuple(prefix for prefix in prefixes if prefix != connected)
+        return Subnet(interface, vlan and storage_vlans.get(host, vlan), address, gateway, others)
 
     for name, role in hosts.rows():
         yield Host(
@@ -132,7 +133,7 @@ def each_host(
 
 def _nics(plan: Addressing, links: pl.DataFrame, hosts: pl.Series) -> pl.DataFrame:
     design, for_gpus, name = plan.design, pl.col("fabric") == "compute", pl.col("name")
-    # A host's own 1G ports stay down: they are in the BMCs' subnets, which no job should reach.
+    # A host's own 1G ports stay down, because they are in the BMC subnets, which no job should reach.
     rows = ends_of(links.filter(pl.col("a_device").is_in(hosts.implode()), pl.col("fabric") != "oob"), "a")
     rows = look_up(rows, design.addresses.select("device", "address", name="interface"), ["device", "name"])
     far_end = dotted_quad(as_number(bare()) ^ 1)
@@ -157,9 +158,9 @@ def _nics(plan: Addressing, links: pl.DataFrame, hosts: pl.Series) -> pl.DataFra
 
 
 def _routes(plan: Addressing) -> dict[str, tuple[tuple[str, ...], tuple[str, ...]]]:
-    """What a port reaches and prefers: by its rail's name among the networks, or else by its fabric."""
+    """Return the `reaches` and `prefers` prefixes of a NIC, by its rail's network name or else by its fabric."""
     design = plan.design
-    found: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {"converged": ((), ())}
+    routes: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {"converged": ((), ())}
     ports = design.links.filter(fabric="compute", kind="node").select(
         "plane", "rail", device="a_device", interface="a_port"
     )
@@ -169,9 +170,10 @@ def _routes(plan: Addressing) -> dict[str, tuple[tuple[str, ...], tuple[str, ...
     for plane, rail in ports.select("plane", "rail").unique().rows():
         name = f"compute-p{plane}-r{rail}"
         if design.infiniband:
-            found[name] = (plan.prefixes("compute"), ())
+            routes[name] = (plan.prefixes("compute"), ())
         else:
-            whole = plan.blocks[name].supernet((design.platform.rails - 1).bit_length())
-            own = (str(plan.blocks[name]),) * (whole != plan.blocks[name])
-            found[name] = ((str(whole), *sorted(moved.get(str(plane), ()))), own)
-    return found
+            rail_block = plan.blocks[name]
+            plane_block = rail_block.supernet((design.platform.rails - 1).bit_length())
+            prefers = (str(rail_block),) if plane_block != rail_block else ()
+            routes[name] = ((str(plane_block), *sorted(moved.get(str(plane), ()))), prefers)
+    return routes

@@ -1,4 +1,4 @@
-"""Devices that take no file from Railwright: what must be set on each, by hand or by whoever supplies it."""
+"""Devices for which Railwright writes no config: the settings that someone must apply to each by hand."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ class Jack(NamedTuple):
     mtu: int | None
     address: str | None
     gateway: str | None
-    """On a link of its own, the other end."""
+    """The gateway. On a point-to-point link, it is the other end."""
     peer_asn: int | None
     roce: bool
 
 
 @dataclass(frozen=True)
 class Peering:
-    """eBGP with the cluster, as the other side sees it."""
+    """An eBGP session with the cluster, as the external router sees it."""
 
     asn: int
     hears: tuple[PrefixRule, ...]
@@ -44,18 +44,18 @@ class Other:
     name: str
     jacks: tuple[Jack, ...]
     servers: tuple[str, ...] = ()
-    """For DNS and time."""
+    """The DNS and NTP servers."""
     gateways: tuple[str, ...] = ()
-    """Addresses that it holds for a subnet of the design, and relays DHCP from."""
+    """The gateway addresses that the device holds for subnets of the design, and relays DHCP from."""
     routes: tuple[str, ...] = ()
-    """Through the other ends of its links."""
+    """The prefixes that the device must route through the other ends of its links."""
     peering: Peering | None = None
     marking: Marking | None = None
     paused: tuple[int, ...] = ()
 
 
 def each_other(plan: Addressing, servers: Servers, links: pl.DataFrame) -> Iterator[Other]:
-    design, qos, ways = plan.design, plan.design.spec.qos, exits(plan, servers)
+    design, qos, exits_by_kind = plan.design, plan.design.spec.qos, exits(plan, servers)
     others = design.devices.filter(~pl.col("role").is_in(HOST_ROLES))
     names = others.join(configured(design), on="device", how="anti")["device"]
     rows = pl.concat(ends_of(links.filter(pl.col(f"{side}_device").is_in(names.implode())), side) for side in "ba")
@@ -64,29 +64,29 @@ def each_other(plan: Addressing, servers: Servers, links: pl.DataFrame) -> Itera
     rows = look_up(rows, on_ports.select(peer="device", peer_port="name", far=bare()), ["peer", "peer_port"])
     rows = look_up(rows, plan.bridged.filter("host").select("address", "gateway"), "address")
     rows = look_up(rows, design.devices.select(peer="device", peer_asn="asn"), "peer")
-    outward = pl.col("kind").is_in(list(ways))
-    jacks = rows.with_columns(
+    outward = pl.col("kind").is_in(list(exits_by_kind))
+    all_ports = rows.with_columns(
         mtu=pl.when(pl.col("fabric").ne("compute") | (not design.infiniband)).then("mtu"),
         gateway=pl.when(pl.col("address").is_not_null()).then(pl.coalesce("gateway", "far")),
         peer_asn=pl.when(outward).then("peer_asn"),
     )
     asn = whose_asn(pl.col("device")).replace_strict(foreign_asns(design), return_dtype=pl.Int64)
     peerings = {
-        device: Peering(number, ways[kind].announce.rules, ways[kind].accept.rules)
+        device: Peering(number, exits_by_kind[kind].announce.rules, exits_by_kind[kind].accept.rules)
         for device, kind, number in rows.filter(outward).select("device", "kind", asn=asn).unique().rows()
     }
     gateways = grouped(plan.bridged.filter(interface="gateway").select("device", "address"))
     managed = set(plan.bridged.filter(pl.col("vrf").is_in(OUT_OF_BAND))["device"])
-    for name, own in grouped(jacks.select("device", *Jack._fields)).items():
-        ports = tuple(map(Jack._make, own))
-        stores = any(port.roce for port in ports)
+    for name, port_rows in grouped(all_ports.select("device", *Jack._fields)).items():
+        ports = tuple(map(Jack._make, port_rows))
+        is_storage = any(port.roce for port in ports)
         yield Other(
             name,
             ports,
             addresses(servers.oob) if name in managed else (),
             tuple(gateways.get(name, ())),
-            plan.prefixes("storage") if stores else (),
+            plan.prefixes("storage") if is_storage else (),
             peerings.get(name),
-            roce.marking(qos) if stores else None,
-            qos.lossless_priorities if stores else (),
+            roce.marking(qos) if is_storage else None,
+            qos.lossless_priorities if is_storage else (),
         )

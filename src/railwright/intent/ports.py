@@ -1,4 +1,4 @@
-"""One table of every port of every Ethernet switch, with a column for each field of `Port`."""
+"""The table of every port of every Ethernet switch, with a column for each field of `Port`."""
 
 import polars as pl
 
@@ -12,23 +12,23 @@ UNDERLAY = "fabric"
 """The peer group of links between switches."""
 UNNUMBERED = ALL_BETWEEN_SWITCHES
 WITH_ROCE = ("node", "support", "storage", *BETWEEN_SWITCHES)
-"""Kinds of link. Those that leave the cluster are too long, or somebody else's, to be paused."""
+"""The kinds of link that carry RoCE. Links that leave the cluster are too long for PFC, or end at a third party."""
 JACK_MTU = 1500
 
 
 def configured(design: Design) -> pl.DataFrame:
-    """The switches whose operating system Railwright writes for."""
+    """The switches whose network OS Railwright has templates for."""
     return design.switches.filter(pl.col("os").is_in(list(design.catalog.systems)), pl.col("asn").is_not_null())
 
 
 def unconfigured(design: Design) -> pl.DataFrame:
-    """The other Ethernet switches."""
+    """The Ethernet switches whose network OS Railwright has no templates for."""
     ethernet = design.switches.filter(pl.col("asn").is_not_null())
     return ethernet.join(configured(design), on="device", how="anti", maintain_order="left")
 
 
 def most_mtu(design: Design) -> int:
-    """What all configured switches take; 0 if there are none."""
+    """The largest MTU that all configured switches support, or 0 if there are none."""
     return min((design.catalog.systems[os].most_mtu for os in configured(design)["os"].unique()), default=0)
 
 
@@ -37,43 +37,43 @@ def switch_mtu(design: Design) -> int:
 
 
 def link_mtu(design: Design) -> pl.Expr:
-    """From a link's `kind`."""
+    """An expression for a link's MTU, from its `kind`."""
     mtus = dict.fromkeys(UNNUMBERED, switch_mtu(design)) | dict.fromkeys((*ON_A_JACK, "operator"), JACK_MTU)
     return pl.col("kind").replace_strict(mtus | {"border": design.spec.border.mtu}, default=design.spec.qos.mtu)
 
 
 def link_settings(design: Design) -> pl.DataFrame:
-    """The links, with what both of their ends must agree on."""
+    """Return the links with the settings that both ends must agree on: MTU, RoCE, PFC and cable length."""
     qos, kind = design.spec.qos, pl.col("kind")
     ends = (f"{side}_{column}" for side in "ab" for column in ("device", "cage", "port"))
     links = design.links.select("link", "fabric", "plane", "rail", "kind", "speed_gbps", "bond", *ends)
     links = look_up(links, design.link_lengths.fill_null(0), "link")
-    carries = kind.is_in(WITH_ROCE) & pl.col("fabric").is_in(
+    carries_roce = kind.is_in(WITH_ROCE) & pl.col("fabric").is_in(
         ["converged"] if design.infiniband else ["converged", "compute"]
     )
-    lossless = carries & bool(qos.lossless_priorities)
-    assumed = pl.lit(float(qos.pfc.cable_length)) if qos.pfc.cable_length else pl.col("length_m")
+    lossless = carries_roce & bool(qos.lossless_priorities)
+    length_m = pl.lit(float(qos.pfc.cable_length)) if qos.pfc.cable_length else pl.col("length_m")
     return links.with_columns(
         mtu=link_mtu(design),
-        roce=carries,
+        roce=carries_roce,
         lossless=lossless,
-        cable_m=pl.when(lossless).then(assumed.round(2).ceil().cast(pl.Int64)),
+        cable_m=pl.when(lossless).then(length_m.round(2).ceil().cast(pl.Int64)),
     )
 
 
 def ends_of(links: pl.DataFrame, side: str) -> pl.DataFrame:
-    """Each link as seen from one end."""
+    """Return each link as seen from end `side`: `device`, `name` and `cage` there, and `peer` and `peer_port`."""
     far = "b" if side == "a" else "a"
-    own = {"device": f"{side}_device", "name": f"{side}_port", "cage": f"{side}_cage"}
+    near_end = {"device": f"{side}_device", "name": f"{side}_port", "cage": f"{side}_cage"}
     return links.select(
-        pl.exclude("^[ab]_.*$"), **own, side=pl.lit(side), peer=f"{far}_device", peer_port=f"{far}_port"
+        pl.exclude("^[ab]_.*$"), **near_end, side=pl.lit(side), peer=f"{far}_device", peer_port=f"{far}_port"
     )
 
 
 def wanted_ports(design: Design, links: pl.DataFrame) -> pl.DataFrame:
-    """In the order of the switches and their cages, as if every system could express everything."""
+    """List the ports by switch and cage, with the settings they would have if every network OS supported everything."""
     switches = configured(design).select("device", "model", "os", "role").with_row_index("switch")
-    # A switch's own management jack is end A of its link.
+    # A switch's own management port is end A of its link, and is configured separately.
     ends = pl.concat([ends_of(links.filter(~pl.col("kind").is_in(ON_A_JACK)), "a"), ends_of(links, "b")])
     ends = ends.join(switches.select("device", "switch"), on="device").drop("device").cast({"cage": pl.Int64})
     cages = ends.select("switch", "cage", "speed_gbps").unique().sort("switch", "cage")
@@ -85,8 +85,10 @@ def wanted_ports(design: Design, links: pl.DataFrame) -> pl.DataFrame:
     ports = look_up(ports, numbered, ["device", "name"])
     ports = look_up(ports, design.devices.select(peer="device", peer_asn="asn"), "peer")
     kind, vlans, unnumbered = pl.col("kind"), design.spec.addressing.vlans, pl.col("kind").is_in(UNNUMBERED)
-    able = [(model, gbps) for model, switch in design.catalog.switches.items() for gbps in switch.adaptive_routing_gbps]
-    adaptive = pl.DataFrame(able, {"model": pl.String, "speed_gbps": pl.Int64}, orient="row")
+    adaptive_speeds = [
+        (model, gbps) for model, switch in design.catalog.switches.items() for gbps in switch.adaptive_routing_gbps
+    ]
+    adaptive = pl.DataFrame(adaptive_speeds, {"model": pl.String, "speed_gbps": pl.Int64}, orient="row")
     ports = look_up(ports, adaptive.unique().with_columns(able=True), ["model", "speed_gbps"]).with_columns(
         group=pl.when(unnumbered).then(pl.lit(UNDERLAY)),
         peer_asn=pl.when(unnumbered).then("peer_asn"),
@@ -95,7 +97,7 @@ def wanted_ports(design: Design, links: pl.DataFrame) -> pl.DataFrame:
         & pl.col("able")
         & pl.col("fabric").eq("compute")
         & (design.spec.compute.adaptive_routing is not False),
-        # A peer link is not tracked: the leaf that outlives its partner must keep its hosts.
+        # A peer link is not tracked, because the leaf that survives its partner must keep its hosts.
         tracked=kind.eq("uplink") & pl.col("side").eq("a") & pl.col("bond").is_not_null().any().over("switch"),
         filter=pl.lit(None, pl.String),
     )
@@ -104,7 +106,7 @@ def wanted_ports(design: Design, links: pl.DataFrame) -> pl.DataFrame:
 
 
 def _whole_cages(design: Design, cages: pl.DataFrame) -> pl.DataFrame:
-    """Every port of those cages: half a cage at another speed keeps the other half down."""
+    """List every port of the given cages. Half a cage left at another speed would keep the other half down."""
     catalog, kinds = design.catalog, ["model", "os", "cage", "speed_gbps"]
     names = [
         (model, os, cage, gbps, slot, slots, catalog.port_name(model, os, cage, slot, slots))
@@ -126,21 +128,21 @@ def _with_headroom(design: Design, ports: pl.DataFrame) -> pl.DataFrame:
 
 
 def isolated(ports: pl.DataFrame, tenancy: Tenancy) -> pl.DataFrame:
-    """Each GPU port gets its holder's filter or VRF, and the 1G ports of a tenant's hosts are shut."""
+    """Isolate tenants: give each GPU port its holder's filter or VRF, and shut the 1G ports of tenants' hosts."""
     design = tenancy.design
     ports = look_up(ports, tenancy.nodes.select("holder", peer="device", own_vrf="vrf"), "peer")
-    for_gpus, sold = pl.col("fabric").eq("compute") & pl.col("kind").eq("node"), pl.col("own_vrf").is_not_null()
-    among_bmcs = sold & pl.col("peer_port").is_in(design.platform.host_lan_ports)
+    for_gpus, allocated = pl.col("fabric").eq("compute") & pl.col("kind").eq("node"), pl.col("own_vrf").is_not_null()
+    is_tenant_lan_port = allocated & pl.col("peer_port").is_in(design.platform.host_lan_ports)
     overlay = design.spec.compute.overlay
     return ports.with_columns(
-        *(pl.when(~among_bmcs).then(column).alias(column) for column in ("peer", "peer_port", "vlan")),
+        *(pl.when(~is_tenant_lan_port).then(column).alias(column) for column in ("peer", "peer_port", "vlan")),
         filter=pl.when(for_gpus & (not overlay)).then("holder"),
-        vrf=pl.when(for_gpus & sold & overlay).then("own_vrf").otherwise("vrf"),
+        vrf=pl.when(for_gpus & allocated & overlay).then("own_vrf").otherwise("vrf"),
     ).drop("holder", "own_vrf")
 
 
 def expressed(design: Design, wanted: pl.DataFrame) -> pl.DataFrame:
-    """Without what each switch's system lacks."""
+    """Remove from each port the settings that its switch's network OS does not support."""
     return wanted.with_columns(
         pl.col("headroom_bytes").alias("needed_bytes"),
         pl.col("roce", "lossless") & ~lacks(design, "roce"),

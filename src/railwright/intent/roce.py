@@ -1,4 +1,4 @@
-"""RoCE: the one marking, each vendor's thresholds, and the buffer arithmetic behind PFC."""
+"""RoCE settings: the DSCP marking, each vendor's ECN thresholds, and the PFC headroom arithmetic."""
 
 from fractions import Fraction
 from math import ceil
@@ -6,14 +6,14 @@ from math import ceil
 from railwright.core.units import ceil_div, round_up
 from railwright.intent.switch import Marking, Pfc, Qos
 from railwright.model.catalog.software import Buffer, Ecn, System
-from railwright.model.spec import qos as asked
+from railwright.model.spec.qos import Qos as QosSpec
 
 LOSSLESS_BUFFER_PERCENT = 90
-"""As in NVIDIA's GB300 configurations."""
+"""The share of the buffer for lossless traffic, as in NVIDIA's GB300 configurations."""
 WATCHDOG_MS = 300
 VXLAN_BYTES = 50
 ECMP_QUEUE_PAIRS = 4
-"""For each of NCCL's connections, where routing is not adaptive."""
+"""The queue pairs for each NCCL connection, where there is no adaptive routing."""
 ROCE_MTU = 4096 + 60
 """The largest RDMA payload with its IP, UDP, transport and address headers and checksum."""
 
@@ -24,40 +24,40 @@ _MAC_AND_PHY_BYTES = 819
 _LOSSLESS_FRAME_BYTES = 1024
 METRES_PER_NS = 0.198
 XON_BYTES = 19 * 1024
-"""Between the depth that pauses and the one that resumes."""
+"""The gap between the queue depth that pauses (XOFF) and the one that resumes (XON)."""
 
 
 def in_flight_bytes(buffer: Buffer, gbps: int, cable_m: float, mtu: int) -> float:
-    """All that can still arrive once a pause is due."""
+    """The bytes that can still arrive after a port decides to send a pause."""
     on_the_cable = 2 * cable_m / METRES_PER_NS * gbps / 8
     response = _QUANTUM_BYTES * _PAUSE_QUANTA.get(gbps, max(_PAUSE_QUANTA.values()))
     return mtu + on_the_cable + _MAC_AND_PHY_BYTES + response + buffer.pipeline_bytes_per_gbps * gbps
 
 
 def headroom_bytes(buffer: Buffer, gbps: int, cable_m: float, mtu: int) -> int:
-    """Room for that, if it comes as the smallest frames, which waste most of a cell."""
+    """The PFC headroom for the bytes in flight, assuming minimum-size frames, which waste most of each buffer cell."""
     in_flight = in_flight_bytes(buffer, gbps, cable_m, mtu)
     waste = max(2, ceil_div(buffer.cell_bytes, _SMALLEST_FRAME_BYTES))
     return round_up(ceil(_LOSSLESS_FRAME_BYTES + in_flight * waste), 1024)
 
 
 def ecn_ceiling_bytes(shared_bytes: float, ports: int, priorities: int, beta: float) -> float:
-    """Marking must start below this to come before any pause (Zhu et al., SIGCOMM 2015, section 4).
+    """The queue depth below which ECN marking must start, to precede any pause (Zhu et al., SIGCOMM 2015, section 4).
 
-    A port pauses at `beta` times the free buffer over the number of lossless priorities, which the paper takes as 8.
+    A port pauses at `beta` times the free buffer divided by the number of lossless priorities, which is 8 in the paper.
     """
     return beta * shared_bytes / (priorities * ports * (beta + 1))
 
 
-def marking(qos: asked.Qos) -> Marking:
+def marking(qos: QosSpec) -> Marking:
     return Marking(qos.dscp, qos.priority, qos.cnp_dscp, qos.cnp_priority)
 
 
-def watchdog_ms(qos: asked.Qos) -> int | None:
+def watchdog_ms(qos: QosSpec) -> int | None:
     return WATCHDOG_MS if qos.pfc.watchdog is None else qos.pfc.watchdog or None
 
 
-def switch_qos(qos: asked.Qos, system: System) -> Qos | None:
+def switch_qos(qos: QosSpec, system: System) -> Qos | None:
     if "roce" in system.lacks or not system.ecn:
         return None
     ecn = Ecn(

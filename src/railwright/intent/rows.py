@@ -1,4 +1,4 @@
-"""From a table to Python's own values, in one pass."""
+"""Fast conversion of table rows to Python values."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,15 +10,15 @@ _ROWS_AT_ONCE = 50_000
 
 
 def streamed(rows: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
-    """Several times as fast as `iter_rows`."""
+    """Yield a table's rows as tuples, several times faster than `iter_rows`."""
     for part in rows.iter_slices(_ROWS_AT_ONCE):
         yield from zip(*(column.to_list() for column in part), strict=True)
 
 
 def grouped(rows: pl.DataFrame, key: str = "device") -> dict[str, list[Any]]:
-    """The other columns by `key`: as tuples, or as they are if there is only one."""
-    found: dict[str, list[Any]] = defaultdict(list)
+    """Group the rows by `key`. Each row is a tuple of the other columns, or a plain value if there is only one."""
+    groups: dict[str, list[Any]] = defaultdict(list)
     rest = rows.drop(key)
     for name, row in zip(rows[key].to_list(), streamed(rest) if rest.width > 1 else rest.to_series(), strict=True):
-        found[name].append(row)
-    return found
+        groups[name].append(row)
+    return groups

@@ -1,6 +1,7 @@
-"""Where DHCP, DNS, time and the boot files are served from.
+"""The servers for DHCP, DNS, NTP and boot files.
 
-Switches and BMCs are served from outside the cluster, since the support servers are reached only once the switches run.
+Switches and BMCs are served from outside the cluster, since the support servers are reachable only once the switches
+run.
 """
 
 from dataclasses import dataclass
@@ -21,14 +22,14 @@ class Server:
     address: str
     place: Place
     device: str | None = None
-    """If it is part of the design."""
+    """The server's device name, if it is part of the design."""
     subnet: str | None = None
-    """If the design holds that."""
+    """The server's subnet, if that is part of the design."""
 
 
 @dataclass(frozen=True)
 class Servers:
-    """The first of each kind owns the DHCP scopes and holds the boot files; all serve DNS and time."""
+    """The in-band and out-of-band servers. The first of each kind serves DHCP and boot files; all serve DNS and NTP."""
 
     domain: str
     inband: tuple[Server, ...]
@@ -55,36 +56,37 @@ def ztp_url(servers: Servers, switch: str) -> str:
 
 
 def chosen_servers(plan: Addressing) -> Servers:
-    design, asked = plan.design, plan.design.spec.services
-    first = IPv4Network(plan.bridged.filter(network="recovery")["subnet"][0])
-    spare = [str(first[2 + number]) for number in range(DEFAULT_SERVERS)]
-    oob = tuple(_server(plan, word, "services.oob_servers") for word in asked.oob_servers or spare)
+    design, services = plan.design, plan.design.spec.services
+    recovery_subnet = IPv4Network(plan.bridged.filter(network="recovery")["subnet"][0])
+    default_oob = [str(recovery_subnet[2 + number]) for number in range(DEFAULT_SERVERS)]
+    oob = tuple(_server(plan, name, "services.oob_servers") for name in services.oob_servers or default_oob)
     support = design.devices.filter(role="support")["device"].head(DEFAULT_SERVERS).to_list()
-    inband = tuple(_server(plan, word, "services.servers") for word in asked.servers or support)
-    domain = asked.domain or f"{label(design.name) or 'cluster'}.internal"
+    inband = tuple(_server(plan, name, "services.servers") for name in services.servers or support)
+    domain = services.domain or f"{label(design.name) or 'cluster'}.internal"
     return Servers(domain, tuple(dict.fromkeys(inband or oob)), tuple(dict.fromkeys(oob)))
 
 
-def _server(plan: Addressing, word: str, key: str) -> Server:
-    named = (pl.col("device").str.to_lowercase() == word.lower()) | (pl.col("ip") == word)
+def _server(plan: Addressing, name: str, key: str) -> Server:
+    """Resolve a server's name or address from the key `key` of cluster.yaml."""
+    named = (pl.col("device").str.to_lowercase() == name.lower()) | (pl.col("ip") == name)
     hosts = plan.bridged.filter(named, pl.col("network").is_in(["inband", "support"]), "host")
     if hosts.height:
         device, network, ip, subnet = hosts.select("device", "network", "ip", "subnet").row(0)
         return Server(ip, "support" if network == "support" else "nodes", device, subnet)
     try:
-        address = IPv4Address(word)
+        address = IPv4Address(name)
     except ValueError:
-        message = f"{quoted(word)} is neither an address nor a support server or node of this design."
+        message = f"{quoted(name)} is neither an address nor a support server or node of this design."
         raise refuse(key, message, "Name one, such as support-001.") from None
     if address.is_loopback or address.is_multicast or address.is_unspecified or address.is_reserved:
         raise refuse(key, f"No host can have {address}.", "Give the server's own address.")
-    if (held := plan.bridged.filter(ip=word)).height:
-        device, interface = held.select("device", "interface").row(0)
+    if (users := plan.bridged.filter(ip=name)).height:
+        device, interface = users.select("device", "interface").row(0)
         raise refuse(key, f"{address} belongs to {device}:{interface}, and cannot be a server's.", "Name another.")
     if not (network := next((name for name, block in plan.blocks.items() if address in block), None)):
-        return Server(word, "outside")
+        return Server(name, "outside")
     subnets = map(IPv4Network, plan.bridged.filter(network="recovery")["subnet"].unique())
-    if subnet := next((one for one in subnets if one[0] < address < one[-1]), None):
-        return Server(word, "operator", subnet=str(subnet))
-    message = f"{address} lies in the design's `{network}` network, but is no host of it."
+    if subnet := next((candidate for candidate in subnets if candidate[0] < address < candidate[-1]), None):
+        return Server(name, "operator", subnet=str(subnet))
+    message = f"{address} lies in the design's `{network}` network, but is not a host in it."
     raise refuse(key, message, "Give an address outside the design, or a free one of the recovery network.")

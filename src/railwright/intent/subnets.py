@@ -1,4 +1,4 @@
-"""The bridged side of the switches: VLANs with their gateways, relays and filters, and the bonds to hosts."""
+"""The layer 2 side of the switches: VLANs with their gateways, DHCP relays and filters, and the bonds to hosts."""
 
 from collections import defaultdict
 
@@ -12,9 +12,9 @@ from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
 
 BOOTING = ("inband", "support", *OUT_OF_BAND)
-"""Networks whose hosts ask DHCP."""
+"""The networks whose hosts use DHCP."""
 
-# These numbers are on live switches: they may be added to, and never changed.
+# These numbers are in use on live switches. Add to them, but never change them.
 _VRF_NUMBERS = {"oob": 1, "inband": 2, "compute": 3, "storage": 5, "facility": 6}
 _FIRST_VRF_VLAN, _FIRST_VRF_VNI = 3000, 5000
 _FIRST_VNI = {"inband": 300_000, "support": 400_000, "storage": 500_000}
@@ -24,7 +24,7 @@ _BROADCAST = "255.255.255.255/32"
 
 
 def route_target(vni: int) -> str:
-    """Spelled out, since each vendor derives another from a four-byte AS number."""
+    """Return an explicit route target, since each vendor derives a different one from a four-byte AS number."""
     return f"{_ROUTE_TARGET_ASN}:{vni}"
 
 
@@ -35,41 +35,47 @@ def plain_vrf(name: str) -> Vrf:
 
 
 def zone_filters(plan: Addressing, servers: Servers) -> dict[str, Filter]:
-    """By network. VRFs part the zones, but they meet at the exits, where these keep them from turning round."""
+    """Build each network's ACL. VRFs separate the zones, and these ACLs stop traffic from crossing over at
+    the exits.
+    """
 
-    def to(permit: bool, prefixes: tuple[str, ...]) -> list[FilterRule]:
+    def rules_to(permit: bool, prefixes: tuple[str, ...]) -> list[FilterRule]:
         return [FilterRule(permit, destination=prefix) for prefix in prefixes]
 
-    def singly(hosts: tuple[str, ...]) -> tuple[str, ...]:
+    def host_prefixes(hosts: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(f"{host}/32" for host in hosts)
 
-    outside = singly(tuple(server.address for server in servers.inband if not server.device))
+    external_servers = host_prefixes(tuple(server.address for server in servers.inband if not server.device))
     controllers = tuple(map(str, plan.design.spec.services.building_control))
-    for_facility = (_BROADCAST, *plan.prefixes("facility"), *singly(addresses(servers.oob)), *controllers)
+    for_facility = (_BROADCAST, *plan.prefixes("facility"), *host_prefixes(addresses(servers.oob)), *controllers)
     rules = {
-        "inband": [*to(True, outside), *to(False, plan.prefixes(*OUT_OF_BAND)), FilterRule(True)],
-        "oob": [*to(False, plan.prefixes("facility", "inband")), FilterRule(True)],
-        "facility": [*to(True, for_facility), FilterRule(False)],
+        "inband": [*rules_to(True, external_servers), *rules_to(False, plan.prefixes(*OUT_OF_BAND)), FilterRule(True)],
+        "oob": [*rules_to(False, plan.prefixes("facility", "inband")), FilterRule(True)],
+        "facility": [*rules_to(True, for_facility), FilterRule(False)],
     }
     if plan.design.spec.tenants:
-        # The shared VRFs have routes to tenants' hosts, which are for the services alone.
-        rules["unsold"] = [*rules["inband"][:-1], *to(False, plan.prefixes("inband", "storage")), FilterRule(True)]
-    return {network: Filter(f"from-{network}", tuple(found)) for network, found in rules.items()}
+        # The shared VRFs have routes to tenants' hosts, which only the services may use.
+        rules["unsold"] = [
+            *rules["inband"][:-1],
+            *rules_to(False, plan.prefixes("inband", "storage")),
+            FilterRule(True),
+        ]
+    return {network: Filter(f"from-{network}", tuple(network_rules)) for network, network_rules in rules.items()}
 
 
 def vlans(plan: Addressing, servers: Servers, filters: dict[str, Filter]) -> dict[str, list[Vlan]]:
-    """By switch. A subnet is bridged only among its own set of leaves, and so has a VNI of its own."""
+    """List each switch's VLANs. A subnet is bridged only among its own set of leaves, so each has its own VNI."""
     design, spec = plan.design, plan.design.spec
     rows = plan.bridged.filter(~pl.col("host"), ~pl.col("shared"))
     rows = rows.join(configured(design).select("device", "os", "group"), on="device", maintain_order="left")
-    found: dict[str, list[Vlan]] = defaultdict(list)
+    by_switch: dict[str, list[Vlan]] = defaultdict(list)
     columns = ("device", "os", "group", "network", "vrf", "address", "subnet", "gateway", "length")
     for device, os, group, network, vrf, address, subnet, gateway, length in rows.select(columns).rows():
         lacks, owner = design.catalog.systems[os].lacks, servers.of(network)[0]
         vni = _FIRST_VNI[network] + group if network in _FIRST_VNI else None
         relays = network in BOOTING and spec.services.dhcp_relay is not False and "dhcp-relay" not in lacks
         zone = "unsold" if spec.tenants and network in ("inband", "storage") else network
-        found[device].append(
+        by_switch[device].append(
             Vlan(
                 plan.vlans[network],
                 network,
@@ -79,23 +85,25 @@ def vlans(plan: Addressing, servers: Servers, filters: dict[str, Filter]) -> dic
                 gateway=f"{gateway}/{length}" if vni else None,
                 vni=vni,
                 route_target=route_target(vni) if vni else None,
-                relay=(owner.address,) * (relays and owner.subnet != subnet),
+                relay=(owner.address,) if relays and owner.subnet != subnet else (),
                 hosts_server=owner.subnet == subnet,
                 filter=filters[zone].name if zone in filters and "filters" not in lacks else None,
             )
         )
-    return found
+    return by_switch
 
 
-def bonds(design: Design, ports: pl.DataFrame, sold: dict[str, tuple[int, int]]) -> dict[str, list[Bond]]:
-    """By switch. `sold` has the in-band and storage VLANs of tenants' nodes."""
+def bonds(design: Design, ports: pl.DataFrame, tenant_vlans: dict[str, tuple[int, int]]) -> dict[str, list[Bond]]:
+    """List each switch's bonds. `tenant_vlans` has the in-band and storage VLANs of each tenant's node."""
     vlans, systems = design.spec.addressing.vlans, design.catalog.systems
-    usual: dict[str, tuple[int, ...]] = {"node": (vlans.inband, vlans.storage), "support": (vlans.support,)}
+    default_vlans: dict[str, tuple[int, ...]] = {"node": (vlans.inband, vlans.storage), "support": (vlans.support,)}
     rows = ports.select("device", "os", "bond", "kind", "peer", "mtu").drop_nulls("bond").unique(maintain_order=True)
     rows = look_up(rows, design.devices.select("device", "group"), "device").sort("bond", maintain_order=True)
-    found: dict[str, list[Bond]] = defaultdict(list)
+    by_switch: dict[str, list[Bond]] = defaultdict(list)
     for device, os, number, kind, peer, mtu, group in rows.rows():
         mac = None if "multihoming" in systems[os].lacks else _SEGMENT_MAC.format(*divmod(group, 256))
-        own = sold.get(peer) or usual[kind]
-        found[device].append(Bond(number, systems[os].bond.format(number=number), peer, mtu, own[0], own[1:], mac))
-    return found
+        bond_vlans = tenant_vlans.get(peer) or default_vlans[kind]
+        by_switch[device].append(
+            Bond(number, systems[os].bond.format(number=number), peer, mtu, bond_vlans[0], bond_vlans[1:], mac)
+        )
+    return by_switch

@@ -1,4 +1,4 @@
-"""What one Ethernet switch should do, in no vendor's words. Templates spell this, and decide nothing.
+"""The vendor-neutral model of one Ethernet switch. Templates render it, and decide nothing.
 
 Addresses are text: `10.0.0.1`, or `10.0.0.1/31` where the field says that it has a prefix length.
 """
@@ -11,44 +11,44 @@ from typing import Literal, NamedTuple
 from railwright.model.catalog.software import Ecn
 
 KEEPALIVE_S, HOLD_S = 3, 9
-"""Of every BGP session."""
+"""The timers of every BGP session."""
 ANYCAST_MAC = "44:38:39:ff:ff:01"
-"""Of every shared gateway address."""
+"""The MAC address of every anycast gateway."""
 EVERYWHERE = "0.0.0.0/0"
 
 
 class Port(NamedTuple):
-    """A tuple, since the largest designs make millions."""
+    """A switch port. It is a named tuple because the largest designs have millions."""
 
     name: str
     speed_gbps: int
-    """1 stands for a jack that negotiates its speed."""
+    """1 means an RJ45 port that autonegotiates its speed."""
     peer: str | None = None
-    """None for the unused rest of a split cage, which gets its speed and is shut down."""
+    """None for an unused port of a split cage, which gets its speed and is shut down."""
     peer_port: str | None = None
     mtu: int = 1500
-    """Of IP packets."""
+    """The IP MTU."""
     vrf: str | None = None
     address: str | None = None
-    """With its prefix length."""
+    """The port's address, with its prefix length."""
     group: str | None = None
-    """The peer group of its unnumbered BGP session, which carries IPv4 over IPv6 link-local addresses."""
+    """The peer group of the port's BGP unnumbered session, which carries IPv4 over IPv6 link-local addresses."""
     peer_asn: int | None = None
     vlan: int | None = None
-    """Untagged."""
+    """The untagged (access) VLAN."""
     bond: int | None = None
     roce: bool = False
-    """It trusts DSCP, and queues and marks as the switch's `qos` says."""
+    """The port trusts DSCP, and queues and marks as the switch's `qos` says."""
     lossless: bool = False
-    """It sends and obeys PFC."""
+    """The port sends and obeys PFC."""
     cable_m: int | None = None
     headroom_bytes: int | None = None
-    """For one lossless priority. These two say the same, for systems that take one or the other."""
+    """The PFC headroom for one lossless priority. A network OS takes either this or the equivalent `cable_m`."""
     adaptive_routing: bool = False
     tracked: bool = False
     """When every tracked port is down, the switch shuts its multihomed bonds."""
     filter: str | None = None
-    """On what comes in."""
+    """The name of the ingress ACL."""
 
 
 class Neighbour(NamedTuple):
@@ -66,27 +66,28 @@ class Cage:
 
     number: int
     name: str
-    """Of the cage while it is whole."""
+    """The cage's interface name when it is not split."""
     ports: tuple[str, ...]
     port_gbps: int
     port_lanes: int
     disables: str | None = None
-    """The cage that this split puts out of use."""
+    """The neighboring cage that this breakout disables."""
 
 
 @dataclass(frozen=True)
 class Bond:
-    """An LACP bond to a host. Its members say so in their `bond`, and come up alone for a host that boots."""
+    """An LACP bond to a host. Its member ports name it in `bond`, and come up without LACP for a booting host."""
 
     number: int
     name: str
     peer: str
     mtu: int
     vlan: int
-    """Untagged."""
+    """The untagged (native) VLAN."""
     tagged: tuple[int, ...] = ()
     segment_mac: str | None = None
-    """With `number`, the Ethernet segment that the leaves share; also their LACP system ID."""
+    """With `number`, this identifies the EVPN Ethernet segment that the leaves share. It is also their LACP system ID.
+    """
 
 
 @dataclass(frozen=True)
@@ -96,49 +97,49 @@ class Vlan:
     vrf: str
     mtu: int
     address: str
-    """The switch's own, with its prefix length."""
+    """The switch's own address, with its prefix length."""
     gateway: str | None = None
-    """The address that all leaves of the subnet share, with its prefix length."""
+    """The anycast gateway address that all leaves of the subnet share, with its prefix length."""
     vni: int | None = None
-    """Bridges it to those leaves, with head-end replication."""
+    """The VNI that bridges the VLAN to the other leaves of the subnet, with head-end replication."""
     route_target: str | None = None
     relay: tuple[str, ...] = ()
-    """DHCP servers. The relay names the port or bond in option 82, where the system can."""
+    """The DHCP servers to relay to. The relay names the port or bond in option 82, if the network OS can."""
     relay_from: int | None = None
-    """The VLAN in the servers' VRF whose own address the relay speaks from, naming this subnet by RFC 3527.
+    """The VLAN, in the servers' VRF, whose address the relay uses as its source. RFC 3527 then identifies this subnet.
 
-    A system that cannot speak from there uses the loopback's address, in that VRF.
+    A network OS that cannot use that source uses the loopback's address, in that VRF.
     """
     hosts_server: bool = False
-    """A DHCP server of another VLAN's relay is in this subnet."""
+    """True if this subnet contains the DHCP server that another VLAN relays to."""
     filter: str | None = None
-    """On what is routed out of the subnet."""
+    """The name of the ACL on traffic that is routed out of the subnet."""
 
 
 class Route(NamedTuple):
-    """Static, and not advertised."""
+    """A static route, which is not advertised."""
 
     prefix: str
     vlan: int | None = None
-    """A single host on this VLAN, which is in another VRF. None discards what no longer prefix takes."""
+    """The VLAN, in another VRF, of the single host that the route leads to. None makes it a discard route."""
 
 
 @dataclass(frozen=True)
 class Vrf:
-    """It advertises its connected subnets."""
+    """A VRF, which advertises its connected subnets."""
 
     name: str
     vni: int | None = None
-    """For symmetric routing. None keeps the VRF within the switch."""
+    """The L3 VNI for symmetric routing. None keeps the VRF local to the switch."""
     vlan: int | None = None
-    """Behind that VNI. It also numbers the route distinguisher."""
+    """The VLAN of the L3 VNI. It also numbers the route distinguisher."""
     route_target: str | None = None
     aggregates: tuple[str, ...] = ()
-    """Advertised in place of the routes within them, while there is one."""
+    """Summary routes, each advertised in place of the routes within it while at least one exists."""
     imports: tuple[str, ...] = ()
-    """Other VRFs of the switch."""
+    """The other VRFs of the switch whose routes are leaked into this one."""
     import_list: str | None = None
-    """The prefix list that those routes must pass."""
+    """The prefix list that leaked routes must pass."""
     routes: tuple[Route, ...] = ()
 
 
@@ -146,13 +147,13 @@ class Vrf:
 class PeerGroup:
     name: str
     kind: Literal["underlay", "overlay", "external"]
-    """Unnumbered IPv4; EVPN between loopbacks, with next hops unchanged; or IPv4 on a numbered link."""
+    """Respectively: IPv4 over BGP unnumbered; EVPN between loopbacks, next hop unchanged; IPv4 on a numbered link."""
     vrf: str | None = None
     accept: str | None = None
     announce: str | None = None
-    """These two are prefix lists. None lets all through."""
+    """`accept` and `announce` name the inbound and outbound prefix lists. None permits everything."""
     weighted: bool = False
-    """Routes go out with a link bandwidth that counts their paths, and traffic follows the ones received."""
+    """Weighted ECMP: routes are announced with a link bandwidth that counts their paths, and traffic follows it."""
 
 
 @dataclass(frozen=True)
@@ -160,12 +161,12 @@ class PrefixRule:
     permit: bool
     prefix: str
     longest: int | None = None
-    """It also matches the routes within `prefix`, up to this length."""
+    """If set, the rule also matches routes within `prefix`, up to this length."""
 
 
 @dataclass(frozen=True)
 class PrefixList:
-    """The first match decides, and what none matches is denied."""
+    """A prefix list. The first match decides, and a route that matches no rule is denied."""
 
     name: str
     rules: tuple[PrefixRule, ...]
@@ -180,13 +181,13 @@ class FilterRule:
 
 @dataclass(frozen=True)
 class Filter:
-    """Of IPv4 packets. The first match decides, and the last rule matches all."""
+    """An IPv4 ACL. The first match decides, and the last rule matches everything."""
 
     name: str
     rules: tuple[FilterRule, ...]
 
     def passes(self, destination: IPv4Address) -> bool:
-        """From any source."""
+        """Whether the ACL permits a packet to `destination`, ignoring the rules' sources."""
         return next(rule.permit for rule in self.rules if destination in IPv4Network(rule.destination))
 
 
@@ -194,26 +195,26 @@ class Filter:
 class Pfc:
     priorities: tuple[int, ...]
     buffer_percent: int
-    """Of the shared buffer, for those priorities."""
+    """The share of the shared buffer for the lossless priorities."""
     watchdog_ms: int | None = None
     pause_factor: Fraction | None = None
     pause_threshold_bytes: int | None = None
-    """Where neither is set, the switch's own threshold stands."""
+    """If neither this nor `pause_factor` is set, the switch's default threshold applies."""
 
 
 @dataclass(frozen=True)
 class Marking:
-    """What switches and hosts must agree on. A DSCP that is not named here has the priority of its top three bits."""
+    """The QoS marking that switches and hosts must agree on. Any other DSCP gets the priority of its top three bits."""
 
     dscp: int
     priority: int
     cnp_dscp: int
     cnp_priority: int
-    """It is served before all others."""
+    """The priority of congestion notifications, which is served before all others."""
 
     @property
     def traffic_class(self) -> int:
-        """The whole byte of RoCE's IP header: DSCP above, and in the two lowest bits that it takes ECN marks."""
+        """The traffic class byte of RoCE's IP header: the DSCP, and two low bits that mean ECN-capable."""
         return self.dscp << 2 | 0b10
 
     def priority_of(self, dscp: int) -> int:
@@ -224,18 +225,18 @@ class Marking:
 class Qos:
     marking: Marking
     share_percent: int
-    """Of a congested link, for RoCE."""
+    """The share of a congested link that is reserved for RoCE."""
     ecn: Ecn
     pfc: Pfc | None = None
 
 
 @dataclass(frozen=True)
 class Management:
-    """The management jack, in a VRF of its own, and what is reached through it."""
+    """The management port, in its own VRF, and the services that are reached through it."""
 
     port: str
     address: str
-    """With its prefix length."""
+    """The port's address, with its prefix length."""
     gateway: str
     domain: str
     dns_servers: tuple[str, ...]
@@ -248,21 +249,21 @@ class Switch:
     os: str
     asn: int
     loopback: str
-    """Also its router ID and its tunnel endpoint. The default VRF advertises it, with its connected subnets."""
+    """The loopback address, also the router ID and VTEP. The default VRF advertises it and the connected subnets."""
     max_paths: int
-    """ECMP takes paths through different AS numbers."""
+    """The maximum number of ECMP paths, which may run through different AS numbers."""
     ports: tuple[Port, ...]
     release: str | None = None
     management: Management | None = None
     ztp_url: str | None = None
-    """Where its own folder of configurations is served."""
+    """The URL of the switch's folder of configs."""
     table_profile: str | None = None
     cages: tuple[Cage, ...] = ()
     bonds: tuple[Bond, ...] = ()
     vlans: tuple[Vlan, ...] = ()
     vrfs: tuple[Vrf, ...] = ()
     aggregates: tuple[str, ...] = ()
-    """Of the default VRF."""
+    """The summary routes of the default VRF."""
     groups: tuple[PeerGroup, ...] = ()
     neighbours: tuple[Neighbour, ...] = ()
     prefix_lists: tuple[PrefixList, ...] = ()
@@ -292,16 +293,16 @@ class Switch:
 
     def relays(self) -> dict[str, list[Vlan]]:
         """The VLANs that relay DHCP, by the VRF that their servers are in."""
-        found: dict[str, list[Vlan]] = {}
+        by_vrf: dict[str, list[Vlan]] = {}
         for vlan in self.vlans:
             if vlan.relay:
-                found.setdefault(self.vlan(vlan.relay_from).vrf if vlan.relay_from else vlan.vrf, []).append(vlan)
-        return found
+                by_vrf.setdefault(self.vlan(vlan.relay_from).vrf if vlan.relay_from else vlan.vrf, []).append(vlan)
+        return by_vrf
 
     def members(self) -> dict[int, list[Port]]:
-        """By bond number."""
-        found: dict[int, list[Port]] = {bond.number: [] for bond in self.bonds}
+        """The member ports of each bond, by bond number."""
+        by_bond: dict[int, list[Port]] = {bond.number: [] for bond in self.bonds}
         for port in self.ports:
             if port.bond:
-                found.setdefault(port.bond, []).append(port)
-        return found
+                by_bond.setdefault(port.bond, []).append(port)
+        return by_bond

@@ -1,4 +1,4 @@
-"""Putting each switch's model together, from one pass over the table of ports."""
+"""Assembly of each switch's model, in one pass over the table of ports."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -35,7 +35,7 @@ from railwright.model.design.tables import look_up
 
 OVERLAY = PeerGroup("overlay", "overlay")
 STUBS = ("management", "interconnect")
-"""Each hangs on two leaves, and would be as short a way between them as a spine."""
+"""Roles that announce only their loopback. Each connects to two leaves, and would otherwise act as a spine for them."""
 
 
 class Switches:
@@ -52,7 +52,7 @@ class Switches:
 
     @cached_property
     def _vrfs(self) -> pl.DataFrame:
-        """The shared ones."""
+        """The shared VRFs of each switch, without those of tenants."""
         rows = vrfs_on_switches(self.plan, self.ports, self.exits)
         return rows.join(self.tenant_vrfs.on_switches, on=["device", "vrf"], how="anti", maintain_order="left")
 
@@ -65,7 +65,7 @@ class Switches:
         return buffer_usage(self.design, self.ports)
 
     def report(self) -> pl.DataFrame:
-        """Each switch's use of its tables and buffer, beside their sizes."""
+        """Tabulate each switch's use of its forwarding tables and buffer, beside their sizes."""
         tables = (name for table in (*TABLES, "paths") for name in (table, f"most_{table}"))
         buffers = self.buffers.select("device", "headroom_bytes", buffer_bytes="shared_bytes")
         return look_up(self.usage.select("device", "model", "os", "profile", *tables), buffers, "device")
@@ -77,13 +77,14 @@ class Switches:
     @cached_property
     def bonds(self) -> dict[str, list[Bond]]:
         rows = self.tenancy.sold.select("device", inband=vlan_of("inband"), storage=vlan_of("storage"))
-        return subnets.bonds(self.design, self.ports, {device: own[0] for device, own in grouped(rows).items()})
+        return subnets.bonds(self.design, self.ports, {device: vlans[0] for device, vlans in grouped(rows).items()})
 
     @cached_property
     def _loopbacks(self) -> pl.DataFrame:
         return self.design.addresses.filter(interface="lo").select("device", loopback=bare())
 
     def each(self, only: Collection[str] | None = None) -> Iterator[Switch]:
+        """Yield the model of each configured switch, or only of those named."""
         design, spec, ports = self.design, self.design.spec, self.ports
         if only is not None:
             ports = ports.filter(pl.col("device").is_in(list(only)))
@@ -97,28 +98,30 @@ class Switches:
         splits = ports.filter(pl.col("slots") > 1, ~features.lacks(design, "breakouts"), slot=0)
         cages = splits.group_by("device", maintain_order=True).agg("cage", "speed_gbps")
         outward = grouped(ports.filter(pl.col("kind").is_in(list(self.exits))).select("device", "kind").unique())
-        vrfs, aggregates, neighbours = grouped(self._vrfs), grouped(design.aggregates), self._neighbours(ports)
+        vrfs, aggregates, neighbors = grouped(self._vrfs), grouped(design.aggregates), self._neighbors(ports)
         management = self._management()
-        by_os = {os: roce.switch_qos(spec.qos, one) for os, one in design.catalog.systems.items()}
-        filters = {one.name: one for one in self.filters.values()}
+        by_os = {os: roce.switch_qos(spec.qos, system) for os, system in design.catalog.systems.items()}
+        filters = {acl.name: acl for acl in self.filters.values()}
         each_port = map(Port._make, streamed(ports.select(Port._fields)))
         for row in look_up(rows, cages, "device").iter_rows(named=True):
-            name, os, own = row["device"], row["os"], tuple(islice(each_port, row["ports"]))
-            system, shared = design.catalog.systems[os], self.vlans.get(name, [])
-            common = self.filters["inband"].name if "source-filters" in system.lacks else None
-            vlans = (*shared, *self.tenant_vrfs.vlans(name, shared, common))
-            known = filters | self.tenant_vrfs.filters(name, self.filters["inband"])
-            way_out = self.exits[outward[name][0]] if name in outward else None
-            groups, lists = self._groups(row, own, way_out)
+            name, os, switch_ports = row["device"], row["os"], tuple(islice(each_port, row["ports"]))
+            system, shared_vlans = design.catalog.systems[os], self.vlans.get(name, [])
+            common_filter = self.filters["inband"].name if "source-filters" in system.lacks else None
+            vlans = (*shared_vlans, *self.tenant_vrfs.vlans(name, shared_vlans, common_filter))
+            available_filters = filters | self.tenant_vrfs.filters(name, self.filters["inband"])
+            switch_exit = self.exits[outward[name][0]] if name in outward else None
+            groups, prefix_lists = self._groups(row, switch_ports, switch_exit)
             summaries = tuple(aggregates.get(name, ()))
-            used = dict.fromkeys([vlan.filter for vlan in vlans] + [port.filter for port in own])
+            filter_names = dict.fromkeys([vlan.filter for vlan in vlans] + [port.filter for port in switch_ports])
+            if len(vlans) > len(shared_vlans):
+                prefix_lists += (self.tenant_vrfs.shared_list,)
             yield Switch(
                 name,
                 os,
                 row["asn"],
                 row["loopback"],
                 row["max_paths"],
-                own,
+                switch_ports,
                 release=getattr(spec.software, os, None),
                 management=management.get(name),
                 ztp_url=None if "ztp" in system.lacks else ztp_url(self.servers, name),
@@ -130,40 +133,46 @@ class Switches:
                 bonds=tuple(self.bonds.get(name, ())),
                 vlans=vlans,
                 vrfs=self.tenant_vrfs.added_to(
-                    name, tuple(_vrf(vrf, summaries, way_out) for vrf in vrfs.get(name, ()))
+                    name, tuple(_vrf(vrf, summaries, switch_exit) for vrf in vrfs.get(name, ()))
                 ),
                 aggregates=() if spec.compute.overlay else summaries,
                 groups=groups,
-                neighbours=tuple(map(Neighbour._make, neighbours.get(name, ()))),
-                prefix_lists=lists + (self.tenant_vrfs.shared_list,) * (len(vlans) > len(shared)),
-                filters=tuple(known.get(one) or self.tenancy.filters[one, row["plane"]] for one in used if one),
-                qos=by_os[os] if any(port.roce for port in own) else None,
+                neighbours=tuple(map(Neighbour._make, neighbors.get(name, ()))),
+                prefix_lists=prefix_lists,
+                filters=tuple(
+                    available_filters.get(acl) or self.tenancy.filters[acl, row["plane"]] for acl in filter_names if acl
+                ),
+                qos=by_os[os] if any(port.roce for port in switch_ports) else None,
             )
 
     def _groups(
-        self, row: dict[str, Any], ports: tuple[Port, ...], way_out: Exit | None
+        self, row: dict[str, Any], ports: tuple[Port, ...], switch_exit: Exit | None
     ) -> tuple[tuple[PeerGroup, ...], tuple[PrefixList, ...]]:
         spec, compute = self.design.spec, row["fabric"] == "compute"
         groups, lists = [], []
         if any(port.group for port in ports):
-            lists = [PrefixList("loopback", (PrefixRule(True, f"{row['loopback']}/32"),))] * (row["role"] in STUBS)
-            able = "weighted-ecmp" not in self.design.catalog.systems[row["os"]].lacks
-            weighted = compute and able and features.weighs(spec)
-            groups = [PeerGroup(UNDERLAY, "underlay", announce="loopback" if lists else None, weighted=weighted)]
-            groups += [OVERLAY] * (not compute or spec.compute.overlay)
-        if way_out:
-            groups.append(way_out.group)
-            lists += [way_out.accept, way_out.announce]
+            if row["role"] in STUBS:
+                lists.append(PrefixList("loopback", (PrefixRule(True, f"{row['loopback']}/32"),)))
+            supported = "weighted-ecmp" not in self.design.catalog.systems[row["os"]].lacks
+            weighted = compute and supported and features.weighs(spec)
+            groups.append(PeerGroup(UNDERLAY, "underlay", announce="loopback" if lists else None, weighted=weighted))
+            if not compute or spec.compute.overlay:
+                groups.append(OVERLAY)
+        if switch_exit:
+            groups.append(switch_exit.group)
+            lists += [switch_exit.accept, switch_exit.announce]
         return tuple(groups), tuple(lists)
 
-    def _neighbours(self, ports: pl.DataFrame) -> dict[str, list[Any]]:
-        """One EVPN session to each adjacent switch, however many links join them; and one IPv4 session a link out."""
+    def _neighbors(self, ports: pl.DataFrame) -> dict[str, list[Any]]:
+        """List BGP neighbors by switch: one EVPN session per adjacent switch, and one IPv4 session per
+        external link.
+        """
         in_overlay = pl.col("fabric").ne("compute") | self.design.spec.compute.overlay
         pairs = ports.filter(pl.col("group").is_not_null(), in_overlay).select("device", "peer", asn="peer_asn")
         overlay = look_up(pairs.unique(maintain_order=True), self._loopbacks.rename({"device": "peer"}), "peer")
         far_ends = self.design.addresses.select(peer="device", peer_port="interface", far="address")
         outward = look_up(ports.filter(pl.col("kind").is_in(list(self.exits))), far_ends, ["peer", "peer_port"])
-        groups = {kind: way.group.name for kind, way in self.exits.items()}
+        groups = {kind: kind_exit.group.name for kind, kind_exit in self.exits.items()}
         asn = whose_asn(pl.col("peer")).replace_strict(foreign_asns(self.design), return_dtype=pl.Int64)
         tables = (
             overlay.select("device", address="loopback", asn="asn", peer="peer", group=pl.lit(OVERLAY.name)),
@@ -193,10 +202,10 @@ class Switches:
         )
 
 
-def _vrf(name: str, aggregates: tuple[str, ...], way_out: Exit | None) -> Vrf:
+def _vrf(name: str, aggregates: tuple[str, ...], switch_exit: Exit | None) -> Vrf:
     vrf = replace(subnets.plain_vrf(name), aggregates=aggregates)
-    if way_out and way_out.inner and name == way_out.group.vrf:
-        return replace(vrf, imports=way_out.inner, import_list=way_out.announce.name)
-    if way_out and name in way_out.inner:
-        return replace(vrf, imports=(str(way_out.group.vrf),), import_list=way_out.accept.name)
+    if switch_exit and switch_exit.inner and name == switch_exit.group.vrf:
+        return replace(vrf, imports=switch_exit.inner, import_list=switch_exit.announce.name)
+    if switch_exit and name in switch_exit.inner:
+        return replace(vrf, imports=(str(switch_exit.group.vrf),), import_list=switch_exit.accept.name)
     return vrf

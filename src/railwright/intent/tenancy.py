@@ -1,7 +1,8 @@
-"""What keeps tenants apart, all from one assignment.
+"""Tenant isolation, derived entirely from the allocation of nodes to tenants.
 
-A tenant's VRF, VLANs, partitions and key follow from its numbers, which `plan/tenant_numbers.py` explains.
-Once there is a tenant, the unsold nodes of each rack are kept apart like one.
+A tenant's VRF, VLANs, partitions and partition key follow from its numbers; see `plan/tenant_numbers.py`. Once there is
+a tenant, the unallocated nodes of each rack are isolated in the same way. A *holder* is either a tenant or such a group
+of unallocated nodes.
 """
 
 from collections import defaultdict
@@ -17,13 +18,13 @@ from railwright.intent.switch import Filter, FilterRule
 from railwright.model.design.tables import look_up, tenant_number, tenant_vrf
 
 MULTICAST_GROUPS = 1024
-"""Of one NVLink domain. A partition's share is a multiple of 4, fixed when it is made."""
+"""The multicast groups of one NVLink domain. A partition's share is a multiple of 4, fixed when it is created."""
 DEFAULT_PARTITION, UNSOLD_PARTITION = 32_766, 100
 UNSOLD = "unsold"
 UNSOLD_KEY = 0x7FFE
-"""InfiniBand's highest partition key but the default one."""
+"""The partition key of unallocated nodes: InfiniBand's highest, apart from the default key."""
 PLACES_ON_A_PAIR, PLACES_ON_A_LEAF = 200, 512
-"""The nodes of one switch are consecutive, and so differ in their remainder by these."""
+"""The nodes of one switch have consecutive numbers, so their remainders modulo these limits are distinct."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,18 @@ class Partition:
     number: int
     tenant: str | None
     nodes: tuple[str, ...]
-    """Those that are installed."""
+    """The partition's installed nodes."""
     slots: tuple[int, ...]
-    """Of missing trays too, so that one which returns is in the right partition."""
+    """The partition's slots, including those of missing trays, so that a tray that returns joins the right partition.
+    """
     gpus_per_slot: int
     multicast_groups: int
 
     @property
     def name(self) -> str:
-        """With its number, since names must differ within a domain and long ones are cut."""
+        """The partition's name. It includes the number, since names must be unique in a domain and long
+        ones are cut.
+        """
         return f"{label(self.tenant or UNSOLD)[:27].strip('-')}-{self.number}"
 
 
@@ -51,9 +55,9 @@ class Tenancy:
 
     @cached_property
     def planned(self) -> pl.DataFrame:
-        """The holdings, with each node's `number` and `vrf` if it is sold, and the `holder` that it is kept with."""
+        """The allocations table, with each node's `holder`, and its tenant's `number` and `vrf` if it has one."""
 
-        def whole(group: str) -> pl.Expr:
+        def has_one_tenant(group: str) -> pl.Expr:
             return pl.col("tenant").is_not_null() & (pl.col("tenant").n_unique().over(group) == 1)
 
         rows = self.design.holdings.with_columns(
@@ -63,8 +67,8 @@ class Tenancy:
             partition=((tenant_number("nvlink") - 1) % self.design.platform.nodes_per_rack + 1).fill_null(
                 UNSOLD_PARTITION
             ),
-            whole_pair=whole("pair"),
-            whole_leaves=whole("leaves"),
+            whole_pair=has_one_tenant("pair"),
+            whole_leaves=has_one_tenant("leaves"),
         )
         holder = pl.coalesce(pl.format("tenant-{}", "number"), pl.format(f"{UNSOLD}-{{}}", "rack_number"))
         return rows.with_columns(holder=holder, vrf=tenant_vrf())
@@ -79,7 +83,7 @@ class Tenancy:
 
     @cached_property
     def partitions(self) -> tuple[Partition, ...]:
-        """None where the NVLink domain is the node."""
+        """The NVLink partitions. There are none if each node is its own NVLink domain."""
         platform = self.design.platform
         if platform.nvlink_domain != "rack":
             return ()
@@ -113,10 +117,10 @@ class Tenancy:
         rows = self.gpu_ports.select("holder", "plane", "start", "size", "switch", "whole_leaves")
         if self.design.infiniband or self.plan.pinned.filter(network="compute").height:
             return rows
-        # A leaf's whole block is one prefix, as no address that was pinned has strayed into it.
+        # No pinned address can have moved into a leaf's block, so a leaf with one tenant is covered by one prefix.
         blocks = self.design.aggregates.select(switch="device", **_extent("prefix"))
-        whole = rows.filter("whole_leaves").drop("start", "size").unique().join(blocks, on="switch")
-        return pl.concat([rows, whole.select(rows.columns)])
+        whole_leaves = rows.filter("whole_leaves").drop("start", "size").unique().join(blocks, on="switch")
+        return pl.concat([rows, whole_leaves.select(rows.columns)])
 
     @cached_property
     def controllers(self) -> dict[str, str]:
@@ -126,7 +130,9 @@ class Tenancy:
 
     @cached_property
     def partition_keys(self) -> pl.DataFrame:
-        """On InfiniBand, each port's `key`. The unsold share one, since keys have too few bits for one a rack."""
+        """The InfiniBand partition `key` of each port. Unallocated nodes share one, as there are too few for one a
+        rack.
+        """
         keys = self.gpu_ports["number"].fill_null(UNSOLD_KEY)
         spelled = pl.Series([f"0x{key:04x}" for key in keys], dtype=pl.String)
         holder = pl.when(pl.col("tenant").is_null()).then(pl.lit(UNSOLD)).otherwise("holder")
@@ -134,7 +140,7 @@ class Tenancy:
 
     @cached_property
     def filters(self) -> dict[tuple[str, int], Filter]:
-        """By holder and plane, for routed GPU ports. Every port sends only to its holder, so none hears another."""
+        """The ACLs of routed GPU ports, by holder and plane. Each port may send only to its own holder's addresses."""
         if not self.any or self.design.infiniband or self.design.spec.compute.overlay:
             return {}
         return {
@@ -144,7 +150,7 @@ class Tenancy:
 
     @cached_property
     def zones(self) -> dict[str, tuple[str, ...]]:
-        """Each holder's addresses."""
+        """The prefixes that cover each holder's addresses."""
         if not self.any:
             return {}
         rows = self.plan.bridged.filter("host", pl.col("network").is_in(["inband", "storage"]))
@@ -154,22 +160,22 @@ class Tenancy:
         return {holder: prefixes for (holder,), prefixes in covering(rows, "holder").items()}
 
     def needs(self) -> Iterator[tuple[str, str, dict[str, int]]]:
-        """Each switch, one of its tables, and what each holder takes of that."""
-        taken: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        """Yield a switch, the name of one of its tables, and the entries that each holder needs in that table."""
+        entries: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         if not self.design.infiniband:
             ports = self.gpu_ports.group_by("switch", "holder", "plane", "vrf", maintain_order=True).len()
             for switch, holder, plane, vrf, count in ports.rows():
                 if self.filters:
-                    # Chips differ in whether ports share a filter's entries, so each port is counted.
-                    taken[switch, "filter_rules"][holder] = count * len(self.filters[holder, plane].rules)
+                    # ASICs differ in whether ports share an ACL's entries, so count them for each port.
+                    entries[switch, "filter_rules"][holder] = count * len(self.filters[holder, plane].rules)
                 elif vrf:
-                    taken[switch, "vrfs"][holder] = 1
+                    entries[switch, "vrfs"][holder] = 1
         links = self.design.links.filter(fabric="converged", kind="node").select(device="a_device", switch="b_device")
         for switch, holder in (
             links.join(self.sold, on="device", maintain_order="left").select("switch", "holder").rows()
         ):
-            taken[switch, "vrfs"][holder] = 1
-        return ((switch, table, own) for (switch, table), own in taken.items())
+            entries[switch, "vrfs"][holder] = 1
+        return ((switch, table, by_holder) for (switch, table), by_holder in entries.items())
 
 
 def _extent(prefix: str | pl.Expr) -> dict[str, pl.Expr]:

@@ -1,4 +1,4 @@
-"""Tenants that the hardware cannot keep apart."""
+"""Errors for tenants that the hardware cannot isolate."""
 
 from collections.abc import Iterator
 
@@ -11,11 +11,11 @@ from railwright.intent.servers import Servers
 from railwright.intent.tenancy import PLACES_ON_A_LEAF, PLACES_ON_A_PAIR, UNSOLD_KEY, Tenancy
 
 _SHARED_VRFS = 7
-"""The default and management ones, and all that a converged leaf may have besides."""
-_WORDS = {"vrfs": "VRFs", "filter_rules": "filter rules"}
+"""The default and management VRFs, plus all other shared VRFs that a converged leaf may have."""
+_TABLE_NAMES = {"vrfs": "VRFs", "filter_rules": "filter rules"}
 _FIXES = {
     "vrfs": "Give this tenant trays on other leaves.",
-    "filter_rules": "Give tenants whole racks or neighbouring trays, or set `compute.overlay`.",
+    "filter_rules": "Give tenants whole racks or neighboring trays, or set `compute.overlay`.",
 }
 
 
@@ -46,34 +46,35 @@ def refusals(tenancy: Tenancy, servers: Servers) -> Iterator[Problem]:
     for name in beyond["tenant"].unique(maintain_order=True):
         message = (
             f"The partition key of {quoted(name)} is its id, or else its first node's number, "
-            f"and InfiniBand's end at {UNSOLD_KEY - 1:,}."
+            f"and InfiniBand's keys end at {UNSOLD_KEY - 1:,}."
         )
         yield Problem(message, "Give it a lower `id`.", f"tenants[{entries[name]}]")
-    yield from _beyond_the_tables(tenancy, entries)
+    yield from _table_overflows(tenancy, entries)
 
 
-def _beyond_the_tables(tenancy: Tenancy, entries: dict[str, int]) -> Iterator[Problem]:
-    """Each tenant that no longer fits once those before it in the file have their share."""
-    design, named = tenancy.design, set()
+def _table_overflows(tenancy: Tenancy, entries: dict[str, int]) -> Iterator[Problem]:
+    """Report each tenant that does not fit a switch's tables once the tenants before it in the file have
+    their share.
+    """
+    design, reported = tenancy.design, set()
     tenants = dict(tenancy.sold.select("holder", "tenant").unique().rows())
     kinds = {device: (model, os) for device, model, os in design.switches.select("device", "model", "os").rows()}
-    for switch, table, taken in tenancy.needs():
+    for switch, table, by_holder in tenancy.needs():
         model, os = kinds[switch]
-        most = next((getattr(sizes, table) for sizes in design.catalog.switches[model].tables.get(os, ())), None)
+        capacity = next((getattr(sizes, table) for sizes in design.catalog.switches[model].tables.get(os, ())), None)
         used = _SHARED_VRFS if table == "vrfs" else 0
-        total = used + sum(taken.values())
-        if not most or total <= most:
+        total = used + sum(by_holder.values())
+        if not capacity or total <= capacity:
             continue
-        for holder in sorted(taken, key=lambda holder: entries.get(tenants.get(holder, ""), 0)):
-            used += taken[holder]
-            if used > most and holder not in named:
-                named.add(holder)
+        for holder in sorted(by_holder, key=lambda holder: entries.get(tenants.get(holder, ""), 0)):
+            used += by_holder[holder]
+            if used > capacity and holder not in reported:
+                reported.add(holder)
                 who, key = (
                     (quoted(tenants[holder]), f"tenants[{entries[tenants[holder]]}]")
                     if holder in tenants
                     else ("its unsold trays", "tenants")
                 )
-                message = (
-                    f"With {who}, {switch} is beyond its {most:,} {_WORDS[table]}: all that is on it needs {total:,}."
-                )
+                limit = f"{capacity:,} {_TABLE_NAMES[table]}"
+                message = f"With {who}, {switch} is beyond its {limit}: everything on it needs {total:,}."
                 yield Problem(message, _FIXES[table], key)

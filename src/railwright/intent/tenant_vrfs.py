@@ -1,7 +1,8 @@
-"""Tenants' VRFs. Each exists only on the leaves of its own nodes, so selling trays touches no other switch.
+"""Tenant VRFs. Each exists only on the leaves of its own nodes, so allocating trays changes no other switch.
 
-A node keeps its addresses when it is sold: its subnets are repeated, on VLANs of the tenant's own. The VRF takes the
-routes to shared services from the shared VRFs, which in turn have a static route to each of the tenant's hosts.
+A node keeps its addresses when it is allocated, because its subnets are repeated on the tenant's own VLANs. The
+tenant's VRF imports the routes to shared services from the shared VRFs, which in turn have a static route to each of
+its hosts.
 """
 
 from collections import defaultdict
@@ -17,15 +18,15 @@ from railwright.intent.switch import EVERYWHERE, Filter, FilterRule, PrefixList,
 from railwright.intent.tenancy import PLACES_ON_A_LEAF, PLACES_ON_A_PAIR, Tenancy
 from railwright.model.design.tables import look_up
 
-# These numbers are on live switches: they may be added to, and never changed.
+# These numbers are in use on live switches. Add to them, but never change them.
 _FIRST_VRF_VLAN, _FIRST_VRF_VNI = 3100, 1_000_000
 _FIRST_VLAN = {"inband": 3300, "storage": 3500}
 _FIRST_VNI = {"inband": 2_000_000, "storage": 3_000_000}
-_ASKING_DHCP = FilterRule(True, "0.0.0.0/32", "255.255.255.255/32")
+_PERMIT_DHCP_DISCOVER = FilterRule(True, "0.0.0.0/32", "255.255.255.255/32")
 
 
 def vlan_of(network: str) -> pl.Expr:
-    """From the table of nodes; empty for one that is unsold."""
+    """An expression over `Tenancy.nodes` for the tenant's VLAN in a network. Null for an unallocated node."""
     return pl.col("first_on_pair") % PLACES_ON_A_PAIR + _FIRST_VLAN[network]
 
 
@@ -40,13 +41,13 @@ class TenantVrfs:
 
     @cached_property
     def _bonded(self) -> pl.DataFrame:
-        """Each sold node, once for each of its converged leaves."""
+        """Each allocated node, once for each of its converged leaves."""
         links = self.design.links.filter(fabric="converged", kind="node").select(device="a_device", switch="b_device")
         return links.unique(maintain_order=True).join(self.tenancy.sold, on="device", maintain_order="left")
 
     @cached_property
     def on_switches(self) -> pl.DataFrame:
-        """`device`, `vrf`, and its nodes there as `sold`."""
+        """Each tenant `vrf` on each switch (`device`), with the number of its attachments there as `sold`."""
         rows = self._bonded.select("switch", "vrf")
         if self.design.spec.compute.overlay:
             rows = pl.concat([rows, self.tenancy.gpu_ports.select("switch", "vrf").drop_nulls()])
@@ -60,13 +61,15 @@ class TenantVrfs:
 
     @cached_property
     def shared_list(self) -> PrefixList:
-        """Support servers, the storage system and the outside."""
+        """The prefix list of routes that tenants may import: support servers, the storage system and
+        external networks.
+        """
         services = [PrefixRule(True, prefix, 32) for prefix in self.plan.prefixes("support", "storage-links")]
-        own = [PrefixRule(False, prefix, 32) for prefix in self.plan.everything]
-        return PrefixList("shared", (*services, *own, PrefixRule(True, EVERYWHERE, 32)))
+        deny_cluster = [PrefixRule(False, prefix, 32) for prefix in self.plan.everything]
+        return PrefixList("shared", (*services, *deny_cluster, PrefixRule(True, EVERYWHERE, 32)))
 
     def vlans(self, switch: str, shared: list[Vlan], common_filter: str | None) -> list[Vlan]:
-        """A copy of the nodes' two VLANs for each tenant."""
+        """Copy the nodes' in-band and storage VLANs for each tenant on a switch."""
         return [
             replace(
                 vlan,
@@ -89,52 +92,58 @@ class TenantVrfs:
         rows = self._bonded.select("device", "switch", "vrf").join(hosts, on="device")
         return covering(rows.with_columns(start=as_number(pl.col("ip")), size=pl.lit(1, pl.Int64)), "switch", "vrf")
 
-    def filters(self, switch: str, usual: Filter) -> dict[str, Filter]:
-        """The usual one, but from each tenant's own addresses alone: shared services know a tenant by them."""
-        refused = [rule for rule in usual.rules if not rule.permit]
-        excepted = [rule for rule in usual.rules[:-1] if rule.permit]
-        found = {}
+    def filters(self, switch: str, base: Filter) -> dict[str, Filter]:
+        """Build each tenant's ACL: the `base` one, restricted to the tenant's own source addresses.
+
+        Shared services identify a tenant by those addresses, so they must not be spoofed.
+        """
+        denied = [rule for rule in base.rules if not rule.permit]
+        exceptions = [rule for rule in base.rules[:-1] if rule.permit]
+        by_name = {}
         for vrf, _, _ in self._by_pair.get(switch, ()):
-            own = self._sources[switch, vrf]
+            sources = self._sources[switch, vrf]
             rules = (
-                *(replace(rule, source=source) for rule in excepted for source in own),
-                *refused,
-                *(FilterRule(True, source) for source in own),
-                _ASKING_DHCP,
+                *(replace(rule, source=source) for rule in exceptions for source in sources),
+                *denied,
+                *(FilterRule(True, source) for source in sources),
+                _PERMIT_DHCP_DISCOVER,
                 FilterRule(False),
             )
-            found[f"from-{vrf}"] = Filter(f"from-{vrf}", rules)
-        return found
+            by_name[f"from-{vrf}"] = Filter(f"from-{vrf}", rules)
+        return by_name
 
     @cached_property
     def _host_routes(self) -> dict[tuple[str, str], list[Route]]:
-        found = defaultdict(list)
+        routes = defaultdict(list)
         for network in _FIRST_VLAN:
             hosts = self.plan.bridged.filter("host", network=network).select("device", "ip")
             rows = look_up(self._bonded, hosts, "device").select("switch", "ip", vlan=vlan_of(network))
             for switch, ip, vlan in rows.rows():
-                found[switch, network].append(Route(f"{ip}/32", vlan))
-        return found
+                routes[switch, network].append(Route(f"{ip}/32", vlan))
+        return routes
 
     @cached_property
     def _in_overlay(self) -> dict[str, list[Vrf]]:
-        found = defaultdict(list)
+        by_switch = defaultdict(list)
         if self.design.spec.compute.overlay:
             keys = ("switch", "vrf", "number", "first_on_leaves")
-            for (switch, vrf, number, first), own in covering(self.tenancy.gpu_ports.drop_nulls("vrf"), *keys).items():
-                summaries = tuple(prefix for prefix in own if not prefix.endswith("/31"))
-                found[switch].append(replace(_vrf(vrf, number, first % PLACES_ON_A_LEAF), aggregates=summaries))
-        return found
+            for (switch, vrf, number, first), prefixes in covering(
+                self.tenancy.gpu_ports.drop_nulls("vrf"), *keys
+            ).items():
+                summaries = tuple(prefix for prefix in prefixes if not prefix.endswith("/31"))
+                by_switch[switch].append(replace(_vrf(vrf, number, first % PLACES_ON_A_LEAF), aggregates=summaries))
+        return by_switch
 
     def added_to(self, switch: str, shared: tuple[Vrf, ...]) -> tuple[Vrf, ...]:
+        """Return a switch's shared VRFs, with routes to tenants' hosts, followed by its tenant VRFs."""
         if switch not in self._by_pair:
             return (*shared, *self._in_overlay.get(switch, ()))
-        # A leaked route is not leaked again, so a leaf that is also at the border joins the two directly.
+        # A leaked route is not leaked again, so a leaf that is also a border leaf imports from that VRF directly.
         sources = {"inband": "inband", "storage": "storage", "border": "inband"}
         imports = tuple(vrf.name for vrf in shared if vrf.name in sources)
-        # Without these, the default route would take a packet for another tenant to the border, and so back in.
+        # Without discard routes, a packet for another tenant would follow the default route to the border and back in.
         discards = tuple(Route(str(self.plan.blocks[network])) for network in _FIRST_VLAN)
-        own = (
+        tenant_vrfs = (
             replace(
                 _vrf(vrf, number, first % PLACES_ON_A_PAIR),
                 imports=imports,
@@ -146,4 +155,4 @@ class TenantVrfs:
         with_routes = (
             replace(vrf, routes=tuple(self._host_routes.get((switch, sources.get(vrf.name, "")), ()))) for vrf in shared
         )
-        return (*with_routes, *own)
+        return (*with_routes, *tenant_vrfs)

@@ -1,4 +1,4 @@
-"""How full each switch's forwarding tables get. Routes that are learned from outside come on top."""
+"""Forwarding table usage of each switch. Routes that are learned from outside the cluster are not counted."""
 
 import polars as pl
 
@@ -10,14 +10,14 @@ from railwright.model.catalog.software import TableSizes
 from railwright.model.design.tables import look_up
 
 TABLES = ("routes", "neighbours", "macs")
-_LEAST_PATHS = 64
-"""So that a switch's limit does not change with each uplink that growth adds."""
+_MIN_PATHS = 64
+"""The minimum ECMP limit, so that a switch's setting does not change with each uplink that growth adds."""
 
 
 def vrfs_on_switches(plan: Addressing, ports: pl.DataFrame, exits: dict[str, Exit]) -> pl.DataFrame:
-    """`device` and `vrf`, for all but the default one."""
+    """List each `device` and `vrf`, except the default VRF."""
     inner = pl.DataFrame(
-        [(kind, vrf) for kind, way in exits.items() for vrf in way.inner],
+        [(kind, vrf) for kind, kind_exit in exits.items() for vrf in kind_exit.inner],
         dict.fromkeys(("kind", "vrf"), pl.String),
         orient="row",
     )
@@ -32,7 +32,9 @@ def vrfs_on_switches(plan: Addressing, ports: pl.DataFrame, exits: dict[str, Exi
 def table_usage(
     plan: Addressing, ports: pl.DataFrame, vrfs: pl.DataFrame, exits: dict[str, Exit], tenants: TenantVrfs
 ) -> pl.DataFrame:
-    """A row a switch: what it needs of each table and of `paths`, its `profile`, and each size as `most_...`."""
+    """For each switch, give the entries it needs in each table, its ECMP `paths`, its `profile` and limits
+    `most_...`.
+    """
     design = plan.design
     fabric = pl.col("fabric").replace("oob", "converged") if design.spec.oob.uplinks == "converged" else "fabric"
     rows = configured(design).select("device", "role", "model", "os", domain=pl.struct(fabric, "plane").rank("dense"))
@@ -46,7 +48,7 @@ def table_usage(
     sessions = ports.select("device", "peer", "group").drop_nulls("group")
     parallel = sessions.group_by("device", "peer").len().group_by("device").agg(pl.col("len").max())
     learned = _learned(plan, domains, vrfs, on_ports.filter(pl.col("outward") > 0)["device"])
-    for table in (on_ports, parallel, learned, _bridged_hosts(plan), _of_tenants(tenants, domains)):
+    for table in (on_ports, parallel, learned, _bridged_hosts(plan), _tenant_routes(tenants, domains)):
         rows = look_up(rows, table, "device")
     rows = rows.with_columns(pl.selectors.integer().cast(pl.Int64).fill_null(0)).with_columns(
         routes=pl.len().over("domain") + pl.col("learned") + pl.col("connected") + pl.col("for_tenants"),
@@ -56,25 +58,32 @@ def table_usage(
     )
     most_paths = pl.col("os").replace_strict({os: system.most_paths for os, system in design.catalog.systems.items()})
     rows = rows.select("device", "role", "model", "os", *TABLES, "paths", most_paths=most_paths)
-    rows = rows.with_columns(max_paths=pl.col("paths").clip(_LEAST_PATHS).clip(upper_bound="most_paths"))
+    rows = rows.with_columns(max_paths=pl.col("paths").clip(_MIN_PATHS).clip(upper_bound="most_paths"))
     kinds = rows.select("model", "os", *TABLES).unique()
-    chosen = [_profile(design.catalog.switches[model].tables.get(os, ()), needs) for model, os, *needs in kinds.rows()]
-    sizes = {f"most_{table}": pl.Series([getattr(one, table) for one in chosen], dtype=pl.Int64) for table in TABLES}
-    profiles = pl.Series([one.profile for one in chosen], dtype=pl.String)
+    chosen_profiles = [
+        _profile(design.catalog.switches[model].tables.get(os, ()), needs) for model, os, *needs in kinds.rows()
+    ]
+    sizes = {
+        f"most_{table}": pl.Series([getattr(profile, table) for profile in chosen_profiles], dtype=pl.Int64)
+        for table in TABLES
+    }
+    profiles = pl.Series([profile.profile for profile in chosen_profiles], dtype=pl.String)
     return look_up(rows, kinds.with_columns(**sizes, profile=profiles), kinds.columns)
 
 
 def _profile(profiles: tuple[TableSizes, ...], needs: list[int]) -> TableSizes:
-    """The first that fits, or else the one with most routes."""
+    """Choose the first forwarding table profile that fits, or else the one with the most routes."""
 
     def fits(sizes: TableSizes) -> bool:
         return all(need <= (getattr(sizes, table) or need) for table, need in zip(TABLES, needs, strict=True))
 
-    return next(filter(fits, profiles), None) or max(profiles, key=lambda one: one.routes or 0, default=TableSizes())
+    return next(filter(fits, profiles), None) or max(
+        profiles, key=lambda sizes: sizes.routes or 0, default=TableSizes()
+    )
 
 
 def _learned(plan: Addressing, domains: pl.DataFrame, vrfs: pl.DataFrame, at_exits: pl.Series) -> pl.DataFrame:
-    """For each switch, the routes that BGP brings it besides loopbacks, and the other `routers` of its VRFs."""
+    """For each switch, count the BGP routes that it learns besides loopbacks, and the other `routers` in its VRFs."""
     design, bridged = plan.design, plan.bridged
     compute_vrf = pl.lit("compute" if design.spec.compute.overlay else "default")
     on_links = design.addresses.filter(pl.col("network").is_in(["storage-links", "operator"]))
@@ -107,14 +116,17 @@ def _learned(plan: Addressing, domains: pl.DataFrame, vrfs: pl.DataFrame, at_exi
     )
 
 
-def _of_tenants(tenants: TenantVrfs, domains: pl.DataFrame) -> pl.DataFrame:
-    """At most a route for each of a VRF's links and leaves; on the converged fabric two, and the shared routes."""
+def _tenant_routes(tenants: TenantVrfs, domains: pl.DataFrame) -> pl.DataFrame:
+    """Give an upper bound on each switch's tenant routes.
+
+    A VRF has a route for each of its links and leaves; on the converged fabric it has two, plus the shared routes.
+    """
     plan, rows = tenants.plan, tenants.on_switches.join(domains, on="device")
     converged = pl.col("device").is_in(plan.design.switches.filter(fabric="converged")["device"].implode())
     shared = plan.design.addresses.filter(pl.col("network").is_in(["support", "storage-links"])).height
-    whole = (pl.col("sold") + 1).sum().over("domain", "vrf")
-    each = pl.when(converged).then(2 * whole + 2 * pl.col("sold") + shared).otherwise(whole)
-    return rows.with_columns(for_tenants=each).group_by("device").agg(pl.col("for_tenants").sum())
+    vrf_routes = (pl.col("sold") + 1).sum().over("domain", "vrf")
+    routes = pl.when(converged).then(2 * vrf_routes + 2 * pl.col("sold") + shared).otherwise(vrf_routes)
+    return rows.with_columns(for_tenants=routes).group_by("device").agg(pl.col("for_tenants").sum())
 
 
 def _bridged_hosts(plan: Addressing) -> pl.DataFrame:

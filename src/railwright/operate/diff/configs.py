@@ -1,4 +1,4 @@
-"""Which devices' configurations differ between two designs, told from the hashes of their files."""
+"""Which devices' configs differ between two designs, judged by the hashes of their files."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -14,13 +14,13 @@ from railwright.model.design.model import Design
 @dataclass(frozen=True)
 class ConfigChange:
     device: str
-    """For a server outside the design, its address; `(the firewall)` for the rules between the cluster and the rest."""
+    """The device's name, the address of an external server, or `(the firewall)` for the access policy."""
     change: Literal["changed", "added", "removed"]
     files: tuple[str, ...]
 
 
 def hashes(design: Design, groups: Iterable[str]) -> dict[str, str]:
-    """By name within a build folder, as a build would record them."""
+    """Hash a design's configs as a build would, keyed by their paths within a build folder."""
     from railwright.outputs.configs import Configs  # Jinja would slow the start of every command.
 
     configs = Configs(Intent(design))
@@ -29,31 +29,37 @@ def hashes(design: Design, groups: Iterable[str]) -> dict[str, str]:
 
 def config_changes(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[ConfigChange, ...]:
     before, after = _by_device(old), _by_device(new)
-    found = []
+    changes = []
     for device in after | before:
-        was, now = before.get(device, {}), after.get(device, {})
-        if files := tuple(sorted(name for name in was | now if was.get(name) != now.get(name))):
-            found.append(ConfigChange(device, "changed" if was and now else "added" if now else "removed", files))
-    return tuple(sorted(found, key=lambda one: one.device))
+        old_files, new_files = before.get(device, {}), after.get(device, {})
+        if files := tuple(sorted(name for name in old_files | new_files if old_files.get(name) != new_files.get(name))):
+            changes.append(
+                ConfigChange(
+                    device, "changed" if old_files and new_files else "added" if new_files else "removed", files
+                )
+            )
+    return tuple(sorted(changes, key=lambda change: change.device))
 
 
 def _by_device(files: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    found: dict[str, dict[str, str]] = defaultdict(dict)
+    by_device: dict[str, dict[str, str]] = defaultdict(dict)
     for path, digest in files.items():
         folder, *within = path.split("/", 2)
         if folder in ("configs", "services") and len(within) == 2:
-            found[within[0]][within[1]] = digest
+            by_device[within[0]][within[1]] = digest
         elif path.endswith(".nft"):
-            found["(the firewall)"][within[0]] = digest
-    return found
+            by_device["(the firewall)"][within[0]] = digest
+    return by_device
 
 
 def in_words(changes: tuple[ConfigChange, ...], most: int) -> str:
-    """Names the devices that are live, and counts the others."""
+    """Summarize config changes. Changed devices are live, so they are named; added and removed ones are counted."""
     changed, added, removed = (
-        [one.device for one in changes if one.change == kind] for kind in ("changed", "added", "removed")
+        [change.device for change in changes if change.change == kind] for kind in ("changed", "added", "removed")
     )
-    # Devices come before outside servers. A list that cannot be whole is kept short.
+    # Devices come before external servers. If not all names fit, show only three.
     names = listed(sorted(changed, key=lambda name: not name[0].isalpha()), most=most if len(changed) <= most else 3)
     parts = [f"{count(len(changed), 'device')} changed ({names})"] if changed else ["none changed"]
-    return "; ".join(parts + [f"{len(own):,} {word}" for own, word in ((added, "new"), (removed, "removed")) if own])
+    return "; ".join(
+        parts + [f"{len(devices):,} {word}" for devices, word in ((added, "new"), (removed, "removed")) if devices]
+    )

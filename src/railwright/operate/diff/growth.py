@@ -1,4 +1,4 @@
-"""Buying spines now, against recabling later."""
+"""Two ways to grow, compared: buying spines now, or recabling later."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from railwright.model.design.model import Design
 from railwright.operate.diff.difference import Difference
 
 MOST_RACKS_UNASKED = 256
-"""The comparison plans the cluster again, which above this would take longer than the diff."""
+"""The largest cluster that is compared by default. The comparison plans it again, which is slow above this size."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class GrowthOption:
 
     option: str
     spines_today: int
-    """Compute spines and cores."""
+    """The compute spines and cores that are bought today."""
     switches_today: int
     modules_today: int
     cables_today: int
@@ -42,7 +42,7 @@ def is_quick(new: Design) -> bool:
 
 
 def growth_options(difference: Difference) -> tuple[GrowthOption, ...]:
-    """A way that the old design did not take is planned from the new one's settings."""
+    """Compare both ways to grow. The one that the old design did not take is planned from the new design's settings."""
     old, new, options = difference.old, difference.new, []
     for name, final in (("Buy spines now", new.spec.final_size), ("Recable later", old.spec.size)):
         if old.spec.final_size == final:
@@ -54,15 +54,15 @@ def growth_options(difference: Difference) -> tuple[GrowthOption, ...]:
     return tuple(options)
 
 
-def _option(name: str, way: Difference) -> GrowthOption:
-    start, counts, prices = way.old, way.counts, way.new.spec.costs.prices
+def _option(name: str, difference: Difference) -> GrowthOption:
+    start, counts, prices = difference.old, difference.counts, difference.new.spec.costs.prices
 
     def cost(parts: pl.DataFrame) -> float | None:
         amounts = priced(parts, prices)["amount"]
         return None if not prices or amounts.has_nulls() else float(amounts.sum())
 
     today = cost(bill_of_materials(start))
-    later = cost(way.order.filter(pl.col("extra") > 0).with_columns(order="extra"))
+    later = cost(difference.order.filter(pl.col("extra") > 0).with_columns(order="extra"))
     return GrowthOption(
         name,
         spines_today=start.switches.filter(pl.col("role") != "leaf", fabric="compute").height,
@@ -73,6 +73,6 @@ def _option(name: str, way: Difference) -> GrowthOption:
         links_recabled=sum(counts.get(action, 0) for action in ("move link", "replace cable", "disconnect link")),
         devices_moved=counts.get("move device", 0),
         addresses_changed=counts.get("change address", 0),
-        parts_left_over=-int(way.order.filter(pl.col("extra") < 0)["extra"].sum()),
+        parts_left_over=-int(difference.order.filter(pl.col("extra") < 0)["extra"].sum()),
         cost_in_all=None if today is None or later is None else today + later,
     )

@@ -1,4 +1,4 @@
-"""Which device, link, module and address of one design is which in another."""
+"""Matching of racks, devices, links, transceivers and addresses between two designs."""
 
 import polars as pl
 
@@ -7,39 +7,49 @@ from railwright.model.design.segments import console_cords
 from railwright.model.design.tables import known_sum, look_up
 
 _BUILT_IN = ("node", "nvlink-switch", "power-shelf", "cdu", "rear-door")
-"""These come with their rack and never move: one with another name in the same place was renamed."""
+"""Roles that come with their rack and never move, so a different name in the same place means a rename."""
 
 
 def paired(old: pl.DataFrame, new: pl.DataFrame, *keys: list[str]) -> pl.DataFrame:
-    """Old rows, in columns `old_...`, beside the new ones that they match by the first of `keys` that finds one.
+    """Match old rows to new rows, trying each of `keys` in turn. Old columns get the prefix `old_`.
 
-    `by` is that key's index; it is null where a row has no partner, and `was` and `stays` say which side it is on.
+    `by` is the index of the key that matched, or null for an unmatched row. `was` and `stays` are the row's number in
+    the old and the new table, or null if it is not in that table.
     """
     old, new = old.with_columns(was=pl.int_range(pl.len())), new.with_columns(stays=pl.int_range(pl.len()))
-    waiting, free, pairs = old, new, []
+    unmatched_old, unmatched_new, pairs = old, new, []
     for index, key in enumerate(keys):
         left, right = (
-            rows.select(*key, own).drop_nulls().unique(key, keep="first")
-            for rows, own in ((waiting, "was"), (free, "stays"))
+            rows.select(*key, row_number).drop_nulls().unique(key, keep="first")
+            for rows, row_number in ((unmatched_old, "was"), (unmatched_new, "stays"))
         )
         pairs.append(left.join(right, on=key).select("was", "stays", by=pl.lit(index)))
-        waiting, free = waiting.join(pairs[-1], on="was", how="anti"), free.join(pairs[-1], on="stays", how="anti")
-    rows = pl.concat([*pairs, waiting.select("was"), free.select("stays")], how="diagonal").sort(
+        unmatched_old, unmatched_new = (
+            unmatched_old.join(pairs[-1], on="was", how="anti"),
+            unmatched_new.join(pairs[-1], on="stays", how="anti"),
+        )
+    rows = pl.concat([*pairs, unmatched_old.select("was"), unmatched_new.select("stays")], how="diagonal").sort(
         "stays", "was", nulls_last=True
     )
     return look_up(look_up(rows, old.select("was", pl.exclude("was").name.prefix("old_")), "was"), new, "stays")
 
 
-def translated(column: str, names: pl.DataFrame, own: str) -> pl.Expr:
-    """An old name as the new design has it. `names` are paired rows."""
-    renamed = names.filter(pl.col(f"old_{own}") != pl.col(own))
-    return pl.col(column).replace(renamed[f"old_{own}"], renamed[own]) if renamed.height else pl.col(column)
+def translated(column: str, names: pl.DataFrame, name_column: str) -> pl.Expr:
+    """Translate old names in `column` to the new design's. `names` is a result of `paired`, with them in
+    `name_column`.
+    """
+    renamed = names.filter(pl.col(f"old_{name_column}") != pl.col(name_column))
+    return (
+        pl.col(column).replace(renamed[f"old_{name_column}"], renamed[name_column])
+        if renamed.height
+        else pl.col(column)
+    )
 
 
 def racks(old: Design, new: Design) -> pl.DataFrame:
     columns = ("rack", "default_name", "hall", "row", "position")
     before, after = (design.racks.select(*columns, folded=pl.col("rack").str.to_lowercase()) for design in (old, new))
-    if not (before.height and after.height):  # A wire map that names no rack does not say that there is none.
+    if not (before.height and after.height):  # A wire map that names no racks tells nothing about them.
         before, after = before.clear(), after.clear()
     return paired(before, after, ["default_name"], ["folded"])
 
@@ -49,11 +59,11 @@ def devices(old: Design, new: Design, rack_names: pl.DataFrame) -> pl.DataFrame:
 
     def keyed(rows: pl.DataFrame, rack: pl.Expr) -> pl.DataFrame:
         rows = rows if planned else rows.filter(~pl.col("role").is_in(["panel", "cassette"]).fill_null(False))
-        about = ("role", "fabric", "plane", "model")
-        place = pl.concat_str(rack, pl.col("ru").fill_null(0), *about, separator=" ", ignore_nulls=True)
+        attributes = ("role", "fabric", "plane", "model")
+        place = pl.concat_str(rack, pl.col("ru").fill_null(0), *attributes, separator=" ", ignore_nulls=True)
         unracked = pl.concat_str("role", pl.int_range(pl.len()).over("role"))
         return rows.select(
-            *("device", *about, "rack", "ru", "height_ru", "asn"),
+            *("device", *attributes, "rack", "ru", "height_ru", "asn"),
             folded=pl.col("device").str.to_lowercase(),
             same_rack=rack,
             stands=pl.concat_str("rack", pl.format("unit {}", "ru"), separator=", ", ignore_nulls=True),
@@ -66,14 +76,14 @@ def devices(old: Design, new: Design, rack_names: pl.DataFrame) -> pl.DataFrame:
 
 
 def links(old: Design, new: Design, device_names: pl.DataFrame) -> pl.DataFrame:
-    """With console cords, if both know theirs. `by` is 0 where both ends stay, and more where one moves."""
+    """Match links, including console cables if both designs have them. `by` is 0 if both ends stay, and more if not."""
 
     cable = ("cable", "part", "medium", "length_m")
 
     def keyed(design: Design, renaming: bool) -> pl.DataFrame:
         crossed = look_up(design.paths.select("link", "cable"), design.cables.select(cable), "cable")
         if design.paths.filter(position=2).height:
-            # A wire map knows only the cable at end A, and the whole length.
+            # A wire map gives only the cable at end A, and the total length.
             names = (
                 pl.col("cable", "part").first()
                 if old.imported or new.imported
@@ -82,11 +92,14 @@ def links(old: Design, new: Design, device_names: pl.DataFrame) -> pl.DataFrame:
             crossed = crossed.group_by("link", maintain_order=True).agg(
                 names, pl.col("medium").first(), known_sum("length_m")
             )
-        cords = look_up(console_cords(design), design.cables.select(cable), "cable")
-        cords = cords if old.consoles.height and new.consoles.height else cords.clear()
-        own = ("link", "fabric", "plane", "a_device", "a_port", "b_device", "b_port")
+        consoles = look_up(console_cords(design), design.cables.select(cable), "cable")
+        consoles = consoles if old.consoles.height and new.consoles.height else consoles.clear()
+        link_columns = ("link", "fabric", "plane", "a_device", "a_port", "b_device", "b_port")
         rows = pl.concat(
-            [look_up(design.links.select(*own, "speed_gbps"), crossed, "link"), cords.drop("a_cage", "b_cage")],
+            [
+                look_up(design.links.select(*link_columns, "speed_gbps"), crossed, "link"),
+                consoles.drop("a_cage", "b_cage"),
+            ],
             how="diagonal",
         )
         device = {

@@ -1,4 +1,4 @@
-"""Tenants whose numbers differ between two designs, and what cluster.yaml must say for them to stay."""
+"""Tenants whose numbers differ between two designs, and what cluster.yaml must state to keep the old ones."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -14,14 +14,14 @@ _NUMBER_NAMES = {"converged": "VLANs", "compute": "VLAN on the compute leaves", 
 
 
 class EarlierNumbers:
-    """What the old design's numbers mean for the tenants of `numbering`, to which the new file gives `numbers`."""
+    """Relates the old design's tenant numbers to `numbers`, which the new file gives to the tenants of `numbering`."""
 
     def __init__(self, old: Design, numbering: Numbering, numbers: Numbers) -> None:
         self.numbering, self.numbers = numbering, numbers
         self.earlier: Numbers = {}
         """The old design's numbers, for the claims of the new one."""
         self.in_use: set[Claim] = set()
-        """The claims under which something keeps running, unless their number changes."""
+        """The claims with running nodes, which a change of number would disrupt."""
 
         before = Numbering(old, old.holdings)
         old_numbers = before.as_stored()
@@ -43,7 +43,7 @@ class EarlierNumbers:
                 self.in_use.add(claim)
 
     def to_keep(self) -> Numbers:
-        """The earlier numbers, less those that a new `id` or a local id replaces on purpose."""
+        """Return the earlier numbers, except those that a new `id` or local id replaces on purpose."""
         on_purpose: Numbers = {}
         for tenant, (in_cluster, *_) in self.numbering.claims.items():
             ids = self.numbering.ids[tenant]
@@ -54,7 +54,7 @@ class EarlierNumbers:
 
 
 class Renumbering(EarlierNumbers):
-    """Of the tenants that hold the same node in two planned designs."""
+    """The renumbering, between two planned designs, of tenants that keep at least one node."""
 
     def __init__(self, old: Design, new: Design) -> None:
         numbering = Numbering(new, new.holdings)
@@ -69,7 +69,7 @@ class Renumbering(EarlierNumbers):
         return by_tenant
 
     def _in_words(self, claims: list[Claim]) -> str:
-        """`claims` are one tenant's, the widest first."""
+        """Describe what renumbering disrupts. `claims` belong to one tenant, with the widest scope first."""
         widest, nodes = claims[0], {node for claim in claims for node in self.numbering.held[claim]}
         if widest.scope == CLUSTER:
             what = f"VRF from t{self.earlier[widest]} to t{self.numbers[widest]}"
@@ -78,7 +78,7 @@ class Renumbering(EarlierNumbers):
         return f"its {what}, which takes {count(len(nodes), self.new.platform.node)} out of service"
 
     def findings(self, severity: Severity) -> tuple[Finding, ...]:
-        """One for each tenant that is renumbered."""
+        """Return a finding for each tenant that is renumbered."""
         return tuple(
             Finding(
                 "renumber-tenant",
@@ -91,7 +91,7 @@ class Renumbering(EarlierNumbers):
         )
 
     def avoided(self, severity: Severity) -> tuple[Design, tuple[Finding, ...]]:
-        """The new design without the renumbering that its file does not ask for, and what to write in that file."""
+        """Return the new design without unintended renumbering, and findings that say what to add to its file."""
         kept = self.to_keep()
         disturbed = self._disturbed(kept, self.numbers)
         if not disturbed:
@@ -114,30 +114,31 @@ class Renumbering(EarlierNumbers):
 
 
 def with_remedy_for(old: Design, error: SharedNumberError) -> SharedNumberError:
-    """The same refusal, with ids under which the old design's tenants keep their numbers."""
+    """Return the same error, suggesting ids with which the old design's tenants keep their numbers."""
     numbering = error.numbering
     kept = EarlierNumbers(old, numbering, numbering.as_written()).to_keep() if old.spec.tenants else {}
     return SharedNumberError(numbering, kept)
 
 
 def have_tenants(old: Design, new: Design) -> bool:
-    """Both designs do. A wire map has none."""
+    """Whether both designs have tenants. A design from a wire map has none."""
     return bool(old.spec.tenants and new.spec.tenants)
 
 
 def ids_of_entries(design: Design, tenant: str, entries: list[list[int]]) -> list[Ids]:
-    """The ids to write in new entries of `tenant`, each given by its unsold nodes. Every present number stays.
+    """Choose the ids for new entries of `tenant`, so that no existing number changes. `entries` lists their nodes.
 
-    An entry has the local ids of its own areas, so that it outlasts any other. The first also has those of the areas
-    that no new entry touches, unless the file states them already.
+    Each entry gets the local ids of its own areas, so that it stays valid if another entry is removed. The first also
+    gets those of the areas that no new entry touches, unless the file already states them.
     """
-    turns = {node: design.holdings.height + turn for turn, node in enumerate(n for nodes in entries for n in nodes)}
+    added_nodes = (node for nodes in entries for node in nodes)
+    turns = {node: design.holdings.height + turn for turn, node in enumerate(added_nodes)}
     is_added = pl.col("node").is_in(list(turns))
-    holdings = design.holdings.with_columns(
+    allocations = design.holdings.with_columns(
         tenant=pl.when(is_added).then(pl.lit(tenant)).otherwise("tenant"),
         turn=pl.col("node").replace_strict(turns, default=pl.col("turn")),
     )
-    before, numbering = Numbering(design, design.holdings), Numbering(design, holdings)
+    before, numbering = Numbering(design, design.holdings), Numbering(design, allocations)
     ids = numbering.ids_for(tenant, numbering.settled(before.as_stored()))
 
     areas = [

@@ -1,4 +1,4 @@
-"""A change of tenants as steps in a safe order: all that is taken away goes before anything is given."""
+"""A change of tenants, as steps in a safe order: all access is revoked before any is granted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Step:
 
 @dataclass(frozen=True)
 class PartitionChange:
-    """Whole memberships, since an update of a partition may replace its list."""
+    """A partition's full membership before and after, since an update may replace the whole list."""
 
     nvlink_domain: str
     tenant: str | None
@@ -39,15 +39,15 @@ class TenantChange:
     leaving: tuple[str, ...]
     changed: tuple[str, ...]
     untouched: tuple[str, ...]
-    """They keep their nodes, partitions, VRFs and filters."""
+    """The tenants that keep their nodes, partitions, VRFs and filters."""
     partitions: tuple[PartitionChange, ...]
     steps: tuple[Step, ...]
     rollback: tuple[Step, ...]
-    """From the end of the steps back to the old design; each is safe to repeat."""
+    """The steps that lead back to the old design once `steps` are done. Each is safe to repeat."""
 
 
 def _identity(before: Tenancy, after: Tenancy) -> list[str]:
-    """The columns of a node that cannot change while it runs. Only an overlay numbers tenants on the compute leaves."""
+    """Name the columns that cannot change while a node runs. Only an overlay numbers tenants on compute leaves."""
     columns = ["tenant", "number", "first_on_pair", "partition"]
     if before.design.spec.compute.overlay and after.design.spec.compute.overlay:
         columns.append("first_on_leaves")
@@ -55,45 +55,50 @@ def _identity(before: Tenancy, after: Tenancy) -> list[str]:
 
 
 def lost_nodes(old: Design, new: Design, fix: str) -> tuple[Finding, ...]:
-    """A warning for each tenant that holds nodes in the old design and not in the new."""
+    """Return a warning for each tenant that has nodes in the old design that it loses in the new."""
     if not old.spec.tenants:
         return ()
-    sold = old.nodes.drop_nulls("tenant").select("device", "tenant", "rack", "ru")
-    # By place, since a node may have been renamed.
+    allocated = old.nodes.drop_nulls("tenant").select("device", "tenant", "rack", "ru")
+    # Match by rack and unit, since a node may have been renamed.
     successors = new.nodes.select("rack", "ru", successor=pl.col("tenant").fill_null("the unsold"))
-    keeps_its_name = sold.join(new.nodes, on=["device", "tenant"], how="semi")["device"].implode()
-    lost = look_up(sold.filter(~pl.col("device").is_in(keeps_its_name)), successors, ["rack", "ru"])
+    keeps_its_name = allocated.join(new.nodes, on=["device", "tenant"], how="semi")["device"].implode()
+    lost = look_up(allocated.filter(~pl.col("device").is_in(keeps_its_name)), successors, ["rack", "ru"])
     lost = lost.filter(pl.col("tenant").ne_missing(pl.col("successor")))
     by_tenant = lost.group_by("tenant", maintain_order=True).agg(
         "device", pl.col("successor").drop_nulls().unique(maintain_order=True)
     )
     findings = []
-    for tenant, devices, takers in by_tenant.rows():
-        to_whom = f" to {listed(takers, most=4)}" if takers else ""
+    for tenant, devices, new_owners in by_tenant.rows():
+        to_whom = f" to {listed(new_owners, most=4)}" if new_owners else ""
         message = f"{tenant} loses {count(len(devices), old.platform.node)}{to_whom}: {listed(devices, most=3)}."
         findings.append(Finding("tenant-loses-nodes", "warning", tuple(devices), message, fix, tenant))
     return tuple(findings)
 
 
 def tenant_change(old: Design, new: Design) -> TenantChange | None:
-    """None if every node stays with its tenant, and every partition as it is."""
+    """Plan the change of tenants. Returns None if no node changes its tenant and no partition changes."""
     if old.imported or new.imported or not (old.spec.tenants or new.spec.tenants):
         return None
     before, after = Intent(old).tenancy, Intent(new).tenancy
-    was, now = (set(side.sold.select("device", *_identity(before, after)).rows()) for side in (before, after))
+    old_nodes, new_nodes = (
+        set(side.sold.select("device", *_identity(before, after)).rows()) for side in (before, after)
+    )
     altered = [*_only_in(before, after), *_only_in(after, before)]
-    touched = {row[1] for row in was ^ now} | {one.tenant for one in altered if one.tenant}
+    touched = {row[1] for row in old_nodes ^ new_nodes} | {
+        partition.tenant for partition in altered if partition.tenant
+    }
     if not (touched or altered):
         return None
-    olds, news = (tuple(dict.fromkeys(one.name for one in side.spec.tenants)) for side in (old, new))
+    old_names, new_names = (tuple(dict.fromkeys(tenant.name for tenant in side.spec.tenants)) for side in (old, new))
     members = [
-        {(one.domain, one.tenant): one.nodes for one in _only_in(a, b)} for a, b in ((before, after), (after, before))
+        {(partition.domain, partition.tenant): partition.nodes for partition in _only_in(side, other)}
+        for side, other in ((before, after), (after, before))
     ]
     return TenantChange(
-        tuple(name for name in news if name not in olds),
-        tuple(name for name in olds if name not in news),
-        tuple(name for name in news if name in olds and name in touched),
-        tuple(name for name in news if name not in touched),
+        tuple(name for name in new_names if name not in old_names),
+        tuple(name for name in old_names if name not in new_names),
+        tuple(name for name in new_names if name in old_names and name in touched),
+        tuple(name for name in new_names if name not in touched),
         tuple(
             PartitionChange(*key, members[0].get(key, ()), members[1].get(key, ())) for key in members[0] | members[1]
         ),
@@ -102,24 +107,26 @@ def tenant_change(old: Design, new: Design) -> TenantChange | None:
     )
 
 
-def _only_in(one: Tenancy, other: Tenancy) -> list[Partition]:
-    def made(partition: Partition) -> tuple[object, ...]:
+def _only_in(tenancy: Tenancy, other: Tenancy) -> list[Partition]:
+    def definition(partition: Partition) -> tuple[object, ...]:
         return partition.domain, partition.number, partition.tenant, partition.slots
 
-    others = set(map(made, other.partitions))
-    return [partition for partition in one.partitions if made(partition) not in others]
+    others = set(map(definition, other.partitions))
+    return [partition for partition in tenancy.partitions if definition(partition) not in others]
 
 
-def _disturbed(one: Tenancy, other: Tenancy) -> list[str]:
-    """The nodes of partitions that the other side lacks, or has with other nodes in them: IMEX reads its list once."""
+def _disturbed(tenancy: Tenancy, other: Tenancy) -> list[str]:
+    """Name the nodes of partitions that `other` lacks or has with different nodes. IMEX reads its peer list
+    only once.
+    """
     others = set(other.partitions)
-    return [node for partition in one.partitions if partition not in others for node in partition.nodes]
+    return [node for partition in tenancy.partitions if partition not in others for node in partition.nodes]
 
 
 def _drain(before: Tenancy, after: Tenancy, stopped: tuple[str, ...]) -> Step:
     numbers = [dict(side.sold.select("tenant", "number").rows()) for side in (before, after)]
-    word = after.design.platform.node
-    message = f"Drain {count(len(stopped), word)}"
+    node_noun = after.design.platform.node
+    message = f"Drain {count(len(stopped), node_noun)}"
     message += ", and stop IMEX there." if before.partitions else "."
     if renumbered := [name for name, number in numbers[0].items() if numbers[1].get(name, number) != number]:
         message += f" That is all of {listed(renumbered)}, whose id, and so whose VRF, changes."
@@ -127,12 +134,12 @@ def _drain(before: Tenancy, after: Tenancy, stopped: tuple[str, ...]) -> Step:
 
 
 def _deletions(before: Tenancy, after: Tenancy) -> Iterator[Step]:
-    controllers, gone = after.controllers | before.controllers, _only_in(before, after)
-    used = {one.domain for one in before.partitions if one.tenant}
-    for domain in dict.fromkeys(one.domain for one in (*gone, *_only_in(after, before))):
-        numbers = [one.number for one in gone if one.domain == domain]
+    controllers, deleted = after.controllers | before.controllers, _only_in(before, after)
+    used = {partition.domain for partition in before.partitions if partition.tenant}
+    for domain in dict.fromkeys(partition.domain for partition in (*deleted, *_only_in(after, before))):
+        numbers = [partition.number for partition in deleted if partition.domain == domain]
         if domain not in used:
-            # Nothing tells whether a rack that no tenant is in has left the factory's state.
+            # A rack without tenants may still have the factory's default partition, or may not.
             numbers = [DEFAULT_PARTITION, UNSOLD_PARTITION]
             which = f"whichever of partitions {listed(map(str, numbers))} {domain} has"
         else:
@@ -142,48 +149,48 @@ def _deletions(before: Tenancy, after: Tenancy) -> Iterator[Step]:
 
 
 def _audits(after: Tenancy, domains: set[str]) -> Iterator[Step]:
-    """IMEX shows only the peers that it was told of, and so not a stray GPU in the partition."""
-    for domain, group in groupby(after.partitions, lambda one: one.domain):
+    """Yield steps that verify the partitions. IMEX shows only its configured peers, so it would miss a stray GPU."""
+    for domain, group in groupby(after.partitions, lambda partition: partition.domain):
         if domain in domains:
-            own = list(group)
-            wanted = "; ".join(f"{one.number} with slots {ranges(one.slots)}" for one in own)
-            message = f"Check that {domain} has these partitions and no other: {wanted}."
-            yield Step("check partitions", message, (after.controllers[domain],), nvos.show(own))
+            partitions = list(group)
+            expected = "; ".join(f"{partition.number} with slots {ranges(partition.slots)}" for partition in partitions)
+            message = f"Check that {domain} has these partitions and no other: {expected}."
+            yield Step("check partitions", message, (after.controllers[domain],), nvos.show(partitions))
 
 
 def _steps(before: Tenancy, after: Tenancy, touched: set[str]) -> Iterator[Step]:
-    design, word = after.design, after.design.platform.node
+    design, node_noun = after.design, after.design.platform.node
     identity = _identity(before, after)
     rows = look_up(after.nodes, before.nodes.select("device", pl.col(identity).name.prefix("was_")), "device")
     differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"was_{name}")) for name in identity)
-    moving, made, running = rows.filter(differs), _only_in(after, before), set(before.nodes["device"])
+    moving, created, running = rows.filter(differs), _only_in(after, before), set(before.nodes["device"])
     vacated = before.sold.join(after.sold, on=["device", "tenant"], how="anti", maintain_order="left")
     affected = dict.fromkeys(
         [*moving["device"], *vacated["device"], *_disturbed(before, after), *_disturbed(after, before)]
     )
     resumed = tuple(rows.filter(pl.col("device").is_in(list(affected)))["device"])
-    # Unsold nodes are kept together by rack, and from the first tenant on.
+    # Unallocated nodes are isolated by rack, but only once the cluster has a tenant.
     regrouped = pl.col("tenant").is_null() & (
         pl.col("rack").is_in(moving["rack"].implode()) | (before.any != after.any)
     )
-    of_the_touched = pl.col("tenant").is_in(list(touched))
-    concerned = rows.filter(pl.col("device").is_in(resumed) | regrouped | of_the_touched)["device"]
+    in_touched_tenant = pl.col("tenant").is_in(list(touched))
+    concerned = rows.filter(pl.col("device").is_in(resumed) | regrouped | in_touched_tenant)["device"]
 
     yield _drain(before, after, tuple(node for node in affected if node in running))
     yield Step(
-        "wipe", f"Wipe or reinstall {count(vacated.height, word)} that a tenant has had.", tuple(vacated["device"])
+        "wipe", f"Wipe or reinstall {count(vacated.height, node_noun)} that a tenant has had.", tuple(vacated["device"])
     )
     yield from _deletions(before, after)
     links = design.links.filter(pl.col("a_device").is_in(concerned.implode()))
-    own_jacks = pl.col("a_port").is_in(design.platform.host_lan_ports)
+    is_lan_port = pl.col("a_port").is_in(design.platform.host_lan_ports)
     moved = pl.col("a_device").is_in(moving["device"].implode())
-    whom = {
+    affected_links = {
         "compute": pl.lit(not design.infiniband) & (moved if design.spec.compute.overlay else pl.lit(True)),
         "converged": moved | (before.any != after.any),
-        "oob": moved & own_jacks,
+        "oob": moved & is_lan_port,
     }
-    for fabric, wanted in whom.items():
-        switches = tuple(links.filter(wanted, fabric=fabric)["b_device"].unique(maintain_order=True))
+    for fabric, condition in affected_links.items():
+        switches = tuple(links.filter(condition, fabric=fabric)["b_device"].unique(maintain_order=True))
         yield Step("load switches", f"Load the configurations of {count(len(switches), f'{fabric} switch')}.", switches)
     if before.any != after.any:
         message = "Load services/access-policy.nft on the firewall, if it enforces the policy."
@@ -196,19 +203,21 @@ def _steps(before: Tenancy, after: Tenancy, touched: set[str]) -> Iterator[Step]
     if design.infiniband:
         message = "Run tenants/partitions.sh, give its output to the subnet manager, and have it sweep."
         yield Step("load partition keys", message, tuple(moving["device"]))
-    for one in made:
+    for partition in created:
         message = (
-            f"Create partition {one.number} of {one.domain} for {one.tenant or 'the unsold'}: "
-            f"{count(len(one.nodes), word)}."
+            f"Create partition {partition.number} of {partition.domain} for {partition.tenant or 'the unsold'}: "
+            f"{count(len(partition.nodes), node_noun)}."
         )
-        yield Step("create partition", message, (after.controllers[one.domain],), tuple(nvos.create(one)))
-    yield from _audits(after, {one.domain for one in made})
-    yield Step("load hosts", f"Install the files of {count(concerned.len(), word)}.", tuple(concerned))
+        yield Step("create partition", message, (after.controllers[partition.domain],), tuple(nvos.create(partition)))
+    yield from _audits(after, {partition.domain for partition in created})
+    yield Step("load hosts", f"Install the files of {count(concerned.len(), node_noun)}.", tuple(concerned))
     restarted = resumed if after.partitions else ()
     yield Step(
         "start",
-        f"Reset the GPUs of {count(len(restarted), word)} and start IMEX; "
+        f"Reset the GPUs of {count(len(restarted), node_noun)} and start IMEX; "
         "`nvidia-imex-ctl -N` must show each partition alone.",
         restarted,
     )
-    yield Step("resume", f"Give the schedulers their new topology, and resume {count(len(resumed), word)}.", resumed)
+    yield Step(
+        "resume", f"Give the schedulers their new topology, and resume {count(len(resumed), node_noun)}.", resumed
+    )

@@ -1,4 +1,4 @@
-"""The ordered work list. All that touches nothing live comes first; the rest goes one fabric and plane at a time."""
+"""The ordered work list. Work that touches nothing live comes first; the rest goes one fabric and plane at a time."""
 
 from collections.abc import Sequence
 
@@ -33,31 +33,35 @@ _WAS, _STAYS = pl.col("was").is_not_null(), pl.col("stays").is_not_null()
 
 
 def _differs(*columns: str) -> pl.Expr:
-    """What either design does not know is no difference."""
+    """True where any of the columns changed. A value that either design does not know counts as unchanged."""
     return pl.any_horizontal((pl.col(f"old_{column}") != pl.col(column)).fill_null(False) for column in columns)
 
 
 class _Items:
-    """Work on one kind of thing, from its paired rows."""
+    """Builds the work items for one kind of object, from the rows that `matching.paired` returns."""
 
     def __init__(self, rows: pl.DataFrame, subject: str) -> None:
         self.rows, self.subject = rows, subject
 
     def __call__(
-        self, action: str, chosen: pl.Expr, wording: str, *columns: str, waits: pl.Expr | None = None
+        self, action: str, condition: pl.Expr, wording: str, *columns: str, waits: pl.Expr | None = None
     ) -> pl.DataFrame:
-        """`wording` is filled from `columns`, old and new. An addition needs a window only where it `waits`."""
+        """Create an item for each row that meets `condition`.
+
+        `wording` is filled from `columns`, once with old and once with new values. An addition needs a maintenance
+        window only where `waits` is true.
+        """
 
         def either(name: str) -> pl.Expr:
             return pl.coalesce(name, f"old_{name}") if name in self.rows.columns else pl.lit(None)
 
-        def worded(prefix: str, there: pl.Expr) -> pl.Expr:
-            return pl.when(there).then(
-                pl.format(wording, *(pl.col(prefix + c).cast(pl.String).fill_null("?") for c in columns))
+        def worded(prefix: str, exists: pl.Expr) -> pl.Expr:
+            return pl.when(exists).then(
+                pl.format(wording, *(pl.col(prefix + column).cast(pl.String).fill_null("?") for column in columns))
             )
 
         window = pl.lit(action not in ADDS) if waits is None else waits.fill_null(False)
-        rows = self.rows.filter(chosen).with_columns(
+        rows = self.rows.filter(condition).with_columns(
             window=window,
             action=pl.lit(action),
             subject=either(self.subject),
@@ -88,12 +92,16 @@ def work_list(old: Design, new: Design) -> pl.DataFrame:
 
 
 def with_configs(work: pl.DataFrame, configs: Sequence[ConfigChange]) -> pl.DataFrame:
-    """A new link stays down until both of its ends have their configuration."""
+    """Add a step for each config to load. A new link stays down until both of its ends have their config."""
     late = set(_late(work, "mount device"))
     rows = [
-        {"window": one.change == "changed" or one.device in late, "subject": one.device, "new": " ".join(one.files)}
-        for one in configs
-        if one.change != "removed"
+        {
+            "window": config.change == "changed" or config.device in late,
+            "subject": config.device,
+            "new": " ".join(config.files),
+        }
+        for config in configs
+        if config.change != "removed"
     ]
     loads = pl.DataFrame(rows, SCHEMA).with_columns(action=pl.lit("load configuration"))
     return _in_order(pl.concat([work, loads]).drop("step"))
@@ -105,14 +113,17 @@ def _in_order(work: pl.DataFrame) -> pl.DataFrame:
 
 
 def _late(work: pl.DataFrame, *actions: str) -> pl.Series:
-    """What stands where it should only after the window, so that nothing can go into it before."""
+    """Name the subjects that are in place only after the maintenance window, so that work on them must wait too."""
     return work.filter("window", pl.col("action").is_in(actions))["subject"]
 
 
 def _rack_work(rows: pl.DataFrame) -> pl.DataFrame:
     item, place = _Items(rows, "rack"), ("hall {}, row {}, position {}", "hall", "row", "position")
     occupied = pl.struct(*place[1:]).is_in(
-        rows.filter(_WAS).select(pl.struct(pl.col(f"old_{c}").alias(c) for c in place[1:])).to_series().implode()
+        rows.filter(_WAS)
+        .select(pl.struct(pl.col(f"old_{column}").alias(column) for column in place[1:]))
+        .to_series()
+        .implode()
     )
     return pl.concat(
         [
@@ -151,11 +162,12 @@ def _device_work(rows: pl.DataFrame, late_racks: pl.Series) -> pl.DataFrame:
 
 def _link_work(rows: pl.DataFrame, late: pl.Series) -> pl.DataFrame:
     kept, changed = pl.col("by") == 0, _differs("part", "medium", "length_m", "speed_gbps")
-    # A port that a new link wants can only have been held by a link that moves or goes.
+    # If a new link's port is in use, it is by a link that moves or is removed.
     leaving = rows.filter(_WAS, ~kept.fill_null(False))
-    held = pl.concat([leaving["old_a_key"], leaving["old_b_key"]]).implode()
+    vacated_ports = pl.concat([leaving["old_a_key"], leaving["old_b_key"]]).implode()
     waits = pl.any_horizontal(
-        *(pl.col(f"{side}_key").is_in(held) for side in "ab"), pl.col("a_device", "b_device").is_in(late.implode())
+        *(pl.col(f"{side}_key").is_in(vacated_ports) for side in "ab"),
+        pl.col("a_device", "b_device").is_in(late.implode()),
     )
     item, ends = _Items(rows, "link"), ("{} – {} ({})", "a", "b", "part")
     return pl.concat(
@@ -181,17 +193,18 @@ def _trunk_work(old: Design, new: Design, devices: pl.DataFrame, late: pl.Series
     before = trunks(old).with_columns(matching.translated(end, devices, "device") for end in ends)
     rows = matching.paired(before, trunks(new), ["cable", "part"], [*ends, "from_port", "part"])
     item, run = _Items(rows, "cable"), ("{} – {} ({})", *ends, "part")
-    # A trunk of an old label takes the panel ports of one that goes.
+    # A new trunk that reuses a label takes over the panel ports of the old one.
     waits = pl.any_horizontal(pl.col(*ends).is_in(late.implode()), pl.col("cable").is_in(before["cable"].implode()))
     return pl.concat([item("pull trunk", ~_WAS, *run, waits=waits), item("remove trunk", ~_STAYS, *run)])
 
 
 def _module_work(old: Design, new: Design, devices: pl.DataFrame, late: pl.Series) -> pl.DataFrame:
     rows = matching.on_devices(old.modules, new.modules, devices, ["device", "cage"])
-    # A wire map that names no module for a cage does not say that it is empty.
+    # If a wire map names no transceiver for a cage, the cage is unknown, not empty.
     rows = rows.filter(_differs("part") | (~(_WAS & _STAYS) & (not old.imported and not new.imported)))
     rows = rows.with_columns(
-        pl.concat_str(f"{p}device", f"{p}cage", separator=":").alias(f"{p}seat") for p in ("", "old_")
+        pl.concat_str(f"{prefix}device", f"{prefix}cage", separator=":").alias(f"{prefix}seat")
+        for prefix in ("", "old_")
     )
     # The cage may still hold the end of a copper cable.
     plugged = old.cages.select(matching.translated("device", devices, "device"), "cage", plugged=True)
@@ -211,13 +224,13 @@ def _address_work(old: Design, new: Design, devices: pl.DataFrame, late: pl.Seri
     keys = (["device", "interface", "shared"], ["device", "address"])
     before, after = (design.addresses.select("device", "interface", "address", "shared") for design in (old, new))
     rows = matching.on_devices(before, after, devices, *keys).filter(~_WAS | ~_STAYS | _differs("address", "interface"))
-    given_up = rows["old_address"].drop_nulls().str.replace("/.*", "").implode()
-    waits = pl.col("address").str.replace("/.*", "").is_in(given_up) | pl.col("device").is_in(late.implode())
-    item, held = _Items(rows, "device"), ("{} on {}", "address", "interface")
+    released = rows["old_address"].drop_nulls().str.replace("/.*", "").implode()
+    waits = pl.col("address").str.replace("/.*", "").is_in(released) | pl.col("device").is_in(late.implode())
+    item, wording = _Items(rows, "device"), ("{} on {}", "address", "interface")
     return pl.concat(
         [
-            item("add address", ~_WAS, *held, waits=waits),
-            item("remove address", ~_STAYS, *held),
-            item("change address", _WAS & _STAYS, *held),
+            item("add address", ~_WAS, *wording, waits=waits),
+            item("remove address", ~_STAYS, *wording),
+            item("change address", _WAS & _STAYS, *wording),
         ]
     )

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from railwright.core import arrays
+from railwright.core import graphs
 from railwright.model.design.tables import ON_A_JACK, SWITCH_ROLES, at_end, look_up, natural
 
 _LEVELS = {"management": 1, "leaf": 2, "spine": 3, "core": 4, "interconnect": 5, "edge": 6, "operator": 6, "site": 6}
@@ -46,7 +46,7 @@ def oriented(links: pl.DataFrame, devices: pl.DataFrame) -> pl.DataFrame:
 def _islands(switches: pl.Series, between: pl.DataFrame) -> pl.Series:
     """Label each switch with the first switch of its island, the connected component that it belongs to."""
     a, b = (between[f"{side}_device"].cast(pl.Enum(switches)).to_physical().to_numpy() for side in "ab")
-    return pl.Series("island", arrays.islands(a, b, switches.len()))
+    return pl.Series("island", graphs.islands(a, b, switches.len()))
 
 
 def with_fabrics(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

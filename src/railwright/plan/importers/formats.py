@@ -11,7 +11,7 @@ import polars as pl
 
 from railwright.core.cells import numbers, whole_numbers
 from railwright.core.errors import Problem
-from railwright.core.files import decoded, read_bytes, refuse_file
+from railwright.core.files import decode, decoded, read_bytes, refuse_file
 from railwright.core.sheets import MOST_BYTES, Layout, Sheet, printable, read_sheets, refuse_all
 from railwright.core.text import quoted
 from railwright.model.spec.records import WIREMAP_FIELDS
@@ -88,7 +88,7 @@ class WireMap:
 
 def read_wire_map(path: Path, columns: Mapping[str, str]) -> WireMap:
     raw = read_bytes(path, MOST_BYTES)
-    start = raw[:100_000].replace(b"\0", b"").decode("ascii", "ignore")
+    start = decode(raw[:100_000]).text
     if read := _air if start.lstrip().startswith("{") else _dot if _DOT_START.match(start) else None:
         if len(raw) > MOST_GRAPH_BYTES:
             message = f"The file is larger than the limit of {MOST_GRAPH_BYTES:,} bytes for JSON and DOT."
