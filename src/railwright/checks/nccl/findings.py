@@ -10,7 +10,7 @@ from railwright.checks.nccl.layout import Layout
 from railwright.checks.nccl.runs import Run
 from railwright.checks.nccl.suspects import Suspect, suspects
 from railwright.checks.results import VERDICTS, Fault
-from railwright.core.text import count, listed, number, printable, quoted
+from railwright.core.text import count, listed, number, printable
 
 _MOST_SHOWN = 5
 _MOST_LEAVES = 4
@@ -152,7 +152,7 @@ class Findings:
             files[run.why].append(run.said["file"])
         for why, names in files.items():
             more = f" So it is with {len(names) - 1:,} more." * (len(names) > 1)
-            message = f"The run in {quoted(names[0])} proves nothing. {why}{more}"
+            message = f"The run in {printable(names[0])} proves nothing. {why}{more}"
             fix = "Run it as the test plan does, and keep its whole output."
             yield Fault("nccl-not-judged", "warning", message, fix, subjects=tuple(names), topic=f"{self.scope} {why}")
 

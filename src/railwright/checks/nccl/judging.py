@@ -90,28 +90,62 @@ def _sound(run: Run) -> bool:
 
 
 def _latest(runs: Sequence[Run]) -> list[Run]:
-    """A later run of the same test replaces an earlier one, unless it came to its end and still proves nothing."""
-    on_nodes = defaultdict[object, list[Run]](list)
+    """The runs that no later run replaces. A run that finished and still proves nothing replaces none."""
+    runs_on_nodes = defaultdict[tuple[str, ...], list[Run]](list)
     for run in runs:
-        if run.nodes and not run.other_adapters and (run.broken or _proof(run)):
-            on_nodes[run.nodes].append(run)
-
-    def replaces(later: Run, run: Run) -> bool:
-        if later.order <= run.order:
-            return False
-        if not run.broken:
-            same = (later.op, later.placement, later.conditions) == (run.op, run.placement, run.conditions)
-            return same and (later.broken or later.size_bytes == run.size_bytes)
-        # A run that ended early may not tell its GPUs or its load, so only another reading can be its second try.
-        if run.groups and later.placement != run.placement:
-            return False
-        again = later.said["reading"] > run.said["reading"] and (not later.broken or later.said["failed"])
-        return again and run.op in (None, later.op) and run.conditions in ("", later.conditions)
-
-    return [run for run in runs if not any(replaces(later, run) for later in on_nodes.get(run.nodes, ()))]
+        runs_on_nodes[run.nodes].append(run)
+    reruns = [run for run in runs if not run.other_adapters and (run.broken or _is_conclusive(run))]
+    replaced = {run for rerun in reruns if rerun.nodes for run in runs_on_nodes[rerun.nodes] if _replaces(rerun, run)}
+    replaced.update(_repeated_by([rerun for rerun in reruns if rerun.cut_off], runs))
+    return [run for run in runs if run not in replaced]
 
 
-def _proof(run: Run) -> bool:
+def _replaces(later: Run, run: Run) -> bool:
+    """Whether `later` repeats the test of `run`, given that both ran on the same nodes."""
+    if later.order <= run.order or (later.cut_off and not later.rows):
+        return False
+    if not run.broken:
+        same_test = (later.op, later.placement, later.conditions) == (run.op, run.placement, run.conditions)
+        return same_test and (later.broken or later.size_bytes == run.size_bytes)
+    # A run that ended early may not show its GPUs or its load, so only a later reading can hold its rerun.
+    if run.groups and later.placement != run.placement:
+        return False
+    is_rerun = later.said["reading"] > run.said["reading"] and not later.cut_off
+    return is_rerun and run.op in (None, later.op) and run.conditions in ("", later.conditions)
+
+
+def _repeated_by(cut_off: Sequence[Run], runs: Sequence[Run]) -> Iterator[Run]:
+    """The runs of earlier readings that these cut-off runs may have been repeating.
+
+    Cut-off output may lack its ranks, its adapters or its load. The test plan gives a test the same folder every time,
+    so a folder of the same name settles which test it was. Otherwise every test that fits the output is in doubt.
+    """
+    if not cut_off:
+        return
+    runs_in_folder, runs_on_node = defaultdict[str | None, list[Run]](list), defaultdict[str, list[Run]](list)
+    for run in runs:
+        runs_in_folder[run.said["run"]].append(run)
+        for node in run.nodes:
+            runs_on_node[node].append(run)
+    for rerun in cut_off:
+        folder = rerun.said["run"]
+        repeated = [run for run in runs_in_folder[folder] if folder and _may_repeat(rerun, run)]
+        if not repeated and rerun.nodes:
+            repeated = [run for run in runs_on_node[rerun.nodes[0]] if _may_repeat(rerun, run)]
+        # An error stays until a rerun comes to its end.
+        yield from (run for run in repeated if not run.said["failed"])
+
+
+def _may_repeat(cut_off: Run, run: Run) -> bool:
+    """Whether `run` is from an earlier reading, and agrees with all that the cut-off output shows."""
+    if cut_off.said["reading"] <= run.said["reading"] or cut_off.op not in (None, run.op):
+        return False
+    if cut_off.groups:
+        return cut_off.placement == run.placement and cut_off.conditions in run.conditions
+    return cut_off.nodes == run.nodes if cut_off.has_host_list else set(cut_off.nodes) <= set(run.nodes)
+
+
+def _is_conclusive(run: Run) -> bool:
     return _sound(run) and bool(run.said["validated"])
 
 
@@ -126,6 +160,8 @@ def _status(site: DesignIndex, model: Model, run: Run) -> tuple[str, str]:
         return "unknown", "NCCL_IB_HCA kept its GPUs from the adapters of their own rails."
     if run.said["failed"]:
         return "fail", ""
+    if run.cut_off and not run.rows:
+        return "unknown", _BROKEN_OFF
     if not run.groups:
         return "unknown", "Its ranks and its host list do not tell which GPUs of the design took part."
     if run.measured is None or (run.size_bytes or 0) < LEAST_BYTES:

@@ -33,6 +33,7 @@ class Run:
     """Those that it was kept to. Empty if it could use all."""
     other_adapters: bool = False
     """It was kept to adapters that leave some of its GPUs without their own, which no job does."""
+    has_host_list: bool = False
     size_bytes: int | None = None
     rows: list[tuple[float, float | None, float | None]] = field(default_factory=list)
     """At that size, the largest: each bus bandwidth, with its start and end in seconds."""
@@ -56,6 +57,11 @@ class Run:
     def broken(self) -> bool:
         """It failed, or its output breaks off."""
         return bool(self.said["failed"] or not self.said["finished"])
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether the output stops before the run's end, without an error."""
+        return not (self.said["failed"] or self.said["finished"])
 
     @property
     def gpus(self) -> list[int]:
@@ -85,8 +91,14 @@ def runs_in(site: DesignIndex, evidence: Evidence) -> list[Run]:
     results, found = _results(evidence), []
     for said in evidence.table(NCCL_RUNS).iter_rows(named=True):
         named = hosts.get((said["reading"], said["run"])) or [site.device_named(said["device"])]
-        run = placed(layout, said, named, *listed_ranks.get((said["file"], said["test"]), ([], [], [])))
-        if result := results.get((said["file"], said["test"])):
+        result = results.get((said["file"], said["test"]))
+        rank_nodes, gpu_indices, rank_groups = listed_ranks.get((said["file"], said["test"]), ([], [], []))
+        # Output that stops before its first result may have stopped within the list of ranks.
+        if not result and not (said["failed"] and {*named} <= {*rank_nodes, None}):
+            said["ranks"] = None
+        run = placed(layout, said, named, rank_nodes, gpu_indices, rank_groups)
+        run.has_host_list = (said["reading"], said["run"]) in hosts
+        if result:
             run.size_bytes, rates, starts, ends, first, last = result
             run.rows, run.span = list(zip(rates, starts, ends, strict=True)), (first, last) if last else None
         run.placement = _placement(layout, run)

@@ -16,6 +16,8 @@ _LEAST_PEERS, _UNLUCKY = 6, 0.25
 _OVER_EXPECTED = 2
 """The model of latency rests on one published table, of other adapters and of host memory."""
 _ROUND = ("reading", "run", "operation", "both", "queue_pairs")
+_STILL_COUNTS = ~(c("abandoned") & c("good").fill_null(True))
+"""A pass does not outlast a rerun that ended early. A failure does."""
 
 
 def latest(tests: pl.DataFrame) -> pl.DataFrame:
@@ -48,7 +50,8 @@ def bandwidths(
         .then(float(criteria.of_peers) / 100)
     )
     limit = pl.max_horizontal(c("least") * float(criteria.of_expected) / 100, c("peers") * of_peers)
-    return tests.with_columns(limit=limit).with_columns(good=(c("measured") > 0) & (c("measured") >= c("limit")))
+    tests = tests.with_columns(limit=limit).with_columns(good=(c("measured") > 0) & (c("measured") >= c("limit")))
+    return tests.filter(_STILL_COUNTS)
 
 
 def without_doubtful(
@@ -97,4 +100,4 @@ def latencies(tests: pl.DataFrame, ports: pl.DataFrame, site: DesignIndex) -> pl
     longer_cables = (c("expected") - c("expected").median().over(alike)).clip(0)
     most = c("expected") * _OVER_EXPECTED if criteria.latency is None else pl.lit(float(criteria.latency))
     tests = tests.with_columns(limit=pl.min_horizontal(c("peers") * criteria.latency_over_peers + longer_cables, most))
-    return tests.with_columns(good=(c("measured") <= c("limit")).fill_null(False))
+    return tests.with_columns(good=(c("measured") <= c("limit")).fill_null(False)).filter(_STILL_COUNTS)

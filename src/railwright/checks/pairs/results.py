@@ -6,6 +6,7 @@ import polars as pl
 
 from railwright.checks.once import once
 from railwright.checks.pairs.ports import gpu_ports, needs_data_direct, with_paths
+from railwright.checks.pairs.rounds import RUN_PREFIX
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
@@ -96,7 +97,41 @@ def results(site: DesignIndex, evidence: Evidence) -> Results:
         ["reading", "run", "measures", "source", "target", "measured"], keep="first", maintain_order=True
     )
     left_out = runs.drop_nulls("why").select("reading", "taken", "file", "why", "near", "far", "measures", "error")
-    return Results(ports, with_paths(tests, ports), printed, left_out)
+    left_out = pl.concat([left_out, _missing_from_reruns(site, evidence, runs, ports)], how="diagonal_relaxed")
+    return Results(ports, with_paths(_with_abandoned(tests, left_out), ports), printed, left_out)
+
+
+def _missing_from_reruns(
+    site: DesignIndex, evidence: Evidence, runs: pl.DataFrame, ports: pl.DataFrame
+) -> pl.DataFrame:
+    """An unfinished test for each one that a rerun of the test plan's round should have repeated, and does not show.
+
+    A node writes its file when all its tests have ended, so a round that is killed leaves only its host list.
+    """
+    hosts = evidence.table(HOST_LIST).filter(c("run").str.starts_with(RUN_PREFIX))
+    hosts = hosts.select("run", "reading", "taken", "file", device=site.devices_named(hosts["host"]))
+    last_round = hosts.sort("reading").unique(["run", "device"], keep="last")
+    last_tests = runs.drop_nulls("near").sort("reading").unique(["run", "near"], keep="last", maintain_order=True)
+    last_tests = last_tests.select(
+        "run", "near", "far", "measures", tested="reading", device=ports["device"].gather(last_tests["near"])
+    )
+    missing = last_tests.join(last_round, ["run", "device"], maintain_order="left").filter(c("reading") > c("tested"))
+    return missing.select("reading", "taken", "file", "near", "far", "measures", why=pl.lit("unfinished"))
+
+
+def _with_abandoned(tests: pl.DataFrame, left_out: pl.DataFrame) -> pl.DataFrame:
+    """Adds `abandoned`: whether a later reading began the same test and has no result for it."""
+    unfinished = left_out.filter(why="unfinished")
+    attempts = pl.concat(
+        unfinished.filter(c("measures").fill_null(measures) == measures).select(
+            "reading", measures=pl.lit(measures), source=source, target=target
+        )
+        for measures in ("bandwidth", "latency")
+        for source, target in (("near", "far"), ("far", "near"))
+    )
+    pair = ["measures", "source", "target"]
+    tests = look_up(tests, attempts.group_by(pair).agg(attempted=c("reading").max()), pair)
+    return tests.with_columns(abandoned=(c("attempted") > c("reading")).fill_null(False)).drop("attempted")
 
 
 def _on_another_gpu(site: DesignIndex, runs: pl.DataFrame, ports: pl.DataFrame) -> pl.Series:

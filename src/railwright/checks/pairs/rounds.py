@@ -10,6 +10,8 @@ from railwright.model.design.tables import look_up
 from railwright.simulate.network import routing_of
 
 c = pl.col
+RUN_PREFIX = "pairs-"
+"""How the test plan starts the name of each round's folder."""
 _PLACE, _SIZE = pl.int_range(pl.len()), pl.len().cast(pl.Int64)
 
 

@@ -6,7 +6,7 @@ from railwright.checks.check import Stage, host_list
 from railwright.checks.job_zones import Zone, zones
 from railwright.checks.nccl.rounds import tags
 from railwright.checks.pairs.ports import gpu_ports, needs_data_direct, with_ends
-from railwright.checks.pairs.rounds import Round, rounds
+from railwright.checks.pairs.rounds import RUN_PREFIX, Round, rounds
 from railwright.core.text import count
 from railwright.evidence.design_index import DesignIndex
 from railwright.intent.roce import marking
@@ -119,7 +119,7 @@ def _of_zone(site: DesignIndex, ports: pl.DataFrame, zone: Zone) -> list[Stage]:
     } | {f"{folder}/{one.name}.tsv": _listed(one, ports) for one in planned}
     about = f"perftest between GPUs: {count(tested.height, 'node link')}, in {count(len(planned), 'round')}."
     # Another batch of racks must not overwrite these runs.
-    run = f"pairs-{tags([hosts.to_list()])[0]}"
+    run = f"{RUN_PREFIX}{tags([hosts.to_list()])[0]}"
     script, minutes = _JOB.format(folder=folder, run=run, minutes=_MINUTES_A_ROUND), _MINUTES_A_ROUND * len(planned) + 2
     return [Stage(folder, about, script, files, hosts.len(), f"{folder}/hosts.txt", minutes)]
 

@@ -52,8 +52,11 @@ def judge(site: DesignIndex, evidence: Evidence) -> Result:
         **{f"{test}, all at once": (pl.col("test") == test) & pl.col("everyone") for test in (READ, WRITE)},
     }
     worst = pl.col("status").sort_by(pl.col("status").replace_strict({"fail": 0, "pass": 1, "unknown": 2})).first()
+    # A pass from before a test that was stopped does not stand in for that test.
+    last_stop = pl.col("reading").filter("stopped").max().over("node")
+    counts = (pl.col("status") != "pass") | (pl.col("reading") >= last_stop).fill_null(True)
     verdicts = [
-        look_up(nodes, rows.filter(wanted).group_by("node").agg(worst), "node").select(
+        look_up(nodes, rows.filter(wanted).filter(counts).group_by("node").agg(worst), "node").select(
             check=pl.lit(check),
             unit=pl.lit("node"),
             item="node",

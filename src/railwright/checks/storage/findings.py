@@ -9,7 +9,7 @@ import polars as pl
 
 from railwright.checks.results import Fault
 from railwright.checks.storage.results import LATENCY
-from railwright.core.text import count, listed, number, printable, quoted
+from railwright.core.text import count, listed, number, printable
 from railwright.evidence.design_index import DesignIndex
 
 _MOST_SHOWN = 5
@@ -36,7 +36,7 @@ def faults(site: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
     unjudged = rows.filter(status="unknown").group_by("why", maintain_order=True).agg(pl.col("file").unique().sort())
     for why, files in unjudged.iter_rows():
         more = f" So it is with {len(files) - 1:,} more." * (len(files) > 1)
-        message = f"A test in {quoted(files[0])} proves nothing. {why}{more}"
+        message = f"A test in {printable(files[0])} proves nothing. {why}{more}"
         fix = "Run fio as the test plan does."
         yield Fault("storage-not-judged", "warning", message, fix, subjects=tuple(files), topic=why)
 

@@ -117,13 +117,15 @@ def _counted(site: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
         bounds.append((cohort, cabling, limits.expected(cabling), limits.least(test, nodes)))
     schema = pl.Schema({"cohort": pl.Int64()} | dict.fromkeys(("cabling", "expected", "least"), pl.Float64()))
     rows = look_up(rows, pl.DataFrame(bounds, schema, orient="row"), "cohort")
+    stopped = pl.col("runtime_s").fill_null(0) < _WHOLE_RUN * pl.col("asked_runtime_s")
+    rows = rows.with_columns(stopped=stopped.fill_null(False))
     reasons = {
         "It does not tell its node: put it in the node's folder.": pl.col("node").is_null(),
         "It is neither a large sequential read or write, nor a small random read at a low depth.": pl.col(
             "test"
         ).is_null(),
         "It did not use direct I/O, so it may have measured the node's memory.": ~pl.col("direct"),
-        "It did not come to its end.": pl.col("runtime_s").fill_null(0) < _WHOLE_RUN * pl.col("asked_runtime_s"),
+        "It did not come to its end.": pl.col("stopped"),
         f"It ran for less than {_LEAST_S} s.": pl.col("runtime_s").fill_null(0) < _LEAST_S,
         "It has no percentiles of latency.": pl.col("measured").is_null(),
         "It is faster than the cabling to storage, so it measured a cache or a local disk.": (
@@ -133,12 +135,15 @@ def _counted(site: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(
         why=pl.coalesce(pl.when(holds).then(pl.lit(why)) for why, holds in reasons.items()),
     )
-    # A result that proves nothing replaces none. An error lasts until a later reading has the same without one.
-    proves, reading = pl.col("why").is_null() | pl.col("broke"), pl.col("reading")
+    # A test that finished and proves nothing replaces none. An error lasts until a later reading finishes that test.
+    proves, reading = pl.col("why").is_null() | pl.col("broke") | pl.col("stopped"), pl.col("reading")
     same = (pl.coalesce("node", "file"), "pattern", "block_bytes")
-    done = ~pl.col("broke") & pl.col("direction").is_not_null()
+    done = ~pl.col("broke") & ~pl.col("stopped") & pl.col("direction").is_not_null()
     mended = reading < reading.filter(done).max().over(*same)
     rows = rows.filter(~(pl.col("broke") & mended).fill_null(False))
+    # A test that was stopped may not show which nodes ran with it, but the name of its file shows what it repeated.
+    last_stop = reading.filter("stopped").max().over(*same, pl.col("file").str.extract(r"([^/]*)$"))
+    rows = rows.filter(pl.col("broke") | (reading >= last_stop).fill_null(True))
     last = pl.coalesce(reading.filter(proves).max(), reading.max()).over(*same, "everyone")
     # Mixed traffic is the load of the combined scenario, and no test.
     return rows.filter(pl.col("broke") | ((reading == last) & (pl.col("pattern").fill_null("") != "rw")))
