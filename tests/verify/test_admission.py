@@ -193,6 +193,15 @@ OTHER_LOAD = {
     "_cluster/run/hosts.txt": f"{B}\n{C}\n",
 }
 AGAIN = LOAD | {"_cluster/run/out.txt": output(PAIR, 389)}
+FIO = {
+    "fio version": "fio-3.36",
+    "jobs": [{"jobname": "read", "error": 0, "read": {"io_bytes": 10**9, "bw_bytes": 10**9, "runtime": 1000}}],
+}
+STORAGE_LOAD = {f"{A}/fio.json": json.dumps(FIO)}
+
+
+def failover_test(part, minute):
+    return {"_cluster/drill-1/log.txt": f"{at(minute)} drill down {part}\n{at(minute + 1)} drill up {part}\n"}
 
 
 @pytest.mark.parametrize(
@@ -205,8 +214,21 @@ AGAIN = LOAD | {"_cluster/run/out.txt": output(PAIR, 389)}
         ([(60, 0), LOAD, (180, 5), (240, 5)], "fail"),
         ([(60, 0), LOAD, (180, 5), OTHER_LOAD, (300, 5)], "fail"),
         ([(60, 0), LOAD, (180, 5), AGAIN, (300, 5)], "pass"),
+        ([(60, 0), LOAD, (180, 5), STORAGE_LOAD, (300, 5)], "fail"),
+        ([(60, 0), LOAD, (180, 0), AGAIN], "unknown"),
+        ([(60, 0), LOAD, (180, 0), STORAGE_LOAD], "pass"),
+        ([(60, 0), LOAD, (180, 0), (30, 0)], "pass"),
+        ([(60, 0), LOAD, (180, 0), failover_test(f"{A}:{PORT}", 180), (300, 1)], "pass"),
+        ([(60, 0), LOAD, (180, 0), failover_test("plane:1", 180), (300, 1)], "pass"),
+        ([(60, 0), LOAD, (180, 0), failover_test(f"{A}:{PORT}", 180), (300, 9)], "fail"),
+        ([(60, 0), LOAD, (180, 0), failover_test(f"{B}:{PORT}", 180), (300, 1)], "fail"),
+        ([(60, 0), LOAD, failover_test(f"{A}:{PORT}", 120), (240, 1)], "fail"),
     ],
-    ids=["covered", "cleared after", "cleared before", "load later", "idle since", "others loaded", "loaded again"],
+    ids=[
+        *("covered", "cleared after", "cleared before", "load later", "idle since", "others loaded", "loaded again"),
+        *("other fabric loaded", "second load later", "other fabric later", "cleared once the load was read"),
+        *("pulled on purpose", "plane taken down", "more than a pull", "another pulled", "pulled amid the load"),
+    ],
 )
 def test_the_window_must_cover_the_load_test(tmp_path, steps, expected):
     """The steps are an hour apart."""
@@ -327,7 +349,52 @@ def test_an_older_folder_in_a_later_reading_does_not_clear_a_fault(tmp_path):
     assert clocks(*readings(tmp_path, {f"{A}/clock": LOST_CLOCK}, stale))[0] == "unknown"
 
 
+def test_tests_of_gpus_that_were_replaced_since_do_not_count(tmp_path):
+    def gpus(*numbers):
+        return {
+            f"{A}/gpus": "".join(f"GPU {n % 8}: B300 (UUID: GPU-b7d4e378-72e3-5dde-9fd2-{n:012x})\n" for n in numbers)
+        }
+
+    def counts(name, *contents):
+        evidence = admitted(*readings(tmp_path / name, *contents)).evidence
+        return evidence.files["run"].count() > 0
+
+    assert counts("same", gpus(0, 1), LOAD, gpus(0, 1))
+    assert counts("one was hidden", gpus(0), LOAD, gpus(0, 1))
+    assert not counts("replaced", gpus(0, 1), LOAD, gpus(0, 9))
+    assert counts("tested again", gpus(0, 1), gpus(0, 9), LOAD)
+
+
+@pytest.mark.parametrize("partial", ["partial: true\n", ""])
+def test_a_device_that_was_read_again_and_gave_only_an_error_is_unknown(tmp_path, partial):
+    first = written(tmp_path / "1", {f"{A}/clock": CLOCK, f"{B}/clock": CLOCK}, at(0))
+    error = {f"{A}/again": f"ssh: connect to host {A} port 22: No route to host\n"}
+    again = written(tmp_path / "2", error | {"reading.yaml": f"taken: {at(60)}\n{partial}"})
+    assert clocks(first, again) == ["unknown", "pass"]
+
+
 # Of this design
+
+
+def test_tests_without_a_time_accept_nothing(tmp_path):
+    before, after = readings(tmp_path, *of_the_port(mlxlink(60), mlxlink(120)))
+    result = admitted(before, written(tmp_path / "tests", LOAD), after, dated=True)
+    assert ([fault.rule for fault in result.faults], result.evidence.files["run"].count()) == (["undated-evidence"], 0)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "subjects"),
+    [
+        (TINY, TINY | {"addressing": {"pool": "10.128.0.0/9"}}, ("services", "recovery", "drills")),
+        (TINY, TINY | {"nodes": 6}, ("cabling", "services")),
+        ({"racks": 1, "grow_to": 2}, {"racks": 2, "grow_to": 2}, ("cooling",)),
+    ],
+    ids=["readdressed", "links moved", "more to cool"],
+)
+def test_healthy_evidence_of_an_earlier_design_blames_nothing(tmp_path, before, after, subjects):
+    acceptance = api.accept(planned(**after), collected(tmp_path / "e", planned(**before), subjects=subjects))
+    assert [finding.message for finding in acceptance.findings if finding.severity == "error"] == []
+    assert "other-revision" in rules(acceptance)
 
 
 @pytest.mark.parametrize(

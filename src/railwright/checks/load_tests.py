@@ -1,5 +1,6 @@
-"""When the load tests ran, and on which nodes."""
+"""When the load tests ran, on which nodes, and over which fabric."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 import polars as pl
@@ -10,10 +11,16 @@ from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
 from railwright.model.observations.performance import HOST_LIST
 
-__all__ = ["HOST_LIST", "LOAD_FORMATS", "hosts_of_runs", "load_tests"]
+__all__ = ["HOST_LIST", "LOAD_FORMATS", "has_format", "hosts_of_runs", "load_tests"]
 
 c = pl.col
 LOAD_FORMATS = ("nccl-tests", "nccl-tests-json", "perftest", "fio-json")
+_TIME = pl.Datetime("us", "UTC")
+
+
+def has_format(names: Sequence[str]) -> pl.Expr:
+    """Whether a file is in one of these formats."""
+    return c("formats").list.eval(pl.element().is_in(names)).list.any()
 
 
 def hosts_of_runs(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
@@ -22,39 +29,57 @@ def hosts_of_runs(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     return listed.select("reading", "run", host=site.devices_named(listed["host"])).drop_nulls("host").unique()
 
 
-def load_tests(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
-    """The tests of each reading as one load: the `load_start` and `load_end` for each `host` that took part.
+def load_tests(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    """The tests of one reading that cross one `fabric` are one load: its `load_start` and `load_end`, for each `host`.
 
-    A row without a host stands for the switches, which every load concerns. Tests that lie among a reading's counters
-    and have no time of their own may have run at any time since the reading before.
+    The fabrics are `compute`, `converged` and `nvlink`. A row without a host stands for the switches, which every load
+    on their fabric concerns. Tests that lie among a reading's counters and have no time of their own may have run at
+    any time since the reading before.
     """
+    tests = _tests(index, evidence)
+    counters = [known.name for subject in ("links", "nvlink") for known in formats_of(subject)]
+    with_counters = set(evidence.files.filter(has_format(counters))["reading"]) if tests.height else set()
+    min_window = timedelta(minutes=float(index.criteria.evidence.min_window))
+    spans = []
+    for (place, fabric), times in tests.partition_by("reading", "fabric", as_dict=True).items():
+        taken = evidence.readings[place].taken
+        own_times = times.filter(c("run").is_not_null(), c("taken").ne_missing(taken))["taken"]
+        if place not in with_counters or not taken:
+            spans.append((place, fabric, times["taken"].min(), times["taken"].max()))
+        elif own_times.len():
+            spans.append((place, fabric, own_times.min(), own_times.max()))
+        else:
+            before = max((earlier for earlier in with_counters if earlier < place), default=None)
+            start = None if before is None else evidence.readings[before].taken
+            spans.append((place, fabric, start or taken - min_window, taken))
+    schema = {"reading": pl.Int64(), "fabric": pl.String(), "load_start": _TIME, "load_end": _TIME}
+    loads = pl.DataFrame(spans, schema, orient="row")
 
-    def has_format(names: list[str] | tuple[str, ...]) -> pl.Expr:
-        return c("formats").list.eval(pl.element().is_in(names)).list.any()
-
-    tests = evidence.files.filter(has_format(LOAD_FORMATS)).select("reading", "taken", "device", "run").unique()
-    tests = site.own(tests).drop_nulls("taken")
-    counted = [one.name for subject in ("links", "nvlink") for one in formats_of(subject)]
-    with_counters = set(evidence.files.filter(has_format(counted))["reading"]) if tests.height else set()
-    spans, earlier = [], None
-    for place, reading in enumerate(evidence.readings):
-        times = tests.filter(reading=place)
-        timed_runs = times.filter(c("run").is_not_null(), c("taken").ne_missing(reading.taken))["taken"]
-        if times.height and place in with_counters and timed_runs.is_empty() and reading.taken:
-            min_window = timedelta(minutes=float(site.criteria.evidence.min_window))
-            spans.append((place, earlier or reading.taken - min_window, reading.taken))
-        elif times.height:
-            own = timed_runs if place in with_counters and timed_runs.len() else times["taken"]
-            spans.append((place, min(own), max(own)))
-        earlier = reading.taken if place in with_counters else earlier
-    time = pl.Datetime("us", "UTC")
-    loads = pl.DataFrame(spans, {"reading": pl.Int64, "load_start": time, "load_end": time}, orient="row")
-
-    hosts = look_up(tests, hosts_of_runs(site, evidence), ["reading", "run"])
-    hosts = hosts.select("reading", host=pl.coalesce("device", "host")).unique()
+    hosts = tests.select("reading", "fabric", "host").unique()
     # A run without a host list may have used any node.
     anywhere = (
-        hosts.filter(c("host").is_null()).select("reading").join(site.design.nodes.select(host="device"), how="cross")
+        hosts.filter(c("host").is_null()).drop("host").join(index.design.nodes.select(host="device"), how="cross")
     )
-    everyone = pl.concat([hosts, anywhere, loads.select("reading", host=pl.lit(None, pl.String))]).unique()
-    return everyone.join(loads, "reading").drop("reading")
+    switches = loads.select("reading", "fabric", host=pl.lit(None, pl.String))
+    return pl.concat([hosts, anywhere, switches]).unique().join(loads, ["reading", "fabric"]).drop("reading")
+
+
+def _tests(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    """A row for each dated test, each of its hosts and each fabric that it crosses."""
+    files = evidence.files.filter(has_format(LOAD_FORMATS)).drop_nulls("taken")
+    files = files.select(
+        "reading", "taken", "device", "run", fio=has_format(["fio-json"]), perftest=has_format(["perftest"])
+    )
+    tests = look_up(index.own(files.unique()), hosts_of_runs(index, evidence), ["reading", "run"])
+    domains = index.design.gpus.select(host="device", domain="nvlink_domain").unique("host")
+    tests = look_up(tests.with_columns(host=pl.coalesce("device", "host")), domains, "host")
+    is_nccl = ~c("fio") & ~c("perftest")
+    if domains["domain"].n_unique() > 1:
+        within_domain = (c("domain").n_unique().over("reading", "run", "device") == 1) & c("domain").is_not_null()
+    else:  # With one domain, the test plan turns NVLink off to load the fabric. Only a run's name tells that.
+        within_domain = c("run").str.starts_with("nccl-domain").fill_null(False)
+    crossed = {"converged": c("fio"), "nvlink": is_nccl, "compute": c("perftest") | (is_nccl & ~within_domain)}
+    return pl.concat(
+        tests.filter(crosses).select("reading", "taken", "run", "host", fabric=pl.lit(fabric))
+        for fabric, crosses in crossed.items()
+    )

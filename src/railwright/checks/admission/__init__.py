@@ -47,6 +47,7 @@ def admit(
         revisions.of_this_design,
         times.in_order,
         identities.of_their_own_devices,
+        identities.without_tests_of_replaced_gpus,
         copies.without_copies,
         conflicts.without_conflicts,
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from railwright.checks.results import MOST_LINES, Fault
-from railwright.core.text import count, listed, nearest, quoted, shortened
+from railwright.core.text import count, listed, nearest, printable, quoted, shortened
 from railwright.evidence import formats
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
@@ -37,7 +37,7 @@ def _unreadable(evidence: Evidence) -> Iterator[Fault]:
     alike = c("problem").str.replace(r"; it starts .*", ""), c("name").str.extract(r"([^/]*)$").alias("base")
     groups = files.group_by(*alike, maintain_order=True).agg("file", why=c("problem").first())
     for problem, base, names, why in groups.rows():
-        message = f"{quoted(names[0])} cannot be read. {why}"
+        message = f"{printable(names[0])} cannot be read. {why}"
         if len(names) > 1:
             message += f" So it is with {len(names) - 1:,} more."
         fix = "Collect it again. `railwright parse FILE` shows what a file says."

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from railwright.checks.admission.exclusion import left_out, placed_files
-from railwright.checks.load_tests import LOAD_FORMATS
+from railwright.checks.load_tests import LOAD_FORMATS, has_format
 from railwright.checks.results import MOST_LINES, Fault
 from railwright.core.text import listed
 from railwright.evidence import formats_of
@@ -42,12 +42,13 @@ _OF_SEVERAL_PORTS = (c("port") != c("port").first()).any().over("number")
 def without_repeated_readings(evidence: Evidence) -> tuple[Evidence, set[int], list[Fault]]:
     """Leaves out each reading that is a copy of an earlier one, and returns their places.
 
-    Cabling and settings may really read the same a day later. Counters and tests do not.
+    Cabling and settings may really read the same a day later. Counters, sensors and tests do not.
     """
     ever_changing = [*LOAD_FORMATS, *(one.name for one in formats_of("links"))]
+    sensors = evidence.raw(SENSORS).filter(_NEVER_ELSEWHERE[SENSORS])["number"].unique()
     contents = evidence.files.group_by("reading", maintain_order=True).agg(
         content=pl.struct("name", "sha256").hash().bitwise_xor(),
-        changes=c("formats").list.eval(pl.element().is_in(ever_changing)).list.any().any(),
+        changes=(has_format(ever_changing) | c("number").is_in(sensors.implode())).any(),
     )
     seen, repeated = set[object](), set[int]()
     for place, content, changes in contents.rows():

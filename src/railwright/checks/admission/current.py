@@ -42,6 +42,7 @@ class DueReadings:
             for reading, subject, devices, meant in held.select("reading", "subject", "device", "meant").rows()
         }
         due, groups = dict[tuple[str, str], int](), {subject: list[set[str]]() for subject in SUBJECTS}
+        unanswered = _unanswered(site, evidence)
         for place, reading in enumerate(evidence.readings if len(evidence.readings) > 1 else ()):
             if place in ignored:
                 continue
@@ -49,6 +50,7 @@ class DueReadings:
             for subject in SUBJECTS:
                 devices, meant = by_reading.get((place, subject), (set(), False))
                 together = _merged(groups[subject], devices)
+                due |= {(subject, device): place for device in unanswered.get(place, ())}
                 if reading.partial:
                     continue
                 if reading.choice and chosen is not None and subject in (reading.choice.subjects or SUBJECTS):
@@ -83,6 +85,15 @@ class DueReadings:
         }
         wholly = files.filter(c("superseded").all().over("number"))["number"]
         return Evidence(evidence.readings, evidence.files.with_columns(current=is_current(wholly)), tables)
+
+
+def _unanswered(index: DesignIndex, evidence: Evidence) -> dict[int, list[str]]:
+    """By reading, the devices that were read again by hand and gave only errors, which name no subject."""
+    partial = [place for place, reading in enumerate(evidence.readings) if reading.partial]
+    files = placed_files(index, evidence).with_columns(failed=c("problem").is_not_null())
+    files = files.filter(c("reading").is_in(partial) | c("failed").all().over("reading")).drop_nulls("device")
+    silent = files.filter(c("failed").all().over("reading", "device"))
+    return dict(silent.group_by("reading").agg(c("device").unique()).rows())
 
 
 def _by_subject(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:

@@ -3,7 +3,9 @@
 import polars as pl
 
 from railwright.checks.admission.exclusion import AT_A_PORT, left_out, placed_files, with_places, without_ports
+from railwright.checks.load_tests import LOAD_FORMATS, has_format, hosts_of_runs
 from railwright.checks.results import MOST_LINES, Fault
+from railwright.core.text import listed
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import FIBRE, look_up
@@ -41,6 +43,26 @@ def of_their_own_devices(site: DesignIndex, evidence: Evidence) -> tuple[Evidenc
     files = pl.concat([folders["file"], ports["file"]])
     faults = left_out("misfiled-evidence", files, "as another device's by serial, UUID or MAC", _FIX, lines)
     return without_ports(site, evidence.without_files(folders["number"]), ports.select(AT_A_PORT).unique()), faults
+
+
+def without_tests_of_replaced_gpus(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
+    """Leaves out the tests that ran on a node before the reading that first shows a new GPU in place of another."""
+    uuids = pl.concat(evidence.raw(table).select("number", "uuid") for table in (GPUS, GPU_UUIDS)).drop_nulls()
+    seen = with_places(index, evidence, uuids).drop_nulls("device")
+    seen = seen.group_by("device", "uuid").agg(first=c("reading").min(), last=c("reading").max())
+    nodes = seen.group_by(host="device").agg(replaced_in=c("first").max(), first_gone=c("last").min())
+    nodes = nodes.filter(c("first_gone") < c("replaced_in"))
+    if nodes.is_empty():
+        return evidence, []
+    files = placed_files(index, evidence.outside_drills())
+    files = look_up(files, hosts_of_runs(index, evidence), ["reading", "run"])
+    files = files.with_columns(
+        host=pl.coalesce("device", "host"), on_gpus=has_format(LOAD_FORMATS) & ~has_format(["fio-json"])
+    )
+    files = files.filter(c("on_gpus") | (c("run").is_not_null() & c("on_gpus").any().over("reading", "run")))
+    stale = files.join(nodes, "host", maintain_order="left").filter(c("reading") < c("replaced_in"))
+    why = f"as tests of GPUs that have since been replaced, in {listed(stale['host'].unique().sort(), most=3)}"
+    return evidence.without_files(stale["number"]), left_out("replaced-hardware", stale["file"], why, "Run them again.")
 
 
 def _disputed(claims: pl.DataFrame) -> pl.DataFrame:

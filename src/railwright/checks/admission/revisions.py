@@ -3,17 +3,20 @@
 import polars as pl
 
 from railwright.checks.admission.exclusion import placed_files, without_ports
-from railwright.checks.load_tests import LOAD_FORMATS, hosts_of_runs
+from railwright.checks.load_tests import LOAD_FORMATS, has_format, hosts_of_runs
 from railwright.checks.results import Fault
 from railwright.core.text import count, listed, quoted
+from railwright.evidence import formats
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import RECORD
 from railwright.evidence.reading import Evidence
 from railwright.model.design.record import SETTINGS, Changes, changes_since
 from railwright.model.design.tables import ALL_BETWEEN_SWITCHES, look_up
+from railwright.model.observations import probes
 from railwright.model.observations.performance import BGP_PEERS
 
 c = pl.col
+_BY_ADDRESS = (BGP_PEERS, probes.PINGS, probes.DNS_ANSWERS, probes.LEASES, probes.FETCHES, probes.LOGINS)
 
 
 def of_this_design(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
@@ -37,7 +40,9 @@ def of_this_design(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, lis
             fix = "Collect and test again, or judge it with the design of its revision."
             faults.append(Fault("other-revision", "warning", message, fix, topic=reading.name))
             evidence = evidence.without_files(numbers)
-        elif names := (*changes.changed, *changes.added):
+        elif names := tuple(
+            dict.fromkeys((*changes.changed, *changes.added, *changes.readdressed, *changes.other_load))
+        ):
             evidence = _without_changes(site, evidence, place, changes)
             message = (
                 f"{reading.name} is of revision {quoted(reading.revision)}, and does not count for "
@@ -56,14 +61,21 @@ def _without_changes(site: DesignIndex, evidence: Evidence, reading: int, change
 
     files = placed_files(site, evidence).filter(reading=reading)
     files = look_up(files, hosts_of_runs(site, evidence), ["reading", "run"])
-    is_load = c("formats").list.eval(pl.element().is_in(LOAD_FORMATS)).list.any()
+    is_load = has_format(LOAD_FORMATS)
     # A run without a host list, such as a probe of all BMCs or a subnet's discovery, may concern anything.
     affected = pl.coalesce("device", "host").is_in(touched).fill_null(changes.changed.len() > 0) | fabric_changed
     stale = c("device").is_in(unrecorded).fill_null(False) | ((c("run").is_not_null() | is_load) & affected)
+    stale |= c("device").is_in(changes.other_load.implode()).fill_null(False)
+    if changes.readdressed.len():
+        # A probe asks for an address, or is answered with one. A test between hosts does not depend on theirs.
+        is_probe = has_format([known.name for known in formats() if not set(known.tables).isdisjoint(_BY_ADDRESS)])
+        stale |= is_probe & c("device").is_in(changes.readdressed.implode()).fill_null(False)
+        stale |= c("run").is_not_null() & is_probe.any().over("run")
     evidence = evidence.without_files(files.filter(stale)["number"])
 
     ports = site.ends.filter(c("link").is_in(unrecorded) | c("peer").is_in(changed))
-    evidence = without_ports(site, evidence, ports.select("device", "port", reading=pl.lit(reading, pl.Int64)))
+    ports = pl.concat([ports.select("device", "port"), changes.former_ends])
+    evidence = without_ports(site, evidence, ports.with_columns(reading=pl.lit(reading, pl.Int64)))
     if BGP_PEERS in evidence.tables:  # Its rows name peers, not ports.
         of_recabled = c("number").is_in(files.filter(c("device").is_in(touched))["number"].implode())
         evidence = evidence.with_rows({BGP_PEERS.name: evidence.raw(BGP_PEERS).remove(of_recabled)})

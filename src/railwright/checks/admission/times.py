@@ -19,7 +19,7 @@ _CLOCK_SLACK = timedelta(days=1)
 def within_age(site: DesignIndex, evidence: Evidence, now: datetime, dated: bool) -> tuple[Evidence, bool, list[Fault]]:
     """Leaves out what is out of date. If all of it is, it stays to show its faults, and the second result is True.
 
-    Synthetic evidence has a fixed date, so its age counts from its own last reading. A folder without a time is as new
+    Synthetic evidence has a fixed date, so its age counts from its own last reading. A folder without a time is as old
     as a dated one that is named before it.
     """
     max_age_days = float(site.criteria.evidence.max_age)
@@ -27,11 +27,10 @@ def within_age(site: DesignIndex, evidence: Evidence, now: datetime, dated: bool
     last_synthetic = max((one.taken for one in evidence.readings if one.synthetic and one.taken), default=now)
     today = pl.when(synthetic).then(last_synthetic).otherwise(now)
     files = evidence.files.with_columns(at_earliest=c("taken").fill_null(c("taken").min().over("reading")))
-    files = files.with_columns(c("at_earliest").forward_fill())
     reasons = (
         (
             "old-evidence",
-            c("at_earliest") < today - timedelta(days=max_age_days),
+            c("at_earliest").forward_fill() < today - timedelta(days=max_age_days),
             f"is more than {number(max_age_days)} days old",
             "Collect and test again, or agree on a longer `criteria.evidence.max_age`.",
         ),

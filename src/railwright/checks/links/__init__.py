@@ -7,6 +7,7 @@ import polars as pl
 from railwright.checks.check import Check
 from railwright.checks.counter_windows import short_window
 from railwright.checks.links import parts, retries
+from railwright.checks.links.failover_flaps import links_taken_down
 from railwright.checks.links.figures import Figures
 from railwright.checks.links.symptoms import CODEWORDS, CONGESTION, FLAPS, LIGHT, SIGNAL, Examination
 from railwright.checks.links.windows import AT, Windows
@@ -17,6 +18,7 @@ from railwright.evidence.design_index import DesignIndex, latest
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import SWITCH_ROLES, look_up
 from railwright.model.observations import links as t
+from railwright.model.observations.probes import DRILL_EVENTS
 
 c = pl.col
 TABLES = (t.COUNTERS, t.LANES, t.BINS, t.LIGHT, t.MODULES, t.PRIORITIES, t.RETRIES, *t.IN_BAND.values())
@@ -43,13 +45,14 @@ _FIXES = {
 
 
 def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    qos, windows = site.design.spec.qos, Windows(site, evidence)
+    qos, windows = site.design.spec.qos, Windows(site, evidence.outside_drills())
     figures, unplaced = Figures(windows, qos.priority), windows.unplaced
     del windows  # The figures hold their own copy of every lane and bin.
     examined = Examination(figures, site.criteria.links, site.infiniband, qos.mode != "lossy")
     ends = _ends(site, figures)
     places = ends.select("end", "link", "device", "port")
-    symptoms = _excused(look_up(examined.symptoms, places, "end"))
+    taken_down = links_taken_down(site, evidence, look_up(figures.ports.select(*AT, "taken"), places, "end"))
+    symptoms = _excused(look_up(examined.symptoms, places, "end"), taken_down)
     # A warning does not speak for the lanes or the counters that were not read.
     failed = symptoms.select(*AT, "check", enough=c("severity") == "error", short=False)
     looks = pl.concat([examined.looked, failed]).group_by(*AT, "check").agg(c("enough", "short").any())
@@ -96,13 +99,16 @@ def _ends(site: DesignIndex, figures: Figures) -> pl.DataFrame:
     )
 
 
-def _excused(symptoms: pl.DataFrame) -> pl.DataFrame:
-    """To clean or swap a part, one must unplug the link. The flaps that follow a failed reading are the repair's."""
+def _excused(symptoms: pl.DataFrame, taken_down: pl.DataFrame) -> pl.DataFrame:
+    """A repair unplugs the link, and so does a failover test. The few flaps that follow either are theirs."""
     failed = symptoms.filter(c("check") != CONGESTION, c("symptom") != "flaps", severity="error")
-    failed = failed.select("link", c("reading") + 1, mended=True).unique()
-    excused = c("mended") & (c("symptom") == "flaps") & (c("value") <= _FLAPS_OF_A_REPAIR)
-    rows = look_up(symptoms, failed, ["link", "reading"])
-    return rows.with_columns(severity=pl.when(excused).then(pl.lit("info")).otherwise("severity")).drop("mended")
+    repairs = failed.select("link", c("reading") + 1, repairs=1).unique()
+    rows = look_up(look_up(symptoms, repairs, ["link", "reading"]), taken_down, ["link", "reading"])
+    excused = (c("symptom") == "flaps") & (
+        c("value") <= _FLAPS_OF_A_REPAIR * pl.sum_horizontal("repairs", "failover_tests")
+    )
+    severity = pl.when(excused).then(pl.lit("info")).otherwise("severity")
+    return rows.with_columns(severity=severity).drop("repairs", "failover_tests")
 
 
 def _standing(symptoms: pl.DataFrame, looks: pl.DataFrame) -> pl.DataFrame:
@@ -345,4 +351,4 @@ def _tables(figures: Figures, places: pl.DataFrame, symptoms: pl.DataFrame) -> d
     }
 
 
-CHECK = Check("links", "physical", TABLES, judge, order=2)
+CHECK = Check("links", "physical", (*TABLES, DRILL_EVENTS), judge, order=2, reads_failover_tests=True)

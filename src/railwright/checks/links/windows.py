@@ -53,7 +53,11 @@ class Windows:
         self.unplaced: set[str] = set()
         """Files whose port is not told."""
         tables = {table: self._steps(table) for table in _COUNTED}
-        hosts = self.ends.select("end", host=pl.when(c("role") == "node").then("device").max().over("link"))
+        hosts = self.ends.select(
+            "end",
+            host=pl.when(c("role") == "node").then("device").max().over("link"),
+            fabric=c("fabric").fill_null("compute"),  # A wire map may not say.
+        )
         spans = with_windows(site, evidence, look_up(_spans(list(tables.values())), hosts, "end"), ("end", "tool"))
         spans = spans.select(*_SERIES, "recent", "reset", "seconds", "at_most_s", *WINDOW_COLUMNS)
         self.counters, self.lanes, self.bins, self.priorities, self.retries = (

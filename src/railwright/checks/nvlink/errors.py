@@ -58,6 +58,7 @@ def _steps(fleet: Fleet) -> pl.DataFrame:
     steps = rows.group_by(*_GPU, "reading").agg(c("taken").first(), c("timed").all(), restarted=c("fell").any())
     steps = steps.sort(*_GPU, "reading").with_columns(
         host="device",
+        fabric=pl.lit("nvlink"),
         elapsed_s=pl.when("timed").then(c("taken").diff().dt.total_seconds()),
         age_s=pl.lit(None, pl.Float64),
     )

@@ -10,6 +10,8 @@ from railwright.model.design.tables import look_up
 
 SETTINGS = "(settings)"
 """The item that stands for the settings on which a load test's result depends."""
+_ADDRESSES, _LOAD = " (addresses)", " (load)"
+"""The endings of the items that stand for a device's addresses, and for how much a CDU has to cool."""
 _SCHEMA = pl.Schema(dict.fromkeys(("item", "identity", "parts"), pl.String()))
 _LOAD_SETTINGS = {"compute": {"overlay", "adaptive_routing", "weighted_ecmp"}, "qos": True}
 
@@ -20,6 +22,12 @@ class Changes:
 
     changed: pl.Series
     added: pl.Series
+    former_ends: pl.DataFrame
+    """The `device` and `port` in which a link ended that has since moved."""
+    readdressed: pl.Series
+    """The devices that have other addresses or another AS number."""
+    other_load: pl.Series
+    """The CDUs of a cluster that has another number of nodes."""
 
 
 def record_of(design: Design) -> str:
@@ -36,7 +44,16 @@ def changes_since(record: bytes, design: Design) -> Changes | None:
     items = look_up(_items(design), recorded.unique("item").with_columns(recorded=True), "item")
     # A wire map does not tell the parts, and what one side does not know is no change.
     differs = pl.any_horizontal(pl.col(name) != pl.col(f"{name}_right") for name in ("identity", "parts"))
-    return Changes(items.filter(differs)["item"], items.filter(pl.col("recorded").is_null())["item"])
+    changed, name = items.filter(differs), pl.col("item")
+    is_whole_item = ~name.str.ends_with(_ADDRESSES) & ~name.str.ends_with(_LOAD)
+    moved = changed.filter(pl.col("identity") != pl.col("identity_right"))["identity_right"]
+    return Changes(
+        changed=changed.filter(is_whole_item)["item"],
+        added=items.filter(pl.col("recorded").is_null(), is_whole_item)["item"],
+        former_ends=moved.str.splitn(":", 2).struct.rename_fields(["device", "port"]).struct.unnest(),
+        readdressed=changed.filter(name.str.ends_with(_ADDRESSES))["item"].str.strip_suffix(_ADDRESSES),
+        other_load=changed.filter(name.str.ends_with(_LOAD))["item"].str.strip_suffix(_LOAD),
+    )
 
 
 def _items(design: Design) -> pl.DataFrame:
@@ -48,6 +65,12 @@ def _items(design: Design) -> pl.DataFrame:
         at_end = modules.select(pl.col("device", "cage", "part").name.prefix(f"{side}_"))
         links = look_up(links, at_end, [f"{side}_device", f"{side}_cage"])
     settings = design.spec.model_dump_json(include=_LOAD_SETTINGS, exclude_none=True)  # type: ignore[arg-type]
+    # A switch gains an address with each new link, which changes nothing for the others.
+    is_own = ~pl.col("device").is_in(design.switches["device"].implode()) | pl.col("network").str.contains(
+        "loopbacks|oob"
+    )
+    addresses = design.addresses.filter(is_own).group_by("device").agg(pl.col("address").sort().str.join(" "))
+    devices, nothing = look_up(design.devices, addresses, "device"), pl.lit(None, pl.String)
     items = pl.concat(
         [
             links.select(
@@ -55,7 +78,11 @@ def _items(design: Design) -> pl.DataFrame:
                 identity=pl.format("{}:{}", "b_device", "b_port"),
                 parts=_words("speed_gbps", "cable_parts", "a_part", "b_part"),
             ),
-            design.devices.select(item="device", identity=pl.lit(None, pl.String), parts=_words("role", "model", "os")),
+            devices.select(item="device", identity=nothing, parts=_words("role", "model", "os")),
+            devices.select(item=pl.col("device") + _ADDRESSES, identity=nothing, parts=_words("address", "asn")),
+            devices.filter(role="cdu").select(
+                item=pl.col("device") + _LOAD, identity=nothing, parts=pl.lit(str(design.nodes.height))
+            ),
             pl.DataFrame([(SETTINGS, None, settings)], _SCHEMA, orient="row"),
         ]
     )
