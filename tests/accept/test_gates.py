@@ -2,7 +2,6 @@ import json
 import shutil
 import subprocess
 from dataclasses import replace
-from functools import cache
 from xml.etree import ElementTree
 
 import pytest
@@ -13,7 +12,6 @@ from probed import TINY
 from railwright import api
 from railwright.checks.acceptance.waivers import statements_in
 from railwright.checks.check import GATES, all_checks
-from railwright.evidence.parsing import batch
 from railwright.lab import synthetic
 from railwright.model.spec.criteria.gates import GATE_NAMES
 from railwright.outputs.reports import acceptance
@@ -53,8 +51,8 @@ def flawed(design, tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def _each_part_judged_once():
-    """Most tests here change only statements and `criteria.gates`, which no parser and no part reads."""
-    read, judged = cache(batch), {}
+    """Most tests here change only statements and `criteria.gates`, which no check reads."""
+    judged = {}
 
     def remembering(check):
         def judge(site, evidence):
@@ -69,8 +67,6 @@ def _each_part_judged_once():
     with pytest.MonkeyPatch.context() as patch:
         for name, check in all_checks().items():
             patch.setitem(all_checks(), name, remembering(check))
-        patch.setattr("railwright.evidence.parsing.batch", lambda wanted, files: read(frozenset(wanted), tuple(files)))
-        patch.setattr("railwright.evidence.reading.mapped", lambda work, parts: list(map(work, parts)))
         yield
 
 
