@@ -3,7 +3,7 @@ import json
 import pytest
 from evidences import tables_in
 
-from railwright.evidence import asks, cabling, parsing
+from railwright.evidence import asks, formats_of, parsing
 
 MAC = "0c:42:a1:00:00:07"
 
@@ -68,7 +68,7 @@ def test_published_discovery(shared):
 
 
 def test_no_other_tool_s_output_is_claimed(shared):
-    ours = {one.name for one in cabling.FORMATS}
+    ours = {one.name for one in formats_of("cabling")}
     for path in (shared / "samples").glob("*/*"):
         wanted = any(word in f"{path.parent.name}/{path.name}" for word in ("lldp", "infiniband/"))
         assert len(ours.intersection(parsing.parsed(path.read_bytes()).formats)) == wanted, path

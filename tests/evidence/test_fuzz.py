@@ -17,6 +17,7 @@ from railwright import api
 from railwright.evidence import SUBJECTS, formats, parsing
 from railwright.evidence.checked import CHECKED
 from railwright.lab import synthetic
+from railwright.nos import all_systems
 
 ODD = [
     None,
@@ -120,6 +121,7 @@ LAYOUTS = dict(zip(_NAMED[::2], _NAMED[1::2], strict=True))
 
 def test_every_format_has_a_layout_and_no_empty_mark():
     assert set(LAYOUTS) == {one.name for one in formats()} >= set(CHECKED)
+    assert all(set(system.parsers().checked_against) <= set(LAYOUTS) for system in all_systems())
     assert all(mark for one in formats() for mark in one.signatures)
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from evidences import tables_in
 
-from railwright.evidence import links
+from railwright.evidence import formats_of
 from railwright.evidence.parsing import parsed
 
 COUNTERS, LANES, BINS, LIGHT, MODULES = "link_counters", "link_lanes", "fec_bins", "light", "transceivers"
@@ -93,7 +93,7 @@ def test_no_other_tools_output_is_claimed(shared):
     for path in (shared / "samples").glob("*/*"):
         ours = path.parent.name.startswith(("mlxlink", "ethtool", "nvue", "sonic")) and "lldp" not in path.name
         found = parsed(path.read_bytes()).formats
-        assert sum(one.name in found for one in links.FORMATS) == ours, path
+        assert sum(one.name in found for one in formats_of("links")) == ours, path
 
 
 EOS_PHY = """Ethernet3/1

@@ -6,7 +6,7 @@ from helpers import railwright, write_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright.evidence import parsing, performance
+from railwright.evidence import formats_of, parsing
 from railwright.evidence.parsing import parsed
 
 HEAD = """\
@@ -92,7 +92,7 @@ def test_each_sample_is_claimed_by_its_own_format_alone(shared):
     for path in (shared / "samples").glob("*/*"):
         found = parsed(path.read_bytes()).formats
         ours = path.parent.name in ("nccl-tests", "perftest", "nvbandwidth", "fio", "frr")
-        assert sum(one.name in found for one in performance.FORMATS) == ours, path
+        assert sum(one.name in found for one in formats_of("performance")) == ours, path
 
 
 def test_the_log_may_cut_a_row_and_tells_of_gpudirect():

@@ -1,17 +1,15 @@
-"""The Jinja environment of every configuration.
+"""Jinja templates for configuration files. Each package keeps its own in its `templates` folder.
 
 Nothing is escaped, since no two of these formats escape alike. Names are checked where they are read (host names, port
-names, addresses), and free text goes through `words`.
+names, addresses), and free text goes through the `words` filter.
 """
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from functools import cached_property
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template, nodes
-from jinja2.compiler import CodeGenerator, Frame
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from railwright.intent import switch
+from railwright.intent.switch import ANYCAST_MAC, HOLD_S, KEEPALIVE_S
 
 
 def words(text: str) -> str:
@@ -23,57 +21,43 @@ def in_fours(digits: str, separator: str) -> str:
     return separator.join(digits[start : start + 4] for start in range(0, len(digits), 4))
 
 
-class _Quick(CodeGenerator):
-    """Halves the time of a large build, whose templates run for a million ports."""
-
-    def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
-        """Python's own, where Jinja would call a function that also tries `[]`."""
-        self.write("(")
-        self.visit(node.node, frame)
-        self.write(f").{node.attr}")
-
-    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        self.visit(self._formatted(node.nodes, node.lineno), frame)
-
-    def visit_Output(self, node: nodes.Output, frame: Frame) -> None:
-        """One piece for each run of text and values, where Jinja would yield them singly."""
-        super().visit_Output(nodes.Output([self._formatted(node.nodes, node.lineno)], lineno=node.lineno), frame)
-
-    def _formatted(self, parts: Sequence[nodes.Expr], line: int) -> nodes.Node:
-        pieces = (part.data.replace("%", "%%") if isinstance(part, nodes.TemplateData) else "%s" for part in parts)
-        values = [part for part in parts if not isinstance(part, nodes.TemplateData)]
-        whole = nodes.Mod(nodes.Const("".join(pieces)), nodes.Tuple(values, "load"))
-        return whole.set_lineno(line).set_environment(self.environment)
+def dotted_mac(mac: str) -> str:
+    """`02:00:00:00:00:01` as `0200.0000.0001`."""
+    return in_fours(mac.replace(":", ""), ".")
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader("railwright", folder) for folder in ("nos", "outputs/configs", "lab/twin")]),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-        optimized=False,  # Looking for constants to fold takes longer than it saves.
-    )
-    environment.code_generator_class = _Quick
-    environment.filters |= {
-        "words": words,
-        "keyed": lambda items: "{" + ", ".join([f'"{item}": {{}}' for item in items]) + "}",
-        "ip": lambda address: address.partition("/")[0],
-        "dotted": lambda mac: in_fours(mac.replace(":", ""), "."),
-    }
-    environment.globals |= {name: getattr(switch, name) for name in ("KEEPALIVE_S", "HOLD_S", "ANYCAST_MAC")}
-    return environment
+class Templates:
+    """The templates of one package."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+
+    @cached_property
+    def _environment(self) -> Environment:
+        environment = Environment(
+            loader=PackageLoader(self.package),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        environment.filters |= {
+            "words": words,
+            "keyed": lambda keys: "{" + ", ".join(f'"{key}": {{}}' for key in keys) + "}",
+            "ip": lambda address: address.partition("/")[0],
+            "dotted": dotted_mac,
+        }
+        environment.globals |= {"KEEPALIVE_S": KEEPALIVE_S, "HOLD_S": HOLD_S, "ANYCAST_MAC": ANYCAST_MAC}
+        return environment
+
+    def render(self, name: str, /, **values: object) -> str:
+        """Fills in the template `templates/NAME.j2`."""
+        return self._environment.get_template(f"{name}.j2").render(values)
 
 
-@cache
-def _template(name: str) -> Template:
-    template = _environment().get_template(f"{name}.j2")
-    template.globals = dict(template.globals)  # Each rendering copies them, and a ChainMap is slow to copy.
-    return template
+_TWIN = Templates("railwright.lab.twin")
 
 
 def render(name: str, **values: object) -> str:
-    return _template(name).render(values)
+    return _TWIN.render(name.removeprefix("templates/"), **values)

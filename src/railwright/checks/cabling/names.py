@@ -9,10 +9,12 @@ import polars as pl
 from railwright.evidence.design_index import DesignIndex, port_key
 from railwright.model.catalog.model import Cage
 from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
+from railwright.nos import switch_systems
 
 END = ["device", "port"]
+_SWITCH_FACTORY_NAMES = "|".join(system.factory_hostname for system in switch_systems() if system.factory_hostname)
 _FACTORY_NAME = re.compile(
-    r"(?:localhost|cumulus|sonic|nvos|switch(?:-[0-9a-f]{6})?|ubuntu|debian|linux|\(none\)|none|unknown)(?:\..*)?"
+    rf"(?:localhost|switch|{_SWITCH_FACTORY_NAMES}|ubuntu|debian|linux|\(none\)|none|unknown)(?:\..*)?"
     r"|.*(?:bmc|idrac|bluefield|mellanox|nvidia).*|[\d.:]*",
     re.IGNORECASE,
 )
@@ -99,7 +101,7 @@ class Names:
     def _device(self, name: str) -> tuple[str | None, str | None, bool]:
         if found := self.site.device_named(name):
             return found, None, False
-        # NX-OS adds its serial number, and a BMC or a DPU is called after its host.
+        # Some switches add their serial number in brackets, and a BMC or a DPU is named after its host.
         if found := self.site.device_named(name.partition("(")[0]):
             return found, None, False
         part = re.fullmatch(r"(.+?)[-_.]((?:dpu\d?[-_])?(?:bmc|ipmi|oob|mgmt)|dpu\d?)(?:\..*)?", name[:300].lower())

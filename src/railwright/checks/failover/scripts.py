@@ -20,16 +20,12 @@ from railwright.evidence.performance.nccl import END_OF_SAMPLE
 from railwright.intent import Intent
 from railwright.intent.servers import addresses
 from railwright.intent.switch import HOLD_S
+from railwright.nos import linux, network_os
 from railwright.simulate.failures.impact import RETRY_WINDOW_S
 
 SETTINGS = probes.SETTINGS | fio.SETTINGS | {name: rounds.SETTINGS[name] for name in ("NCCL_TESTS", "NCCL_SRUN")}
 SETTLE_S, SAMPLE_S = round(HOLD_S + RETRY_WINDOW_S) + 6, 15
 """By then routing has given the part up, and NCCL has gone on or failed."""
-_PORTS = {
-    "eos": "show interfaces | include line protocol",
-    "nxos": 'show interface | include " is up| is down"',
-    "sonic": "show interfaces status",
-}
 
 _STEPS = r"""started=()
 stop() {
@@ -261,8 +257,8 @@ def _look(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
         words = shlex.join([hosts[0], "sudo", "-n", "ibnetdiscover", "-p", "-C", adapter or port])
         return f'"${{on[@]}}" {words} > "$run/$1-fabric.txt"'
     address = drill.intent.names.filter(device=device)["ip"][0]
-    command = _PORTS.get(site.design.devices.filter(device=device)["os"][0], "ip link")
-    return f"switch_ports {address} {shlex.quote(command)} {into}"
+    system = network_os(site.design.devices.filter(device=device)["os"][0]) or linux.SYSTEM
+    return f"switch_ports {address} {shlex.quote(system.ports_command)} {into}"
 
 
 def _spared(drill: Drill, hosts: list[str]) -> str:

@@ -8,12 +8,12 @@ from railwright.evidence.design_index import DesignIndex
 from railwright.intent import Intent
 from railwright.intent.addressing import OUT_OF_BAND
 from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
+from railwright.nos import switch_systems
 
 SETTINGS = probes.SETTINGS | {
     "BMC_CA": ("", "A PEM file with the authority that signed the BMCs' certificates. Empty: the system's."),
     "CONSOLE_USER": ("", "Who logs in to the console servers, with a key. Empty: admin."),
 }
-_OWN_WORDS = {"eos": "show hostname", "nxos": "show hostname", "mlnx-os": "cli enable 'show hosts'"}
 _AT_ONCE, _CONSOLES_AT_ONCE, _LOGIN_S, _PROMPT_S = 64, 8, 20, 12
 """An SSH server drops connections once ten wait to log in, and one console server takes many in a row."""
 
@@ -54,14 +54,15 @@ def ports(intent: Intent) -> pl.DataFrame:
     rows = look_up(rows.select("device", "ip", port="interface"), intent.names.select("ip", "name"), "ip")
     rows = look_up(rows, design.devices.select("device", "role", "os"), "device")
     rows = look_up(rows, design.links.select(device="a_device", port="a_port", switch="b_device"), ["device", "port"])
-    has_a_shell = pl.col("role").is_in([*ALL_SWITCH_ROLES, "nvlink-switch"])
+    hostname_commands = {system.name: system.hostname_command for system in switch_systems()}
+    takes_ssh = pl.col("role").is_in([*ALL_SWITCH_ROLES, "nvlink-switch"])
     return rows.with_columns(
         name=pl.col("name") + f".{intent.servers.domain}",
         service=pl.when(pl.col("port").str.ends_with("bmc"))
         .then(pl.lit("redfish"))
-        .when(has_a_shell)
+        .when(takes_ssh)
         .then(pl.lit("ssh")),
-        asks=pl.col("os").replace_strict(_OWN_WORDS, default="hostname").fill_null("hostname"),
+        asks=pl.col("os").replace_strict(hostname_commands, default="hostname").fill_null("hostname"),
     )
 
 

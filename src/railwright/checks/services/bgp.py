@@ -11,11 +11,11 @@ from railwright.checks.results import MOST_LINES, Fault
 from railwright.checks.services.probes import addressed_sessions, router_ids, sessions
 from railwright.core.text import count, listed, quoted
 from railwright.evidence.design_index import DesignIndex, latest
-from railwright.evidence.performance.bgp import NO_POLICY, NOT_NEGOTIATED
 from railwright.evidence.reading import Evidence
 from railwright.intent import Intent
 from railwright.model.design.tables import look_up
 from railwright.model.observations.performance import BGP_PEERS
+from railwright.nos.shared.bgp import NO_POLICY, NOT_NEGOTIATED
 
 c = pl.col
 RULES = {
@@ -62,7 +62,7 @@ def judged(site: DesignIndex, intent: Intent, evidence: Evidence, tally: Tally) 
 
 def _read(site: DesignIndex, intent: Intent, evidence: Evidence) -> pl.DataFrame:
     rows = latest(site.own(evidence.table(BGP_PEERS)).drop_nulls(["device", "peer"]), "device")
-    # FRR names an unnumbered peer by its interface. EOS and NX-OS put that after its link-local address and a `%`.
+    # An unnumbered peer is named by its interface, which may follow its link-local address and a `%`.
     rows = rows.with_columns(port=site.ports_named(rows["device"], rows["peer"].str.split("%").list.last()))
     ends = site.ends.select("device", "port", "link", far="peer", far_port="peer_port")
     rows = rows.join(ends, on=["device", "port"], how="left", maintain_order="left")

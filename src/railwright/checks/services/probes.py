@@ -15,10 +15,8 @@ from railwright.intent.ports import UNNUMBERED
 from railwright.intent.servers import addresses
 from railwright.intent.switches import Switches
 from railwright.model.design.tables import look_up
+from railwright.nos import network_os
 
-_OF_FRR = "sudo -n vtysh -c 'show bgp vrf all summary json'"
-_SUMMARIES = {"eos": "show bgp summary vrf all | json", "nxos": "show bgp all summary vrf all | json"}
-"""Each covers every address family, and so the EVPN sessions too. The other systems run FRR."""
 DIG = "dig=(dig +noall +comments +question +answer +stats +noedns +timeout=2 +tries=2)\n"
 TIME = """# With -Q it needs no root, and leaves the clock alone.
 time_from() { PATH=$PATH:/usr/sbin shown chronyd -Q -t 10 -f /dev/null "server $1 iburst maxsamples 2"; }
@@ -129,7 +127,9 @@ def _by_the_operator(intent: Intent, nodes: pl.Series, named: pl.DataFrame, swit
     files = {
         "services/questions.txt": "".join(f"{name} A\n-x {ip}\n" for name, ip in named.select("name", "ip").rows()),
         "services/routers.tsv": probes.tsv(
-            (ip, folder_name(device), _SUMMARIES.get(os, _OF_FRR)) for device, _, os, ip in switches.rows()
+            (ip, folder_name(device), system.bgp_command)
+            for device, _, os, ip in switches.rows()
+            if (system := network_os(os)) and system.bgp_command
         ),
     }
     return Stage(

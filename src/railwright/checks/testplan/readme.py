@@ -11,6 +11,8 @@ from railwright.checks.testplan import ibdiagnet
 from railwright.core.text import count
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
+from railwright.nos import switch_systems
+from railwright.nos.system import NetworkOS
 
 c = pl.col
 _TEXT = """\
@@ -45,10 +47,10 @@ minutes after the first. Give `accept` all folders, the oldest first. The later 
 last, as above.
 """
 _WITHOUT_BER = """
-## Bit errors on NX-OS
+## Bit errors on {title}
 
-NX-OS gives a pre-FEC BER only from a module that measures one on every lane. That concerns {links}: try
-`show interface transceiver details` on each type of optic beforehand. A link without a BER leaves the gate `physical`
+{title} gives a pre-FEC BER only from a transceiver that measures one on every lane. That concerns {links}: try
+`{command}` on each type of optic beforehand. A link without a BER leaves the gate `physical`
 unknown, so agree on an attestation or a waiver of `links-left-out`.
 """
 _COPPER = """
@@ -85,11 +87,14 @@ def readme(design: Design, nodes: pl.Series, scripts: Sequence[tuple[str, Stage]
     )
     gpus = design.platform.gpus_per_node
     about = {"nodes": count(nodes.len(), "node"), "revision": design.revision, "gpus": gpus}
-    return _TEXT.format(**about, rows="".join(rows), without_ber=_without_ber(design, nodes if racks else None))
+    systems = (system for system in switch_systems() if system.ber_source == "transceiver")
+    without_ber = "".join(_without_ber(design, system, nodes if racks else None) for system in systems)
+    return _TEXT.format(**about, rows="".join(rows), without_ber=without_ber)
 
 
-def _without_ber(design: Design, batch: pl.Series | None) -> str:
-    if (switches := design.devices.filter(os="nxos")["device"]).is_empty():
+def _without_ber(design: Design, system: NetworkOS, batch: pl.Series | None) -> str:
+    """A warning about the links of a system that has no BER of its own, if the design has any."""
+    if (switches := design.devices.filter(os=system.name)["device"]).is_empty():
         return ""
     links = look_up(design.links.filter(FAST), design.cables.select("cable", "medium").unique("cable"), "cable")
     if batch is not None:
@@ -99,7 +104,11 @@ def _without_ber(design: Design, batch: pl.Series | None) -> str:
         return ""
     copper = ends.filter(c("medium").is_in(["dac", "acc", "aec"])).group_by("device", maintain_order=True).agg("port")
     rows = "".join(f"| {device} | {len(ports)} | {', '.join(ports)} |\n" for device, ports in copper.rows())
-    return _WITHOUT_BER.format(links=count(ends["link"].n_unique(), "link")) + (_COPPER + rows) * bool(rows)
+    entry, affected = design.catalog.systems.get(system.name), count(ends["link"].n_unique(), "link")
+    text = _WITHOUT_BER.format(
+        title=entry.title if entry else system.name, links=affected, command=system.transceivers_command
+    )
+    return text + _COPPER + rows if rows else text
 
 
 def _row(command: str, about: str, nodes: int = 0, minutes: int = 0) -> str:

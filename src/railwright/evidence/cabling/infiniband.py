@@ -1,11 +1,11 @@
-"""An InfiniBand fabric as discovery finds it."""
+"""The links of an InfiniBand fabric, as ibnetdiscover and iblinkinfo print them."""
 
 import re
 
-from railwright.evidence.cabling.values import guid
 from railwright.model.observations.cabling import INFINIBAND
-from railwright.model.observations.digits import whole
 from railwright.model.observations.format import Format, Row, Rows, Source
+from railwright.model.observations.values import whole_number
+from railwright.nos.shared.cabling import guid
 
 LANE_GBPS = {"SDR": 2.5, "DDR": 5, "QDR": 10, "FDR10": 10, "FDR": 14, "EDR": 25, "HDR": 50, "NDR": 100, "XDR": 200}
 _HEX = r"[0-9a-fA-F]{1,16}"
@@ -22,19 +22,19 @@ _LISTED = re.compile(rf"{_END} +(\S+) +(\S+) +(?:- +{_END} +\( '(.{{0,256}}?)' -
 _HEADING = re.compile(rf"(?:Switch:? +(0x{_HEX}) |CA: )(.*):")
 _NEAR = re.compile(rf'(?:(0x{_HEX}) +)?(?:"(.{{0,256}})" +)?(\d{{1,5}}) +(\d{{1,3}})\[[ \d]*\]')
 _FAR = re.compile(rf'(?:(0x{_HEX}) +)?(\d{{1,5}}) +(\d{{1,3}})\[[ \d]*\] +"(.*)"')
-_SIGNALLING = re.compile(r"(\d{1,2})X +(\d{1,3}(?:\.\d+)?) Gbps")
+_SIGNALING = re.compile(r"(\d{1,2})X +(\d{1,3}(?:\.\d+)?) Gbps")
 
 
 def _gbps(width: str, name: str) -> float | None:
-    lanes = whole(width.removesuffix("x"))
+    lanes = whole_number(width.removesuffix("x"))
     return float(lanes * LANE_GBPS[name]) if lanes and name in LANE_GBPS else None
 
 
 def _row(near: Row, far: Row | None, speed: float | None) -> Rows:
     """A switch's aggregation node is part of its chip, and no cable leads to it."""
-    within = any("Aggregation Node" in (end.get("description") or "") for end in (near, far or {}))
+    internal = any("Aggregation Node" in (end.get("description") or "") for end in (near, far or {}))
     peer = {f"peer_{key}": value for key, value in (far or {}).items()}
-    yield INFINIBAND, near | peer | {"up": bool(far), "speed_gbps": speed if far else None, "internal": within}
+    yield INFINIBAND, near | peer | {"up": bool(far), "speed_gbps": speed if far else None, "internal": internal}
 
 
 def _guid_of(node: str) -> str | None:
@@ -69,23 +69,35 @@ def _topology(source: Source) -> Rows:
 
 def _ports(source: Source) -> Rows:
     for line in source.lines:
-        if found := _LISTED.match(line.strip()):
-            kind, lid, number, own, width, rate, _, far_lid, far_number, far_guid, name, far_name, alone = (
-                found.groups()
-            )
-            near = {"switch": kind == "SW", "guid": guid(own), "lid": int(lid), "port_number": int(number)}
+        if match := _LISTED.match(line.strip()):
+            (
+                kind,
+                lid,
+                number,
+                near_guid,
+                width,
+                rate,
+                _,
+                far_lid,
+                far_number,
+                far_guid,
+                name,
+                far_name,
+                unconnected_name,
+            ) = match.groups()
+            near = {"switch": kind == "SW", "guid": guid(near_guid), "lid": int(lid), "port_number": int(number)}
             far = far_guid and {
                 "guid": guid(far_guid),
                 "lid": int(far_lid),
                 "description": far_name,
                 "port_number": int(far_number),
             }
-            yield from _row(near | {"description": name or alone}, far or None, _gbps(width, rate))
+            yield from _row(near | {"description": name or unconnected_name}, far or None, _gbps(width, rate))
 
 
-def _signalled_gbps(state: str) -> float | None:
+def _signaled_gbps(state: str) -> float | None:
     """`iblinkinfo` prints what one lane signals: 4X 106.25 is 400G."""
-    if not (match := _SIGNALLING.search(state)):
+    if not (match := _SIGNALING.search(state)):
         return None
     return float(int(match[1]) * min(LANE_GBPS.values(), key=lambda gbps: abs(gbps - float(match[2]))))
 
@@ -98,14 +110,14 @@ def _links(source: Source) -> Rows:
         if not arrow:
             if head := _HEADING.fullmatch(line):
                 node = {"switch": bool(head[1]), "guid": head[1] and guid(head[1]), "description": head[2]}
-        elif own := _NEAR.match(left):
+        elif near_end := _NEAR.match(left):
             # With `--line` each row names its own node, but does not say what kind it is.
-            near = ({"description": own[2].lstrip()} if own[2] else node) | {
-                "lid": int(own[3]),
-                "port_number": int(own[4]),
+            near = ({"description": near_end[2].lstrip()} if near_end[2] else node) | {
+                "lid": int(near_end[3]),
+                "port_number": int(near_end[4]),
             }
-            if own[1]:
-                near["guid"] = guid(own[1])
+            if near_end[1]:
+                near["guid"] = guid(near_end[1])
             peer = None if "Down/" in state else _FAR.match(right.strip())
             far = peer and {
                 "guid": peer[1] and guid(peer[1]),
@@ -114,7 +126,7 @@ def _links(source: Source) -> Rows:
                 "port_number": int(peer[3]),
             }
             if far or "Down/" in state:
-                yield from _row(near, far, _signalled_gbps(state))
+                yield from _row(near, far, _signaled_gbps(state))
 
 
 def _any_line(pattern: re.Pattern[str], source: Source) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from railwright.evidence.collect.causes import Failure
 from railwright.model.observations.command import Command
+from railwright.nos import network_os
 
 MOST_BYTES = 256_000_000
 MOST_DEVICE_BYTES = 32_000_000
 """Of one file. Only output that covers the whole fabric may be as large as the first."""
-OWN_COMMAND_LINE = ("eos", "nxos", "mlnx-os")
 PATH = 'PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"; LC_ALL=C; export PATH LC_ALL; '
 """A login without a terminal often lacks the administrator's tools, and parsers read English."""
 _COMPLAINT = re.compile(rb"^(?:% ?[A-Za-z]|Syntax error).*", re.MULTILINE)
@@ -21,10 +21,15 @@ def most_bytes(ask: Command) -> int:
     return MOST_BYTES if ask.once else MOST_DEVICE_BYTES
 
 
+def has_shell(ask: Command) -> bool:
+    """Whether the command runs in a POSIX shell, and not on a switch's own command line."""
+    system = network_os(ask.on)
+    return system is None or system.has_shell
+
+
 def command_line(ask: Command) -> str:
-    """MLNX-OS takes commands from SSH only through its `cli`."""
-    wrapped = ask.on == "mlnx-os" and not ask.command.startswith("cli ")
-    return f'cli "enable" "{ask.command}"' if wrapped else ask.command
+    system = network_os(ask.on)
+    return system.over_ssh(ask.command) if system else ask.command
 
 
 def shell_program(ask: Command, ports: Sequence[str], mark: str, timeout_s: float) -> str:
@@ -46,7 +51,7 @@ def shell_program(ask: Command, ports: Sequence[str], mark: str, timeout_s: floa
 
 def answer(ask: Command, output: bytes, status: int | None, said: str) -> bytes | Failure:
     """A switch's command line may complain and still end with 0, and some give no status at all."""
-    if ask.on in OWN_COMMAND_LINE and (complaint := _COMPLAINT.search(output[:500])):
+    if not has_shell(ask) and (complaint := _COMPLAINT.search(output[:500])):
         return Failure("failed", complaint[0].decode(errors="replace"))
     if status in _TIMED_OUT:
         return Failure("timed-out")

@@ -9,8 +9,8 @@ from railwright.core.errors import Problem
 from railwright.core.files import refuse_file
 from railwright.core.sheets import Layout, read_sheets, refuse_all
 from railwright.core.text import pattern_regex, quoted, suggest
+from railwright.model.catalog import nos_folders
 
-SYSTEMS = ("cumulus", "sonic", "frr", "eos", "nxos", "nvos", "mlnx-os")
 USER = re.compile(r"\w[\w.@-]{0,99}", re.ASCII)
 _ADDRESS = re.compile(
     r"(?:(\w[\w-]{0,62}(?:\.[\w-]{1,63}){0,20}\.?)|\[([0-9A-Fa-f:.]{2,45})\])(?::(\d{1,5}))?", re.ASCII
@@ -91,5 +91,5 @@ def _faults(cells: dict[str, str]) -> Iterator[tuple[str, str]]:
         yield f"{quoted(cells['user'])} is not a user's name.", "Use letters, digits, `.`, `-` and `_`."
     if "fingerprint" in cells and not re.fullmatch("[0-9a-f]{64}", fingerprint_in(cells["fingerprint"])):
         yield "This is not a SHA-256 fingerprint.", "Give what `openssl x509 -noout -fingerprint -sha256` prints."
-    if cells.get("os", SYSTEMS[0]).lower() not in SYSTEMS:
-        yield f"{quoted(cells['os'])} is not a switch's operating system.", suggest(cells["os"], SYSTEMS)
+    if "os" in cells and cells["os"].lower() not in nos_folders():
+        yield f"{quoted(cells['os'])} is not a switch's operating system.", suggest(cells["os"], list(nos_folders()))

@@ -12,6 +12,7 @@ from railwright.evidence.collect.targets import REDFISH, UNKNOWN_OS, Target, Wan
 from railwright.evidence.folders import design_lines, folder_name
 from railwright.model.design.model import Design
 from railwright.model.design.record import record_of
+from railwright.model.observations.command import Command
 
 
 def script(targets: Sequence[Target], design: Design, choice: Choice, settings: Settings) -> str:
@@ -49,10 +50,18 @@ def _joined(*words: object) -> str:
     return shlex.join("" if word is None else str(word) for word in words)
 
 
+def _how(ask: Command) -> str:
+    """The script's word for the way in which a command is run."""
+    if ask.on == REDFISH:
+        return "redfish"
+    if not commands.has_shell(ask):
+        return "typed"
+    return "root" if ask.root else "shell"
+
+
 def _asks(target: Target) -> Iterator[str]:
     for ask in target.asks:
-        own_line = ask.on in commands.OWN_COMMAND_LINE
-        how = "redfish" if ask.on == REDFISH else "typed" if own_line else "root" if ask.root else "shell"
+        how = _how(ask)
         command, ports = commands.command_line(ask), [want.port for want in target.wants(ask) if want.port]
         if ask is UNKNOWN_OS:
             yield "    lack - 'the operating system is not known'"

@@ -21,7 +21,7 @@ Answers = AsyncIterator[tuple[Want, bytes | Failure]]
 
 async def answers(connection: Connection, wants: Sequence[Want], timeout_s: float) -> Answers:
     """To one ask, for some ports. Raises a `Failure` that holds for all that it has not yet answered."""
-    read = _typed if wants[0].ask.on in commands.OWN_COMMAND_LINE else _looped
+    read = _looped if commands.has_shell(wants[0].ask) else _typed
     hangs = 0
     try:
         async for want, answer in read(connection, wants, timeout_s):

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from railwright.evidence.collect.hosts import SYSTEMS, Address, address_in, fingerprint_in, read_hosts
+from railwright.evidence.collect.hosts import Address, address_in, fingerprint_in, read_hosts
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import CLUSTER, folder_name
 from railwright.intent.addressing import bare
 from railwright.intent.hosts import HOST_ROLES
+from railwright.model.catalog import nos_folders
 from railwright.model.design.model import Design
 from railwright.model.design.tables import ALL_SWITCH_ROLES, natural
 from railwright.model.observations.command import Command
@@ -72,7 +73,7 @@ def targets_of(
     @cache
     def asks_of(role: str, os: str | None) -> tuple[Command, ...]:
         switch = role in ALL_SWITCH_ROLES
-        if switch and os not in SYSTEMS and any(ask.on in SYSTEMS for ask in fitting):
+        if switch and os not in nos_folders() and any(ask.on in nos_folders() for ask in fitting):
             return (UNKNOWN_OS,)
         return tuple(a for a in fitting if (role in a.roles if a.on == REDFISH else a.on == (os if switch else role)))
 

@@ -1,4 +1,4 @@
-"""Formats for hosts."""
+"""Formats and commands for a host's GPUs, PCIe tree, NICs, software and BMC."""
 
 from railwright.evidence.hosts import managers, nics, pci, smi, software
 from railwright.model.observations.command import Command
@@ -16,16 +16,6 @@ _SOFTWARE = (
     "uname -sr && { ofed_info -s; dpkg-query -W libnccl2 || rpm -q libnccl; slurmctld -V || slurmd -V; true; } "
     "2>/dev/null"
 )
-SHOW_VERSION = {
-    "cumulus": "nv show system version",
-    "nvos": "nv show system version",
-    "nvlink-switch": "nv show system version",
-    "eos": "show version",
-    "nxos": "show version",
-    "sonic": "show version",
-    "mlnx-os": "show version",
-    "frr": "vtysh -c 'show version'",
-}
 COMMANDS: tuple[Command, ...] = (
     Command("node", "nvidia-smi-q.txt", "nvidia-smi -q"),
     Command("node", "nvidia-smi-topo.txt", "nvidia-smi topo -m"),
@@ -34,15 +24,14 @@ COMMANDS: tuple[Command, ...] = (
     Command("node", "ethtool-i.txt", "ethtool -i {port}", ports=("compute", "converged")),
     Command("node", "roce.txt", _MARKINGS, ports=("compute",), root=True, protocol="ethernet"),
     *(
-        ask
+        command
         for on in ("node", "support")
-        for ask in (
+        for command in (
             Command(on, "rdma.txt", "ibdev2netdev 2>/dev/null || rdma link show"),
             Command(on, "roce.txt", _MARKINGS, ports=("converged",), root=True),
             Command(on, "software.txt", _SOFTWARE),
             Command(on, "chronyc-tracking.txt", "chronyc -n tracking"),
         )
     ),
-    *(Command(on, "version.txt", command, root=on == "frr") for on, command in SHOW_VERSION.items()),
     Command("redfish", "redfish-managers.json", "/redfish/v1/Managers/*", roles=("node", "nvlink-switch")),
 )

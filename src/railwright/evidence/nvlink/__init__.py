@@ -1,4 +1,4 @@
-"""Formats for NVLink."""
+"""Formats and commands for NVLink links, IMEX domains and partitions."""
 
 from railwright.evidence.nvlink import domain, gpus
 from railwright.model.observations.command import Command

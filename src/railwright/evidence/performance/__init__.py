@@ -1,8 +1,7 @@
 """The output of tests. They load the cluster, so `collect` runs none of them."""
 
-from railwright.evidence.performance import bgp, fio, host_list, nccl, nvbandwidth, perftest
+from railwright.evidence.performance import fio, host_list, nccl, nvbandwidth, perftest
 from railwright.model.observations import performance
-from railwright.model.observations.command import Command
 from railwright.model.observations.format import Format
 
 _NCCL = (performance.NCCL_RUNS, performance.NCCL_RANKS, performance.NCCL_RESULTS)
@@ -58,29 +57,4 @@ FORMATS: tuple[Format, ...] = (
     ),
     Format("host-list", "scontrol show hostnames", (performance.HOST_LIST,), (), host_list.parse, fits=host_list.fits),
     Format("fio-json", "fio --output-format=json", (performance.FIO,), ('"fio version"',), fio.parse, fits=fio.fits),
-    Format(
-        "frr-bgp-summary",
-        "vtysh -c 'show bgp vrf all summary json'",
-        (performance.BGP_PEERS,),
-        ('"routerId"',),
-        bgp.parse,
-        fits=bgp.fits,
-    ),
-    Format(
-        "eos-bgp-summary",
-        "show bgp summary vrf all | json",
-        (performance.BGP_PEERS,),
-        ('"vrfs"',),
-        bgp.parse_eos,
-        fits=lambda source: any(bgp.parse_eos(source)),
-    ),
-    Format(
-        "nxos-bgp-summary",
-        "show bgp all summary vrf all | json",
-        (performance.BGP_PEERS,),
-        ('"neighborid"',),
-        bgp.parse_nxos,
-        fits=lambda source: any(bgp.parse_nxos(source)),
-    ),
 )
-COMMANDS: tuple[Command, ...] = ()

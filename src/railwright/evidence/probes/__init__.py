@@ -1,4 +1,4 @@
-"""Formats of the probes and drills in the test plan."""
+"""Formats of the probes and failover tests in the test plan."""
 
 from collections.abc import Callable
 
@@ -8,14 +8,14 @@ from railwright.model.observations import probes
 from railwright.model.observations.format import Format, Rows, Source, Table
 
 
-def _by_its_rows(
+def _known_by_rows(
     name: str,
     command: str,
     table: Table,
     signatures: tuple[str, ...],
     parse: Callable[[Source], Rows],
 ) -> Format:
-    """Where the signatures are everyday words."""
+    """A format whose signatures are everyday words, so that a file fits only if it gives a row."""
     return Format(name, command, (table,), signatures, parse, fits=lambda source: any(parse(source)))
 
 
@@ -25,21 +25,21 @@ FORMATS: tuple[Format, ...] = (
         "dig", "dig @SERVER NAME", (probes.DNS_ANSWERS,), ("->>HEADER<<-", "servers could be reached"), services.dig
     ),
     Format("chronyc-sources", "chronyc -n sources", (probes.TIME_SOURCES,), ("Reach LastRx",), services.chrony_sources),
-    _by_its_rows(
+    _known_by_rows(
         "chronyd-query",
         "chronyd -Q 'server ADDRESS iburst', with its command line",
         probes.TIME_SOURCES,
         ("chronyd -Q",),
         services.chrony_query,
     ),
-    _by_its_rows(
+    _known_by_rows(
         "dhcp-client",
         "udhcpc, dhclient -v, or systemd-networkd's log",
         probes.LEASES,
         ("udhcpc", "DHCP"),
         services.leases,
     ),
-    _by_its_rows("curl", "curl URL, with its command line", probes.FETCHES, ("curl ",), curl.parse),
+    _known_by_rows("curl", "curl URL, with its command line", probes.FETCHES, ("curl ",), curl.parse),
     Format(
         "ssh",
         "ssh HOST hostname, or ssh USER+port01@HOST, with its command line",
@@ -48,5 +48,12 @@ FORMATS: tuple[Format, ...] = (
         ssh.parse,
         fits=lambda source: any(commands(source, "ssh")),
     ),
-    Format("drill-log", "The test plan's drills", (probes.DRILL_EVENTS,), (" drill ",), drill.parse, fits=drill.fits),
+    Format(
+        "drill-log",
+        "The test plan's failover tests",
+        (probes.DRILL_EVENTS,),
+        (" drill ",),
+        drill.parse,
+        fits=drill.fits,
+    ),
 )

@@ -1,31 +1,70 @@
-"""Made-up evidence in the real formats. Each subject's module has its `FAULTS`, and a function `files`."""
+"""Synthetic evidence: made-up output in the real formats, with faults planted on request."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from importlib import import_module
 from pathlib import Path
+from typing import Protocol
 from urllib.parse import unquote
 
-from railwright.checks.check import all_checks
 from railwright.core.errors import refuse
 from railwright.core.folder import new_folder
 from railwright.core.progress import Progress, silent
 from railwright.core.text import quoted, suggest
-from railwright.evidence import SUBJECTS
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import ABOUT, RECORD, design_lines
-from railwright.lab.synthetic.scene import Scene
+from railwright.lab.synthetic import (
+    cabling,
+    collectives,
+    cooling,
+    counters,
+    domains,
+    drills,
+    hosts,
+    links,
+    nvlink,
+    pairs,
+    recovery,
+    services,
+    storage,
+)
+from railwright.lab.synthetic.scene import Output, Scene
 from railwright.model.design.model import Design
 from railwright.model.design.record import record_of
 
-KINDS = (*SUBJECTS, *(name for name, check in all_checks().items() if check.stages))
-"""What devices report, and what the test plan gives."""
+
+class Writer(Protocol):
+    """The module that makes up one subject's evidence."""
+
+    FAULTS: dict[str, str]
+    """What each fault that it can plant means."""
+
+    def files(self, scene: Scene) -> Iterator[Output]: ...
+
+
+# A writer may build on what an earlier one left in the scene.
+_WRITERS: dict[str, Writer] = {
+    "cabling": cabling,
+    "links": links,
+    "hosts": hosts,
+    "nvlink": nvlink,
+    "cooling": cooling,
+    "recovery": recovery,
+    "services": services,
+    "domains": domains,
+    "pairs": pairs,
+    "counters": counters,
+    "collectives": collectives,
+    "storage": storage,
+    "drills": drills,
+}
+KINDS = tuple(_WRITERS)
+"""What devices report, followed by what the test plan gives."""
 START, APART = datetime(2026, 1, 1, tzinfo=UTC), timedelta(hours=1)
 
 
 def faults(subject: str) -> dict[str, str]:
-    return dict(import_module(f"{__name__}.{subject}").FAULTS)
+    return dict(_WRITERS[subject].FAULTS)
 
 
 def synthesize(
@@ -44,9 +83,9 @@ def synthesize(
     with new_folder(out) as folder:
         homes = [folder / f"{number:0{len(str(readings))}}" for number in range(1, readings + 1)]
         made = set[Path]()
-        for subject in subjects:
+        for subject in sorted(subjects, key=KINDS.index):
             progress(f"Making up evidence of {subject}")
-            for output in import_module(f"{__name__}.{subject}").files(scene):
+            for output in _WRITERS[subject].files(scene):
                 if scene.absent and unquote(output.path.partition("/")[0]) in scene.absent:
                     continue
                 path = homes[output.reading] / output.path

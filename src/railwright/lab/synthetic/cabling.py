@@ -9,14 +9,15 @@ import polars as pl
 from railwright.checks.cabling.names import END
 from railwright.evidence.cabling.infiniband import LANE_GBPS
 from railwright.intent.ports import JACK_MTU, link_mtu
-from railwright.lab.synthetic import cabling_texts as texts
-from railwright.lab.synthetic.miscabling import INFINIBAND_SYSTEMS, MISTAKES, Hall
-from railwright.lab.synthetic.scene import Output, Scene, of_cluster, of_device
+from railwright.lab.synthetic.miscabling import MISTAKES, Hall
+from railwright.lab.synthetic.scene import ASSUMED_OS, Output, Scene, of_cluster, of_device, samples_of
 from railwright.model.design.tables import ALL_SWITCH_ROLES, ON_A_JACK, look_up
+from railwright.nos import systems_where
+from railwright.nos.linux.samples import ipmitool
+from railwright.nos.samples import PortState
 
 FAULTS = {fault: words for fault, (words, _) in MISTAKES.items()}
 _PLUG = ["link", "side"]
-_WRITERS = {"sonic": texts.sonic, "eos": texts.eos, "nxos": texts.nxos}
 _JUMBO = 9216
 """For a wire map, which plans no MTU."""
 
@@ -24,15 +25,16 @@ _JUMBO = 9216
 def files(scene: Scene) -> Iterator[Output]:
     hall, readings = Hall(scene), range(len(scene.times))
     ports = _with_neighbours(_ports(hall))
+    scene.port_states = ports.select(*END, "up", "speed_gbps", "fec").unique(END, keep="first")
     # A management controller is not read, but its host can ask it for its address.
     read = ports.filter(pl.col("system").is_not_null(), pl.col("own") | (pl.col("port") == "bmc"), ~pl.col("silent"))
-    rows = read.select("device", "system", "own", *texts.Port._fields).sort("device", maintain_order=True).iter_rows()
+    rows = read.select("device", "system", "own", *PortState._fields).sort("device", maintain_order=True).iter_rows()
     for (device, system), group in groupby(rows, itemgetter(0, 1)):
-        told = [(row[2], texts.Port._make(row[3:])) for row in group]
+        told = [(row[2], PortState._make(row[3:])) for row in group]
         own = [port for is_own, port in told if is_own]
-        written = {"ports.txt": texts.ip_link(own)} if system == "nvos" else _WRITERS.get(system, texts.linux)(own)
+        written = write(own) if (write := samples_of(system).cabling) else {}
         if system == "host":
-            written["ports.txt"] += "".join(texts.bmc(port.mac) for is_own, port in told if not is_own)
+            written["ports.txt"] += "".join(ipmitool(port.mac) for is_own, port in told if not is_own)
         for name, text in written.items():
             yield from (of_device(reading, device, name, text) for reading in readings if text)
     if text := _discovery(hall, ports.filter("infiniband")):
@@ -42,11 +44,11 @@ def files(scene: Scene) -> Iterator[Output]:
 def _ports(hall: Hall) -> pl.DataFrame:
     """Every port that is planned or plugged, with the `link` and `side` of the plug that is in it."""
     site, design = hall.scene.site, hall.design
-    planned = site.ends.select(*END, *_PLUG, "speed_gbps", jack=pl.col("kind").is_in(ON_A_JACK).fill_null(False))
+    planned = site.ends.select(*END, *_PLUG, "speed_gbps", rj45=pl.col("kind").is_in(ON_A_JACK).fill_null(False))
     mtu = link_mtu(design) if site.intent else pl.lit(None, pl.Int64)
     links = design.links.select("link", infiniband=hall.infiniband, mtu=mtu)
     planned = look_up(planned, links, "link")
-    planned = planned.with_columns(pl.col("mtu").fill_null(pl.when("jack").then(JACK_MTU).otherwise(_JUMBO)))
+    planned = planned.with_columns(pl.col("mtu").fill_null(pl.when("rj45").then(JACK_MTU).otherwise(_JUMBO)))
     moves = [(*plug, *port) for plug, port in hall.plugs.items()]
     moved = pl.DataFrame(moves, dict.fromkeys((*_PLUG, "to_device", "to_port"), pl.String), orient="row")
     kinds = dict.fromkeys(("up", "module", "fec"), pl.Boolean()) | dict.fromkeys(("speed_gbps", "mtu"), pl.Int64())
@@ -55,7 +57,7 @@ def _ports(hall: Hall) -> pl.DataFrame:
     plugged = look_up(look_up(planned, moved, _PLUG), pl.DataFrame(changes, pl.Schema(schema), orient="row"), _PLUG)
     plugged = plugged.select(
         *_PLUG,
-        "jack",
+        "rj45",
         "infiniband",
         *(pl.coalesce(f"told_{name}", name if name in planned.columns else True).alias(name) for name in kinds),
         device=pl.coalesce("to_device", "device").replace(hall.trays),
@@ -79,8 +81,8 @@ def _with_addresses(hall: Hall, ports: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("host"))
         .when((role == "nvlink-switch") | (os == "nvos"))
         .then(pl.lit("nvos"))
-        .when(role.is_in(ALL_SWITCH_ROLES), ~os.is_in(INFINIBAND_SYSTEMS).fill_null(False))
-        .then(os.fill_null("cumulus"))
+        .when(role.is_in(ALL_SWITCH_ROLES), ~os.is_in(systems_where(lambda system: system.infiniband)).fill_null(False))
+        .then(os.fill_null(ASSUMED_OS))
     )
     ports = look_up(
         ports, design.devices.select("device", system=system, switch=role.is_in(ALL_SWITCH_ROLES)), "device"
@@ -96,9 +98,9 @@ def _with_addresses(hall: Hall, ports: pl.DataFrame) -> pl.DataFrame:
     lan = design.platform.host_lan_ports if design.spec.platform else []
     own = (
         pl.when(system="host")
-        .then(~pl.col("jack") | pl.col("port").is_in(lan))
+        .then(~pl.col("rj45") | pl.col("port").is_in(lan))
         .when(system="nvos")
-        .then(pl.col("jack") & pl.col("port").str.starts_with("eth"))
+        .then(pl.col("rj45") & pl.col("port").str.starts_with("eth"))
         .otherwise(pl.col("system").is_not_null())
     )
     guid = pl.when("infiniband").then("0x0200" + pl.col("mac").str.replace_all(":", ""))
@@ -109,7 +111,7 @@ def _with_neighbours(ports: pl.DataFrame) -> pl.DataFrame:
     """Others' equipment speaks LLDP under its planned name. Controllers are known only by their addresses."""
     speaks = (
         pl.when(pl.col("system").is_null())
-        .then(~pl.col("jack"))
+        .then(~pl.col("rj45"))
         .otherwise(pl.col("own") & (pl.col("system") != "nvos"))
     )
     heard = speaks & pl.col("up") & ~pl.col("infiniband") & ~pl.col("silent")
@@ -119,7 +121,7 @@ def _with_neighbours(ports: pl.DataFrame) -> pl.DataFrame:
         peer=pl.when(heard).then("device"),
         peer_port="port",
         peer_chassis="chassis",
-        learned=pl.when("jack", "up", pl.col("side") == "a").then("mac"),
+        learned=pl.when("rj45", "up", pl.col("side") == "a").then("mac"),
     )
     return look_up(ports, far, _PLUG)
 

@@ -16,10 +16,10 @@ from railwright.evidence.performance.nccl import END_OF_SAMPLE
 from railwright.evidence.probes.drill import EVENTS
 from railwright.intent.servers import addresses
 from railwright.intent.switch import HOLD_S
-from railwright.lab.synthetic import cabling_texts
 from railwright.lab.synthetic.probe_texts import dig, dig_unanswered, time_query, timed_ping
-from railwright.lab.synthetic.scene import Output, Scene, of_cluster
+from railwright.lab.synthetic.scene import Output, Scene, of_cluster, samples_of
 from railwright.lab.synthetic.storage import busy_reports
+from railwright.nos.samples import PortState
 
 FAULTS = {
     "drill-outage": "In a drill, traffic that has another way stops for 5 s more than is allowed",
@@ -102,12 +102,11 @@ def _ports(scene: Scene, drill: Drill, hosts: list[str], phase: str, up: bool) -
     watchers = choice.watchers(drill, hosts)
     device = watchers["device"][0]
     ports = [
-        cabling_texts.Port(port, "02:00:00:00:00:01", up, True, None, True, 9000, False, *[None] * 5)
+        PortState(port, "02:00:00:00:00:01", up, module=True, speed_gbps=None, fec=True, mtu=9000)
         for port in watchers["port"]
     ]
-    writers = {"eos": cabling_texts.eos, "nxos": cabling_texts.nxos, "sonic": cabling_texts.sonic}
-    writer = writers.get(design.devices.filter(device=device)["os"][0], cabling_texts.linux)
-    return f"{phase}-ports-{folder_name(device)}.txt", writer(ports)["ports.txt"]
+    write = samples_of(design.devices.filter(device=device)["os"][0]).cabling
+    return f"{phase}-ports-{folder_name(device)}.txt", write(ports)["ports.txt"] if write else ""
 
 
 def _discovery(drill: Drill, up: bool) -> str:

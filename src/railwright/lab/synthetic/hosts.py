@@ -9,8 +9,8 @@ from uuid import NAMESPACE_OID, uuid5
 
 from railwright.intent import roce
 from railwright.lab.synthetic import smi
-from railwright.lab.synthetic.scene import Output, Scene, of_device
-from railwright.nos.linux import host_files
+from railwright.lab.synthetic.scene import Output, Scene, of_device, samples_of
+from railwright.nos.linux.config import host_files
 
 FAULTS = {
     "gpu-missing": "A node's last GPU has fallen off the bus",
@@ -22,7 +22,6 @@ FAULTS = {
     "clock-unsynchronised": "A node's clock follows no server, and shows an offset of 0",
     "clock-offset": "A node's clock is 250 ms slow",
 }
-_NVUE = "                 operational\n---------------  -----------\nimage            {1}\nproduct-release  {0}\n"
 _OF_A_NODE = "libnccl2\t2.28.3-1+cuda13.0\nslurm 25.05.3\n"
 _MANAGER = json.dumps(
     {"@odata.id": "/redfish/v1/Managers/BMC_0", "Id": "BMC_0", "ManagerType": "BMC", "FirmwareVersion": "25.06.2"}
@@ -30,14 +29,6 @@ _MANAGER = json.dumps(
 _GPU = "3D controller: NVIDIA Corporation Device 2941"
 _NIC = "Ethernet controller: Mellanox Technologies ConnectX"
 _DATA_DIRECT = "DMA controller: Mellanox Technologies Device 2100"
-_SWITCHES = {
-    "nvos": _NVUE.format("25.02.2342", "nvos-25.02.2342"),
-    "eos": "Arista Networks EOS\nSoftware image version: 4.34.2F\nArchitecture: x86_64\n",
-    "nxos": "Cisco Nexus Operating System (NX-OS) Software\nSoftware\n  NXOS: version 10.5(3)\n",
-    "sonic": "SONiC Software Version: SONiC.202511.1\nSONiC OS Version: 13\n",
-    "mlnx-os": "Product name:      MLNX-OS\nProduct release:   3.12.2002\n",
-    "frr": "FRRouting 10.3 (switch) on Linux(6.1.0).\n",
-}
 
 
 @dataclass(frozen=True)
@@ -68,9 +59,8 @@ def files(scene: Scene) -> Iterator[Output]:
         if site.intent
         else {}
     )
-    conf, cumulus = next(iter(confs.values()), None), design.spec.software.cumulus
+    conf = next(iter(confs.values()), None)
     members, clocks = smi.memberships(scene), scene.random("clocks")
-    systems = _SWITCHES | {"cumulus": _NVUE.format(f"{cumulus}.0", f"Cumulus Linux {cumulus}.0")}
     for device, role, system in design.devices.select("device", "role", "os").rows():
         texts: dict[tuple[str, str | None], str] = {}
         if role in ("node", "support"):
@@ -83,8 +73,8 @@ def files(scene: Scene) -> Iterator[Output]:
                 if rails:
                     present = range(len(rails) - ("gpu-missing" in faults))
                     texts["nvidia-smi-q.txt", None] = smi.query(device, present, members[device])
-        elif text := systems.get("nvos" if role == "nvlink-switch" else system):
-            texts = {("version.txt", None): text}
+        elif version := samples_of("nvos" if role == "nvlink-switch" else system).version:
+            texts = {("version.txt", None): version(design.spec.software)}
         if role in ("node", "nvlink-switch"):
             texts["redfish-managers.json", None] = _MANAGER
         for reading in range(len(scene.times)):

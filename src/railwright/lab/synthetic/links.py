@@ -9,11 +9,12 @@ import polars as pl
 from railwright.checks.cabling.names import Names
 from railwright.checks.links import FAST
 from railwright.evidence.folders import folder_name
-from railwright.evidence.links import TELL_BER, TELL_NO_BER
-from railwright.lab.synthetic import counters, link_outputs
-from railwright.lab.synthetic.link_outputs import Port, ibdiagnet
-from railwright.lab.synthetic.scene import Output, Scene, of_cluster, of_device
+from railwright.lab.synthetic import traffic
+from railwright.lab.synthetic.link_outputs import HOST_SAMPLES, ibdiagnet
+from railwright.lab.synthetic.scene import ASSUMED_OS, Output, Scene, of_cluster, of_device
 from railwright.model.design.tables import SWITCH_ROLES, look_up
+from railwright.nos import switch_systems, systems_where
+from railwright.nos.samples import Detail, PortHealth, Samples
 
 c = pl.col
 FAULTS = {
@@ -30,32 +31,39 @@ FAULTS = {
     "repaired-link": "A link has a bad lane until it is repaired, just after the last reading but one.",
 }
 _FIRST_WINDOW_S, _REPAIR_S = 3600, 60
-_WITHOUT_LANES = ("mlnx-os", "sonic", "eos")
-"""These give one BER for a port, in which one lane's growth may be lost."""
 
 
 def files(scene: Scene) -> Iterator[Output]:
-    known = c("os").is_in([*TELL_BER, *TELL_NO_BER])
-    system = pl.when(known).then("os").when(c("role").is_in(SWITCH_ROLES)).then(pl.lit("cumulus"))
-    ends = scene.site.ends.with_columns(system=pl.when(c("role").is_in(TELL_BER)).then("role").otherwise(system))
-    ends = ends.filter(c("system").is_in([*TELL_BER, "mlnx-os"]), FAST)
+    samples = HOST_SAMPLES | {system.name: system.samples for system in switch_systems()}
+    in_band = systems_where(lambda system: system.read_in_band)
+    system = (
+        pl.when(c("role").is_in(list(HOST_SAMPLES)))
+        .then("role")
+        .when(c("os").is_in(list(samples)))
+        .then("os")
+        .when(c("role").is_in(SWITCH_ROLES))
+        .then(pl.lit(ASSUMED_OS))
+    )
+    printing = [name for name in samples if samples[name].links or name in in_band]
+    ends = _as_cabled(scene, scene.site.ends.with_columns(system=system).filter(c("system").is_in(printing), FAST))
     names = Names(scene.site)
     ends = look_up(look_up(ends, names.switches.drop("os"), "device"), names.numbers, ["model", "os", "port"])
     ends = ends.remove(pl.any_horizontal(c("device", "peer").is_in(list(scene.absent))))
     design, random = scene.site.design, scene.random("links")
     optical = design.links.join(design.cables.filter(c("medium").is_in(["mmf", "smf", "aoc"])), "cable", "semi")
     ends = ends.with_columns(optical=c("link").is_in(optical["link"].implode()))
-    faults, loads = _planted(scene, ends), counters.loads(scene)
+    faults, loads = _planted(scene, ends, samples), traffic.loads(scene)
     roce = not scene.site.infiniband
     for (device, writer), rows in ends.rows_by_key(["device", "system"], named=True).items():
         ports = [
-            Port(
+            PortHealth(
                 row["port"],
                 row["speed_gbps"] or 400,
                 f"SYN{random.getrandbits(36):09X}" if row["optical"] else None,
                 design.spec.qos.priority if roce and row["fabric"] == "compute" else None,
                 [10 ** random.uniform(-11, -10.4) for _ in range(4)],
                 [round(random.uniform(0, 2), 2) for _ in range(4)],
+                fec=row["fec"],
                 load=loads[row["link"]],
             )
             for row in rows
@@ -64,17 +72,24 @@ def files(scene: Scene) -> Iterator[Output]:
             seconds = (time - scene.times[reading - 1]).total_seconds() if reading else _FIRST_WINDOW_S
             last = reading == len(scene.times) - 1
             ports = [_later(port, faults.get((device, port.name)), seconds, last) for port in ports]
-            if writer == "mlnx-os":
+            if writer in in_band:
                 numbered = {
                     row["port_number"]: port for row, port in zip(rows, ports, strict=True) if row["port_number"]
                 }
                 yield of_cluster(reading, "ibdiagnet", f"{folder_name(device)}.txt", ibdiagnet(device, numbered))
-                continue
-            for folder, file, text in link_outputs.WRITERS[writer](ports):
-                yield of_device(reading, device, file, text, folder)
+            elif write := samples[writer].links:
+                yield from (of_device(reading, device, file, text, folder) for folder, file, text in write(ports))
 
 
-def _later(port: Port, fault: str | None, seconds: float, last: bool) -> Port:
+def _as_cabled(scene: Scene, ends: pl.DataFrame) -> pl.DataFrame:
+    """The ends with the speed and FEC that the cabling's faults left them. A port that is down has no counters."""
+    if scene.port_states is None:
+        return ends.with_columns(fec=True)
+    ends = look_up(ends, scene.port_states.rename({"speed_gbps": "actual_gbps"}), ["device", "port"])
+    return ends.filter("up").with_columns(speed_gbps=pl.coalesce("actual_gbps", "speed_gbps"))
+
+
+def _later(port: PortHealth, fault: str | None, seconds: float, last: bool) -> PortHealth:
     bers, more = list(port.healthy_ber), dict[str, Any]()
     port = replace(port, uptime_s=port.uptime_s + seconds)
     if fault == "repaired-link" and last:
@@ -114,8 +129,12 @@ def _later(port: Port, fault: str | None, seconds: float, last: bool) -> Port:
     )
 
 
-def _planted(scene: Scene, ends: pl.DataFrame) -> dict[tuple[str, str], str]:
+def _planted(scene: Scene, ends: pl.DataFrame, samples: dict[str, Samples]) -> dict[tuple[str, str], str]:
     """The fault at each port. WHERE is a link; a fault of a shared part takes in all of that part's links."""
+
+    def shows(detail: Detail) -> pl.Expr:
+        return c("system").is_in([name for name in samples if detail in samples[name].shows])
+
     found: dict[tuple[str, str], str] = {}
     for fault, where in scene.wanted(*FAULTS):
         rows = ends.filter(fabric="compute") if where is None and fault != "damaged-trunk" else ends
@@ -123,13 +142,13 @@ def _planted(scene: Scene, ends: pl.DataFrame) -> dict[tuple[str, str], str]:
         if fault in ("dirty-connector", "weak-laser", "noisy-module"):
             rows = rows.filter("optical")
         if fault == "fec-tail":
-            rows = rows.filter(~c("system").is_in(["nxos", "mlnx-os"]))  # Neither gives a histogram.
+            rows = rows.filter(shows("fec-histogram"))
         elif fault == "repaired-link":  # Without a clock, it takes two more readings to clear a failure.
-            rows = rows.filter(~c("system").is_in([*_WITHOUT_LANES, "nxos"]))
+            rows = rows.filter(shows("time-since-clear"))
         elif fault == "worse-lane" and where is None:
-            rows = rows.filter(~c("system").is_in(_WITHOUT_LANES))
+            rows = rows.filter(shows("lane-ber"))  # One lane's growth may be lost in the BER of a whole port.
         elif fault == "roce-discards":
-            rows = rows.filter(c("system").is_in(["node", "cumulus"]), not scene.site.infiniband, fabric="compute")
+            rows = rows.filter(shows("roce-discards"), not scene.site.infiniband, fabric="compute")
         elif fault == "noisy-module":
             rows = rows.with_columns(part=pl.format("{} {}", "device", "cage")).drop_nulls("part")
         elif fault == "damaged-trunk":

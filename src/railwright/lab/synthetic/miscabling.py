@@ -10,9 +10,9 @@ from railwright.checks.cabling.names import Names
 from railwright.intent.ports import JACK_MTU
 from railwright.lab.synthetic.scene import Scene
 from railwright.model.design.tables import ON_A_JACK, look_up
+from railwright.nos import systems_where
 
 Link = dict[str, Any]
-INFINIBAND_SYSTEMS = ("nvos", "mlnx-os")
 
 
 class Hall:
@@ -35,7 +35,8 @@ class Hall:
     @cached_property
     def infiniband(self) -> pl.Expr:
         """Of a link."""
-        switches = self.names.switches.filter(pl.col("os").is_in(INFINIBAND_SYSTEMS))["device"]
+        systems = systems_where(lambda system: system.infiniband)
+        switches = self.names.switches.filter(pl.col("os").is_in(systems))["device"]
         return pl.col("b_device").is_in(switches.implode())
 
     def _free(self) -> pl.DataFrame:

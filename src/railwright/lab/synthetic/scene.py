@@ -5,10 +5,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
 
+import polars as pl
+
 from railwright.core.errors import refuse
 from railwright.core.text import quoted
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import CLUSTER, SYNTHETIC, folder_name
+from railwright.nos import linux, network_os
+from railwright.nos.samples import Samples
+
+ASSUMED_OS = "cumulus"
+"""For a switch of a wire map that names no operating system."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class Scene:
     """Those that are being written."""
     absent: set[str] = field(default_factory=set)
     """Devices that are not installed, and so say nothing on any subject."""
+    port_states: pl.DataFrame | None = None
+    """Each `device` and `port` as the faults of cabling left it, with `up`, `speed_gbps` and `fec`."""
 
     def random(self, purpose: str) -> Random:
         """Its own for each purpose, so that one subject's files do not depend on which others are written."""
@@ -60,6 +69,11 @@ class Scene:
 
     def plant(self, fault: str, subjects: Sequence[str], message: str) -> None:
         self.planted.append(Planted(fault, tuple(subjects), message))
+
+
+def samples_of(os: str | None) -> Samples:
+    """How a device prints its state. One whose operating system is not known prints as Linux does."""
+    return (network_os(os) or linux.SYSTEM).samples
 
 
 def of_device(reading: int, device: str, file: str, text: str, port: str | None = None) -> Output:

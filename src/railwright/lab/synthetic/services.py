@@ -1,5 +1,6 @@
 """What the servers of names, time and boot files answer, and the switches' BGP sessions."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +9,9 @@ import polars as pl
 from railwright.checks.services.probes import addressed_sessions, records, router_ids, routers, sessions
 from railwright.intent import Intent
 from railwright.intent.servers import addresses
-from railwright.lab.synthetic.bgp_outputs import Peer, summary
 from railwright.lab.synthetic.probe_texts import dig, dig_unanswered, shown, time_query
-from railwright.lab.synthetic.scene import Output, Scene, of_cluster, of_device
+from railwright.lab.synthetic.scene import Output, Scene, of_cluster, of_device, samples_of
+from railwright.nos.samples import BgpPeer
 
 FAULTS = {
     "dns-silent": "One of the nodes' DNS servers does not answer",
@@ -91,11 +92,12 @@ def _boot(intent: Intent, node: str, ip: str, planted: set[tuple[str, str]]) -> 
 
 def _summaries(intent: Intent, peers: pl.DataFrame, broken: set[str]) -> Iterator[tuple[str, str]]:
     down = set(peers.filter(pl.col("device").is_in(broken)).unique("device", keep="first")["link"])
-    own = defaultdict[str, list[Peer]](list)
+    own = defaultdict[str, list[BgpPeer]](list)
     for device, port, link, asn in peers.select("device", "port", "link", "peer_asn").rows():
-        own[device].append(Peer(port, asn, "Idle" if link in down else "Established", unnumbered=True))
+        own[device].append(BgpPeer(port, asn, "Idle" if link in down else "Established", unnumbered=True))
     for device, address, _, vrf, asn, evpn in addressed_sessions(intent).rows():
-        own[device].append(Peer(address, asn, vrf=vrf, evpn=evpn))
+        own[device].append(BgpPeer(address, asn, vrf=vrf, evpn=evpn))
     ids = dict(router_ids(intent).select("device", "router_id").rows())
     for device, asn, os, _ in routers(intent).rows():
-        yield device, summary(os, ids[device], asn, own[device])
+        if summary := samples_of(os).bgp:
+            yield device, json.dumps(summary(ids[device], asn, own[device]))

@@ -1,11 +1,17 @@
 """A command that `collect` runs on a device."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Subject = Literal["cabling", "links", "hosts", "nvlink", "cooling", "performance", "probes"]
+"""What a command or a format is about. The last two are the output of tests, which `collect` does not run."""
+FABRICS = ("compute", "converged")
+"""The fabrics whose ports are read for link health."""
 
 
 @dataclass(frozen=True)
 class Command:
-    """One thing that `collect` reads. It changes nothing on the device."""
+    """One output that `collect` reads. Running it changes nothing on the device."""
 
     on: str
     """Over SSH: `node`, `support`, `nvlink-switch`, or a switch's operating system. Over Redfish: `redfish`."""
@@ -13,15 +19,15 @@ class Command:
     command: str
     """In a POSIX shell, or the switch's own command line; for Redfish, a path in which `*` stands for all members."""
     ports: tuple[str, ...] = ()
-    """Runs once for each cabled port of these fabrics, which `{port}` stands for, and lands in that port's folder."""
+    """Run it once for each cabled port of these fabrics, in place of `{port}`, and save it in that port's folder."""
     root: bool = False
     roles: tuple[str, ...] = ()
-    """For Redfish: the roles of the devices whose controllers are asked."""
+    """For Redfish: the roles of the devices whose controllers are queried."""
     protocol: str | None = None
-    """Only where the compute fabric is `ethernet`, or `infiniband`."""
+    """Run it only if the compute fabric has this protocol: `ethernet` or `infiniband`."""
     once: bool = False
-    """It covers the whole fabric, so one device that answers is enough. It lands in `_cluster/`."""
+    """The output covers the whole fabric, so one device that answers is enough. It is saved in `_cluster/`."""
     optional: bool = False
-    """A sound device may have nothing to say: the command ends well and prints nothing, or the resource is absent."""
+    """A healthy device may have nothing to say: the command succeeds and prints nothing, or the resource is absent."""
     about: str | None = None
-    """Only where a switch of the design has this operating system."""
+    """Run it only if a switch of the design has this operating system."""

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from railwright.core.text import count
 from railwright.core.units import power
-from railwright.model.catalog import built_in
+from railwright.model.catalog import built_in, nos_folders
 from railwright.model.catalog.model import Platform
 from railwright.model.spec import values as v
 from railwright.model.spec.criteria import Criteria
@@ -20,7 +20,8 @@ FORMAT = 1
 MOST_RACKS = 4096
 UNNAMED_RANGES = "unnamed"
 """The name that a plain list of taken ranges is kept under."""
-_OS = "The switches' operating system: `cumulus`, `sonic`, `eos`, `nxos` or `frr`. Default: their maker's."
+_CONFIGURED = [f"`{name}`" for name, folder in nos_folders().items() if (folder / "templates").is_dir()]
+_OS = f"The switches' network OS, one of {', '.join(_CONFIGURED)}. Default: their maker's."
 _NVIDIA_NAMES = {
     "computenet": "compute",
     "dgxnet": "inband",

@@ -1,36 +1,40 @@
-"""Arista EOS: a whole startup-config, which is also the file that ZTP fetches."""
+"""Arista EOS."""
 
-from railwright.intent.switch import Bond, Switch
-from railwright.nos.rendering import in_fours, render
-
-_CLASSES = (1, 0, 2, 3, 4, 5, 6, 7)
-"""The traffic class, and so the queue, of each priority. EOS ranks priority 1 below priority 0."""
-_WHOLE_CAGES = {1: "auto", 800: "800g-8", 1600: "1.6t-8"}
-_LEAST_GBPS_WITH_LANES = 50
+from railwright.model.observations.command import Command
+from railwright.nos.eos import config, samples
+from railwright.nos.system import NetworkOS, Parsers
 
 
-def files(switch: Switch) -> dict[str, str]:
-    spelling = {
-        "speeds": _speeds(switch),
-        "classes": _CLASSES,
-        "profiles": sorted({port.lossless for port in switch.ports if port.roce}),
-        "tracks": any(port.tracked for port in switch.ports),
-        "untagged": {bond.number: bond.vlan for bond in switch.bonds},
-        "segment_id": _segment_id,
-    }
-    return {"startup-config": render("eos/startup-config", s=switch, **spelling)}
+def _parsers() -> Parsers:
+    from railwright.nos.eos.parsers import PARSERS
+
+    return PARSERS
 
 
-def _speeds(switch: Switch) -> dict[str, str]:
-    """By port. EOS has no breakout command: a speed with its number of lanes splits the cage."""
-    lanes = {name: cage.port_lanes for cage in switch.cages for name in cage.ports}
-    return {port.name: _speed(port.speed_gbps, lanes.get(port.name)) for port in switch.ports}
-
-
-def _speed(gbps: int, lanes: int | None) -> str:
-    return f"{gbps}g-{lanes}" if lanes and gbps >= _LEAST_GBPS_WITH_LANES else _WHOLE_CAGES.get(gbps, f"{gbps}g")
-
-
-def _segment_id(bond: Bond) -> str:
-    """Of type 0, whose nine other bytes are the operator's to choose (RFC 7432, section 5)."""
-    return in_fours(f"00{str(bond.segment_mac).replace(':', '')}{bond.number:06x}", ":")
+SYSTEM = NetworkOS(
+    name="eos",
+    config_files=config.files,
+    commands={
+        "cabling": (
+            Command("eos", "lldp.txt", "show lldp neighbors detail"),
+            Command("eos", "ports.txt", "show interfaces | include line protocol|Hardware|MTU"),
+            Command("eos", "macs.txt", "show mac address-table"),
+        ),
+        "links": (
+            Command("eos", "phy.txt", "show interfaces phy detail"),
+            Command("eos", "histogram.txt", "show interfaces phy diag error-correction histogram"),
+            Command("eos", "transceivers.json", "show interfaces transceiver dom thresholds | json"),
+            Command("eos", "counters.json", "show interfaces | json"),
+            Command("eos", "pfc.txt", "show priority-flow-control counters"),
+        ),
+        "hosts": (Command("eos", "version.txt", "show version"),),
+    },
+    parsers=_parsers,
+    samples=samples.SAMPLES,
+    has_shell=False,
+    ber_source="switch",
+    hostname_command="show hostname",
+    ports_command="show interfaces | include line protocol",
+    bgp_command="show bgp summary vrf all | json",
+    ansible_network_os="arista.eos.eos",
+)

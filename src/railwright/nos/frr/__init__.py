@@ -1,13 +1,36 @@
-"""Linux with FRR, which creates no devices: scripts set up the ports and the kernel, and frr.conf the routing."""
+"""Plain Linux with FRR, as a switch."""
 
-from railwright.intent.switch import Switch
-from railwright.nos.rendering import render
+from railwright.model.observations.command import FABRICS, Command
+from railwright.nos.frr import samples
+from railwright.nos.frr.config import files
+from railwright.nos.linux import samples as linux_samples
+from railwright.nos.linux.commands import kernel_counters, switch_cabling
+from railwright.nos.samples import Samples
+from railwright.nos.system import NetworkOS, Parsers
+
+__all__ = ["BGP_COMMAND", "SYSTEM", "files"]
+
+BGP_COMMAND = "sudo -n vtysh -c 'show bgp vrf all summary json'"
+_ETHTOOL = "ethtool -I --show-fec {port}; ethtool -m {port}; ethtool -S {port}"
 
 
-def files(switch: Switch) -> dict[str, str]:
-    scripts = {name: render(f"frr/{name}", s=switch) for name in ("ports.sh", "network.sh")}
-    return scripts | {"frr.conf": routing(switch)}
+def _parsers() -> Parsers:
+    from railwright.nos.frr.parsers import PARSERS
+
+    return PARSERS
 
 
-def routing(switch: Switch, vlan_prefix: str = "vlan", advertise_svi_ip: bool = True) -> str:
-    return render("frr/frr.conf", s=switch, vlan_prefix=vlan_prefix, advertise_svi_ip=advertise_svi_ip)
+SYSTEM = NetworkOS(
+    name="frr",
+    config_files=files,
+    commands={
+        "cabling": switch_cabling("frr"),
+        "links": (kernel_counters("frr"), Command("frr", "ethtool.txt", _ETHTOOL, FABRICS, root=True)),
+        "hosts": (Command("frr", "version.txt", "vtysh -c 'show version'", root=True),),
+    },
+    parsers=_parsers,
+    samples=Samples(
+        cabling=linux_samples.cabling, bgp=samples.bgp, version=lambda _: "FRRouting 10.3 (switch) on Linux(6.1.0).\n"
+    ),
+    bgp_command=BGP_COMMAND,
+)

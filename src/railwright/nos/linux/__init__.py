@@ -1,25 +1,25 @@
-"""Nodes and support servers: netplan, NIC QoS, NCCL and IMEX. Also the settings of devices that take no file."""
+"""Linux on nodes and support servers. Switches that run Linux reuse its commands and parsers."""
 
-from functools import lru_cache
+from railwright.nos.linux import commands, samples
+from railwright.nos.linux.config import host_files
+from railwright.nos.samples import Samples
+from railwright.nos.system import NetworkOS, Parsers
 
-from railwright.intent.hosts import Common, Host
-from railwright.intent.others import Other
-from railwright.intent.roce import ECMP_QUEUE_PAIRS
-from railwright.nos.rendering import render
-
-
-def host_files(host: Host) -> dict[str, str]:
-    found = {name: render(f"linux/{name}", h=host, c=host.common) for name in ("netplan.yaml", "nics.sh")}
-    if host.imex_peers:
-        found["nodes_config.cfg"] = "\n".join(host.imex_peers) + "\n"
-    devices = tuple(nic.rdma for nic in host.nics if nic.rdma)
-    return found | ({"nccl.conf": _nccl(devices, host.common)} if devices else {})
+__all__ = ["SYSTEM", "host_files"]
 
 
-@lru_cache(maxsize=1)
-def _nccl(devices: tuple[str, ...], common: Common) -> str:
-    return render("linux/nccl.conf", devices=devices, c=common, queue_pairs=ECMP_QUEUE_PAIRS)
+def _parsers() -> Parsers:
+    from railwright.nos.linux.parsers import PARSERS
+
+    return PARSERS
 
 
-def other_files(other: Other) -> dict[str, str]:
-    return {"settings.yaml": render("linux/settings.yaml", d=other)}
+SYSTEM = NetworkOS(
+    name="linux",
+    commands={
+        "cabling": (*commands.host_cabling("node"), *commands.host_cabling("support")),
+        "links": (commands.kernel_counters("node"), commands.kernel_counters("support")),
+    },
+    parsers=_parsers,
+    samples=Samples(cabling=samples.cabling),
+)

@@ -1,36 +1,35 @@
-"""NVOS's commands for NVLink partitions."""
+"""NVIDIA NVOS, on XDR InfiniBand switches and on NVLink switch trays."""
 
-from collections.abc import Iterable
+from railwright.model.observations.command import FABRICS, Command
+from railwright.nos.nvos import samples
+from railwright.nos.nvos.partitions import create, delete, show
+from railwright.nos.system import NetworkOS, Parsers
 
-from railwright.intent.tenancy import DEFAULT_PARTITION, Partition
+__all__ = ["SYSTEM", "create", "delete", "show"]
 
-_HEAD = """\
-# For review, then for the switch tray that runs NMX-C. A location is chassis.slot.host.GPU: hold these against
-# `nv show sdn partition {0} location` first. That partition holds every multicast group, and so must go.
-"""
-
-
-def delete(number: int) -> str:
-    return f"nv action delete sdn partition {number}"
+_DEVICES = ("nvos", "nvlink-switch")
 
 
-def show(partitions: Iterable[Partition]) -> tuple[str, ...]:
-    return ("nv show sdn partition", *(f"nv show sdn partition {one.number} location" for one in partitions))
+def _parsers() -> Parsers:
+    from railwright.nos.shared import nvue
+
+    return Parsers({"cabling": nvue.CABLING, "hosts": (nvue.VERSION,)}, nvue.CHECKED_AGAINST)
 
 
-def create(partition: Partition) -> list[str]:
-    """Always with its whole membership."""
-    first, *rest = (
-        f"location 1.{slot}.1.{gpu + 1}" for slot in partition.slots for gpu in range(partition.gpus_per_slot)
-    )
-    settings = f"name {partition.name} resiliency-mode adaptive_bandwidth mcast-limit {partition.multicast_groups}"
-    return [
-        f"nv action create sdn partition {partition.number} {settings} {first}",
-        *(f"nv action update sdn partition {partition.number} {location}" for location in rest),
-    ]
-
-
-def from_the_factory(partitions: Iterable[Partition]) -> str:
-    """For one domain."""
-    commands = [delete(DEFAULT_PARTITION), *(command for partition in partitions for command in create(partition))]
-    return _HEAD.format(DEFAULT_PARTITION) + "\n".join(commands) + "\n"
+SYSTEM = NetworkOS(
+    name="nvos",
+    commands={
+        "cabling": [Command(on, "ports.txt", "ip link") for on in _DEVICES],
+        "links": (
+            Command("nvos", "phy.json", "nv show interface {port} link phy-detail -o json", FABRICS),
+            Command("nvos", "counters.json", "nv show interface {port} link counters -o json", FABRICS),
+            Command("nvos", "transceivers.json", "nv show platform transceiver detail -o json"),
+        ),
+        "hosts": [Command(on, "version.txt", "nv show system version") for on in _DEVICES],
+    },
+    parsers=_parsers,
+    samples=samples.SAMPLES,
+    infiniband=True,
+    ber_source="switch",
+    factory_hostname="nvos",
+)

@@ -1,33 +1,45 @@
-"""Community SONiC: tables for config_db, a frr.conf, and the script that joins them with what the platform knows."""
+"""Community SONiC."""
 
-import json
-from functools import cache
-from importlib import resources
+from railwright.model.observations.command import FABRICS, Command
+from railwright.nos import frr
+from railwright.nos.sonic import config, samples
+from railwright.nos.system import NetworkOS, Parsers
 
-from railwright.intent.switch import Switch
-from railwright.nos.rendering import render
-from railwright.nos.sonic import filters, interfaces, qos, routing, system
-from railwright.nos.sonic.apply import Tables
-
-
-def files(switch: Switch) -> dict[str, str]:
-    switch = routing.with_vrfs_renamed(switch)
-    tables = system.tables(switch) | interfaces.tables(switch) | filters.tables(switch) | qos.tables(switch)
-    found = {
-        "config_db.json": _row_by_row(tables),
-        "hardware.json": _row_by_row({"cages": interfaces.cages(switch), "buffers": qos.buffers(switch)}),
-        "frr.conf": routing.frr_conf(switch),
-        "apply.py": _script(),
-    }
-    return found | ({"ztp.sh": render("sonic/ztp.sh", s=switch, names=found)} if switch.ztp_url else {})
+_PORT_COUNTERS = (
+    "show interfaces counters fec-histogram {port}; "
+    'sonic-db-cli COUNTERS_DB hgetall "COUNTERS:$(sonic-db-cli COUNTERS_DB hget COUNTERS_PORT_NAME_MAP {port})"'
+)
 
 
-@cache
-def _script() -> str:
-    return (resources.files(__name__) / "apply.py").read_text(encoding="utf-8")
+def _parsers() -> Parsers:
+    from railwright.nos.sonic.parsers import PARSERS
+
+    return PARSERS
 
 
-def _row_by_row(tables: Tables) -> str:
-    """`indent` would bring in the encoder that is written in Python. No string holds a bare quotation mark."""
-    bodies = {name: json.dumps(rows)[1:-1].replace('}, "', '},\n    "') for name, rows in tables.items() if rows}
-    return "{\n" + ",\n".join(f'  "{name}": {{\n    {body}\n  }}' for name, body in bodies.items()) + "\n}\n"
+SYSTEM = NetworkOS(
+    name="sonic",
+    config_files=config.files,
+    commands={
+        "cabling": (
+            Command("sonic", "lldp.txt", "show lldp table"),
+            Command("sonic", "ports.txt", "show interfaces status && ip link show eth0"),
+            Command("sonic", "macs.txt", "show mac"),
+        ),
+        "links": (
+            Command("sonic", "fec.txt", "show interfaces counters fec-stats"),
+            Command("sonic", "pfc.txt", "show pfc counters"),
+            Command("sonic", "transceivers.txt", "show interfaces transceiver eeprom --dom"),
+            Command("sonic", "kernel-counters.txt", "grep -sH . /sys/class/net/*/carrier_changes"),
+            Command("sonic", "phy.txt", _PORT_COUNTERS, FABRICS),
+        ),
+        "hosts": (Command("sonic", "version.txt", "show version"),),
+    },
+    parsers=_parsers,
+    samples=samples.SAMPLES,
+    ber_source="switch",
+    kernel_counts_traffic=False,
+    factory_hostname="sonic",
+    ports_command="show interfaces status",
+    bgp_command=frr.BGP_COMMAND,
+)

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from railwright.intent.switch import Switch
-from railwright.nos import frr
-from railwright.nos.rendering import render
+from railwright.nos.frr import config as frr
+from railwright.nos.rendering import Templates
+
+_TEMPLATES = Templates(__package__)
 
 
 def with_vrfs_renamed(switch: Switch) -> Switch:
@@ -30,5 +32,5 @@ def frr_conf(switch: Switch) -> str:
     So the switch's own address, to which a DHCP server answers, goes out as a host route instead.
     """
     shared = [vlan for vlan in switch.vlans if vlan.gateway]
-    text = frr.routing(switch, "Vlan", advertise_svi_ip=not shared)
-    return text + render("sonic/host-routes.conf", s=switch, vlans=shared) if shared else text
+    text = frr.frr_conf(switch, "Vlan", advertise_svi_ip=not shared)
+    return text + _TEMPLATES.render("host-routes.conf", s=switch, vlans=shared) if shared else text

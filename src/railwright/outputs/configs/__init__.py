@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from functools import cache, cached_property
-from importlib import import_module
 from itertools import chain, groupby
 
 import polars as pl
 
+from railwright.core.errors import refuse
 from railwright.intent import Intent
 from railwright.intent.hosts import Host
 from railwright.intent.locality import localities
 from railwright.intent.servers import Server, addresses
 from railwright.intent.switch import Switch
-from railwright.nos import nvos
-from railwright.nos.linux import host_files, other_files
-from railwright.nos.rendering import render
+from railwright.model.catalog import NOS_PATH_VARIABLE
+from railwright.nos import network_os
+from railwright.nos.linux.config import host_files, other_files
+from railwright.nos.nvos.partitions import initial_commands
 from railwright.outputs.configs import topology
+from railwright.outputs.configs.services import TEMPLATES as SERVICE_TEMPLATES
 from railwright.outputs.configs.services import ansible, bind, kea, policy
+from railwright.outputs.configs.tenants import TEMPLATES as TENANT_TEMPLATES
 from railwright.outputs.configs.tenants import schedulers
 from railwright.outputs.configs.tenants.tables import tenant_tables
 
@@ -25,9 +28,11 @@ Files = dict[str, str]
 
 
 def switch_files(switch: Switch) -> Files:
-    """Each operating system is a folder here, with its templates and a function `files`."""
-    found: Files = import_module(f"railwright.nos.{switch.os}").files(switch)
-    return found
+    system = network_os(switch.os)
+    if not system or not system.config_files:
+        message = f"{switch.name} runs {switch.os}, for which there are no templates."
+        raise refuse("catalog", message, f"Set {NOS_PATH_VARIABLE} to the directory that holds that system's folder.")
+    return system.config_files(switch)
 
 
 class Configs:
@@ -54,7 +59,7 @@ class Configs:
         intent, design = self.intent, self.intent.design
         found = {
             "access-policy.nft": policy.nftables(intent.policy),
-            "nics.service": render("services/nics.service"),
+            "nics.service": SERVICE_TEMPLATES.render("nics.service"),
             "inventory.yaml": ansible.inventory(design, intent.names),
         }
         if design.infiniband:
@@ -68,10 +73,13 @@ class Configs:
         tenancy, software = self.intent.tenancy, self.intent.design.spec.software
         for domain, own in groupby(tenancy.partitions, lambda partition: partition.domain):
             if controller := tenancy.controllers.get(domain):
-                yield f"configs/{controller}/partitions.txt", nvos.from_the_factory(own)
+                yield f"configs/{controller}/partitions.txt", initial_commands(own)
         if tenancy.any and self.intent.design.infiniband:
-            yield "tenants/partitions.sh", render("tenants/partitions.sh", members=tenancy.partition_keys.rows())
-            yield "tenants/management-keys.sh", render("tenants/management-keys.sh")
+            yield (
+                "tenants/partitions.sh",
+                TENANT_TEMPLATES.render("partitions.sh", members=tenancy.partition_keys.rows()),
+            )
+            yield "tenants/management-keys.sh", TENANT_TEMPLATES.render("management-keys.sh")
         for locality in localities(tenancy):
             folder = f"tenants/{locality.tenant}" if locality.tenant else "schedulers"
             yield from ((f"{folder}/{name}", text) for name, text in schedulers.files(locality, software).items())
@@ -97,7 +105,9 @@ class Configs:
             "nftables.conf": policy.nftables(
                 self.intent.policy, zones, self.intent.tenancy.zones.get(holder or "", ())
             ),
-            "chrony.conf": render("services/chrony.conf", sources=addresses(self.intent.servers.inband), clients=()),
+            "chrony.conf": SERVICE_TEMPLATES.render(
+                "chrony.conf", sources=addresses(self.intent.servers.inband), clients=()
+            ),
         }
 
     @cached_property
@@ -108,4 +118,8 @@ class Configs:
         sources, clients = self.intent.time_of(server)
         owned = [scope for scope in self.intent.scopes if scope.owner == server]
         dhcp = {"kea-dhcp4.conf": kea.dhcp4(owned, self.asked)} if owned else {}
-        return dhcp | self._bind | {"chrony.conf": render("services/chrony.conf", sources=sources, clients=clients)}
+        return (
+            dhcp
+            | self._bind
+            | {"chrony.conf": SERVICE_TEMPLATES.render("chrony.conf", sources=sources, clients=clients)}
+        )

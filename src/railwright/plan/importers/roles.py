@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from railwright.model.catalog import built_in
 from railwright.model.design.tables import ALL_SWITCH_ROLES, SWITCH_ROLES, at_end, look_up
 
 _SWITCH_PORT = r"(?i)^(swp\d|sw\d+p\d|ethernet\d|eth?\d+/\d|(ib)?\d+/\d+(/\d+)?$)"
 _CONTROLLER_PORT = r"(?i)bmc|ipmi|idrac|^ilo|mgmt|^management|^ma\d"
-_SWITCH_OS = r"(?i)cumulus|sonic|eos|nxos"
 _NAMED_SWITCHES = {
     "management": r"ipmi|mgmt|oob-?(sw|tor)|(rack|tor)-oob|^oob-?\d",
     "edge": "edge|router|^exit",
@@ -65,9 +65,10 @@ def with_roles(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFrame
     devices = look_up(devices, ports, "device").with_columns(
         role=pl.coalesce(role, pl.col("function").replace_strict(_FUNCTIONS, default=None))
     )
+    switch_systems = "|".join(name for name in built_in().systems if name != "frr")  # Hosts may run FRR too.
     looks_it = (
         (pl.col("switch_ports") >= 0.5)
-        | pl.col("os").str.contains(_SWITCH_OS)
+        | pl.col("os").str.contains(f"(?i){switch_systems}")
         | pl.col("device").str.contains(_SWITCH_NAME)
     )
     devices = devices.with_columns(is_switch=pl.coalesce(role.is_in(ALL_SWITCH_ROLES), looks_it, False))

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from railwright.core import units
+from railwright.model.catalog import nos_folders
 from railwright.model.spec import values as v
 from railwright.model.spec.section import Section, key
 
@@ -22,7 +23,7 @@ HOST_COMPONENTS = (
     "hmc",
     "slurm",
 )
-SWITCH_COMPONENTS = ("cumulus", "eos", "nxos", "sonic", "frr", "nvos", "mlnx-os")
+SWITCH_COMPONENTS = tuple(nos_folders())
 
 
 class HostsCriteria(Section):

@@ -5,8 +5,7 @@ import polars as pl
 from railwright.intent.hosts import HOST_ROLES
 from railwright.model.design.model import Design
 from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
-
-_NETWORK_OS = {"eos": "arista.eos.eos", "nxos": "cisco.nxos.nxos"}
+from railwright.nos import switch_systems
 
 
 def inventory(design: Design, names: pl.DataFrame) -> str:
@@ -17,9 +16,10 @@ def inventory(design: Design, names: pl.DataFrame) -> str:
         rows = look_up(
             rows, names.filter(pl.col("name") == name).select("device", pl.col("ip").alias(column)), "device"
         )
+    network_os = {system.name: system.ansible_network_os for system in switch_systems() if system.ansible_network_os}
     variables = {
         "ansible_host": pl.coalesce("inband", "oob"),
-        "ansible_network_os": pl.col("os").replace_strict(_NETWORK_OS, default=None),
+        "ansible_network_os": pl.col("os").replace_strict(network_os, default=None),
         "bmc": pl.when(pl.col("inband").is_not_null()).then("oob"),
         "rack": pl.format('"{}"', "rack"),
         "ru": pl.col("ru"),

@@ -4,17 +4,17 @@ import polars as pl
 
 from railwright.intent.dns import View
 from railwright.model.spec.services import Services
-from railwright.nos.rendering import render
+from railwright.outputs.configs.services import TEMPLATES
 
 
 def files(views: tuple[View, ...], domain: str, asked: Services) -> dict[str, str]:
     found: dict[str, str] = {}
     zones = {}
     for view in views:
-        head = render("services/zone", view=view, domain=domain, serial=asked.zone_serial)
+        head = TEMPLATES.render("zone", view=view, domain=domain, serial=asked.zone_serial)
         forward = view.records.select(zone=pl.lit(domain), line=pl.format("{} A {}\n", "name", "ip"))
         reverse = view.records.select("zone", line=pl.format(f"{{}} PTR {{}}.{domain}.\n", "pointer", "name"))
         bodies = pl.concat([forward, reverse]).group_by("zone", maintain_order=True).agg(pl.col("line").str.join(""))
         found |= {f"zones/{view.name}/{zone}": f"$ORIGIN {zone}.\n{head}{body}" for zone, body in bodies.rows()}
         zones[view.name] = bodies["zone"].to_list()
-    return {"named.conf": render("services/named.conf", views=views, zones=zones, asked=asked)} | found
+    return {"named.conf": TEMPLATES.render("named.conf", views=views, zones=zones, asked=asked)} | found

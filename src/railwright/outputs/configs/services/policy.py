@@ -6,7 +6,7 @@ import polars as pl
 
 from railwright.intent.access import ANYWHERE, OUTSIDE, SAME_TENANT, Policy
 from railwright.intent.dependencies import Dependency
-from railwright.nos.rendering import render
+from railwright.outputs.configs.services import TEMPLATES
 
 
 def nftables(policy: Policy, zones: Collection[str] | None = None, fellows: tuple[str, ...] = ()) -> str:
@@ -16,7 +16,7 @@ def nftables(policy: Policy, zones: Collection[str] | None = None, fellows: tupl
     named = {zone for flow in flows for zone in (flow.source, flow.destination)}
     named |= {"cluster"} if zones is None or OUTSIDE in named else set()
     sets = {name: prefixes for name, prefixes in (policy.zones | {SAME_TENANT: fellows}).items() if name in named}
-    return render("services/nftables.conf", hook="forward" if zones is None else "input", zones=sets, flows=flows)
+    return TEMPLATES.render("nftables.conf", hook="forward" if zones is None else "input", zones=sets, flows=flows)
 
 
 def tables(policy: Policy, dependencies: tuple[Dependency, ...]) -> dict[str, pl.DataFrame]:

@@ -7,7 +7,7 @@ from itertools import groupby
 from railwright.core.text import ranges
 from railwright.intent.locality import Locality
 from railwright.model.spec.services import Software
-from railwright.nos.rendering import render
+from railwright.outputs.configs.tenants import TEMPLATES
 
 _NUMBERED = re.compile(r"(.*?)(\d{0,9})")
 
@@ -27,10 +27,10 @@ def files(locality: Locality, software: Software) -> dict[str, str]:
         "slurm/tree/topology.conf": "tree.conf",
         "slurm/topology.yaml": "topology.yaml",
     }
-    found = {name: render(f"tenants/{template}", **slurm) for name, template in forms.items()}
+    found = {name: TEMPLATES.render(template, **slurm) for name, template in forms.items()}
     objects = ("nodes.yaml", "kueue.yaml", *["compute-domain.yaml"] * locality.shares_nvlink)
     return found | {
-        f"kubernetes/{name}": render(f"tenants/{name}", l=locality, keys=software.kubernetes_labels) for name in objects
+        f"kubernetes/{name}": TEMPLATES.render(name, l=locality, keys=software.kubernetes_labels) for name in objects
     }
 
 

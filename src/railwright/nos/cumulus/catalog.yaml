@@ -1,0 +1,15 @@
+port_names:
+  cumulus: {whole: "swp{cage}", split: "swp{cage}s{port0}", management: eth0}
+
+systems:
+  cumulus:
+    title: Cumulus Linux
+    most_mtu: 9216
+    most_paths: 128
+    ecn: {min_bytes: 150000, max_bytes: 1500000, percent: 100}
+    bond: "bond{number}"
+    circuit_id: "{port}"
+    ztp: {option: 239, file: ztp.sh}
+    source: https://docs.nvidia.com/networking-ethernet-software/cumulus-linux-516/
+    evidence: first-hand
+    unconfirmed: {circuit ID: "the manual says the physical port; for a bond, its name or its member's is assumed"}

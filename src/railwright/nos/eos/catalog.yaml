@@ -1,0 +1,26 @@
+port_names:
+  eos: {whole: "Ethernet{cage}/1", split: "Ethernet{cage}/{lane1}", management: Management1}
+
+systems:
+  eos:
+    title: Arista EOS
+    # Its buffer profile has one headroom for all ports, and thresholds only as shares of the free buffer.
+    lacks: [headroom, pause-threshold]
+    most_mtu: 9214
+    most_paths: 128
+    ecn: {min_bytes: 256000, max_bytes: 512000, percent: 100}
+    bond: "Port-Channel{number}"
+    circuit_id: "{switch}:{port}"
+    ztp: {option: 67, file: startup-config}
+    source: https://github.com/aristanetworks/avd
+    evidence: second-hand
+    unconfirmed:
+      ECN thresholds: a leaf's 256 and 512 kbytes, of 1,000 bytes each, also on spines
+      queues: Tomahawk 5 takes `uc-tx-queue` as Tomahawk 4 does, and a guaranteed bandwidth for the watchdog
+      pause factor: the buffer profile's `ingress threshold` is the one at which a port pauses
+      circuit ID: with `type none` it is bare text; it names a bond's member until LACP is up, and then the bond
+      route leaking: routes that `router general` leaks into a VRF go out in EVPN once BGP redistributes them
+      weighted ECMP: the weights hold while dynamic load balancing is on
+      EVPN: the switch and its release have VXLAN routing, all-active multihoming, and LACP fallback with it
+      routes to tenants' hosts: the switch has `egress-vrf`, and a host route's next hop may be that host itself
+      tenants' DHCP: the relay's option 82 gains a link selection, and keeps the circuit ID that snooping gave it

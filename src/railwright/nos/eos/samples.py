@@ -1,0 +1,99 @@
+"""Synthetic output of EOS."""
+
+import json
+from collections.abc import Sequence
+
+from railwright.nos.rendering import dotted_mac
+from railwright.nos.samples import (
+    HIGH_ALARM_DBM,
+    LOW_ALARM_DBM,
+    BgpPeer,
+    Files,
+    PortHealth,
+    PortState,
+    Samples,
+    by_vrf,
+    fec_histogram,
+    lines,
+)
+
+
+def _neighbor(port: PortState) -> str:
+    if not port.peer:
+        return f"Interface {port.port} detected 0 LLDP neighbors:\n\n"
+    chassis = dotted_mac(port.peer_chassis)
+    return (
+        f'Interface {port.port} detected 1 LLDP neighbors:\n\n  Neighbor {chassis}/"{port.peer_port}", age 4 seconds\n'
+        f"  - Chassis ID type: MAC address (4)\n    Chassis ID     : {chassis}\n"
+        f'  - Port ID type: Interface name (5)\n    Port ID     : "{port.peer_port}"\n'
+        f'  - System Name: "{port.peer}"\n\n'
+    )
+
+
+def _interface(port: PortState) -> str:
+    protocol = "up (connected)" if port.up else "down (notconnect)" if port.module else "notpresent (notconnect)"
+    return (
+        f"{port.port} is {'up' if port.up else 'down'}, line protocol is {protocol}\n"
+        f"  Hardware is Ethernet, address is {dotted_mac(port.mac)}\n"
+        f"  IP MTU {port.mtu} bytes, BW {(port.speed_gbps or 0) * 10**6} kbit\n"
+    )
+
+
+def _cabling(ports: Sequence[PortState]) -> dict[str, str]:
+    macs = "          Mac Address Table\nVlan    Mac Address       Type        Ports      Moves   Last Move\n"
+    for port in ports:
+        if port.learned:
+            macs += f"   1    {dotted_mac(port.learned)}    DYNAMIC     {port.port}    1    0:01:00 ago\n"
+    return {"lldp.txt": "".join(map(_neighbor, ports)), "ports.txt": "".join(map(_interface, ports)), "macs.txt": macs}
+
+
+def _phy(port: PortHealth) -> str:
+    values = {
+        "Interface state": "up",
+        "Reed-Solomon codeword size": 544,
+        "FEC uncorrected codewords": f"{port.uncorrected}  {min(port.uncorrected, 1)}",
+        "Pre-FEC bit error rate": f"{port.last_ber:.2E}",
+    }
+    return f"{port.name}\n" + lines(values, "  {:30}{}")
+
+
+def _counters(port: PortHealth) -> object:
+    counts = {"inOctets": port.bytes, "outOctets": port.bytes, "linkStatusChanges": port.changes}
+    return {"lineProtocolStatus": "up", "interfaceCounters": counts | {"inDiscards": 0, "outDiscards": port.discards}}
+
+
+def _transceiver(port: PortHealth) -> object:
+    threshold = {"lowAlarm": LOW_ALARM_DBM, "highAlarm": HIGH_ALARM_DBM}
+    powers = {"rxPower": port.rx_dbm, "txPower": port.tx_dbm}
+    parameters = {name: {"channels": dict(enumerate(dbm, 1)), "threshold": threshold} for name, dbm in powers.items()}
+    return {"vendorSn": port.serial, "parameters": parameters} if port.serial else {}
+
+
+def _links(ports: Sequence[PortHealth]) -> Files:
+    yield None, "phy.txt", "".join(map(_phy, ports))
+    yield None, "histogram.txt", "".join(f"{port.name}\n{fec_histogram(port, 'Bin')}" for port in ports)
+    yield None, "counters.json", json.dumps({"interfaces": {port.name: _counters(port) for port in ports}})
+    yield None, "pfc.txt", "Port  RxPfc  TxPfc\n" + "".join(f"{port.name}  0  0\n" for port in ports)
+    if any(port.serial for port in ports):
+        yield None, "transceivers.json", json.dumps({"interfaces": {port.name: _transceiver(port) for port in ports}})
+
+
+def _bgp(router_id: str, asn: int, peers: Sequence[BgpPeer]) -> object:
+    def session(peer: BgpPeer) -> object:
+        family = "l2VpnEvpn" if peer.evpn else "ipv4Unicast"
+        return {"peerState": peer.state, "peerAsn": str(peer.asn), family: {"afiSafiState": "negotiated"}}
+
+    def summary(vrf: str, members: list[BgpPeer]) -> object:
+        sessions = {peer.scoped_address.replace("Ethernet", "Et"): session(peer) for peer in members}
+        return {"vrf": vrf, "routerId": router_id, "asn": str(asn), "peers": sessions}
+
+    return {"vrfs": {vrf: summary(vrf, members) for vrf, members in by_vrf(peers).items()}}
+
+
+SAMPLES = Samples(
+    cabling=_cabling,
+    links=_links,
+    bgp=_bgp,
+    version=lambda _: "Arista Networks EOS\nSoftware image version: 4.34.2F\nArchitecture: x86_64\n",
+    shows=("fec-histogram",),
+)

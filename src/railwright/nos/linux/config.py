@@ -1,0 +1,29 @@
+"""The files of nodes and support servers: netplan, NIC QoS, NCCL and IMEX. Also the settings of other devices."""
+
+from functools import lru_cache
+
+from railwright.intent.hosts import Common, Host
+from railwright.intent.others import Other
+from railwright.intent.roce import ECMP_QUEUE_PAIRS
+from railwright.nos.rendering import Templates
+
+_TEMPLATES = Templates(__package__)
+
+
+def host_files(host: Host) -> dict[str, str]:
+    files = {name: _TEMPLATES.render(name, h=host, c=host.common) for name in ("netplan.yaml", "nics.sh")}
+    if host.imex_peers:
+        files["nodes_config.cfg"] = "\n".join(host.imex_peers) + "\n"
+    if rdma_devices := tuple(nic.rdma for nic in host.nics if nic.rdma):
+        files["nccl.conf"] = _nccl_conf(rdma_devices, host.common)
+    return files
+
+
+@lru_cache(maxsize=1)
+def _nccl_conf(rdma_devices: tuple[str, ...], common: Common) -> str:
+    return _TEMPLATES.render("nccl.conf", devices=rdma_devices, c=common, queue_pairs=ECMP_QUEUE_PAIRS)
+
+
+def other_files(device: Other) -> dict[str, str]:
+    """The settings of a device that takes no configuration file, for a person or a script to enter."""
+    return {"settings.yaml": _TEMPLATES.render("settings.yaml", d=device)}

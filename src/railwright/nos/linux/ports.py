@@ -1,0 +1,107 @@
+"""Port states as iproute2, ethtool and ipmitool print them."""
+
+import re
+
+from railwright.model.observations.cabling import PORTS
+from railwright.model.observations.documents import objects
+from railwright.model.observations.format import Format, Row, Rows, Source
+from railwright.model.observations.values import fec_mode, speed_gbps, whole_number
+from railwright.nos.shared.cabling import guid, mac, word
+
+_IP_LINK = re.compile(
+    r"\n[ \t]*\d+: ([^\s:@]+)(?:@\S+)?: <([^>\n]*)> mtu (\d{1,9})[^\n\\]*+"
+    r"(?:\\?\s{1,40}link/(?:ether|infiniband) ([0-9a-f:]+)(?: brd \S+)?(?: permaddr ([0-9a-f:]+))?)?"
+)
+_IP_BRIEF = re.compile(r"([^\s@]{1,60})(?:@\S{1,60})? [A-Z]{2,14} (?:([0-9a-f:]{17,59}) )?<([A-Z_,-]{2,200})>")
+_ETHTOOL = re.compile(r"\n[ \t]*(Settings for|FEC parameters for|Speed:|Link detected:|Active FEC encoding:) (.*)")
+_BMC = re.compile(r"\n[ \t]*MAC Address +: (\S+)")
+_INFINIBAND_ADDRESS_LENGTH, _GUID_LENGTH = 59, 23
+"""An InfiniBand address ends in the port's GUID."""
+
+
+def _link(port: str | None, flags: list[str], mtu: int | None, address: str | None) -> Row:
+    row = {"port": port, "up": "LOWER_UP" in flags, "enabled": "UP" in flags, "mtu": mtu}
+    if address and len(address) == _INFINIBAND_ADDRESS_LENGTH:
+        # The fabric's link may be up while IP over it is not, and its MTU is not that of IP.
+        return {"port": port, "up": row["up"] or None, "guid": guid(address[-_GUID_LENGTH:])}
+    row["mac"] = mac(address)
+    return row
+
+
+def _text(source: Source) -> Rows:
+    """One row for each port, from `ip link` and ethtool together. A bond's member has its permanent MAC, as in LLDP."""
+    text = "\n" + source.text
+    rows = {
+        port: _link(port, flags.split(","), int(mtu), permanent or address)
+        for port, flags, mtu, address, permanent in _IP_LINK.findall(text)
+    }
+    row: Row = {}
+    for key, value in _ETHTOOL.findall(text):
+        if key.endswith("for"):
+            port = value.strip().removesuffix(":")
+            row = rows.setdefault(port, {"port": port})
+        elif key == "Speed:":
+            row.setdefault("speed_gbps", speed_gbps(value))
+        elif key == "Active FEC encoding:":
+            # A driver prints `None` if it does not know.
+            row["fec"] = None if "None" in value else fec_mode(value).fec
+        else:
+            if "guid" not in row:
+                row["up"] = value.startswith("yes")
+            if "(" in value:
+                row["module"] = _seated(value)
+    return ((PORTS, row) for row in rows.values())
+
+
+def _seated(state: str) -> bool | None:
+    """Whether a transceiver is seated, judging by the reason that the driver gives for a link that is down."""
+    if "No cable" in state:
+        return False
+    signs = ("Autoneg", "Link training", "Logical mismatch", "Bad signal", "Cable issue", "EEPROM", "Overheat")
+    return any(sign in state for sign in signs) or None
+
+
+def _is_text(source: Source) -> bool:
+    text = "\n" + source.text
+    settings = "Settings for " in text and ("Link detected:" in text or "Speed:" in text)
+    # FEC output with statistics is left to the parser of link health.
+    fec_alone = "FEC parameters for " in text and "corrected_blocks:" not in text and "fec_bit_err_" not in text
+    return settings or fec_alone or bool(_IP_LINK.search(text))
+
+
+def _brief(source: Source) -> Rows:
+    for line in source.lines:
+        if ">" in line and (match := _IP_BRIEF.fullmatch(" ".join(line[:500].split()))):
+            yield PORTS, _link(match[1], match[3].split(","), None, match[2])
+
+
+def _entries(source: Source) -> list[Row]:
+    entries = (entry for document in source.documents for entry in objects(document))
+    links = (entry for entry in entries if "mtu" in entry or "operstate" in entry)
+    return [entry for entry in links if "ifname" in entry and isinstance(entry.get("flags"), list)]
+
+
+def _json(source: Source) -> Rows:
+    for entry in _entries(source):
+        address = word(entry.get("permaddr") or entry.get("address"))
+        yield PORTS, _link(word(entry["ifname"]), entry["flags"], whole_number(entry.get("mtu")), address)
+
+
+def _bmc(source: Source) -> Rows:
+    for address in _BMC.findall("\n" + source.text):
+        yield PORTS, {"port": "bmc", "mac": mac(address)}
+
+
+FORMATS = (
+    Format(
+        "linux-ports",
+        "ip link; ethtool PORT",
+        (PORTS,),
+        ("> mtu ", "Settings for ", "FEC parameters for "),
+        _text,
+        _is_text,
+    ),
+    Format("ip-link-brief", "ip -br link", (PORTS,), ("BROADCAST,",), _brief, lambda source: any(_brief(source))),
+    Format("ip-link-json", "ip -j link", (PORTS,), ('"ifname"',), _json, lambda source: bool(_entries(source))),
+    Format("ipmitool-lan", "ipmitool lan print", (PORTS,), ("IP Address Source",), _bmc),
+)

@@ -1,0 +1,32 @@
+port_names:
+  nxos: {whole: "Ethernet1/{cage}", split: "Ethernet1/{cage}/{port1}", management: mgmt0}
+
+systems:
+  nxos:
+    title: Cisco NX-OS
+    lacks:
+      - headroom  # Pause buffers are set by class, for all ports at once.
+      - pause-factor
+      - pause-threshold
+      - weighted-ecmp  # The data model has a link bandwidth; its commands, and the G200's support, are unconfirmed.
+      - multihoming  # Ethernet segments came with 10.6(1); no source names the N9364E-SG2 among their platforms.
+      - ztp  # A POAP script is unconfirmed, and its configuration would have to set the admin password.
+    most_mtu: 9216
+    most_paths: 64
+    # Cisco's AI/ML blueprint. Its 400G AI POD starts marking at 950 kB, which on 128 ports can come after a pause.
+    ecn: {min_bytes: 150000, max_bytes: 3000000, percent: 7}
+    bond: "port-channel{number}"
+    source: https://github.com/ucs-compute-solutions/Cisco-AI-POD
+    evidence: second-hand
+    unconfirmed:
+      platform: most commands are as on a Nexus 9332D-GX2B, and are assumed to hold for the N9364E-SG2
+      ECN: the thresholds are assumed to suit the G200's buffer, and to be taken in bytes
+      ECMP: 64 paths; the data model goes to 512
+      breakouts: "`100g-8x` is formed like `400g-2x`"
+      underlay: VXLAN is assumed to run over IPv4 routes with IPv6 next hops
+      dynamic load balancing: one list is assumed to take every uplink, split ones too
+      route leaking: a VRF without a VNI is assumed to import EVPN routes, and an import map to match a route target
+      DHCP relay: behind an anycast gateway it speaks from the loopback address, to which the server needs a route
+      MTU: a bridged port is assumed to take one between 1500 and 9216
+      watchdog: its polls are assumed to be 100 ms apart, unless `watch-dog interval` says otherwise
+      routes to tenants' hosts: a next hop in another VRF is assumed to hold for a host behind the other leaf, too

@@ -1,0 +1,1 @@
+"""The parsers and sample output that more than one network operating system uses."""

@@ -1,0 +1,26 @@
+"""Formats that give a software version, found by a regular expression."""
+
+import re
+
+from railwright.model.observations.format import Format, Rows, Source
+from railwright.model.observations.hosts import VERSIONS
+
+VERSION = r"(\d[\w.()+-]{0,60})"
+
+
+def version_format(name: str, command: str, component: str, signatures: tuple[str, ...], *patterns: str) -> Format:
+    """The component's version is the first group of the first pattern that matches."""
+    compiled = [re.compile(pattern, re.MULTILINE) for pattern in patterns]
+
+    def parse(source: Source) -> Rows:
+        for pattern in compiled:
+            if match := pattern.search(source.text):
+                yield VERSIONS, {"component": component, "version": match[1]}
+                return
+
+    return Format(name, command, (VERSIONS,), signatures, parse, fits=lambda source: any(parse(source)))
+
+
+def show_version(os: str, title: str, signatures: tuple[str, ...], *patterns: str) -> Format:
+    """One system's `show version`."""
+    return version_format("show-version", f"show version, on {title}", os, signatures, *patterns)

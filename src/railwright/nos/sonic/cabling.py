@@ -1,0 +1,39 @@
+"""LLDP neighbors and ports as SONiC prints them."""
+
+import re
+
+from railwright.model.observations.cabling import NEIGHBOURS, PORTS
+from railwright.model.observations.format import Format, Rows, Source, Unreadable
+from railwright.model.observations.values import fec_mode, speed_gbps, whole_number
+from railwright.nos.shared.cabling import brief_neighbor, is_up, word
+from railwright.nos.shared.layouts import ruled_rows
+
+
+def _lldp(source: Source) -> Rows:
+    rows = [row for row in ruled_rows(source, "localport", "remotedevice", "remoteportid") if row["remoteportid"]]
+    if not rows and re.search(r"RemotePortDescr\s[-\s]{0,400}(?:Ethernet|eth)\d", source.text):
+        raise Unreadable("Its columns do not stand under their headings.")
+    for row in rows:
+        yield brief_neighbor(
+            *(word(row.get(key)) for key in ("localport", "remotedevice", "remoteportid", "remoteportdescr"))
+        )
+
+
+def _ports(source: Source) -> Rows:
+    for row in ruled_rows(source, "interface", "lanes", "oper", "admin"):
+        if (up := is_up(row["oper"])) is None:
+            continue
+        media, gbps, fec = row.get("type"), speed_gbps(row.get("speed")), fec_mode(row.get("fec")).fec
+        # A port also shows `N/A` if the platform cannot read its transceiver.
+        seated = None if not media or (up and media == "N/A") else media != "N/A"
+        # `none` is only the setting. Ports with 50G lanes and faster run Reed-Solomon all the same.
+        if fec == "off" and up and (gbps or 0) >= 200:
+            fec = None
+        state = {"port": row["interface"], "up": up, "enabled": is_up(row["admin"]), "module": seated}
+        yield PORTS, state | {"speed_gbps": gbps, "mtu": whole_number(row.get("mtu")), "fec": fec}
+
+
+FORMATS = (
+    Format("sonic-lldp", "show lldp table", (NEIGHBOURS,), ("RemotePortID",), _lldp),
+    Format("sonic-interfaces", "show interfaces status", (PORTS,), ("Asym PFC",), _ports),
+)
