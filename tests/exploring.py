@@ -58,6 +58,6 @@ def saved(watch, text):
     """What the terminal is told after an edit."""
     told = []
     watch.source.write_text(text)
-    watch.look(told.append)
-    watch.look(told.append)
+    watch.poll(told.append)
+    watch.poll(told.append)
     return "\n".join(told)

@@ -87,6 +87,11 @@ def test_a_chart_can_stand_inline_and_is_known_as_ours(tmp_path):
     assert is_ours(tmp_path / "plot.svg")
 
 
+def test_matplotlib_and_scipy_are_imported_only_when_used():
+    code = "import sys, railwright.web.views, railwright.outputs.reports.review_page; print(*sys.modules)"
+    assert not {"matplotlib", "scipy"} & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
 VALUES = st.sampled_from([None, math.nan, math.inf, 0, 1, 1, -3, 1e-9, 0.3, 7e14]) | st.integers(-99, 10**6)
 
 

@@ -59,15 +59,15 @@ def test_the_legs_of_a_splitter_stand_together(built):
 
 
 def test_long_outputs_are_split_or_left_out_with_a_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "MOST_ROWS_IN_A_FILE", 1000)
-    monkeypatch.setattr(workbook, "MOST_ROWS_IN_A_SHEET", 1000)
+    monkeypatch.setattr(schedule, "MAX_ROWS_IN_A_FILE", 1000)
+    monkeypatch.setattr(workbook, "MAX_ROWS_IN_A_SHEET", 1000)
     design = planned(racks=4, floor={"racks_per_row": 2, "rows_per_hall": 1})
     done = api.build(design, tmp_path, only=["schedule", "workbook"])
     halls = [name for name in done.files if name.startswith("cable-schedule/hall-")]
     assert len(halls) == 3
     assert sum(len(rows_of(tmp_path / name)) for name in halls) == design.links.height + design.consoles.height
     assert "Cable schedule" not in CalamineWorkbook.from_path(tmp_path / "design.xlsx").sheet_names
-    assert any("no Cable schedule sheet" in note and "--only schedule" in note for note in done.notes)
+    assert any("no Cable schedule sheet" in note and "group `schedule`" in note for note in done.notes)
 
 
 def test_one_revision_on_everything(built):

@@ -82,7 +82,7 @@ def test_storage_does_not_guess_the_racks_of_a_wire_map(built, tmp_path):
 
 
 def shown(design):
-    return {exhibit.title: exhibit for exhibit in overview.exhibits(design) if exhibit}
+    return {exhibit.title: exhibit for exhibit in overview.report_tables(design) if exhibit}
 
 
 def test_the_report_takes_nodes_of_one_gpu():
@@ -98,7 +98,7 @@ def test_the_report_times_a_whole_domain_and_deals_only_equal_ones():
 
 
 def test_a_large_report_says_what_it_leaves_out(monkeypatch):
-    monkeypatch.setattr(overview, "_MOST_GPUS", 144)
+    monkeypatch.setattr(overview, "_MAX_GPUS", 144)
     found = shown(planned(racks=4))
     assert list(found) == ["Collectives of 16 GiB", "Training", "Left out at this size"]
     assert "railwright simulate failure" in found["Left out at this size"].table["Command"]

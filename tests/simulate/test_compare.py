@@ -64,7 +64,7 @@ def test_a_folder_beside_a_file_on_the_terminal_and_in_a_plot(built, tmp_path):
         ([], "only one design"),
         (["compute.plane=1,2"], "Did you mean planes?"),
         (["compute.planes=1,3"], "--vary compute.planes: '3' is not allowed"),
-        (["compute.planes"], "no key with values"),
+        (["compute.planes"], "not a key with values"),
         ([f"racks={','.join(map(str, range(1, 258)))}"], "257 designs, and the limit is 256"),
     ],
 )

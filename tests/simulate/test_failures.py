@@ -22,7 +22,7 @@ from railwright.simulate.failures.converged import Converged
 from railwright.simulate.failures.graph import Wiring
 from railwright.simulate.failures.impact import RETRY_WINDOW_S
 from railwright.simulate.failures.random_years import monte_carlo
-from railwright.simulate.failures.ranking import IS_SINGLE_POINT, judged
+from railwright.simulate.failures.ranking import IS_SINGLE_POINT, with_figures
 from railwright.simulate.failures.recovery import Recovery
 from railwright.simulate.outage import outage
 
@@ -166,7 +166,7 @@ def test_the_ranking_agrees_with_failing_each_component(keys):
     wiring = Wiring(planned(**keys))
     found, models = components(wiring), (Compute(wiring), Converged(wiring), Recovery(wiring))
     rows, dead = (dict(table.group_by("case").agg(pl.exclude("case")).rows()) for table in (found.links, found.dead))
-    for row in judged(wiring, found, *models).iter_rows(named=True):
+    for row in with_figures(wiring, found, *models).iter_rows(named=True):
         state = wiring.whole()
         state.share[rows.get(row["case"], [])], state.dead[dead.get(row["case"], [])] = 0, True
         for model in models:

@@ -62,7 +62,7 @@ def test_ways_that_do_not_apply_say_why():
         ({"model": "llama-3.1-8b", "tp": 8, "gpus": "4"}, "A replica has 8 GPUs, but there are 4"),
         ({"ep": 512}, "more than the 256 experts"),
         ({"tp": 8, "ep": 12}, "TP 8 does not divide EP 12"),
-        ({"prompt_tokens": 0}, "--prompt-tokens: '0' is too small"),
+        ({"prompt_tokens": 0}, "prompt_tokens: '0' is too small"),
     ],
 )
 def test_refusals(flags, words):

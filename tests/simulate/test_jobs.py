@@ -168,18 +168,18 @@ def test_memory_is_won_by_recomputing_or_sharding():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"tp": 8, "pp": 7}, "TP 8 x PP 7 = 56 does not divide 288 GPUs: 5 x 56 leaves 8. Use --gpus 280"),
+        ({"tp": 8, "pp": 7}, "TP 8 x PP 7 = 56 does not divide 288 GPUs: 5 x 56 leaves 8. Use `gpus=280`"),
         ({"tp": 8, "pp": 8, "dp": 8}, "= 512 GPUs, but there are 288"),
         ({"tp": 4, "cp": 1, "pp": 8, "dp": 2, "gpus": "256"}, "= 64 does not make 256 GPUs"),
         ({"tp": 3}, "128 heads, with 8 for keys, do not split evenly over TP 3"),
         ({"ep": 8}, "has no experts"),
-        (LLAMA | {"batch": 100}, "no multiple of DP 8 x a micro-batch of 1 = 8. Use 104"),
+        (LLAMA | {"batch": 100}, "not a multiple of DP 8 x a micro-batch of 1 = 8. Use 104"),
         (LLAMA | {"vp": 32}, "256 stages are more than the 126 layers"),
         (DEEPSEEK | {"ep": 48}, "256 experts do not split over EP 48"),
         (DEEPSEEK | {"ep": 128}, "= 64 GPUs, which EP 128 does not divide"),
-        ({"efficiency": "140%"}, "--efficiency: '140%' is out of range"),
-        ({"micro_batch": 0}, "--micro-batch: '0' is too small"),
-        ({"order": "tp,dp"}, "no order of ranks"),
+        ({"efficiency": "140%"}, "efficiency: '140%' is out of range"),
+        ({"micro_batch": 0}, "micro_batch: '0' is too small"),
+        ({"order": "tp,dp"}, "not an order of ranks"),
         ({"tokens": "many"}, "not a number of tokens"),
         ({"site": ["mars"]}, "no links to 'mars'"),
     ],
@@ -231,7 +231,7 @@ def test_jobs_meet_only_where_they_share_links(tmp_path):
     ("second", "words"),
     [
         (SMALL | {"gpus": 100}, "jobs.yaml:3 jobs[2].gpus: The jobs above leave 88 of these 288 GPUs"),
-        ({"model": "nothing"}, "jobs.yaml:3 jobs[2].model: 'nothing' is no preset"),
+        ({"model": "nothing"}, "jobs.yaml:3 jobs[2].model: 'nothing' is not a preset"),
         (SMALL | {"bacth": 1}, "Did you mean batch?"),
     ],
 )

@@ -79,14 +79,14 @@ def test_slow_links():
         (["p1-leaf-01-r1"], [], "Did you mean p1-leaf-001-r1"),
         (["storge"], [], "Did you mean storage"),
         (["r001-tray01/nic5"], [], "It has nic1, nic2, nic3, nic4 and dpu1"),
-        (["p1-spine-01/nic1"], [], "is no node"),
+        (["p1-spine-01/nic1"], [], "is not a node"),
         ([""], [], "Nothing in this design"),
         (["r001"] * 1001, [], "limit of 1,000"),
-        ([], ["r001-tray01:eth_r0_p0=800G"], "runs at 400 Gb/s a link, and 800 Gb/s is more"),
+        ([], ["r001-tray01:eth_r0_p0=800G"], "runs at 400 Gb/s per link, and 800 Gb/s is more"),
         ([], ["r001-tray01:eth_r0_p0=150%"], "more than the whole"),
         ([], ["r001-tray01:eth_r0_p0=fast"], "not a bandwidth"),
         ([], ["r001-tray01:eth_r0_p0"], "no component and speed"),
-        ([], ["r001-nvsw1=50%"], "NVLink at a lower speed is not modelled"),
+        ([], ["r001-nvsw1=50%"], "NVLink at a lower speed is not modeled"),
     ],
 )
 def test_refusals(failed, slowed, words):

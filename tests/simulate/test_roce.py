@@ -25,7 +25,7 @@ def predicted(design, senders=None, duration_s=0.001, **options):
 
 def settled_at_40g(senders):
     at = dcqcn.Bottleneck(senders, 5e9, 5e9, 7.2e-6, roce_packet(1500).wire_bytes, PAPER_ECN)
-    trace = dcqcn.run(at, dcqcn.NICS["paper"], 0.12, steps_a_loop=2)
+    trace = dcqcn.run(at, dcqcn.NICS["paper"], 0.12, steps_per_loop=2)
     late = slice(len(trace.marked) * 3 // 4, None)
     return (
         trace.delivered_rate[late] * 8e-9,
@@ -58,7 +58,7 @@ def test_marking_settles_where_the_fixed_point_is():
 @pytest.mark.parametrize("senders", [2, 8, 32])
 def test_the_first_queue_is_what_arrives_before_any_feedback(senders):
     found = incast(planned(racks=8), senders, duration_s=1e-4)
-    delay, trace = found.at.feedback_s, found.trace
+    delay, trace = found.bottleneck.feedback_s, found.trace
     assert delay == approx(2 * 3.6e-6, abs=0.4e-6)
     expected = (senders - 1) * 50e9 * delay
     assert trace.queue_bytes[round(delay / trace.step_s) - 1] == approx(expected) == found.first_queue_bytes

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from railwright import api
-from railwright.outputs.reports.predictions.storage import exhibit, prediction
+from railwright.outputs.reports.predictions.storage import prediction, report_table
 from railwright.simulate.outage import outage
 from railwright.simulate.storage import Demand, job_gpus, storage
 from railwright.simulate.storage_paths import Paths
@@ -35,7 +35,7 @@ def simulated(tmp_path, *options, **keys):
 def test_8_tb_in_120_s_needs_66_7_gb_a_second(tmp_path):
     options = "--checkpoint", "8TB", "--within", "120s"
     done = simulated(tmp_path, *options, "--plot", tmp_path / "s.svg")
-    assert done.exit_code == 0 and "66.7 GB/s (533 Gb/s)" in done.output and "12.5 GB/s a GPU" in done.output
+    assert done.exit_code == 0 and "66.7 GB/s (533 Gb/s)" in done.output and "12.5 GB/s per GPU" in done.output
     assert "protocol overhead" in (tmp_path / "s.svg").read_text(encoding="utf-8")
     answer = json.loads(simulated(tmp_path, *options, "--json").stdout)["checkpoint"]
     assert answer["payload_needed_gbytes_per_s"] == approx(66.7, abs=0.05)
@@ -209,7 +209,7 @@ def test_the_smallest_designs_are_no_faster_than_their_links(platform, architect
     design = planned(platform=platform, architecture=architecture, **{size_key(platform): 1})
     rate = design.links.filter(kind="storage")["speed_gbps"].sum() * 1e9 / 8
     assert 1e12 / rate < sized(design, checkpoint_bytes=1e12)["restart"].time_s < inf
-    assert exhibit(design).table["Transfer"].to_list() == ["Checkpoint", "Restart", "Cold start", "Image pull"]
+    assert report_table(design).table["Transfer"].to_list() == ["Checkpoint", "Restart", "Cold start", "Image pull"]
 
 
 def test_what_is_yet_to_be_installed_carries_nothing():
@@ -219,7 +219,7 @@ def test_what_is_yet_to_be_installed_carries_nothing():
 
 
 def test_a_design_without_storage_or_border():
-    assert exhibit(planned(racks=1, storage={"bandwidth_per_gpu": "0"})) is None
+    assert report_table(planned(racks=1, storage={"bandwidth_per_gpu": "0"})) is None
     assert "image pull" not in sized(planned(racks=1, border={"bandwidth_per_gpu": "0"}))
 
 
@@ -234,7 +234,7 @@ def test_a_wire_map_works_if_it_gives_speeds(tmp_path, speed):
         assert (answer["time_s"], answer["failure_time_s"]) == (approx(80 * ROCE), None)
     else:
         assert done.exit_code == 2 and "no speed" in done.output
-    assert exhibit(api.load(tmp_path / "out")) is None
+    assert report_table(api.load(tmp_path / "out")) is None
     assert "wire map" in railwright("simulate", "roce", tmp_path / "out").output
 
 

@@ -67,7 +67,7 @@ def test_failing_a_switch_shows_who_suffers(page):
     expect(page.locator(".outcome")).to_contain_text("36 GPUs slowed to 50%")
     expect(page.get_by_role("row", name="blue")).to_contain_text("2,400")  # Six GPUs lose 400 Gb/s each.
     page.get_by_label("Also fail").fill("p2-leaf-001-r1")
-    page.get_by_role("button", name="See who suffers").click()
+    page.get_by_role("button", name="Show the impact").click()
     expect(page.locator(".outcome")).to_contain_text("36 GPUs cut off")
 
 

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from exploring import fetched, page_at, saved, served, words_of
@@ -23,7 +24,26 @@ def test_only_this_machines_names_are_answered_and_nothing_is_written(watched):
             assert fetched(port, "/", Host=host)[0] == status
         assert fetched(port, "/", "POST")[0] == 405
         assert fetched(port, "/../../pyproject.toml")[0] == 404
-        assert "default-src 'none'" in fetched(port, "/")[2]["Content-Security-Policy"]
+
+
+def test_every_reply_has_the_security_headers(watched):
+    with served(watched) as server:
+        for status, path, method, headers in (
+            (200, "/", "GET", {}),
+            (200, "/explorer.css", "HEAD", {}),
+            (303, "/search?q=r001", "GET", {}),
+            (400, "/?" + "a=1&" * 201, "GET", {}),
+            (403, "/", "GET", {"Host": "example.org"}),
+            (404, "/floor/", "GET", {}),
+            (405, "/", "POST", {}),
+        ):
+            code, text, reply = fetched(server.port, path, method, **headers)
+            assert (code, reply["X-Content-Type-Options"], bool(text)) == (
+                status,
+                "nosniff",
+                status > 303 or path == "/",
+            )
+            assert "default-src 'none'" in reply["Content-Security-Policy"]
 
 
 def test_a_token_is_traded_for_a_cookie(watched):
@@ -55,7 +75,7 @@ def test_edits_are_followed_and_a_bad_one_keeps_the_last_design(tmp_path):
     (tmp_path / "factory.csv").write_text("Device,Serial\nr001-node01,SN1\n")
     told = []
     for _ in range(4):
-        watch.look(told.append)
+        watch.poll(told.append)
     assert len(told) == 1
     assert "GPUs 48 → 32 (-16)" in told[0]
 
@@ -68,16 +88,16 @@ def test_an_atomic_save_is_followed(tmp_path):
     os.utime(new, ns=(spec.stat().st_atime_ns, spec.stat().st_mtime_ns))
     new.replace(spec)
     for _ in range(2):
-        watch.look(told.append)
+        watch.poll(told.append)
     assert "GPUs 32 → 48 (+16)" in told[0]
 
 
 def test_evidence_that_has_changed_is_not_passed_off_as_current(watched):
     watch, warning = copy.copy(watched), "The evidence has changed"
-    watch.look(print)
+    watch.poll(print)
     assert warning not in page_at(watch, "/")
     (watch.evidence[0] / "3").mkdir()
-    watch.look(print)
+    watch.poll(print)
     assert warning in page_at(watch, "/floor")
     assert watch.state.stamp != watched.state.stamp
 
@@ -85,27 +105,32 @@ def test_evidence_that_has_changed_is_not_passed_off_as_current(watched):
 def test_an_edit_that_breaks_a_rule_is_a_fault(tmp_path):
     (tmp_path / "cluster.yaml").write_text(SMALL)
     watch = Watch(tmp_path / "cluster.yaml", [])
-    revision = watch.state.atlas.design.revision
+    revision = watch.state.view_model.design.revision
     edit = SMALL.replace("4", "8") + "qos: {pfc: {priorities: [2, 3, 4]}}\n"
     assert "The last good design stays" in saved(watch, edit)
     assert not api.check(watch.source).ok
-    assert watch.state.atlas.design.revision == revision
+    assert watch.state.view_model.design.revision == revision
 
 
-def test_the_command_serves_until_it_is_told_to_end(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_serves_until_it_is_told_to_end(tmp_path, stop):
     spec = write_spec(tmp_path, platform="hgx-b300", nodes=4)
     command = [sys.executable, "-m", "railwright", "serve", spec, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"RAILWRIGHT_TOKEN": ""}) as run:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # A test run that was started in the background ignores SIGINT, and its children would inherit that.
+    handle_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, **pipes, env=os.environ | {"RAILWRIGHT_TOKEN": ""}, preexec_fn=handle_sigint) as run:
         try:
             url = next(line for line in run.stdout if line.startswith("Open ")).split()[1]
             assert url.startswith("http://127.0.0.1:")
             port = int(url.rpartition(":")[2].strip("/"))
             assert "32 GPUs" in words_of(fetched(port, "/")[1])
             taken = railwright("serve", spec, "--port", port)
-            assert (taken.exit_code, "Choose another" in taken.stderr) == (2, True)
+            assert (taken.exit_code, "--port: Cannot listen on 127.0.0.1" in taken.stderr) == (2, True)
         finally:
-            run.send_signal(signal.SIGTERM)
+            run.send_signal(stop)
         assert run.wait(30) == 0
+        assert "Traceback" not in run.stdout.read()
 
 
 @pytest.mark.parametrize("more", [["nowhere"], ["--listen", "everywhere"]])

@@ -28,7 +28,7 @@ CHAIN = ["r001-tray02", "eth_r0_p0", "r001-u12-osfp1a", "p1-leaf-001-r1"]
     ],
 )
 def test_each_kind_of_name_leads_to_its_chain_in_order(watched, text):
-    addresses = watched.state.atlas.design.addresses
+    addresses = watched.state.view_model.design.addresses
     if text == "address":
         text = addresses.filter(device="r001-tray02", interface="eth_r0_p0")["address"].item().partition("/")[0]
     drawing = re.search(r"<svg.*?</svg>", page_at(watched, f"/search?q={quote(text)}"), re.DOTALL)[0]
@@ -150,9 +150,9 @@ def crawled(watch):
         if shape not in seen:
             seen[shape] = parts.path
             waiting += links_of(page_at(watch, url))
-    for colour in watch.state.atlas.colourings:
+    for colour in watch.state.view_model.colorings:
         page_at(watch, f"/floor?colour={colour}")
-        page_at(watch, f"/show?id={quote(watch.state.atlas.design.switches['device'][0])}&colour={colour}")
+        page_at(watch, f"/show?id={quote(watch.state.view_model.design.switches['device'][0])}&colour={colour}")
     return set(seen.values())
 
 

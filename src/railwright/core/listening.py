@@ -11,7 +11,7 @@ from typing import Self
 import uvicorn
 from starlette.types import ASGIApp
 
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import quoted
 
 _SHUTDOWN_WAIT_S = 1.0
@@ -26,7 +26,7 @@ class Listener:
             self.host = ip_address(address)
         except ValueError:
             fix = "Give an address of this machine, or 0.0.0.0 for all of them."
-            raise refuse("--listen", f"{quoted(address)} is not an IP address.", fix) from None
+            raise refuse_argument("listen", f"{quoted(address)} is not an IP address.", fix) from None
         family = socket.AF_INET6 if self.host.version == 6 else socket.AF_INET
         # asyncio turns Nagle's algorithm off only for sockets that name their protocol.
         self._socket = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
@@ -36,9 +36,9 @@ class Listener:
             self._socket.listen()
         except OSError as error:
             self._socket.close()
-            key = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--listen"
+            key = "port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "listen"
             message = f"Cannot listen on {address}, port {port}: {error.strerror}."
-            raise refuse(key, message, "Choose another.") from None
+            raise refuse_argument(key, message, "Choose another.") from None
         self.port: int = self._socket.getsockname()[1]
 
     def __enter__(self) -> Self:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from railwright.checks.design_rules import judge
-from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.errors import InputError, Problem, refuse_argument
 from railwright.core.parallel import mapped
 from railwright.core.text import count, quoted
 from railwright.facts.design_facts import DesignFacts
@@ -25,21 +25,21 @@ from railwright.simulate.jobs.training import trained
 from railwright.simulate.network import Network
 from railwright.simulate.placement import chosen_gpus, refuse_without_compute_links
 
-MOST_VARIANTS = 256
+MAX_VARIANTS = 256
 ALL_TO_ALL_BYTES = 2**34
-_MOST_GPUS_ALL_TO_ALL = 18_432
+_MAX_GPUS_ALL_TO_ALL = 18_432
 
 
 @dataclass(frozen=True)
 class Candidate:
     label: str
     source: Design | SpecFile
-    """A file is planned where it is weighed."""
+    """A file is planned by the worker that evaluates it."""
 
 
 @dataclass(frozen=True)
-class Weighed:
-    """A figure that is None is unknown, and `problems` says why if that is not plain."""
+class DesignFigures:
+    """One design's figures. None means unknown, and `problems` says why if that is not obvious."""
 
     label: str
     problems: tuple[str, ...] = ()
@@ -72,15 +72,19 @@ def variants(path: Path, varied: Sequence[str]) -> Iterator[Candidate]:
     """Every combination of `KEY=VALUE,VALUE`."""
     choices = dict(map(_choice, varied))
     if len(choices) < len(varied):
-        raise refuse("--vary", "A key is given twice.", "Give all its values at once, with commas between.")
-    if (total := prod(map(len, choices.values()))) > MOST_VARIANTS:
-        raise refuse("--vary", f"That makes {total:,} designs, and the limit is {MOST_VARIANTS}.", "Vary less.")
+        raise refuse_argument("vary", "A key is given twice.", "Give all its values at once, with commas between.")
+    if (total := prod(map(len, choices.values()))) > MAX_VARIANTS:
+        raise refuse_argument(
+            "vary", f"That makes {total:,} designs, and the limit is {MAX_VARIANTS}.", "Vary fewer keys or values."
+        )
     for values in product(*choices.values()):
         changes = dict(zip(choices, values, strict=True))
         try:
             file = read_spec(path, changes)
         except InputError as error:
-            raise InputError(*(Problem(p.message, p.fix, f"--vary {p.key}") for p in error.problems)) from None
+            raise InputError(
+                *(Problem(problem.message, problem.fix, f"--vary {problem.key}") for problem in error.problems)
+            ) from None
         yield Candidate(", ".join(f"{key}={value}" for key, value in changes.items()), file)
 
 
@@ -88,37 +92,39 @@ def _choice(text: str) -> tuple[str, list[str]]:
     key, _, values = text.partition("=")
     words = [word.strip() for word in values.split(",")]
     if not key.strip() or not all(words):
-        raise refuse("--vary", f"{quoted(text)} is no key with values.", "Write it like compute.planes=1,2.")
+        raise refuse_argument("vary", f"{quoted(text)} is not a key with values.", "Write it like compute.planes=1,2.")
     return key.strip(), list(dict.fromkeys(words))
 
 
-def compared(candidates: Sequence[Candidate], job: Training, dask_address: str | None = None) -> list[Weighed]:
-    return mapped(partial(_weighed, job), candidates, dask_address)
+def compared(candidates: Sequence[Candidate], job: Training, dask_address: str | None = None) -> list[DesignFigures]:
+    return mapped(partial(_evaluate, job), candidates, dask_address)
 
 
-def _weighed(job: Training, candidate: Candidate) -> Weighed:
+def _evaluate(job: Training, candidate: Candidate) -> DesignFigures:
     source, figures, problems = candidate.source, {}, []
     try:
         design = source if isinstance(source, Design) else _planned(source)
     except InputError as error:
-        return Weighed(candidate.label, (_in_words(error),))
-    review = DesignFacts(design)
-    errors = [finding for verdict in judge(review) for finding in verdict.findings if finding.severity == "error"]
+        return DesignFigures(candidate.label, (_summarize(error),))
+    facts = DesignFacts(design)
+    errors = [finding for verdict in judge(facts) for finding in verdict.findings if finding.severity == "error"]
     if errors:
         problems.append(f"It cannot be built: {count(len(errors), 'error')}, such as: {errors[0].message}")
-    for part in (_order, _traffic, _failure):
+    for part in (_bom_figures, _traffic_figures, _failure_figures):
         try:
-            for name, figure in part(review, job):
+            for name, figure in part(facts, job):
                 figures[name] = figure
         except InputError as error:
-            problems.append(_in_words(error))
-    return Weighed(
+            problems.append(_summarize(error))
+    return DesignFigures(
         candidate.label, tuple(dict.fromkeys(problems)), design.revision, design.gpus.height or None, **figures
     )
 
 
-def _in_words(error: InputError) -> str:
-    return " ".join(f"{problem.key}: " * bool(problem.key) + problem.message for problem in error.problems[:2])
+def _summarize(error: InputError) -> str:
+    return " ".join(
+        f"{problem.key}: {problem.message}" if problem.key else problem.message for problem in error.problems[:2]
+    )
 
 
 def _planned(file: SpecFile) -> Design:
@@ -127,23 +133,23 @@ def _planned(file: SpecFile) -> Design:
     return design
 
 
-def _order(review: DesignFacts, _job: Training) -> Iterator[tuple[str, Any]]:
-    design = review.design
+def _bom_figures(facts: DesignFacts, _job: Training) -> Iterator[tuple[str, Any]]:
+    design = facts.design
     yield "switches", design.switches.height
-    if design.imported:  # A wire map does not tell enough for an order.
+    if design.imported:  # A wire map does not say enough for a bill of materials.
         return
     yield from (("modules", design.modules.height), ("cables", design.cables.height))
-    yield "bisection_one_way_gbps", review.normal("compute").bisection_gbps
-    yield from (("power_w", review.power["nominal_w"][-1]), ("network_power_w", review.network_power_w))
-    if costs := review.costs:
+    yield "bisection_one_way_gbps", facts.normal("compute").bisection_gbps
+    yield from (("power_w", facts.power["nominal_w"][-1]), ("network_power_w", facts.network_power_w))
+    if costs := facts.costs:
         yield from (("capital", costs.capital), ("currency", design.spec.costs.currency))
         yield from (("capital_with_gpus", costs.with_gpus), ("unpriced_parts", len(costs.unpriced)))
 
 
-def _traffic(review: DesignFacts, job: Training) -> Iterator[tuple[str, Any]]:
-    network, gpus = Network(review.design), chosen_gpus(review.design, job.gpus)
+def _traffic_figures(facts: DesignFacts, job: Training) -> Iterator[tuple[str, Any]]:
+    network, gpus = Network(facts.design), chosen_gpus(facts.design, job.gpus)
     yield "routing", network.routing.kind
-    if 1 < gpus.size <= _MOST_GPUS_ALL_TO_ALL:
+    if 1 < gpus.size <= _MAX_GPUS_ALL_TO_ALL:
         time_s = timed(network, [Collective("all-to-all", ALL_TO_ALL_BYTES, gpus[None])])[0].time_s
         yield (
             "all_to_all_busbw_gbytes_per_s",
@@ -154,9 +160,9 @@ def _traffic(review: DesignFacts, job: Training) -> Iterator[tuple[str, Any]]:
     yield "exposed_s", result.step and result.step.all_exposed_s
 
 
-def _failure(review: DesignFacts, _job: Training) -> Iterator[tuple[str, Any]]:
-    refuse_without_compute_links(review.design)
-    if review.design.gpus.height and (failures := worst_failures(review.design)):
+def _failure_figures(facts: DesignFacts, _job: Training) -> Iterator[tuple[str, Any]]:
+    refuse_without_compute_links(facts.design)
+    if facts.design.gpus.height and (failures := worst_failures(facts.design)):
         worst, largest_loss = failures
         yield from (("worst_failure", worst.component), ("worst_failure_lost_share", worst.lost_share))
         yield "worst_failure_gpus_cut_off", worst.gpus_cut_off

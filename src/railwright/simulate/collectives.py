@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from railwright.core.arrays import Ints, Reals, sums
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import count, listed, number, quoted, suggest
 from railwright.simulate import nccl
 from railwright.simulate.maxmin import Uses, finish_times
@@ -25,7 +25,7 @@ class Collective:
     size_bytes: float
     """As nccl-tests counts it: the whole buffer, and for an all-to-all all that one rank sends."""
     groups: Ints
-    """A row of GPUs for each group. All run at once, and the slowest counts."""
+    """One row of GPUs per group. All groups run at once, and the slowest sets the time."""
     algorithm: str | None = None
 
 
@@ -37,13 +37,13 @@ class Timing:
     protocol: str
     bottleneck: str
     fabric_bytes: float
-    """What all NICs send together."""
+    """The bytes that all NICs send together."""
     cut_off: Ints
 
 
 @dataclass(frozen=True, eq=False)
 class _Pattern:
-    """What a buffer of one byte puts on the fabric."""
+    """The load that a buffer of one byte puts on the fabric."""
 
     resources: Ints
     loads: Reals
@@ -53,7 +53,7 @@ class _Pattern:
 
 
 _ROUTED: WeakKeyDictionary[Network, dict[object, _Pattern]] = WeakKeyDictionary()
-"""Sweeps and jobs time the same groups at several sizes."""
+"""Routed patterns by network, since sweeps and jobs time the same groups at several sizes."""
 
 
 class _Stream:
@@ -99,27 +99,27 @@ class _Stream:
             known[key] = _Pattern(used, routed.load_bytes[used], float(sent.sum()), busiest, np.unique(routed.cut_off))
         return known[key]
 
-    def timing(self, wire_s: float, held_by: int) -> Timing:
+    def timing(self, wire_s: float, limiting_resource: int) -> Timing:
         method, names = self.method, self.network.design.gpus["gpu"]
         time_s = method.time_s(self.size_bytes, wire_s) + self.local_s
         if self.cut_off.size:
             time_s, bottleneck = inf, f"no path for {listed(names.gather(self.cut_off), most=3)}"
-        elif held_by < 0 or method.start_s > wire_s / method.payload:
+        elif limiting_resource < 0 or method.start_s > wire_s / method.payload:
             bottleneck = "latency"
         else:
-            bottleneck = self.network.name(held_by)
+            bottleneck = self.network.name(limiting_resource)
         fabric_bytes = self.pattern.fabric * self.size_bytes
         return Timing(time_s, method.algorithm, method.protocol, bottleneck, fabric_bytes, self.cut_off)
 
 
 def timed(network: Network, collectives: Sequence[Collective]) -> list[Timing]:
-    """They start together, and share links max-min fairly."""
-    owned = [
+    """Times collectives that start together and share the links max-min fairly."""
+    streams = [
         (owner, _Stream(network, collective, groups, shape))
         for owner, collective in enumerate(collectives)
         for groups, shape in _by_shape(network, collective)
     ]
-    running = [stream for _, stream in owned if not stream.cut_off.size]
+    running = [stream for _, stream in streams if not stream.cut_off.size]
     uses = Uses(
         np.repeat(np.arange(len(running)), [stream.resources.size for stream in running]),
         np.concatenate([_NONE, *(stream.resources for stream in running)]),
@@ -128,9 +128,9 @@ def timed(network: Network, collectives: Sequence[Collective]) -> list[Timing]:
     sizes = np.array([stream.unit * stream.size_bytes for stream in running], float)
     ends = dict(zip(running, zip(*finish_times(uses, network.capacity, sizes), strict=True), strict=True))
     parts: list[list[Timing]] = [[] for _ in collectives]
-    for owner, stream in owned:
-        wire_s, held_by = ends.get(stream, (0, -1))
-        parts[owner].append(stream.timing(float(wire_s), int(held_by)))
+    for owner, stream in streams:
+        wire_s, limiting_resource = ends.get(stream, (0, -1))
+        parts[owner].append(stream.timing(float(wire_s), int(limiting_resource)))
     return [_slowest(timings) for timings in parts]
 
 
@@ -149,12 +149,12 @@ def _by_shape(network: Network, collective: Collective) -> Iterator[tuple[Ints, 
     domains = np.sort(network.domain_of[groups], axis=1)
     starts = np.flatnonzero(np.diff(domains, axis=1, prepend=-1).ravel())
     sizes, firsts = np.diff(starts, append=groups.size), np.flatnonzero(starts % groups.shape[1] == 0)
-    found = [
+    shape_columns = [
         np.diff(firsts, append=starts.size),
         np.maximum.reduceat(sizes, firsts),
         np.minimum.reduceat(sizes, firsts),
     ]
-    kinds, kind = np.unique(np.column_stack(found), axis=0, return_inverse=True)
+    kinds, kind = np.unique(np.column_stack(shape_columns), axis=0, return_inverse=True)
     for index, row in enumerate(kinds.tolist()):
         yield groups[kind.ravel() == index], nccl.Shape(groups.shape[1], *row)
 
@@ -164,14 +164,16 @@ def checked_algorithm(network: Network, op: str, given: str | None) -> str | Non
     if word == "auto":
         return None
     if word not in nccl.ALGORITHMS:
-        raise refuse("--algorithm", f"{quoted(given)} is not an algorithm.", suggest(word, nccl.ALGORITHMS))
+        raise refuse_argument("algorithm", f"{quoted(given)} is not an algorithm.", suggest(word, nccl.ALGORITHMS))
     if op == "all-to-all":
-        raise refuse("--algorithm", "An all-to-all is sent directly, peer to peer.", "Leave this out.")
+        raise refuse_argument("algorithm", "An all-to-all is sent directly, peer to peer.", "Leave this out.")
     if op != "all-reduce" and word != "ring":
-        raise refuse("--algorithm", f"Only an all-reduce can use {word} here; {op} is a ring.", "Leave this out.")
+        raise refuse_argument(
+            "algorithm", f"Only an all-reduce can use {word} here; {op} is a ring.", "Leave this out."
+        )
     if word == "sharp" and not network.infiniband:
-        raise refuse(
-            "--algorithm", "SHARP needs InfiniBand switches.", "Choose nvls, which reduces in the NVLink switches."
+        raise refuse_argument(
+            "algorithm", "SHARP needs InfiniBand switches.", "Choose nvls, which reduces in the NVLink switches."
         )
     return word
 
@@ -181,8 +183,8 @@ def assumptions(network: Network) -> tuple[str, ...]:
     if routing.kind == "adaptive":
         spread = "Adaptive routing spreads packets by load" + (", and each NIC balances its planes." if planes else ".")
     else:
-        each = "a connection and plane" if planes else "a connection"
-        spread = f"ECMP hashes {count(routing.queue_pairs, 'queue pair')} {each}, independently at each switch."
+        scope = "per connection and plane" if planes else "per connection"
+        spread = f"ECMP hashes {count(routing.queue_pairs, 'queue pair')} {scope}, independently at each switch."
     rates = (
         f"A GPU passes {number(network.nvlink_bytes_per_s / 1e9, 0)} GB/s on NVLink and "
         f"{number(network.nic_bytes_per_s / 1e9, 1)} GB/s on its NIC, one-way, after headers."

@@ -1,6 +1,6 @@
-"""Like senders into one queue: the fluid model of DCQCN (Zhu et al., SIGCOMM 2015), with PFC and a finite buffer.
+"""Identical senders into one queue: the fluid model of DCQCN (Zhu et al., SIGCOMM 2015), with PFC and a finite buffer.
 
-Rates are bytes a second on the wire.
+Rates are bytes per second on the wire.
 """
 
 from collections import deque
@@ -13,9 +13,9 @@ from railwright.core.arrays import Reals
 from railwright.model.catalog.software import Ecn
 
 _MBPS = 1e6 / 8
-_LEAST_RATE = 1 * _MBPS
-_STEPS_A_LOOP = 8
-"""Of the feedback delay, or of the time between two cuts."""
+_MIN_RATE = 1 * _MBPS
+_STEPS_PER_LOOP = 8
+"""Time steps per feedback delay, or per interval between two rate cuts if that is shorter."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Nic:
     fast_rounds: int
     increase: float
     keeps_target: bool = False
-    """Through a run of cuts with no increase between them, so that it recovers to where the run began."""
+    """Whether the target rate survives consecutive cuts, so that the NIC recovers to the rate before them."""
 
 
 NICS = {
@@ -42,12 +42,12 @@ NICS = {
 
 @dataclass(frozen=True)
 class Pause:
-    """Depths are of the whole queue, to which every port that feeds it adds alike."""
+    """PFC thresholds, as depths of the whole queue, to which every ingress port adds equally."""
 
     stop_bytes: float
     resume_bytes: float
     delay_s: float
-    """From a pause being due to the last byte that arrives."""
+    """The time from reaching the pause threshold to the arrival of the last byte."""
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,12 @@ class Bottleneck:
     """What arrives beyond this depth is dropped."""
     pause: Pause | None = None
     inlet_rate: float = inf
-    """Of all the ports that feed the queue."""
+    """The total rate of the ports that feed the queue."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """A value for each step. The queue is that at its end."""
+    """One value per time step. The queue depth is that at the end of the step."""
 
     step_s: float
     queue_bytes: Reals
@@ -87,29 +87,29 @@ def marking(ecn: Ecn, queue_bytes: float) -> float:
     return ecn.percent / 100 * (queue_bytes - ecn.min_bytes) / (ecn.max_bytes - ecn.min_bytes)
 
 
-def run(at: Bottleneck, nic: Nic, duration_s: float, steps_a_loop: int = _STEPS_A_LOOP) -> Trace:
+def run(bottleneck: Bottleneck, nic: Nic, duration_s: float, steps_per_loop: int = _STEPS_PER_LOOP) -> Trace:
     """Every sender starts at line rate, at the same moment, and never runs out of data."""
-    lag = ceil(at.feedback_s / min(at.feedback_s, nic.cut_s) * steps_a_loop)
-    step = at.feedback_s / lag
-    pause = at.pause or Pause(inf, inf, 0)
+    lag = ceil(bottleneck.feedback_s / min(bottleneck.feedback_s, nic.cut_s) * steps_per_loop)
+    step = bottleneck.feedback_s / lag
+    pause = bottleneck.pause or Pause(inf, inf, 0)
     # A pause seldom takes a whole number of steps, and rounding that up would overrun headroom that is large enough.
     whole, part = divmod(pause.delay_s / step, 1)
     signals, orders = deque([(0.0, 0.0)] * lag), deque([0.0] * (int(whole) + 1), int(whole) + 2)
-    rate = target = at.sender_rate
+    rate = target = bottleneck.sender_rate
     alpha, queue, stopping, rows = 1.0, 0.0, False, []
     for _ in range(max(1, round(duration_s / step))):
         stopping = queue > (pause.resume_bytes if stopping else pause.stop_bytes)
         orders.append(float(stopping))
         paused = orders[0] * part + orders[1] * (1 - part)
-        waiting = queue + min(at.senders * rate, at.inlet_rate) * (1 - paused) * step
-        sent = min(waiting, at.drain_rate * step)
-        queue = min(waiting - sent, at.full_bytes)
-        marked = marking(at.ecn, queue)
+        waiting = queue + min(bottleneck.senders * rate, bottleneck.inlet_rate) * (1 - paused) * step
+        sent = min(waiting, bottleneck.drain_rate * step)
+        queue = min(waiting - sent, bottleneck.full_bytes)
+        marked = marking(bottleneck.ecn, queue)
         rows.append((queue, marked, rate, sent / step, paused, waiting - sent - queue))
         # Only a packet that leaves the queue can carry a mark.
-        signals.append((marked, sent / step / at.senders / at.packet_bytes))
+        signals.append((marked, sent / step / bottleneck.senders / bottleneck.packet_bytes))
         rate, target, alpha = _react(nic, step, rate, target, alpha, *signals.popleft())
-        rate, target = min(max(rate, _LEAST_RATE), at.sender_rate), min(target, at.sender_rate)
+        rate, target = min(max(rate, _MIN_RATE), bottleneck.sender_rate), min(target, bottleneck.sender_rate)
     return Trace(step, *np.array(rows).T)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 from ruamel.yaml import YAML
 
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import quoted, suggest
 from railwright.model.spec.section import Section
 from railwright.model.spec.side_files import read_as
@@ -30,7 +30,7 @@ Size = Annotated[int, Field(ge=1, le=2**24), BeforeValidator(_without_point)]
 class Experts(Section):
     count: Few
     active: Few
-    """Chosen for each token."""
+    """The number of experts chosen for each token."""
     ffn: Size
     shared: FewOrNone = 0
     """Further experts, which every token passes and every GPU holds."""
@@ -44,7 +44,7 @@ class Experts(Section):
 
 
 class Latent(Section):
-    """Keys and values are kept as one short vector that all heads share."""
+    """Multi-head latent attention: keys and values are kept as one short vector that all heads share."""
 
     kv_rank: Size
     q_rank: Size | None = None
@@ -52,7 +52,7 @@ class Latent(Section):
 
 
 class Window(Section):
-    """Layers that look back only so far."""
+    """Sliding-window attention: this many layers attend only to the last `tokens`."""
 
     tokens: Size
     layers: Few
@@ -126,13 +126,13 @@ class Model(Section):
 
     @cached_property
     def expert_parameters(self) -> int:
-        """Those that expert parallelism spreads."""
+        """The parameters that expert parallelism spreads."""
         width = self.experts.count * self.experts.ffn if self.experts else 0
         return self.expert_layers * self.ffn_matrices * self.hidden * width
 
     @cached_property
     def dense_parameters(self) -> int:
-        """All the others. Norms and biases are too few to count."""
+        """The parameters outside the routed experts. Norms and biases are too few to count."""
         width = (self.layers - self.expert_layers) * (self.ffn or 0) * self.ffn_matrices
         if experts := self.experts:
             width += self.expert_layers * (experts.shared * experts.ffn * self.ffn_matrices + experts.count)
@@ -145,34 +145,34 @@ class Model(Section):
 
     @cached_property
     def active_parameters(self) -> int:
-        """Those that a token is multiplied by. The input embedding is only looked up."""
+        """The parameters that a token is multiplied by. The input embedding is only looked up."""
         routed = self.expert_parameters * self.experts.active // self.experts.count if self.experts else 0
         return self.dense_parameters + routed - (0 if self.tied_embeddings else self.vocabulary * self.hidden)
 
     @cached_property
     def cached_values(self) -> int:
-        """Of one token in one layer."""
+        """The KV cache values of one token in one layer."""
         return self.latent.kv_rank + self.latent.rope_size if self.latent else 2 * self.key_heads * self.value_size
 
-    def _looked_at(self, context: float) -> float:
-        """Tokens, summed over the layers."""
+    def _attended_tokens(self, context: float) -> float:
+        """The number of tokens attended to, summed over the layers."""
         short = self.window.layers * max(0.0, context - self.window.tokens) if self.window else 0
         return self.layers * context - short
 
     def attention_flops(self, context: float) -> float:
-        """Forward, for one token that follows `context` others."""
-        return 2 * self.heads * (self.key_size + self.value_size) * self._looked_at(context)
+        """The forward pass's attention FLOPs for one token that follows `context` others."""
+        return 2 * self.heads * (self.key_size + self.value_size) * self._attended_tokens(context)
 
     def forward_flops(self, sequence: int) -> float:
-        """For the mean token, which sees half of its sequence."""
+        """The forward pass's FLOPs for the mean token, which sees half of its sequence."""
         return 2 * self.active_parameters + self.attention_flops(sequence / 2)
 
     def training_flops(self, sequence: int) -> float:
-        """For one token. The backward pass is twice the forward one."""
+        """The training FLOPs for one token. The backward pass is twice the forward one."""
         return 3 * self.forward_flops(sequence)
 
     def cache_bytes(self, tokens: float, value_bytes: float = 2) -> float:
-        return self.cached_values * value_bytes * self._looked_at(tokens)
+        return self.cached_values * value_bytes * self._attended_tokens(tokens)
 
 
 @cache
@@ -187,7 +187,7 @@ def model_named(name: str, folder: Path = Path()) -> Model:
         return presets()[name.lower()]
     if not name.lower().endswith((".yaml", ".yml", ".json")):
         fix = f"{suggest(name, [*presets()])} A model of your own is a file that ends in .yaml."
-        raise refuse("--model", f"{quoted(name)} is no preset.", fix)
+        raise refuse_argument("model", f"{quoted(name)} is not a preset model.", fix)
     model, _ = read_as(folder / name, Model, "It needs `layers`, `hidden`, `heads`, `ffn` and `vocabulary`.")
     named = model.name if model.name.isprintable() else quoted(model.name)
     return model.model_copy(update={"name": named or Path(name).stem})

@@ -1,4 +1,4 @@
-"""NCCL on Blackwell: its rates and latencies, and how it chooses an algorithm. docs/collectives.md has the sources."""
+"""NCCL on Blackwell: its rates and latencies, and how it chooses an algorithm. The manual has the sources."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,18 +11,18 @@ Op = Literal["all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broadc
 ALGORITHMS = ("ring", "tree", "nvls", "sharp")
 
 NVLINK_SHARE = 0.767
-"""What GPUs pass to each other, of NVLink's one-way rate: 690 of 900 GB/s."""
+"""The share of NVLink's one-way rate that GPUs reach between each other: 690 of 900 GB/s."""
 NVLS_SHARE = 0.556
-"""The rate at which the NVLink switches reduce, of the same: 500 GB/s."""
-MOST_CHANNELS = 32
-"""Each leaves a domain by one NIC."""
+"""The share of NVLink's one-way rate at which the NVLink switches reduce: 500 GB/s."""
+MAX_CHANNELS = 32
+"""Each channel leaves a domain by one NIC."""
 
 _US = 1e-6
 _NVLS_S, _NVLS_TREE_STEP_S, _SHARP_STEP_S = 25 * _US, 20.9 * _US, 18 * _US
 _PEER_S = 0.6 * _US
-"""To signal one more GPU: NCCL's shortest NVLink step."""
-_LL_MOST_BYTES_PER_S = (282e9, 90e9, 70e9)
-"""Of bus bandwidth: in one domain, in two, and in more."""
+"""The time to signal one more GPU: NCCL's shortest NVLink step."""
+_LL_MAX_BYTES_PER_S = (282e9, 90e9, 70e9)
+"""The LL protocol's highest bus bandwidth: in one domain, in two, and in more."""
 _NVLS_TREE_CHANNEL_BYTES_PER_S = (96e9, 43.8e9)
 """The most that NCCL expects of one channel: in two domains, and in more."""
 
@@ -33,7 +33,7 @@ class _Protocol:
     payload: float
     ring_us: tuple[float, float, float]
     tree_us: tuple[float, float, float]
-    """To start, for an NVLink step, and for a network step."""
+    """The latency to start, for an NVLink step, and for a network step."""
 
 
 _PROTOCOLS = (
@@ -49,13 +49,13 @@ class Shape:
 
     ranks: int
     domains: int
-    most: int
-    least: int
-    """Ranks in one domain."""
+    max_ranks: int
+    min_ranks: int
+    """The most and the fewest ranks in one domain."""
 
     @property
     def channels(self) -> int:
-        return min(self.least, MOST_CHANNELS)
+        return min(self.min_ranks, MAX_CHANNELS)
 
     @property
     def depth(self) -> int:
@@ -72,10 +72,10 @@ class Method:
     stages_s: float = 0
     """What a chunk spends on overhead in all stages of a pipeline but one."""
     payload: float = 1
-    least_s_per_byte: float = 0
+    min_s_per_byte: float = 0
     expected_s_per_byte: float = 0
     expected_start_s: float | None = None
-    """What NCCL reckons with, from the links' nominal rates."""
+    """NCCL's own estimates, from the links' nominal rates."""
 
     @property
     def start_s(self) -> float:
@@ -84,7 +84,7 @@ class Method:
 
     def time_s(self, size_bytes: float, wire_s: float) -> float:
         """A pipeline with the best size of chunk takes (√wire + √stages)²."""
-        moving_s = max(wire_s / self.payload, size_bytes * self.least_s_per_byte)
+        moving_s = max(wire_s / self.payload, size_bytes * self.min_s_per_byte)
         return self.latency_s + (sqrt(moving_s) + sqrt(self.stages_s)) ** 2
 
 
@@ -98,12 +98,12 @@ def busbw_gbytes_per_s(op: str, ranks: int, size_bytes: float, time_s: float) ->
 
 
 def bus_factor(op: str, ranks: int) -> float:
-    """Bus bandwidth over the buffer's size a second, as nccl-tests has it. A ring sends this many buffers."""
+    """Bus bandwidth divided by algorithm bandwidth, as in nccl-tests. A ring sends this many buffers."""
     return {"all-reduce": 2 * (ranks - 1) / ranks, "broadcast": 1, "send": 1}.get(op, (ranks - 1) / ranks)
 
 
 def chosen(op: Op, size_bytes: float, shape: Shape, nvlink: float, nic: float, forced: str | None) -> Method:
-    """`nvlink` and `nic` are one GPU's rates in bytes a second."""
+    """The algorithm and protocol that NCCL picks. `nvlink` and `nic` are one GPU's rates in bytes per second."""
     if op == "all-to-all" or op == "send":
         return _direct(op, shape)
     methods = [*_rings(op, shape, nvlink, nic)]
@@ -112,15 +112,15 @@ def chosen(op: Op, size_bytes: float, shape: Shape, nvlink: float, nic: float, f
     if forced:
         wanted = "nvls" if forced == "sharp" and shape.domains == 1 else forced
         methods = [method for method in methods if method.algorithm.startswith(wanted)]
-    elif shape.least <= 2:  # NCCL sets up no multicast for so few.
+    elif shape.min_ranks <= 2:  # NCCL sets up no multicast for so few.
         methods = [method for method in methods if not method.algorithm.startswith("nvls")]
 
     def estimate(method: Method) -> float:
         wire_s = size_bytes * method.expected_s_per_byte
-        if shape.domains == 1:  # Its constants are tuned to find the quickest here.
+        if shape.domains == 1:  # NCCL's constants are tuned to find the quickest here.
             return method.time_s(size_bytes, wire_s)
         start_s = method.expected_start_s or method.start_s
-        return start_s + max(wire_s / method.payload, size_bytes * method.least_s_per_byte)
+        return start_s + max(wire_s / method.payload, size_bytes * method.min_s_per_byte)
 
     return min(methods, key=estimate)
 
@@ -128,7 +128,7 @@ def chosen(op: Op, size_bytes: float, shape: Shape, nvlink: float, nic: float, f
 def _direct(op: Op, shape: Shape) -> Method:
     start, near, far = _PROTOCOLS[0].ring_us
     latency_s = (start + (far if shape.domains > 1 else near)) * _US + (shape.ranks - 2) * _PEER_S
-    local = (shape.most - 1) / shape.ranks if op == "all-to-all" else float(shape.domains == 1)
+    local = (shape.max_ranks - 1) / shape.ranks if op == "all-to-all" else float(shape.domains == 1)
     return Method("direct", "Simple", local, latency_s)
 
 
@@ -136,38 +136,45 @@ def _bus_rate(shape: Shape, nvlink: float, nic: float) -> float:
     return nvlink if shape.domains == 1 else min(nvlink, shape.channels * nic)
 
 
-def _least(protocol: _Protocol, shape: Shape, passes: float) -> float:
-    return passes / _LL_MOST_BYTES_PER_S[min(shape.domains, 3) - 1] if protocol.name == "LL" else 0
+def _min_s_per_byte(protocol: _Protocol, shape: Shape, passes: float) -> float:
+    return passes / _LL_MAX_BYTES_PER_S[min(shape.domains, 3) - 1] if protocol.name == "LL" else 0
 
 
 def _rings(op: Op, shape: Shape, nvlink: float, nic: float) -> Iterator[Method]:
-    passes, laps = bus_factor(op, shape.ranks), 1 + (op == "all-reduce")
+    passes, laps = bus_factor(op, shape.ranks), 2 if op == "all-reduce" else 1
     for protocol in _PROTOCOLS:
         start, near, far = protocol.ring_us
         steps_s = laps * ((shape.ranks - shape.domains) * near + (shape.domains - 1) * far) * _US
         # A broadcast flows down the ring in chunks. In the others, every rank sends in every step.
         latency_s, stages_s = (start * _US, steps_s) if op == "broadcast" else (start * _US + steps_s, 0)
-        least, expected = _least(protocol, shape, passes), passes / _bus_rate(shape, nvlink, nic)
-        on_nvlink = passes * (shape.most > 1)
+        least, expected = _min_s_per_byte(protocol, shape, passes), passes / _bus_rate(shape, nvlink, nic)
+        on_nvlink = passes if shape.max_ranks > 1 else 0
         yield Method("ring", protocol.name, on_nvlink, latency_s, stages_s, protocol.payload, least, expected)
 
 
 def _trees(shape: Shape, nvlink: float, nic: float) -> Iterator[Method]:
     """A chain in each domain, and a double binary tree between them."""
-    passes = min(shape.most - 1, 2)
+    passes = min(shape.max_ranks - 1, 2)
     # Two domains send each other the buffer once, not twice.
     expected = 2 / (0.92 * _bus_rate(shape, nvlink, nic * (2 if shape.domains == 2 else 1)))
     for protocol in _PROTOCOLS:
         start, near, far = protocol.tree_us
-        steps_s = 2 * ((shape.most - 1) * near + shape.depth * far) * _US
+        steps_s = 2 * ((shape.max_ranks - 1) * near + shape.depth * far) * _US
         yield Method(
-            "tree", protocol.name, passes, start * _US, steps_s, protocol.payload, _least(protocol, shape, 2), expected
+            "tree",
+            protocol.name,
+            passes,
+            start * _US,
+            steps_s,
+            protocol.payload,
+            _min_s_per_byte(protocol, shape, 2),
+            expected,
         )
 
 
 def _nvls(shape: Shape, nvlink: float, nic: float, sharp: bool) -> Method:
     """The NVLink switches reduce, and a tree or the InfiniBand switches join the domains."""
-    passes, step_s = NVLINK_SHARE / NVLS_SHARE * (shape.most > 1), _NVLS_S + shape.most * _PEER_S
+    passes, step_s = NVLINK_SHARE / NVLS_SHARE if shape.max_ranks > 1 else 0, _NVLS_S + shape.max_ranks * _PEER_S
     if shape.domains == 1:
         return Method("nvls", "Simple", passes, 0, step_s, expected_s_per_byte=passes / nvlink)
     if sharp:

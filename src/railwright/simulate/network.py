@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from railwright.core.arrays import Ints, Mask, Reals, sums
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse, refuse_argument
 from railwright.core.graphs import islands
 from railwright.core.text import count, quoted, suggest
 from railwright.intent import roce
@@ -35,45 +35,47 @@ class Routing:
 def routing_of(design: Design, kind: str | None = None, queue_pairs: int | None = None, seed: int = 0) -> Routing:
     word = kind.strip().lower() if kind else "adaptive" if _routes_by_load(design) else "ecmp"
     if word not in ("adaptive", "ecmp"):
-        raise refuse("--routing", f"{quoted(kind)} is not a kind of routing.", suggest(word, ("adaptive", "ecmp")))
+        raise refuse_argument(
+            "routing", f"{quoted(kind)} is not a kind of routing.", suggest(word, ("adaptive", "ecmp"))
+        )
     return Routing("ecmp" if word == "ecmp" else "adaptive", queue_pairs or roce.ECMP_QUEUE_PAIRS, seed)
 
 
 def _routes_by_load(design: Design) -> bool:
-    """As its configurations have it. A wire map does not tell, so there only InfiniBand does."""
+    """Whether the configs enable adaptive routing. A wire map does not say, so there only InfiniBand counts."""
     catalog, uplinks = design.catalog, design.links.filter(pl.col("kind") != "node", fabric="compute")
     ends = uplinks.select("speed_gbps", device="a_device").unique()
     kinds = look_up(ends, design.devices.select("device", "model", "os"), "device").drop("device").unique()
 
-    def able(gbps: int, model: str, os: str) -> bool:
+    def is_adaptive(gbps: int, model: str, os: str) -> bool:
         switch = catalog.switches.get(model)
         if not switch or switch.protocol == "infiniband":
             return bool(switch)
         lacks = os not in catalog.systems or "adaptive-routing" in catalog.systems[os].lacks
         return gbps in switch.adaptive_routing_gbps and not lacks and not design.imported
 
-    return design.spec.compute.adaptive_routing is not False and all(able(*kind) for kind in kinds.rows())
+    return design.spec.compute.adaptive_routing is not False and all(is_adaptive(*kind) for kind in kinds.rows())
 
 
 def _payload_share(design: Design, infiniband: bool, between_switches: bool) -> float:
-    """Of the line rate."""
+    """The share of the line rate that is payload."""
     if infiniband:
         return INFINIBAND_PACKET.efficiency
-    tunnel = roce.VXLAN_BYTES * (between_switches and design.spec.compute.overlay)
+    tunnel = roce.VXLAN_BYTES if between_switches and design.spec.compute.overlay else 0
     return roce_packet(design.spec.qos.mtu).wrapped(tunnel).efficiency
 
 
 @dataclass(frozen=True)
 class Tier:
-    """The ways up from one tier of switches. Rows are all switches, and column j is the j-th switch above."""
+    """The uplinks of one tier of switches. Rows are all switches, and column j is the j-th switch above."""
 
     above: Ints
     up: Ints
     down: Ints
-    """The resources that are all links between the two, each way."""
+    """In each direction, the resource for all links between the two switches."""
     all_up: Ints
     all_down: Ints
-    """And those that are all of a switch's links to the tier above."""
+    """In each direction, the resource for all of a switch's links to the tier above."""
 
 
 class Network:
@@ -85,8 +87,8 @@ class Network:
         self.gpus = gpus.height
         self.domain_of, self.node_of = _numbered(gpus["nvlink_domain"]), _numbered(gpus["device"])
         self.rail_of: Ints = gpus["rail"].to_numpy() - 1
-        nodes, singly = (list(outage.dead), list(outage.dead_gpus)) if outage else ([], [])
-        self.dead: Mask = (gpus["device"].is_in(nodes) | gpus["gpu"].is_in(singly)).to_numpy()
+        dead_nodes, dead_gpus = (list(outage.dead), list(outage.dead_gpus)) if outage else ([], [])
+        self.dead: Mask = (gpus["device"].is_in(dead_nodes) | gpus["gpu"].is_in(dead_gpus)).to_numpy()
         self.infiniband = design.has_infiniband_switches
 
         self._capacities = [np.array([np.inf, 0])]
@@ -103,7 +105,7 @@ class Network:
         return self._names[block](resource - self._starts[block])
 
     def by_domain(self, gpus: Ints) -> list[Ints]:
-        """Cut wherever the next GPU is in another NVLink domain."""
+        """Splits the GPUs wherever the next one is in another NVLink domain."""
         return np.split(gpus, np.flatnonzero(np.diff(self.domain_of[gpus])) + 1)
 
     def straddling(self, groups: Ints) -> int:
@@ -113,36 +115,36 @@ class Network:
 
     @cached_property
     def members(self) -> Ints:
-        """The single links of each resource that is several, padded with ABSENT."""
+        """The individual links of each resource that is a bundle, padded with ABSENT."""
         bundles, links = (np.concatenate(column) for column in zip(*self._members, strict=True))
-        place = _places(bundles)
+        place = _occurrences(bundles)
         table = np.full((self.capacity.size, int(place.max(initial=0)) + 1), ABSENT, np.int32)
         table[bundles, place], table[FREE, 0] = links, FREE
         return table.astype(np.int64, copy=False)
 
     @cached_property
     def live_links(self) -> Reals:
-        """How many of those are up."""
+        """The number of links that are up in each bundle."""
         return np.concatenate([[np.inf], (self.capacity[self.members[1:]] > 0).sum(1)])
 
     @cached_property
     def kinds(self) -> list[tuple[Ints, Ints]]:
-        """For each tier: a number shared by the switches that have the same ways up, and the first switch of each."""
-        ways = (np.hstack([tier.above, self.capacity[tier.up], self.capacity[tier.down]]) for tier in self.tiers)
-        found = (np.unique(rows, axis=0, return_index=True, return_inverse=True) for rows in ways)
-        return [(kind.ravel(), first) for _, first, kind in found]
+        """For each tier: a number shared by the switches that have the same uplinks, and the first switch of each."""
+        uplinks = (np.hstack([tier.above, self.capacity[tier.up], self.capacity[tier.down]]) for tier in self.tiers)
+        distinct = (np.unique(rows, axis=0, return_index=True, return_inverse=True) for rows in uplinks)
+        return [(kind.ravel(), first) for _, first, kind in distinct]
 
     @cached_property
     def weakened(self) -> Mask:
         """The ports of GPUs that have lost bandwidth. Their peers' ports fill as much, but are not to blame."""
         weak = self.capacity[self.port_out].sum(1) < self.nic_bytes_per_s * (1 - 1e-9)
-        found = np.zeros(self.capacity.size, bool)
-        found[self.port_out[weak]] = found[self.port_in[weak]] = True
-        return found
+        ports = np.zeros(self.capacity.size, bool)
+        ports[self.port_out[weak]] = ports[self.port_in[weak]] = True
+        return ports
 
     @cached_property
     def rails_joined(self) -> bool:
-        """As designed, within each plane."""
+        """Whether the switches join all rails within each plane, ignoring any outage."""
         ways = [np.nonzero(tier.up != ABSENT) for tier in self.tiers]
         low = np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in ways)])
         high = np.concatenate([low[:0], *(tier.above[way] for tier, way in zip(self.tiers, ways, strict=True))])
@@ -196,7 +198,7 @@ class Network:
         return links.with_columns(out=out, back=back)
 
     def _attach(self, links: pl.DataFrame) -> None:
-        """Each GPU's port, leaf and card, as tables with a column a plane."""
+        """Each GPU's port, leaf and card, as tables with one column per plane."""
         ports = links.filter(kind="node").rename({"a_device": "device"})
         plane = pl.col("plane").rank("dense").cast(pl.Int64) - 1
         if ports["plane"].has_nulls() or ports.select("device", "rail", "plane").is_duplicated().any():
@@ -209,17 +211,19 @@ class Network:
 
         limit = cards["usable"].to_numpy()
         cards = cards.with_columns(card_out=self._add(limit, card), card_in=self._add(limit, card))
-        own = self.design.gpus.select("device", "rail").with_row_index("gpu").join(ports, on=["device", "rail"])
-        own = look_up(own, cards.drop("usable"), ["device", "nic"])
-        self.attached = own.unique("link", keep="first").select("link", "out", "back", "high", "card_out", "card_in")
+        gpu_ports = self.design.gpus.select("device", "rail").with_row_index("gpu").join(ports, on=["device", "rail"])
+        gpu_ports = look_up(gpu_ports, cards.drop("usable"), ["device", "nic"])
+        self.attached = gpu_ports.unique("link", keep="first").select(
+            "link", "out", "back", "high", "card_out", "card_in"
+        )
         """Each node link's resources, and the number of its leaf."""
         self.nic_bytes_per_s = float(ports["usable"].sum()) / self.gpus
-        """A GPU's part of its adapter, when nothing has failed."""
-        self.planes = int(own["plane"].to_numpy().max(initial=0)) + 1
+        """A GPU's share of its adapter's rate, when nothing has failed."""
+        self.planes = int(gpu_ports["plane"].to_numpy().max(initial=0)) + 1
 
         def table(column: str, missing: int) -> Ints:
             cells = np.full((self.gpus, self.planes), missing)
-            cells[own["gpu"].to_numpy(), own["plane"].to_numpy()] = own[column].to_numpy()
+            cells[gpu_ports["gpu"].to_numpy(), gpu_ports["plane"].to_numpy()] = gpu_ports[column].to_numpy()
             return cells
 
         self.port_out, self.port_in, self.leaf = table("out", ABSENT), table("back", ABSENT), table("high", 0)
@@ -242,9 +246,9 @@ class Network:
         capacity, widths = sums(bundle, links["bytes_per_s"].to_numpy()), np.bincount(bundle)
 
         def named(source: Ints, target: Ints) -> Callable[[int], str]:
-            return lambda at: (
-                f"the {count(int(widths[at]), 'link')} from {self._switches[int(source[at])]} "
-                f"to {self._switches[int(target[at])]}"
+            return lambda index: (
+                f"the {count(int(widths[index]), 'link')} from {self._switches[int(source[index])]} "
+                f"to {self._switches[int(target[index])]}"
             )
 
         up, down = self._add(capacity, named(low, high)), self._add(capacity, named(high, low))
@@ -255,7 +259,7 @@ class Network:
         low, high, up, down, capacity = self._bundles(links)
         size, uppers = self._switches.len(), np.unique(high)
         column = np.zeros(size, np.int64)
-        column[uppers] = _places(islands(low, high, size)[uppers])
+        column[uppers] = _occurrences(islands(low, high, size)[uppers])
         above, out, arriving = (np.full((size, int(column.max()) + 1), missing) for missing in (0, ABSENT, ABSENT))
         above[low, column[high]], out[low, column[high]], arriving[low, column[high]] = high, up, down
         return Tier(above, out, arriving, *self._totals(sums(low, capacity, size)))
@@ -276,11 +280,11 @@ class Network:
 
 
 def _numbered(values: pl.Series) -> Ints:
-    """From 0, in the order of first appearance."""
+    """Numbers the distinct values from 0, in the order of first appearance."""
     first = values.to_frame("value").with_row_index().select(pl.col("index").min().over("value").rank("dense") - 1)
     return first.to_series().to_numpy().astype(np.int64)
 
 
-def _places(keys: Ints) -> Ints:
-    """How many of the same key come before each."""
+def _occurrences(keys: Ints) -> Ints:
+    """For each key, the number of equal keys before it."""
     return pl.DataFrame({"key": keys}).select(pl.int_range(pl.len()).over("key")).to_series().to_numpy()

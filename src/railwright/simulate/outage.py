@@ -1,4 +1,4 @@
-"""What is broken or slow, from the names that a user gives."""
+"""An outage: the links and devices that are down or slow, resolved from the names that a user gives."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ import polars as pl
 
 from railwright.core import units
 from railwright.core.arrays import Mask, Reals
-from railwright.core.errors import InputError, refuse
+from railwright.core.errors import InputError, refuse, refuse_argument
 from railwright.core.text import count, listed, nearest, quoted, ranges
 from railwright.facts.dependents import IS_DATA, REASONS, halted_by, services, without_power
 from railwright.model.design.model import Design
 from railwright.model.design.tables import FABRICS
 from railwright.model.design.trace.find import Subject, as_text, find, known_as
 
-MOST_COMPONENTS = 1000
+MAX_COMPONENTS = 1000
 CARD = (
     pl.when(fabric="compute", kind="node")
     .then(pl.format("nic{}", pl.coalesce("nic", "rail")))
@@ -25,25 +25,25 @@ CARD = (
     .when(kind="support")
     .then(pl.col("a_cage").str.extract(r"^(nic\d+)-"))
 )
-"""Of a link: the card at end A."""
+"""The card at end A of a link."""
 _SERVICES = ("storage", "support", "border", "dhcp", "dns", "ntp")
-_ALSO_CALLED = {"services": "support", "out-of-band": "oob"}
+_ALIASES = {"services": "support", "out-of-band": "oob"}
 
 
 @dataclass(frozen=True, eq=False)
 class Outage:
     names: tuple[str, ...]
-    """In words, one for each component."""
+    """A description of each failed or slowed component."""
     link_share: Reals
-    """What is left of each link's speed, in the order of `design.links`: 1 is whole, and 0 is down."""
+    """What is left of each link's speed, in the order of `design.links`: 1 is healthy, and 0 is down."""
     dead: frozenset[str] = frozenset()
-    """Devices."""
+    """The devices that are down."""
     halted: frozenset[str] = frozenset()
     """Those of `dead` whose management controllers still run."""
     dead_gpus: frozenset[str] = frozenset()
-    """Besides those of dead nodes."""
+    """The GPUs that are down, besides those of dead nodes."""
     cords: frozenset[str] = frozenset()
-    """Console cords, which carry no link."""
+    """The console cables that are down. They carry no link."""
     notes: tuple[str, ...] = ()
     """What was assumed of components that act by other means than links."""
 
@@ -60,25 +60,25 @@ class _Component:
 
 def outage(design: Design, failed: Sequence[str] = (), slowed: Sequence[str] = ()) -> Outage:
     """`slowed` holds `ID=200G` or `ID=50%`."""
-    if (asked := len(failed) + len(slowed)) > MOST_COMPONENTS:
-        message = f"{asked:,} components are more than the limit of {MOST_COMPONENTS:,}."
-        raise refuse("--fail", message, "Name the switches, racks or planes that hold them.")
+    if (asked := len(failed) + len(slowed)) > MAX_COMPONENTS:
+        message = f"{asked:,} components are more than the limit of {MAX_COMPONENTS:,}."
+        raise refuse_argument("fail", message, "Name the switches, racks or planes that hold them.")
     share = np.ones(design.links.height)
     down = [_component(design, text) for text in dict.fromkeys(failed)]
-    names = [f"{one.name} down" for one in down]
+    names = [f"{component.name} down" for component in down]
     for text in slowed:
         name, links, left = _slowed(design, text)
         share[links] = np.minimum(share[links], left)
         names.append(name)
-    for one in down:
-        share[one.links] = 0
-    dead = {device for one in down for device in one.devices}
-    halted, notes = _knock_on(design, sorted(dead))
-    halted = (halted | {host for one in down for host in one.hosts}) - dead
+    for component in down:
+        share[component.links] = 0
+    dead = {device for component in down for device in component.devices}
+    halted, notes = _halted_nodes(design, sorted(dead))
+    halted = (halted | {host for component in down for host in component.hosts}) - dead
     if halted:
         share[_mask(design, pl.col("a_device").is_in(list(halted)) & IS_DATA)] = 0
-    gpus = frozenset(gpu for one in down for gpu in one.gpus)
-    cords = frozenset(cord for one in down for cord in one.cords)
+    gpus = frozenset(gpu for component in down for gpu in component.gpus)
+    cords = frozenset(cord for component in down for cord in component.cords)
     return Outage(tuple(names), share, frozenset(dead | halted), frozenset(halted), gpus, cords, notes)
 
 
@@ -86,7 +86,8 @@ def link_shares(design: Design, broken: Outage | None) -> Reals:
     return broken.link_share if broken else np.ones(design.links.height)
 
 
-def _knock_on(design: Design, dead: list[str]) -> tuple[set[str], tuple[str, ...]]:
+def _halted_nodes(design: Design, dead: list[str]) -> tuple[set[str], tuple[str, ...]]:
+    """The nodes that stop because their cooling, power or NVLink switch is dead, and the reasons."""
     rows = design.devices.filter(pl.col("device").is_in(dead))
     # Where a rack is gone whole, its own plant explains nothing.
     running = design.nodes.filter(~pl.col("device").is_in(dead))["rack"].implode()
@@ -98,7 +99,7 @@ def _knock_on(design: Design, dead: list[str]) -> tuple[set[str], tuple[str, ...
     unknown = plant.filter(pl.col("role").is_in(["cdu", "nvlink-switch"])).join(known, on="device", how="anti")
     if unknown.height:
         message = f"The design does not say which nodes {unknown['device'][0]} serves."
-        raise refuse("--fail", message, "Name those nodes, or their racks.")
+        raise refuse_argument("fail", message, "Name those nodes, or their racks.")
     nodes = {node for served in known["nodes"] for node in served} | set(without_power(design, dead))
     return nodes, tuple(reason for role, reason in REASONS.items() if role in plant["role"])
 
@@ -107,32 +108,37 @@ def _slowed(design: Design, text: str) -> tuple[str, Mask, Reals]:
     identifier, _, speed = text.rpartition("=")
     if not identifier or not speed.strip():
         example = design.links["link"][0]
-        raise refuse("--slow", f"{quoted(text)} gives no component and speed.", f"Write it like {example}=200G.")
-    one = _component(design, identifier)
-    if len(one.devices) == 1 and design.devices.filter(device=one.devices[0])["role"][0] == "nvlink-switch":
-        raise refuse(
-            "--slow", f"NVLink at a lower speed is not modelled, and {one.name} has no other data link.", "Use --fail."
+        raise refuse_argument("slow", f"{quoted(text)} gives no component and speed.", f"Write it like {example}=200G.")
+    component = _component(design, identifier)
+    if len(component.devices) == 1 and design.devices.filter(device=component.devices[0])["role"][0] == "nvlink-switch":
+        raise refuse_argument(
+            "slow",
+            f"NVLink at a lower speed is not modeled, and {component.name} has no other data link.",
+            "Use `fail`.",
         )
-    links = one.links
+    links = component.links
     if (data := links & _mask(design, IS_DATA)).any():  # A slow switch has no slow management port.
         links = data
     if not links.any():
-        raise refuse("--slow", f"{one.name} carries no link.", "Use --fail, or name a link.")
+        raise refuse_argument("slow", f"{component.name} carries no link.", "Use `fail`, or name a link.")
     nominal = design.links["speed_gbps"].to_numpy()[links].astype(np.float64)
     try:
         wanted = float(units.parse_percent(speed) if "%" in speed else units.parse_gbps(speed))
     except ValueError as error:
-        raise refuse("--slow", str(error)) from None
+        raise refuse_argument("slow", str(error)) from None
     if "%" in speed:
         if wanted > 100:
-            raise refuse("--slow", f"{quoted(speed)} is more than the whole speed.", "Give 100% or less.")
-        return f"{one.name} at {wanted:g}%", links, np.full(nominal.size, wanted / 100)
+            raise refuse_argument("slow", f"{quoted(speed)} is more than the whole speed.", "Give 100% or less.")
+        return f"{component.name} at {wanted:g}%", links, np.full(nominal.size, wanted / 100)
     if not (nominal > 0).all():
-        raise refuse("--slow", f"The design gives no speed for a link of {one.name}.", "Give a share, like 50%.")
+        raise refuse_argument(
+            "slow", f"The design gives no speed for a link of {component.name}.", "Give a share, like 50%."
+        )
     if wanted > nominal.max():
-        message = f"{one.name} runs at {units.bandwidth(nominal.max())} a link, and {units.bandwidth(wanted)} is more."
-        raise refuse("--slow", message, "Give what is left of each link's speed.")
-    return f"{one.name} at {units.bandwidth(wanted)}", links, wanted / nominal
+        fastest = units.bandwidth(nominal.max())
+        message = f"{component.name} runs at {fastest} per link, and {units.bandwidth(wanted)} is more."
+        raise refuse_argument("slow", message, "Give what is left of each link's speed.")
+    return f"{component.name} at {units.bandwidth(wanted)}", links, wanted / nominal
 
 
 def _mask(design: Design, chosen: pl.Expr) -> Mask:
@@ -141,7 +147,7 @@ def _mask(design: Design, chosen: pl.Expr) -> Mask:
 
 def _component(design: Design, identifier: str) -> _Component:
     text = as_text(identifier)
-    word = _ALSO_CALLED.get(text.lower(), text.lower())
+    word = _ALIASES.get(text.lower(), text.lower())
     numbered = re.fullmatch(r"(plane|rail)[: =-]?([0-9]{1,9})", word)
     inside = re.fullmatch(r"(.+)[/:](nic[0-9]{0,9}|dpu[0-9]{0,9}|os)", word)
     try:  # The design's own names come first: a tenant may be called `storage`.
@@ -149,58 +155,60 @@ def _component(design: Design, identifier: str) -> _Component:
     except InputError:
         subject = None
     if subject:
-        return _found(design, subject)
+        return _from_subject(design, subject)
     if numbered:
         return _plane_or_rail(design, numbered[1], int(numbered[2]))
     if inside:
         return _in_a_host(design, find(design, inside[1]), inside[2])
     if word in (*FABRICS, *_SERVICES):
-        return _whole(design, word)
+        return _fabric_or_service(design, word)
     if word.isalpha() and (close := nearest(word, (*FABRICS, *_SERVICES, "plane:1", "rail:1"))):
         raise refuse("", f"Nothing in this design is called {quoted(text)}.", f"Did you mean {close}?")
-    return _found(design, find(design, text))
+    return _from_subject(design, find(design, text))
 
 
 def _plane_or_rail(design: Design, word: str, number: int) -> _Component:
-    there = design.links[word].drop_nulls().unique().to_list()
-    if number not in there:
-        fix = f"Choose from {ranges(there)}." if there else "Name its switches."
-        raise refuse("", f"There is no {word} {number}: this design has {count(len(there), word)}.", fix)
+    existing = design.links[word].drop_nulls().unique().to_list()
+    if number not in existing:
+        fix = f"Choose from {ranges(existing)}." if existing else "Name its switches."
+        raise refuse("", f"There is no {word} {number}: this design has {count(len(existing), word)}.", fix)
     return _Component(f"{word} {number}", _mask(design, pl.col(word) == number))
 
 
 def _in_a_host(design: Design, host: Subject, part: str) -> _Component:
     if host.kind != "device" or host.facts.get("role") not in ("node", "support"):
-        raise refuse("", f"{host.name} is no node or support server, and has no {part}.", "Name it whole, or a port.")
-    name, own = f"{host.name}/{part}", pl.col("a_device") == host.name
+        raise refuse(
+            "", f"{host.name} is not a node or support server, and has no {part}.", "Name it whole, or a port."
+        )
+    name, on_host = f"{host.name}/{part}", pl.col("a_device") == host.name
     if part == "os":
-        return _Component(name, _mask(design, own & IS_DATA), hosts=[host.name])
-    cards = design.links.filter(own).select(CARD).to_series().drop_nulls().unique(maintain_order=True)
+        return _Component(name, _mask(design, on_host & IS_DATA), hosts=[host.name])
+    cards = design.links.filter(on_host).select(CARD).to_series().drop_nulls().unique(maintain_order=True)
     if part not in cards:
         fix = f"It has {listed(cards, most=20)}." if cards.len() else "Name a port."
         raise refuse("", f"{host.name} has no {part}.", fix)
     # A DPU takes its own BMC with it.
-    return _Component(name, _mask(design, own & (CARD.eq_missing(part) | (pl.col("a_cage") == f"{part}-bmc"))))
+    return _Component(name, _mask(design, on_host & (CARD.eq_missing(part) | (pl.col("a_cage") == f"{part}-bmc"))))
 
 
-def _whole(design: Design, word: str) -> _Component:
+def _fabric_or_service(design: Design, word: str) -> _Component:
     if word in FABRICS:
         links = _mask(design, (pl.col("fabric") == word) & (pl.col("kind") != "recovery"))
-        found = _Component(f"the {word} fabric", links)
+        component = _Component(f"the {word} fabric", links)
     else:
         devices = services(design).get(word, [])
         name = f"{word} ({listed(devices, most=3)})"
-        found = _Component(name, _mask(design, _touching(devices) & IS_DATA), hosts=devices)
-    if not found.links.any():
+        component = _Component(name, _mask(design, _touching(devices) & IS_DATA), hosts=devices)
+    if not component.links.any():
         raise refuse("", f"This design holds no {word}, so it cannot fail here.", "Name something that it holds.")
-    return found
+    return component
 
 
 def _touching(devices: Sequence[str]) -> pl.Expr:
     return pl.any_horizontal(pl.col("a_device", "b_device").is_in(list(devices)))
 
 
-def _found(design: Design, subject: Subject) -> _Component:
+def _from_subject(design: Design, subject: Subject) -> _Component:
     links = subject.links["link"]
     if subject.kind == "gpu":
         # A card that others share goes on working for them.
@@ -210,12 +218,14 @@ def _found(design: Design, subject: Subject) -> _Component:
         )
     if subject.kind in ("address", "serial", "mac") and (subject.members or links.is_empty()):
         holders = listed(subject.members or [subject.device], most=4)
-        raise refuse("", f"{subject.name} stands for no one link: it belongs to {holders}.", "Name a device or a port.")
+        raise refuse(
+            "", f"{subject.name} does not identify one link: it belongs to {holders}.", "Name a device or a port."
+        )
     whole = subject.kind == "device" or (subject.kind == "serial" and "port" not in subject.facts)
     devices = [subject.device or ""] if whole else list(subject.members)
-    if devices:  # Panels are no end of any link.
+    if devices:  # A patch panel is not an end of the links that cross it.
         crossing = design.paths.filter(pl.any_horizontal(pl.col("from_device", "to_device").is_in(devices)))
         links = pl.concat([links, crossing["link"]])
-    cords = [subject.name] * (subject.kind == "cable" and subject.name in design.consoles["cable"])
+    cords = [subject.name] if subject.kind == "cable" and subject.name in design.consoles["cable"] else []
     chosen = _mask(design, pl.col("link").is_in(links.implode()) | _touching(devices))
     return _Component(subject.name, chosen, devices, cords=cords)

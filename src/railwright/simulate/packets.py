@@ -1,4 +1,4 @@
-"""What a packet costs on the wire, beside its payload. FEC rides on a faster lane, and costs nothing."""
+"""A packet's overhead on the wire. FEC adds none, since the lanes run faster to carry it."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ _ETHERNET_BYTES = 14 + 4 + 20
 _ROCE_BYTES = 20 + 8 + 12 + 4
 """IPv4, UDP, the transport header and its checksum."""
 _RDMA_ADDRESS_BYTES = 16
-"""Only a first packet has them, but the MTU must hold that one too."""
+"""Only the first packet of a message has this header, but the MTU must hold that packet too."""
 _TCP_BYTES = 20 + 20 + 12
 """IPv4, TCP and its timestamps."""
 
@@ -23,7 +23,7 @@ class Packet:
         return self.payload_bytes / self.wire_bytes
 
     def wrapped(self, header_bytes: int) -> "Packet":
-        """In a tag or a tunnel."""
+        """The packet with a VLAN tag or a tunnel header added."""
         return Packet(self.payload_bytes, self.wire_bytes + header_bytes)
 
 
@@ -32,7 +32,7 @@ INFINIBAND_PACKET = Packet(4096, 4096 + 8 + 12 + 4 + 2)
 
 
 def roce_packet(mtu: int) -> Packet:
-    """It carries a power of two up to 4,096 bytes, whatever the MTU."""
+    """A RoCE payload is a power of two up to 4,096 bytes, whatever the MTU."""
     payload = next(size for size in (4096, 2048, 1024) if size + _ROCE_BYTES + _RDMA_ADDRESS_BYTES <= mtu)
     return Packet(payload, payload + _ROCE_BYTES + _ETHERNET_BYTES)
 

@@ -1,4 +1,4 @@
-"""Who sends how much to whom over the fabric, for a buffer of one byte. Each row of `groups` has the same shape."""
+"""Each collective's traffic on the fabric, for a buffer of one byte. All rows of `groups` have the same shape."""
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from railwright.simulate.nccl import Shape, bus_factor
 from railwright.simulate.network import Network
 from railwright.simulate.routing import Traffic
 
-MOST_PAIRS = 10_000_000
+MAX_PAIRS = 10_000_000
 
 
 def traffic_of(network: Network, op: str, algorithm: str, groups: Ints, shape: Shape) -> Traffic:
@@ -60,7 +60,7 @@ def _heads(network: Network, groups: Ints, shape: Shape) -> Ints:
 
 
 def _between(network: Network, source: Ints, target: Ints, buffers: float) -> Traffic:
-    """Where no switch joins the rails, a GPU sends by its neighbour on the receiver's rail."""
+    """Where no switch joins the rails, a GPU sends by its neighbor on the receiver's rail."""
     if not network.rails_joined:
         platform = network.design.platform
         order, per_rail = np.array(platform.gpu_order), platform.gpus_per_node // platform.rails
@@ -86,8 +86,8 @@ def _all_to_all(network: Network, groups: Ints) -> Traffic:
 
     def pairs(*within: str) -> pl.DataFrame:
         ends = members.group_by(*within, "end").agg(pl.col("senders").first(), size=pl.len().cast(pl.Int64))
-        if (total := ends.group_by(within).len().select((pl.col("len").cast(pl.Int64) ** 2).sum()).item()) > MOST_PAIRS:
-            message = f"This all-to-all joins {total:,} pairs of leaves, and the limit is {MOST_PAIRS:,}."
+        if (total := ends.group_by(within).len().select((pl.col("len").cast(pl.Int64) ** 2).sum()).item()) > MAX_PAIRS:
+            message = f"This all-to-all joins {total:,} pairs of leaves, and the limit is {MAX_PAIRS:,}."
             raise refuse("", message, "Use smaller groups.")
         both = ends.join(ends.select(*within, target="end", other="size"), on=within)
         return both.select("end", "target", "senders", pairs=pl.col("size") * pl.col("other"))

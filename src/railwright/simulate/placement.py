@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from railwright.core.arrays import Ints
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse, refuse_argument
 from railwright.core.text import count, listed, quoted, suggest
 from railwright.model.design.batches import devices_in_racks
 from railwright.model.design.model import Design
@@ -24,7 +24,7 @@ def refuse_without_gpus(design: Design) -> None:
 
 
 def refuse_without_domains(design: Design) -> None:
-    """Taken as one domain, such nodes would put nothing on the fabric."""
+    """Refuses nodes whose NVLink domain is unknown. Treated as one domain, they would put nothing on the fabric."""
     refuse_without_gpus(design)
     if (loose := design.gpus.filter(pl.col("nvlink_domain").is_null())["device"].unique(maintain_order=True)).len():
         message = f"The wire map gives no rack for {listed(loose, most=3)}, so their NVLink domains are unknown."
@@ -55,7 +55,7 @@ def chosen_gpus(design: Design, gpus: str | None = None, racks: str | None = Non
     if racks is not None:
         pool = pool.filter(pl.col("device").is_in(devices_in_racks(design, racks).implode()))
         if pool.is_empty():
-            raise refuse("--racks", "The tenant has no GPU in these racks.", "Leave one of the two out.")
+            raise refuse_argument("racks", "The tenant has no GPU in these racks.", "Leave one of the two out.")
     where = "the design has" if tenant is None and racks is None else "those chosen have"
     rows = pool["row"].to_numpy().astype(np.int64)
     if gpus is None:
@@ -67,10 +67,10 @@ def chosen_gpus(design: Design, gpus: str | None = None, racks: str | None = Non
         or not all(times and size for times, size in wanted)
         or re.search(r",(?!\d{3}\b)", gpus)
     ):
-        raise refuse("--gpus", f"{quoted(gpus)} is not a number of GPUs.", "Write it like 256, 32+32 or 20x72.")
+        raise refuse_argument("gpus", f"{quoted(gpus)} is not a number of GPUs.", "Write it like 256, 32+32 or 20x72.")
     if (total := sum(times * size for times, size in wanted)) > rows.size:
         asked = f"{gpus} is {count(total, 'GPU')}" if str(total) != gpus else f"{count(total, 'GPU')} are asked for"
-        raise refuse("--gpus", f"{asked}, but {where} {rows.size:,}.", "Ask for fewer.")
+        raise refuse_argument("gpus", f"{asked}, but {where} {rows.size:,}.", "Ask for fewer.")
     if len(terms) == 1 and terms[0] and not terms[0][1]:
         return rows[:total]
     refuse_without_domains(design)
@@ -83,17 +83,19 @@ def _by_domain(domains: list[list[int]], sizes: list[int], needs: str, where: st
     """The largest parts choose first, each the first domain that holds it."""
     if (largest := max(map(len, domains))) < max(sizes):
         message = f"{needs} {max(sizes):,} GPUs in one NVLink domain, but the largest has {largest}."
-        raise refuse("--gpus", message, f"Give at most {largest} to each, or one number for them all.")
+        raise refuse_argument("gpus", message, f"Give at most {largest} to each, or one number for them all.")
     parts: dict[int, list[int]] = {}
     free = dict(enumerate(domains))
     for part in sorted(range(len(sizes)), key=lambda part: -sizes[part]):
         size = sizes[part]
-        found = next((number for number, rows in free.items() if len(rows) >= size), None)
-        if found is None:
-            wanted, held = sum(other >= size for other in sizes), sum(len(rows) >= size for rows in domains)
-            message = f"{needs} {count(wanted, 'NVLink domain')} of {count(size, 'GPU')} or more, but {where} {held:,}."
-            raise refuse("--gpus", message, "Ask for fewer.")
-        parts[part] = free.pop(found)[:size]
+        domain = next((number for number, rows in free.items() if len(rows) >= size), None)
+        if domain is None:
+            wanted, available = sum(other >= size for other in sizes), sum(len(rows) >= size for rows in domains)
+            message = (
+                f"{needs} {count(wanted, 'NVLink domain')} of {count(size, 'GPU')} or more, but {where} {available:,}."
+            )
+            raise refuse_argument("gpus", message, "Ask for fewer.")
+        parts[part] = free.pop(domain)[:size]
     return np.array([row for part in range(len(sizes)) for row in parts[part]], np.int64)
 
 
@@ -102,5 +104,5 @@ def _of_tenant(pool: pl.DataFrame, tenant: str) -> pl.DataFrame:
     name = tenant if tenant in names else next((name for name in names if name.lower() == tenant.lower()), None)
     if name is None:
         fix = suggest(tenant, names) if names else "This design has none."
-        raise refuse("--tenant", f"There is no tenant {quoted(tenant)}.", fix)
+        raise refuse_argument("tenant", f"There is no tenant {quoted(tenant)}.", fix)
     return pool.filter(tenant=name)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from railwright.core import units
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse, refuse_argument
 from railwright.core.text import count, quoted, suggest
 from railwright.intent import roce
 from railwright.intent.buffers import buffer_usage
@@ -20,19 +20,19 @@ from railwright.simulate.latency import one_way_us
 from railwright.simulate.packets import Packet, roce_packet
 
 USUAL_SENDERS = 16
-MOST_SENDERS = 1024
+MAX_SENDERS = 1024
 SHORTEST_S, LONGEST_S = 1e-4, 0.2
 
 
 @dataclass(frozen=True)
 class Headroom:
-    """Of the port that feeds the queue and has least to spare."""
+    """The PFC headroom of the ingress port that has the least to spare."""
 
     port: str
     length_m: float
     given_bytes: int
     configured: bool
-    """Otherwise the switch's own profile decides, and is taken to give what the cable needs."""
+    """If False, the switch's own buffer profile decides, and is assumed to give what the cable needs."""
     worst_bytes: int
     """What its real cable needs for the smallest frames."""
     used_bytes: float
@@ -43,17 +43,17 @@ class Headroom:
 class Incast:
     fabric: str
     receiver: str
-    """Its link."""
+    """The receiver's link."""
     switch: str
     remote_senders: int
-    """Those on other leaves."""
+    """The number of senders on other leaves."""
     inlets: int
-    """The ports that feed the queue."""
+    """The number of ingress ports that feed the queue."""
     uplinks: int
-    """Those of them that come from other switches."""
+    """The number of those ports that come from other switches."""
     packet: Packet
     nic: dcqcn.Nic
-    at: dcqcn.Bottleneck
+    bottleneck: dcqcn.Bottleneck
     headroom: Headroom | None
     trace: dcqcn.Trace
 
@@ -63,9 +63,9 @@ class Incast:
 
     @property
     def first_queue_bytes(self) -> float:
-        """What queues before any sender has heard of it."""
-        at = self.at
-        return max(0.0, min(at.senders * at.sender_rate, at.inlet_rate) - at.drain_rate) * at.feedback_s
+        """The queue that builds up before any sender gets congestion feedback."""
+        port = self.bottleneck
+        return max(0.0, min(port.senders * port.sender_rate, port.inlet_rate) - port.drain_rate) * port.feedback_s
 
 
 def incast(
@@ -81,27 +81,31 @@ def incast(
         message = "A wire map does not say how its switches mark and pause."
         raise refuse("", message, "Describe the same switches and `qos` in a planned cluster.yaml.")
     if nic not in dcqcn.NICS:
-        raise refuse("--nic", f"{quoted(nic)} is no set of DCQCN settings.", suggest(nic, [*dcqcn.NICS]))
+        raise refuse_argument(
+            "nic", f"{quoted(nic)} is not a known set of DCQCN settings.", suggest(nic, [*dcqcn.NICS])
+        )
     if not SHORTEST_S <= duration_s <= LONGEST_S:
         limits = f"Give {units.duration(SHORTEST_S)} to {units.duration(LONGEST_S)}."
-        raise refuse("--duration", f"An incast cannot be followed for {units.duration(duration_s)}.", limits)
+        raise refuse_argument("duration", f"An incast cannot be simulated for {units.duration(duration_s)}.", limits)
     links = link_settings(design)
     receiver = _receiver(design, links.filter("roce"), to, fabric)
     leaf, same_plane = receiver["b_device"], pl.col("plane").eq_missing(receiver["plane"])
     hosts = links.filter(same_plane, pl.col("a_device") != receiver["a_device"], kind="node", fabric=receiver["fabric"])
     # A DPU has a port on each of two leaves, and is one sender.
-    most = min(hosts.height // (2 if receiver["fabric"] == "converged" else 1), MOST_SENDERS)
-    senders = min(USUAL_SENDERS, most) if senders is None else senders
-    if not most:
-        raise refuse(
-            "--receiver", f"No other node can send to {receiver['link']}.", "Choose a storage link, or add nodes."
+    max_senders = min(hosts.height // (2 if receiver["fabric"] == "converged" else 1), MAX_SENDERS)
+    senders = min(USUAL_SENDERS, max_senders) if senders is None else senders
+    if not max_senders:
+        raise refuse_argument(
+            "receiver", f"No other node can send to {receiver['link']}.", "Choose a storage link, or add nodes."
         )
-    if not 1 <= senders <= most:
-        cause = "The limit is" if most == MOST_SENDERS else f"On other nodes, {receiver['link']} has"
-        raise refuse("--senders", f"{cause} {count(most, 'sender')}, not {senders:,}.", f"Give 1 to {most:,}.")
+    if not 1 <= senders <= max_senders:
+        cause = "The limit is" if max_senders == MAX_SENDERS else f"On other nodes, {receiver['link']} has"
+        raise refuse_argument(
+            "senders", f"{cause} {count(max_senders, 'sender')}, not {senders:,}.", f"Give 1 to {max_senders:,}."
+        )
 
-    own = links.filter((pl.col("a_device") == leaf) | (pl.col("b_device") == leaf))
-    ports = expressed(design, wanted_ports(design, own)).filter(device=leaf)
+    leaf_links = links.filter((pl.col("a_device") == leaf) | (pl.col("b_device") == leaf))
+    ports = expressed(design, wanted_ports(design, leaf_links)).filter(device=leaf)
     model, os = design.devices.filter(device=leaf).select("model", "os").row(0)
     system, buffer = design.catalog.systems.get(os), design.catalog.switches[model].buffer
     qos = roce.switch_qos(design.spec.qos, system) if system else None
@@ -117,7 +121,9 @@ def incast(
     above = ports.filter(pl.col("kind").is_in(["uplink", "peer"])).head(remote)
     inlets = pl.concat([near, above])
     if remote and not above.height:
-        raise refuse("--senders", f"Only {count(near.height, 'sender')} can reach {leaf}.", "Give no more than that.")
+        raise refuse_argument(
+            "senders", f"Only {count(near.height, 'sender')} can reach {leaf}.", "Give no more than that."
+        )
     pause, headroom, full = None, None, buffer.shared_bytes / 2  # A lone queue may take as much as is still free.
     if qos.pfc:
         left = buffer_usage(design, ports)["left_bytes"][0]
@@ -128,14 +134,14 @@ def incast(
         # Each port holds queue / feeds, and pauses at factor * (left - queue).
         stop = feeds * fixed if fixed else left * feeds * factor / (1 + feeds * factor)
         gap = feeds * roce.XON_BYTES / (1 if fixed else 1 + feeds * factor)
-        rooms = [(_headroom(design, port), port["speed_gbps"]) for port in inlets.iter_rows(named=True)]
-        headroom, gbps = min(rooms, key=lambda room: room[0].given_bytes / room[0].used_bytes)
+        headrooms = [(_headroom(design, port), port["speed_gbps"]) for port in inlets.iter_rows(named=True)]
+        headroom, gbps = min(headrooms, key=lambda pair: pair[0].given_bytes / pair[0].used_bytes)
         pause = dcqcn.Pause(stop, max(stop - gap, stop / 2), headroom.used_bytes / _rate(gbps))
         # Only a pause opens the headroom, and a fixed threshold may lie beyond the buffer.
         full = left if stop >= left else stop + feeds * headroom.given_bytes
     packet = roce_packet(design.spec.qos.mtu)
     feedback_s = 2 * _one_way_s(links, receiver, inlets, hosts, remote)
-    at = dcqcn.Bottleneck(
+    bottleneck = dcqcn.Bottleneck(
         senders,
         _rate(hosts["speed_gbps"][0]),
         _rate(receiver["speed_gbps"]),
@@ -146,9 +152,9 @@ def incast(
         pause,
         _rate(inlets["speed_gbps"].sum()) if remote else inf,
     )
-    trace = dcqcn.run(at, dcqcn.NICS[nic], duration_s)
+    trace = dcqcn.run(bottleneck, dcqcn.NICS[nic], duration_s)
     where = receiver["fabric"], receiver["link"], leaf
-    return Incast(*where, remote, inlets.height, above.height, packet, dcqcn.NICS[nic], at, headroom, trace)
+    return Incast(*where, remote, inlets.height, above.height, packet, dcqcn.NICS[nic], bottleneck, headroom, trace)
 
 
 def _rate(gbps: Any) -> float:
@@ -157,17 +163,17 @@ def _rate(gbps: Any) -> float:
 
 def _receiver(design: Design, with_roce: pl.DataFrame, to: str | None, fabric: str | None) -> dict[str, Any]:
     if fabric not in (None, "compute", "converged"):
-        raise refuse("--fabric", f"{quoted(fabric)} carries no RoCE.", suggest(fabric, ["compute", "converged"]))
+        raise refuse_argument("fabric", f"{quoted(fabric)} carries no RoCE.", suggest(fabric, ["compute", "converged"]))
     if fabric == "compute" and design.infiniband:
         message = "The compute fabric is InfiniBand, which sends by credits and has neither DCQCN nor PFC."
-        raise refuse("--fabric", message, "Use `--fabric converged`.")
+        raise refuse_argument("fabric", message, "Use `fabric=converged`.")
     ends = with_roce.filter(pl.col("kind").is_in(["node", "storage", "support"]))
     ends = ends.filter(fabric=fabric) if fabric else ends
     if to:
         ends = ends.filter(pl.col("link").is_in(find(design, to).links["link"].implode()))
     if not ends.height:
         message = f"{quoted(to) if to else 'This design'} has no {fabric or 'Ethernet'} link to a host with RoCE."
-        raise refuse("--receiver" if to else "--fabric", message, "Name a node, a storage link, or a port of one.")
+        raise refuse_argument("receiver" if to else "fabric", message, "Name a node, a storage link, or a port of one.")
     # Many nodes write to one storage port, so that is where the converged fabric sees incasts.
     alone = pl.col("fabric").eq("compute") & (design.nodes.height == 1)
     order = alone, pl.col("fabric") != "compute", pl.col("kind") != "storage"
@@ -186,18 +192,20 @@ def _headroom(design: Design, port: dict[str, Any]) -> Headroom:
 def _one_way_s(
     links: pl.DataFrame, receiver: dict[str, Any], inlets: pl.DataFrame, hosts: pl.DataFrame, remote: int
 ) -> float:
-    """From the farthest sender."""
+    """The one-way delay from the farthest sender."""
 
     def longest(rows: pl.DataFrame) -> float:
         return float(rows["length_m"].to_numpy().max(initial=0))
 
-    switches, metres = 1, longest(inlets)
+    switches, length_m = 1, longest(inlets)
     if remote:
         uplinks = links.filter(pl.col("plane").eq_missing(receiver["plane"]), kind="uplink", fabric=receiver["fabric"])
         spines = uplinks.filter(a_device=receiver["b_device"])["b_device"].implode()
         in_pod = uplinks.filter(pl.col("b_device").is_in(spines))["a_device"].implode()
-        nearby = hosts.filter(pl.col("b_device").is_in(in_pod)).height // (1 + (receiver["fabric"] == "converged"))
+        nearby = hosts.filter(pl.col("b_device").is_in(in_pod)).height // (
+            2 if receiver["fabric"] == "converged" else 1
+        )
         senders = remote + inlets.filter(kind="node").height
         switches = 2 if not uplinks.height else 3 if senders <= nearby else 5
-        metres = longest(hosts) + (switches - 1) * longest(uplinks if uplinks.height else inlets)
-    return one_way_us(float(switches), metres + float(receiver["length_m"])) / 1e6
+        length_m = longest(hosts) + (switches - 1) * longest(uplinks if uplinks.height else inlets)
+    return one_way_us(float(switches), length_m + float(receiver["length_m"])) / 1e6

@@ -10,10 +10,10 @@ from railwright.intent.features import weighs
 from railwright.simulate.network import FREE, Network
 
 _CELLS_AT_ONCE = 2_000_000
-"""Pairs of switches times their choices."""
-_MOST_ROUNDS, _CELLS_FOR_BALANCING = 150, 40_000_000
+"""Limits memory. A cell is one next hop of one pair of switches."""
+_MAX_ROUNDS, _CELLS_FOR_BALANCING = 150, 40_000_000
 _NORM = 32
-"""The higher, the more a path's cost is that of its fullest hop."""
+"""A path's cost is this p-norm of its hops' utilization, and so close to that of its fullest hop."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Traffic:
 
     gpu: Ints
     end: Ints
-    """Of each GPU, counted from 0."""
+    """The end that each GPU belongs to, counted from 0."""
     source: Ints
     target: Ints
     connections: Ints
     size_bytes: Reals
-    """Of one connection."""
+    """The size of one connection."""
 
     @staticmethod
     def between(source: Ints, target: Ints, size_bytes: Reals) -> "Traffic":
@@ -40,7 +40,7 @@ class Traffic:
 @dataclass(frozen=True)
 class Routed:
     load_bytes: Reals
-    """On each of the network's resources."""
+    """The load on each of the network's resources."""
     cut_off: Ints
     """GPUs that lack a path."""
 
@@ -55,15 +55,15 @@ def balanced(amount: Reals, weight: Reals, hops: Sequence[Ints], capacity: Reals
     `weight` gives the first split, which in an even fabric is the last too. `hops` are the resources of each choice.
     """
     best = share = over(weight, weight.sum(1, keepdims=True))
-    least, usable = np.inf, share > 0
+    lowest_peak, usable = np.inf, share > 0
     for _ in range(rounds):
         placed = share * amount[:, None]
-        use = over(sum((sums(hop, placed, capacity.size) for hop in hops), np.zeros(capacity.size)), capacity)
-        if not (fullest := float(use.max())):
+        utilization = over(sum((sums(hop, placed, capacity.size) for hop in hops), np.zeros(capacity.size)), capacity)
+        if not (peak := float(utilization.max())):
             break
-        if fullest <= least * (1 + 1e-9):
-            best, least = share, fullest
-        price = (use / fullest) ** _NORM
+        if peak <= lowest_peak * (1 + 1e-9):
+            best, lowest_peak = share, peak
+        price = (utilization / peak) ** _NORM
         cost = sum((price[hop] for hop in hops), np.full(share.shape, 1e-300)) ** (1 / _NORM)
         relative = (share * cost).sum(1, keepdims=True) / cost
         if np.abs(relative - 1)[usable & ((share > 1e-4) | (relative > 1))].max(initial=0) < 1e-4:
@@ -74,7 +74,7 @@ def balanced(amount: Reals, weight: Reals, hops: Sequence[Ints], capacity: Reals
 
 
 class _Router:
-    """Under adaptive routing an amount is bytes. Under ECMP it is a number of flows, which an ideal hash deals out."""
+    """Under adaptive routing an amount is bytes. Under ECMP it is a number of flows, spread by an ideal hash."""
 
     def __init__(self, network: Network, traffic: Traffic) -> None:
         self.network, self.traffic, self.capacity = network, traffic, network.capacity
@@ -128,13 +128,13 @@ class _Router:
             self.load += sums(table[self.traffic.gpu], each, self.load.size)
 
     def _cut_off(self, stuck: Mask) -> Ints:
-        """The ends that have no port; where all have one, those whose every connection is stuck, or else any."""
+        """The GPUs to blame: those without a port, else those with every connection stuck, else with any stuck."""
         traffic, size = self.traffic, self.members.size
         ends = np.r_[traffic.source, traffic.target]
         failing = np.bincount(ends[np.r_[stuck, stuck]], minlength=size)
         portless = ~self.capacity[self.network.port_out[self.first]].any(1)
         suspects = (failing > 0) & portless, (failing > 0) & (failing == np.bincount(ends, minlength=size)), failing > 0
-        blamed = next((found for found in suspects if found.any()), suspects[-1])
+        blamed = next((candidates for candidates in suspects if candidates.any()), suspects[-1])
         return traffic.gpu[blamed[traffic.end]]
 
     def _joined(self, level: int, near: Ints, far: Ints) -> Mask:
@@ -142,11 +142,13 @@ class _Router:
         if level < len(self.network.tiers):
             kind, first = self.network.kinds[level]
             pairs, pair = _distinct(kind[near] * first.size + kind[far], first.size**2)
-            joined |= self._open(level, first[pairs // first.size], first[pairs % first.size]).sum(1)[pair] > 0
+            joined |= (
+                self._usable_next_hops(level, first[pairs // first.size], first[pairs % first.size]).sum(1)[pair] > 0
+            )
         return joined
 
-    def _open(self, level: int, near: Ints, far: Ints) -> Mask:
-        """The switches above by which the far one can be reached; BGP withdraws the others."""
+    def _usable_next_hops(self, level: int, near: Ints, far: Ints) -> Mask:
+        """The switches above through which the far switch can be reached; BGP withdraws the others."""
         tier = self.network.tiers[level]
         usable: Mask = (self.capacity[tier.up[near]] > 0) & (self.capacity[tier.down[far]] > 0)
         usable[usable] = self._joined(level + 1, tier.above[near][usable], tier.above[far][usable])
@@ -178,13 +180,15 @@ class _Router:
         for rows in (slice(part, None, parts) for part in range(parts)):
             up, down = tier.up[near[rows]], tier.down[far[rows]]
             left, right = tier.above[near[rows]], tier.above[far[rows]]
-            weight = self._weights(up, down) * self._open(level, near[rows], far[rows])
+            weight = self._weights(up, down) * self._usable_next_hops(level, near[rows], far[rows])
             if self.hashed:
-                split = self._dealt(amount[rows], weight)
+                split = self._hashed_split(amount[rows], weight)
             else:
                 hops = [up, down]
                 for upper in self.network.tiers[level + 1 :]:
-                    hops += [np.where(left == right, FREE, at) for at in (upper.all_up[left], upper.all_down[right])]
+                    hops += [
+                        np.where(left == right, FREE, total) for total in (upper.all_up[left], upper.all_down[right])
+                    ]
                 split = amount[rows, None] * balanced(amount[rows], weight, hops, self.capacity, rounds)
             upward += sums(up, split, upward.size)
             downward += sums(down, split, downward.size)
@@ -200,7 +204,7 @@ class _Router:
         links = self.network.live_links
         return np.minimum(links[up], links[down]) if weighs(self.network.design.spec) else links[up]
 
-    def _dealt(self, flows: Reals, weight: Reals) -> Reals:
+    def _hashed_split(self, flows: Reals, weight: Reals) -> Reals:
         # NumPy gives the last choice whatever rounding leaves, so a usable one must stand there.
         order = np.argsort(weight > 0, axis=1, kind="stable")
         chances = np.take_along_axis(over(weight, weight.sum(1, keepdims=True)), order, 1)
@@ -214,16 +218,16 @@ class _Router:
         used = np.flatnonzero(on_bundles)
         links = self.network.members[used]
         self.load += size_bytes * sums(
-            links, self._dealt(on_bundles[used], np.sign(self.capacity[links])), self.load.size
+            links, self._hashed_split(on_bundles[used], np.sign(self.capacity[links])), self.load.size
         )
 
 
 def _rounds(cells: int) -> int:
-    return min(_MOST_ROUNDS, _CELLS_FOR_BALANCING // max(cells, 1))
+    return min(_MAX_ROUNDS, _CELLS_FOR_BALANCING // max(cells, 1))
 
 
 def _merged(near: Ints, far: Ints, amount: Reals, switches: int) -> tuple[Ints, Ints, Reals]:
-    """Each pair once."""
+    """Sums the amounts of each distinct pair of switches."""
     pairs, pair = _distinct(near * switches + far, switches**2)
     return pairs // switches, pairs % switches, sums(pair, amount)
 

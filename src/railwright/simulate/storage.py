@@ -1,4 +1,4 @@
-"""Checkpoints, restarts, cold starts and image pulls: what each term adds, and which limit binds."""
+"""Checkpoints, restarts, cold starts and image pulls: what each term adds, and which limit is the bottleneck."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from railwright.core.arrays import Reals, over, sums
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse, refuse_argument
 from railwright.core.text import listed, quoted
 from railwright.intent.roce import VXLAN_BYTES
 from railwright.model.design.batches import devices_in_racks
@@ -22,7 +22,7 @@ from railwright.simulate.placement import chosen_gpus
 from railwright.simulate.storage_paths import Paths, Spread
 
 CHECKPOINT_BYTES, WEIGHT_BYTES = 14, 2
-"""A parameter: BF16 weights, and for a checkpoint also an FP32 copy and two Adam moments."""
+"""Per parameter: BF16 weights, and for a checkpoint also an FP32 copy and two Adam moments."""
 USUAL_IMAGE_BYTES = 20e9
 WORKLOADS = ("checkpoint", "restart", "cold start", "image pull")
 TERMS = ("payload", "local cache", "metadata", "protection", "protocol overhead", "other jobs", "failed component")
@@ -31,7 +31,7 @@ _TIE = 1 - 1e-9
 
 @dataclass(frozen=True)
 class Demand:
-    """Rates are bytes a second. What is None is not known, and sets no limit."""
+    """The storage workload. Rates are bytes per second. A rate that is None is unknown, and sets no limit."""
 
     checkpoint_bytes: float | None = None
     """Default: all the memory of the job's GPUs."""
@@ -48,7 +48,7 @@ class Demand:
     system_read_rate: float | None = None
     back_end_rate: float | None = None
     local_rate: float | None = None
-    """Of each node's own disks."""
+    """The rate of each node's local disks."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,11 @@ class Limit:
 class Term:
     name: str
     size_bytes: float
-    """On the storage or border links. A failed component adds none."""
+    """The bytes that the term adds on the storage or border links. A failed component adds none."""
     time_s: float
-    """What it adds to the terms before it."""
+    """The time that the term adds to the terms before it."""
     needed_rate: float | None
-    """What it adds to the rate that meets the deadline."""
+    """What the term adds to the rate that meets the deadline."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,12 @@ class Transfer:
     within_s: float | None
     terms: tuple[Term, ...]
     limits: tuple[Limit, ...]
-    """The one that binds comes first."""
+    """The bottleneck comes first."""
     cut_off: tuple[str, ...]
     healthy_s: float
     failure: str
     degraded_s: float
-    """With the failure that was named, or else without the worse of two busy leaves."""
+    """The time with the failure that was named, or else without the worse of two busy leaves."""
 
     @property
     def time_s(self) -> float:
@@ -99,7 +99,7 @@ class Storage:
     node_rate: float
     """What the job's DPUs and their links can pass in all, without overhead."""
     storage_rate: float
-    """Likewise the storage links."""
+    """What the storage links can pass in all, without overhead."""
     stall_s: float | None
     """How long the job waits, if it writes its checkpoint to local disks first."""
 
@@ -110,7 +110,7 @@ def parse_protection(text: str) -> float:
         return int(coded[2]) / int(coded[1])
     if (copies := re.fullmatch(r"\s*([1-9])\s*[xX×]\s*", text)) is not None:
         return int(copies[1]) - 1
-    raise ValueError(f"{quoted(text)} is no scheme of protection. Write it like 8+2, or 2x for two copies.")
+    raise ValueError(f"{quoted(text)} is not a data protection scheme. Write it like 8+2, or 2x for two copies.")
 
 
 def job_gpus(design: Design, gpus: str | None = None, racks: str | None = None, tenant: str | None = None) -> Reals:
@@ -119,8 +119,8 @@ def job_gpus(design: Design, gpus: str | None = None, racks: str | None = None, 
     if design.gpus.is_empty() and gpus is None and tenant is None:
         inside = nodes.is_in((nodes if racks is None else devices_in_racks(design, racks)).implode())
         return reals(inside)
-    held = places_in(nodes, design.gpus["device"].gather(chosen_gpus(design, gpus, racks, tenant)))
-    return sums(held, np.ones(held.size), nodes.len())
+    gpu_nodes = places_in(nodes, design.gpus["device"].gather(chosen_gpus(design, gpus, racks, tenant)))
+    return sums(gpu_nodes, np.ones(gpu_nodes.size), nodes.len())
 
 
 def storage(
@@ -134,7 +134,7 @@ def storage(
     gpus = int(job.sum()) if design.gpus.height else 0
     memory = design.gpu_memory_gb * 1e9 if gpus else inf
     if not gpus and not demand.checkpoint_bytes:
-        raise refuse("--checkpoint", "The wire map does not say how much memory the GPUs have.", "Give a size.")
+        raise refuse_argument("checkpoint", "The wire map does not say how much memory the GPUs have.", "Give a size.")
     checkpoint: Reals = job / job.sum() * (demand.checkpoint_bytes or gpus * memory)
     if demand.weights_bytes or demand.checkpoint_bytes:
         # Each NVLink domain loads a copy, or as much of one as it holds.
@@ -147,12 +147,12 @@ def storage(
     sizer = _Sizer(design, paths, demand, job, broken)
     amounts: tuple[Reals, ...] = checkpoint, checkpoint, cold, np.where(job > 0, demand.image_bytes, 0.0)
     transfers = tuple(
-        sizer.transfer(name, each)
-        for name, each in zip(WORKLOADS, amounts, strict=True)
+        sizer.transfer(name, per_node)
+        for name, per_node in zip(WORKLOADS, amounts, strict=True)
         if (reads or name == "checkpoint") and (name != "image pull" or paths.of["edge"].any())
     )
-    own = job[paths.node] > 0
-    cards = sums(paths.card, paths.rate[paths.of["node"]] * own)
+    in_job = job[paths.node] > 0
+    cards = sums(paths.card, paths.rate[paths.of["node"]] * in_job)
     node_rate = float((cards if paths.card_rate is None else np.minimum(cards, paths.card_rate)).sum())
     storage_rate = float(paths.rate[paths.of["storage"]].sum())
     stall_s = float(checkpoint.max()) / demand.local_rate if demand.local_rate else None
@@ -175,8 +175,8 @@ class _Sizer:
         steps = [self._limits(name, amounts, terms, None) for terms in range(1, len(TERMS))]
         healthy = steps[-1]
         trials = [
-            (self._limits(name, amounts, len(TERMS), each), each)
-            for each in ([self.broken] if self.broken else self._busy_leaves(name, amounts))
+            (self._limits(name, amounts, len(TERMS), failed), failed)
+            for failed in ([self.broken] if self.broken else self._busy_leaves(name, amounts))
         ]
         degraded, failure = max(trials, key=lambda trial: trial[0].time_s)
         sizes = np.diff([0, *(step.size_bytes for step in steps)]).tolist()
@@ -191,7 +191,7 @@ class _Sizer:
         return Transfer(name, write, payload, within_s, terms, *figures)
 
     def _spread(self, name: str, amounts: Reals, state: Outage | None) -> Spread:
-        """Of one byte in all."""
+        """The load on the links when the nodes move one byte in all."""
         far = "edge" if name == "image pull" else "storage"
         write = name == "checkpoint"
         shares = amounts / amounts.sum()
@@ -201,7 +201,7 @@ class _Sizer:
         return self._spreads[key]
 
     def _busy_leaves(self, name: str, amounts: Reals) -> Iterator[Outage]:
-        """The one with most links to storage, or to the border, and the one with most of the job."""
+        """The failure of the leaf with most storage or border links, and of the leaf with most of the job."""
         paths = self.paths
         far = np.bincount(paths.high[paths.of["edge" if name == "image pull" else "storage"]]).argmax()
         near = sums(paths.high[paths.of["node"]], amounts[paths.node]).argmax()
@@ -211,32 +211,35 @@ class _Sizer:
             yield self._outages[leaf]
 
     def _limits(self, name: str, amounts: Reals, terms: int, state: Outage | None) -> "_State":
-        """With the first so many of the terms."""
+        """The limits of one transfer, counting only the first `terms` of TERMS."""
         demand, counted, write, image = self.demand, TERMS[:terms], name == "checkpoint", name == "image pull"
-        cached = demand.cached * ("local cache" in counted and name in ("restart", "image pull"))
-        own = float(amounts.sum()) * (1 - cached) * (1 + demand.metadata * ("metadata" in counted and not image))
-        other = demand.other_bytes * ("other jobs" in counted and not image)
-        parity = demand.protection * ("protection" in counted and write)
+        cached = demand.cached if "local cache" in counted and name in ("restart", "image pull") else 0
+        metadata = demand.metadata if "metadata" in counted and not image else 0
+        job_bytes = float(amounts.sum()) * (1 - cached) * (1 + metadata)
+        other_bytes = demand.other_bytes if "other jobs" in counted and not image else 0
+        parity = demand.protection if "protection" in counted and write else 0
         # A system with a back end protects the data there. Otherwise the clients send the copies.
         on_links = 1 if demand.back_end_rate else 1 + parity
         spec = self.design.spec
         packet = tcp_packet(min(spec.border.mtu, spec.qos.mtu)) if image else roce_packet(spec.qos.mtu)
 
         def on_wire(limit: str) -> float:
-            tagged = VLAN_BYTES * (not image and limit in ("node links", "DPU card limit"))
+            tagged = VLAN_BYTES if not image and limit in ("node links", "DPU card limit") else 0
             extra = VXLAN_BYTES if limit in self.paths.tiers else tagged
             return on_links / (packet.wrapped(extra).efficiency if "protocol overhead" in counted else 1)
 
-        mine, limits = self._spread(name, amounts, state), []
+        job_spread, limits = self._spread(name, amounts, state), []
         idle = (self.job == 0).astype(np.float64)
-        theirs = self._spread(name, idle if idle.any() else amounts, state) if other else mine
-        for limit, load in mine.loads.items():
+        other_spread = self._spread(name, idle if idle.any() else amounts, state) if other_bytes else job_spread
+        for limit, load in job_spread.loads.items():
             # Others delay the job only on the links that it uses.
-            shared = (own * load.amount + other * theirs.loads[limit].amount) * (own * load.amount > 0)
+            shared = (job_bytes * load.amount + other_bytes * other_spread.loads[limit].amount) * (
+                job_bytes * load.amount > 0
+            )
             times = over(shared * on_wire(limit), load.rate)
             if times.any():
                 limits.append(Limit(limit, load.names[int(np.argmax(times >= times.max() * _TIE))], float(times.max())))
-        system = (own + other) * bool(own and not image)
+        system = job_bytes + other_bytes if job_bytes and not image else 0
         rates = (
             ("storage system", system, demand.system_write_rate if write else demand.system_read_rate),
             ("storage back end", system * (1 + parity), demand.back_end_rate),
@@ -246,8 +249,8 @@ class _Sizer:
         limits.sort(key=lambda limit: -float(f"{limit.time_s:.9g}"))
         # A node that has everything in its cache needs no path, but must be alive.
         dead = state.dead if state else frozenset()
-        cut_off = tuple(node for node in self.paths.nodes.filter(mine.cut_off) if own or node in dead)
-        return _State(tuple(limits) or (Limit("nothing", "", 0),), cut_off, (own + other) * on_wire(""))
+        cut_off = tuple(node for node in self.paths.nodes.filter(job_spread.cut_off) if job_bytes or node in dead)
+        return _State(tuple(limits) or (Limit("nothing", "", 0),), cut_off, (job_bytes + other_bytes) * on_wire(""))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """How bytes between nodes and storage, or the border, spread over the converged links.
 
-They go as the configurations send them: evenly over a bond's live members and the far end's live links, and evenly
+Traffic follows the generated configs: evenly over a bond's live members and the far end's live links, and evenly
 over each switch's shortest paths. No hash is drawn, since storage clients open many connections.
 """
 
@@ -17,17 +17,17 @@ from railwright.model.design.numbering import places_in
 from railwright.model.design.tables import SWITCH_ROLES, look_up
 
 BYTES_PER_S = 1e9 / 8
-"""In a Gb/s."""
+"""Bytes per second in one Gb/s."""
 
 
 @dataclass(frozen=True, eq=False)
 class Load:
-    """On one kind of limit, for each of its links or cards."""
+    """The load on one kind of limit, for each of its links or cards."""
 
     names: pl.Series
     amount: Reals
     rate: Reals
-    """Bytes a second."""
+    """The capacity, in bytes per second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +48,10 @@ class Paths:
         links = design.links.select("link", "speed_gbps", "a_device", "b_device", "a_cage").with_row_index("row")
         for side in "ab":
             links = look_up(links, ends.select(pl.all().name.prefix(f"{side}_")), f"{side}_device")
-        turned = pl.col("b_at").is_null()
+        is_reversed = pl.col("b_at").is_null()
 
         def end(column: str, side: str, other: str) -> pl.Expr:
-            return pl.when(turned).then(f"{other}_{column}").otherwise(f"{side}_{column}")
+            return pl.when(is_reversed).then(f"{other}_{column}").otherwise(f"{side}_{column}")
 
         links = links.with_columns(
             low=end("at", "a", "b"),
@@ -83,15 +83,15 @@ class Paths:
         self.cards = cards.unique(maintain_order=True)
         self.card = places_in(self.cards, cards)
         dpus = design.platform.dpus if design.spec.platform else ()
-        each = np.where(self.cards.str.ends_with("DPUs"), len(dpus), 1)
-        self.card_rate = each * dpus[0].limit_gbps * BYTES_PER_S if dpus else None
+        dpus_per_card = np.where(self.cards.str.ends_with("DPUs"), len(dpus), 1)
+        self.card_rate = dpus_per_card * dpus[0].limit_gbps * BYTES_PER_S if dpus else None
         leaves = pl.sum_horizontal(pl.col("a_role", "b_role").eq("leaf"))
         below_nodes = pl.any_horizontal(pl.col("low", "high").is_in(hosts["high"].implode()))
         tier = pl.when(leaves == 2).then(3).when(leaves == 0).then(2).when(below_nodes).then(0).otherwise(1)
         tiers = links.filter(pl.col("low").is_not_null()).select(tier).to_series().to_numpy()
         names = "leaf uplinks", "service uplinks", "spine uplinks", "peer links"
         self.tiers = {name: tiers == n for n, name in enumerate(names)}
-        """Among the links between switches. A service leaf has storage or the border, and no nodes."""
+        """Masks over the links between switches. A service leaf has storage or the border, and no nodes."""
 
     def spread(self, amounts: Reals, far: str, write: bool, link_share: Reals) -> Spread:
         """`amounts` is what each node sends to the devices whose role is `far`, or gets from them."""
@@ -132,13 +132,13 @@ class Paths:
         on_hosts, on_exits = np.zeros(leaf.size), np.zeros(graph.size)
         rows = pl.DataFrame({"node": self.node, "leaf": leaf}).with_row_index()
         nodes = rows.filter(usable & (amounts[self.node] > 0)).group_by("node", maintain_order=True)
-        alike = nodes.agg("index", pl.col("leaf").sort()).group_by("leaf", maintain_order=True)
-        for leaves, members, index in alike.agg("node", "index").iter_rows():
-            own, targets = np.array(index).ravel(), np.array(leaves)
+        by_leaves = nodes.agg("index", pl.col("leaf").sort()).group_by("leaf", maintain_order=True)
+        for leaves, members, index in by_leaves.agg("node", "index").iter_rows():
+            host_links, targets = np.array(index).ravel(), np.array(leaves)
             sources = exits * np.isin(graph.island, graph.island[targets])
             sources *= amounts[members].sum() / sources.sum()
-            arrived, wanted = graph.send(sources, targets), amounts[self.node[own]]
-            on_hosts[own] = wanted * over(arrived, sums(leaf[own], wanted, graph.size))[leaf[own]]
+            arrived, wanted = graph.send(sources, targets), amounts[self.node[host_links]]
+            on_hosts[host_links] = wanted * over(arrived, sums(leaf[host_links], wanted, graph.size))[leaf[host_links]]
             on_exits += sources
         return on_hosts, on_exits
 
@@ -158,7 +158,7 @@ class _Graph:
 
     @property
     def on_links(self) -> Reals:
-        """Upward on every link, and then downward."""
+        """The amount on every link in the upward direction, followed by the downward direction."""
         amounts = np.zeros(self.live.size)
         amounts[self.live] = self.on_each[self.arc]
         return amounts
@@ -169,12 +169,12 @@ class _Graph:
         return arcs
 
     def send(self, amounts: Reals, targets: Ints) -> Reals:
-        """From each switch to the nearest of the targets. Returns what arrives at each."""
+        """Sends each switch's amount to the nearest targets. Returns the amount that arrives at each switch."""
         hops, held = hop_counts(self._adjacency, np.unique(targets)), amounts.copy()
         for level in range(hops[amounts > 0].max(initial=0), 0, -1):
             arcs = self._arcs_from(np.flatnonzero((hops == level) & (held > 0)))
             arcs = arcs[hops[self.head[arcs]] == level - 1]
-            each = over(held, sums(self.tail[arcs], self.parallel[arcs], self.size))[self.tail[arcs]]
-            self.on_each[arcs] += each
-            held += sums(self.head[arcs], each * self.parallel[arcs], self.size)
+            per_link = over(held, sums(self.tail[arcs], self.parallel[arcs], self.size))[self.tail[arcs]]
+            self.on_each[arcs] += per_link
+            held += sums(self.head[arcs], per_link * self.parallel[arcs], self.size)
         return np.where(hops == 0, held, 0)

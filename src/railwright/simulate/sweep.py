@@ -10,7 +10,7 @@ import numpy as np
 
 from railwright.core import units
 from railwright.core.arrays import Ints
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.parallel import mapped
 from railwright.core.text import count, quoted, suggest
 from railwright.model.design.model import Design
@@ -20,14 +20,14 @@ from railwright.simulate.network import Network, Routing
 from railwright.simulate.outage import Outage
 
 OPS: tuple[nccl.Op, ...] = tuple(op for op in get_args(nccl.Op) if op != "send")
-MOST_BYTES = 2**40
+MAX_BYTES = 2**40
 
 
 @dataclass(frozen=True)
 class Point:
     size_bytes: int
     timing: Timing
-    """With the seed that gives the median time."""
+    """The timing with the seed that gives the median time."""
     best_s: float
     worst_s: float
 
@@ -45,7 +45,7 @@ class Sweep:
 
 
 class Scene:
-    """A network that can travel to another process, where it is built again."""
+    """A picklable stand-in for a network, which each worker process builds again."""
 
     def __init__(self, design: Design, outage: Outage | None, routing: Routing) -> None:
         self._parts = design, outage, routing
@@ -59,18 +59,18 @@ class Scene:
 
 
 def op_named(word: str) -> nccl.Op:
-    """Also as nccl-tests names its programs."""
+    """The collective with this name. The names of nccl-tests' programs are accepted too."""
     plain = word.strip().lower().removesuffix("_perf").replace("-", "").replace("_", "")
     for op in OPS:
         if op.replace("-", "") == plain:
             return op
-    raise refuse("--op", f"{quoted(word)} is not a collective.", suggest(word, OPS))
+    raise refuse_argument("op", f"{quoted(word)} is not a collective.", suggest(word, OPS))
 
 
 def sizes_in(text: str) -> list[int]:
     """One size, or `LOW..HIGH`, which doubles from the one to the other. Raises ValueError."""
     ends = [units.parse_amount_bytes(part) for part in text.split("..", 1)]
-    if not 1 <= ends[0] <= ends[-1] <= MOST_BYTES:
+    if not 1 <= ends[0] <= ends[-1] <= MAX_BYTES:
         raise ValueError(f"{quoted(text)} is out of range. Give from 1 B to 1 TiB, the smaller first.")
     low, high = int(ends[0]), int(ends[-1])
     return sorted({low << doublings for doublings in range((high // low).bit_length())} | {high})
@@ -80,9 +80,11 @@ def dealt(gpus: Ints, groups: int) -> Ints:
     """GPU i joins group i modulo `groups`, as with NCCL_TESTS_SPLIT="MOD N"."""
     if gpus.size % groups:
         message = f"{count(gpus.size, 'GPU')} in {groups:,} groups leave {gpus.size % groups:,} over."
-        raise refuse("--groups", message, "Choose a number that divides them.")
+        raise refuse_argument("groups", message, "Choose a number that divides them.")
     if gpus.size < 2 * groups:
-        raise refuse("--gpus", "A collective needs two GPUs or more in a group.", "Give more GPUs, or fewer groups.")
+        raise refuse_argument(
+            "gpus", "A collective needs two GPUs or more in a group.", "Give more GPUs, or fewer groups."
+        )
     return gpus.reshape(-1, groups).T.copy()
 
 

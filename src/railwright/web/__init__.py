@@ -1,1 +1,1 @@
-"""The explorer: pages made on the server, from the same drawings as the report."""
+"""The explorer: pages rendered on the server, from the same drawings as the report."""

@@ -12,14 +12,14 @@ from railwright.core.findings import Finding
 from railwright.evidence.design_index import latest
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
-from railwright.outputs.reports import acceptance
+from railwright.outputs.reports.acceptance import page_of
 
-c = pl.col
+col = pl.col
 PASSED, UNKNOWN, WARNED, FAILED = 1, 2, 4, 8
-"""Flags: what stands for several things has those of them all."""
+"""Flags: a rack or a device has the union of the flags of its parts."""
 _FLAGS = {"pass": PASSED, "unknown": UNKNOWN, "warning": WARNED, "fail": FAILED, "error": FAILED}
-_WORDS = ("check", "status", "state")
-_READ = {
+_CHECK_COLUMNS = ("check", "status", "state")
+_READING_COLUMNS = {
     "lanes": ("lane", "ber", "rx_dbm", "tx_dbm"),
     "bins": ("tool", "recent", "low", "high", "codewords"),
     "ports": ("serial", "rx_gbps", "tx_gbps"),
@@ -27,11 +27,11 @@ _READ = {
 
 
 class Health:
-    def __init__(self, design: Design, links: pl.DataFrame, findings: Sequence[Finding], judged: Acceptance | None):
+    def __init__(self, design: Design, links: pl.DataFrame, findings: Sequence[Finding], acceptance: Acceptance | None):
         self._named = _named(findings, _concerned)
         self._subjects = _named(findings, lambda finding: finding.subjects)
-        self.judged = replace(judged, parts={}) if judged else None
-        self.report = acceptance.page_of(judged) if judged else None
+        self.acceptance = replace(acceptance, parts={}) if acceptance else None
+        self.report = page_of(acceptance) if acceptance else None
         self.link_flags = np.zeros(links.height, np.uint8)
         self.device_flags = pl.DataFrame(schema={"device": pl.String, "flags": pl.UInt8})
         self.modules = pl.DataFrame(schema={"serial": pl.String, "link": pl.String})
@@ -39,64 +39,73 @@ class Health:
         self.read: dict[str, pl.DataFrame] = {}
         self._of_links: list[pl.DataFrame] = []
         self._of_devices: list[pl.DataFrame] = []
-        if judged:
-            self._take_verdicts(design, links, judged)
-            self._take_readings(judged)
+        if acceptance:
+            self._take_verdicts(design, links, acceptance)
+            self._take_readings(acceptance)
 
-    def _take_verdicts(self, design: Design, links: pl.DataFrame, judged: Acceptance) -> None:
+    def _take_verdicts(self, design: Design, links: pl.DataFrame, acceptance: Acceptance) -> None:
         rows = links.select("row", item="link")
         # A design rule's finding is about the plan, and says nothing of how the hardware is doing.
-        told = _named(judged.findings, _blamed).select(
-            item="name", flags=c("severity").replace_strict(_FLAGS, default=0, return_dtype=pl.UInt8)
+        blamed = _named(acceptance.findings, _blamed).select(
+            item="name", flags=col("severity").replace_strict(_FLAGS, default=0, return_dtype=pl.UInt8)
         )
-        flags = c("status").cast(pl.String).replace_strict(_FLAGS, return_dtype=pl.UInt8)
-        for part in judged.parts.values():
-            verdicts = look_up(part.verdicts.select("item", "device", c(_WORDS).cast(pl.Categorical)), rows, "item")
-            self._of_links.append(verdicts.drop_nulls("row").select("row", *_WORDS))
-            own = verdicts.filter(c("row").is_null(), c("device").is_not_null())
-            self._of_devices.append(own.group_by("device", "check", "status", maintain_order=True).len())
-        for found in (*(one.select("row", flags=flags) for one in self._of_links), told.join(rows, "item")):
-            np.bitwise_or.at(self.link_flags, found["row"].to_numpy(), found["flags"].to_numpy())
+        flags = col("status").cast(pl.String).replace_strict(_FLAGS, return_dtype=pl.UInt8)
+        for part in acceptance.parts.values():
+            verdicts = look_up(
+                part.verdicts.select("item", "device", col(_CHECK_COLUMNS).cast(pl.Categorical)), rows, "item"
+            )
+            self._of_links.append(verdicts.drop_nulls("row").select("row", *_CHECK_COLUMNS))
+            device_verdicts = verdicts.filter(col("row").is_null(), col("device").is_not_null())
+            self._of_devices.append(device_verdicts.group_by("device", "check", "status", maintain_order=True).len())
+        for flagged_rows in (
+            *(table.select("row", flags=flags) for table in self._of_links),
+            blamed.join(rows, "item"),
+        ):
+            np.bitwise_or.at(self.link_flags, flagged_rows["row"].to_numpy(), flagged_rows["flags"].to_numpy())
         self.link_flags[self.link_flags == 0] = UNKNOWN
         flagged = links.select("link", "a_device", "b_device", flags=self.link_flags)
         ends = pl.concat(flagged.select(device=f"{side}_device", flags="flags") for side in "ab")
         panels = design.paths.select("link", device="to_device").drop_nulls().join(flagged, "link")
-        own_flags = pl.concat(one.select("device", flags=flags) for one in self._of_devices)
-        # Good links do not vouch for a device, unless it is a panel and has nothing else to it.
-        unseen = design.devices.join(own_flags, "device", "anti").join(panels, "device", "anti")
+        device_flags = pl.concat(table.select("device", flags=flags) for table in self._of_devices)
+        # Good links do not vouch for a device, unless it is a panel and has no checks of its own.
+        unseen = design.devices.join(device_flags, "device", "anti").join(panels, "device", "anti")
         unseen = unseen.with_columns(flags=pl.lit(UNKNOWN, pl.UInt8))
-        parts = ends, panels, own_flags, unseen, told.rename({"item": "device"})
-        both = pl.concat(part.select("device", "flags") for part in parts)
-        self.device_flags = both.group_by("device").agg(c("flags").bitwise_or()).join(design.devices, "device", "semi")
+        parts = ends, panels, device_flags, unseen, blamed.rename({"item": "device"})
+        all_flags = pl.concat(part.select("device", "flags") for part in parts)
+        self.device_flags = (
+            all_flags.group_by("device").agg(col("flags").bitwise_or()).join(design.devices, "device", "semi")
+        )
 
-    def _take_readings(self, judged: Acceptance) -> None:
-        tables = judged.parts["links"].tables
+    def _take_readings(self, acceptance: Acceptance) -> None:
+        tables = acceptance.parts["links"].tables
         self.read = {
             name: tables[name].select("link", "device", "port", "reading", "taken", *columns)
-            for name, columns in _READ.items()
+            for name, columns in _READING_COLUMNS.items()
         }
         ports = self.read.pop("ports")
         self.modules = ports.select("serial", "link").drop_nulls().unique("serial", keep="last", maintain_order=True)
         busy = ports.select("link", "reading", gbps=pl.max_horizontal("rx_gbps", "tx_gbps"))
         # A link that has gone dark must not keep the load that it had before.
-        self.traffic = latest(busy, "link").drop_nulls().group_by("link").agg(c("gbps").max())
+        self.traffic = latest(busy, "link").drop_nulls().group_by("link").agg(col("gbps").max())
 
     def checks_of_link(self, row: int) -> list[tuple[str, str, str | None]]:
-        return [one for verdicts in self._of_links for one in verdicts.filter(row=row).select(_WORDS).rows()]
+        return [
+            check for verdicts in self._of_links for check in verdicts.filter(row=row).select(_CHECK_COLUMNS).rows()
+        ]
 
     def checks_of_device(self, device: str) -> dict[str, dict[str, int]]:
-        """Besides those of its links: for each check, the number of items by status."""
-        found: dict[str, dict[str, int]] = {}
+        """For each check of the device itself, not of its links, the number of items by status."""
+        counts: dict[str, dict[str, int]] = {}
         for verdicts in self._of_devices:
             for _, check, status, items in verdicts.filter(device=device).rows():
-                found.setdefault(check, {})[status] = items
-        return found
+                counts.setdefault(check, {})[status] = items
+        return counts
 
     def findings_about(self, names: pl.Series, host: str | None = None) -> list[int]:
-        """Their places among the findings. Of `host`, only its own count, and not those of its other links."""
-        own = self._subjects.filter(c("name").eq_missing(host))
-        found = pl.concat([self._named.filter(c("name").is_in(names.implode())), own])
-        return found["finding"].unique().sort().to_list()
+        """The indexes of the findings that concern these names, or whose subject is `host` itself."""
+        about_host = self._subjects.filter(col("name").eq_missing(host))
+        rows = pl.concat([self._named.filter(col("name").is_in(names.implode())), about_host])
+        return rows["finding"].unique().sort().to_list()
 
 
 def _blamed(finding: Finding) -> Sequence[str]:
@@ -109,11 +118,11 @@ def _concerned(finding: Finding) -> Sequence[str]:
 
 
 def _named(findings: Sequence[Finding], names: Callable[[Finding], Sequence[str]]) -> pl.DataFrame:
-    """What is merely unknown may name every link, and shows among each one's checks instead."""
+    """A row per name in each error or warning. An `unknown` may name every link, so it is listed as a check instead."""
     rows = [
-        (place, one.severity, list(names(one)))
-        for place, one in enumerate(findings)
-        if one.severity in ("error", "warning")
+        (index, finding.severity, list(names(finding)))
+        for index, finding in enumerate(findings)
+        if finding.severity in ("error", "warning")
     ]
     schema = pl.Schema({"finding": pl.Int64(), "severity": pl.String(), "name": pl.List(pl.String)})
     return pl.DataFrame(rows, schema, orient="row").explode("name").drop_nulls()

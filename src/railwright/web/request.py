@@ -1,4 +1,4 @@
-"""One request: what it asks for, the addresses that lead on from it, and its page."""
+"""One request to the explorer: its query, the URLs that lead on from it, and the rendering of its page."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,16 +15,16 @@ from railwright.core.units import ceil_div
 from railwright.outputs.drawings.style import Paint, Style
 from railwright.outputs.reports.pages import environment
 from railwright.simulate.failures import Impact
-from railwright.web.colors import Colouring
+from railwright.web.colors import Coloring
 from railwright.web.watch import State
 
-_KEPT = ("colour", "fail", "slow")
-"""These go along from page to page."""
+_STICKY_PARAMETERS = ("colour", "fail", "slow")
+"""The query parameters that every link on a page carries along."""
 
 
 @dataclass(frozen=True)
-class Part:
-    """Of a list that is too long for one page."""
+class Pagination:
+    """One page of a list that is too long to show whole."""
 
     number: int
     pages: int
@@ -34,83 +34,91 @@ class Part:
 
 class Request:
     def __init__(self, state: State, path: str, query: Mapping[str, list[str]]) -> None:
-        self.state, self.atlas, self.path = state, state.atlas, path
-        given = {name: [one.strip() for one in values if one.strip()] for name, values in query.items()}
-        self.query = {name: list(dict.fromkeys(values)) for name, values in given.items() if values}
+        self.state, self.view_model, self.path = state, state.view_model, path
+        stripped = {name: [value.strip() for value in values if value.strip()] for name, values in query.items()}
+        self.query = {name: list(dict.fromkeys(values)) for name, values in stripped.items() if values}
 
     def all(self, name: str) -> list[str]:
         return self.query.get(name, [])
 
-    def one(self, name: str) -> str:
+    def get(self, name: str) -> str:
         return next(iter(self.all(name)), "")
 
     def choice(self, name: str, choices: Iterable[object]) -> str | None:
-        known = [str(one) for one in choices]
-        if (word := self.one(name)) and word not in known:
+        known = [str(choice) for choice in choices]
+        if (word := self.get(name)) and word not in known:
             raise refuse("", f"This design has no {name} {quoted(word)}.", suggest(word, known) if known else "")
         return word or None
 
     @staticmethod
     def options(values: Iterable[object], marks: Mapping[object, str] | None = None) -> list[tuple[object, str]]:
-        """For tabs that are named by their values."""
+        """The value and label of each tab in a row of tabs. A label is the value and its mark."""
         return [(value, f"{value} {(marks or {}).get(value, '')}".strip()) for value in values]
 
-    def part(self, items: int, size: int) -> Part:
-        pages, word = max(ceil_div(items, size), 1), self.one("page")[:9]
+    def paginate(self, items: int, size: int) -> Pagination:
+        pages, word = max(ceil_div(items, size), 1), self.get("page")[:9]
         number = min(max(int(word), 1), pages) if word.isascii() and word.isdigit() else 1
-        return Part(number, pages, (number - 1) * size, size)
+        return Pagination(number, pages, (number - 1) * size, size)
 
     def url(self, path: str, **values: object) -> str:
-        fields = {name: self.all(name) for name in _KEPT} | values
-        given = {name: value for name, value in fields.items() if value is not None}
-        return f"{path}?{urlencode(given, doseq=True, safe=':/', quote_via=quote)}".rstrip("?")
+        fields = {name: self.all(name) for name in _STICKY_PARAMETERS} | values
+        present = {name: value for name, value in fields.items() if value is not None}
+        return f"{path}?{urlencode(present, doseq=True, safe=':/', quote_via=quote)}".rstrip("?")
 
     def changed(self, **values: object) -> str:
+        """The URL of this page with some parameters changed. None removes a parameter."""
         return self.url(self.path, **{**self.query, "page": None, **values})
 
     def show(self, name: str) -> str:
-        return self._shown + quote(name, safe=":/")
+        return self._show_url + quote(name, safe=":/")
 
     @cached_property
-    def _shown(self) -> str:
+    def _show_url(self) -> str:
         return self.url("/show", id="")
 
     def failing(self, name: str) -> str:
         return self.url("/fail", fail=list(dict.fromkeys([*self.all("fail"), name])), colour=None)
 
     @property
-    def imagined(self) -> bool:
+    def simulated(self) -> bool:
+        """Whether the page shows a simulated outage."""
         return bool(self.all("fail") or self.all("slow"))
 
     @cached_property
-    def outage(self) -> tuple[Impact, Colouring]:
-        return self.atlas.outage(tuple(self.all("fail")), tuple(self.all("slow")))
+    def outage(self) -> tuple[Impact, Coloring]:
+        return self.view_model.outage(tuple(self.all("fail")), tuple(self.all("slow")))
 
     @property
-    def colours(self) -> list[str]:
-        return [*["outage"] * self.imagined, *self.atlas.colourings]
+    def colors(self) -> list[str]:
+        names = list(self.view_model.colorings)
+        return ["outage", *names] if self.simulated else names
 
     @cached_property
-    def colour(self) -> str:
-        usual = "outage" if self.imagined else "health" if self.atlas.health.judged else "rail"
-        return self.choice("colour", self.colours) or usual
+    def color(self) -> str:
+        default = "outage" if self.simulated else "health" if self.view_model.health.acceptance else "rail"
+        return self.choice("colour", self.colors) or default
 
     @property
-    def colouring(self) -> Colouring:
-        return self.outage[1] if self.colour == "outage" else self.atlas.colourings[self.colour]
+    def coloring(self) -> Coloring:
+        return self.outage[1] if self.color == "outage" else self.view_model.colorings[self.color]
 
     def states(self, links: Sequence[str]) -> dict[str, Paint]:
-        """In the outage, or else in the evidence, whatever colour was chosen."""
-        if not (self.imagined or self.atlas.health.judged):
+        """Each link's state in the simulated outage, or else in the evidence, whichever coloring the page uses."""
+        if not (self.simulated or self.view_model.health.acceptance):
             return {}
-        rows = self.atlas.links.select("row", "link").filter(pl.col("link").is_in(list(links)))
-        return (self.outage[1] if self.imagined else self.atlas.colourings["health"]).painted_links(rows)
+        rows = self.view_model.links.select("row", "link").filter(pl.col("link").is_in(list(links)))
+        return (self.outage[1] if self.simulated else self.view_model.colorings["health"]).painted_links(rows)
 
-    def look(self, paints: Mapping[str, Paint]) -> Style:
+    def style(self, paints: Mapping[str, Paint]) -> Style:
         return Style(self.show, paints)
 
     def page(self, template: str, http_status: int = HTTPStatus.OK, /, **values: object) -> HTMLResponse:
-        context = {"request": self, "state": self.state, "atlas": self.atlas, "design": self.atlas.design}
+        context = {
+            "request": self,
+            "state": self.state,
+            "view_model": self.view_model,
+            "design": self.view_model.design,
+        }
         return html(environment("railwright.web").get_template(template).render(**context, **values), http_status)
 
 

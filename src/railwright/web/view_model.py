@@ -1,4 +1,4 @@
-"""All that takes long is worked out here, once for each design, so that every page is quick."""
+"""The view model: everything slow is computed here, once per design, so that every page is quick."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,62 +31,62 @@ _OUTAGES_KEPT = 4
 
 
 class ViewModel:
-    def __init__(self, design: Design, of_rules: Sequence[Finding], judged: Acceptance | None) -> None:
+    def __init__(self, design: Design, rule_findings: Sequence[Finding], acceptance: Acceptance | None) -> None:
         self.design, self.caption, planned = design, caption(design), not design.imported
         self.links = design.links.with_row_index("row")
-        self.buildable = all(finding.severity != "error" for finding in of_rules)
-        self.findings = worst_first([*(judged.findings if judged else ()), *of_rules])
-        self.health = Health(design, self.links, self.findings, judged)
+        self.buildable = all(finding.severity != "error" for finding in rule_findings)
+        self.findings = worst_first([*(acceptance.findings if acceptance else ()), *rule_findings])
+        self.health = Health(design, self.links, self.findings, acceptance)
         self.index = Index(design, self.health.modules)
         self.counts = _counts(design)
 
-        review = DesignFacts(design)
-        self.headlines = headlines(review) if planned else [(f"{n:,}", name) for name, n in self.counts.items() if n]
-        self.facts = review.facts if planned else {}
-        self.racks = review.racks if planned else _racks_of(design)
+        facts = DesignFacts(design)
+        self.headlines = headlines(facts) if planned else [(f"{n:,}", name) for name, n in self.counts.items() if n]
+        self.facts = facts.facts if planned else {}
+        self.racks = facts.racks if planned else _racks_of(design)
         self.halls = halls(design, self.racks) if planned else {}
         self.rails: list[int] = design.links["rail"].drop_nulls().unique().sort().to_list()
         self.planes: list[int] = design.links["plane"].drop_nulls().unique().sort().to_list()
         uplinks = design.links.select("rail", "kind", "a_device", "b_device")
         self.above_rail = {rail: fabrics.above_rail(uplinks, rail) for rail in self.rails}
         self.sketches = self._sketches() if planned else {}
-        self.colourings = colors.colourings(design, self.links, self.health, review.device_power if planned else None)
+        self.colorings = colors.colorings(design, self.links, self.health, facts.device_power if planned else None)
 
-        self.tallies = _tallies(self.health) if judged else {}
+        self.tallies = _tallies(self.health) if acceptance else {}
 
         self._networks = None
-        with suppress(InputError):  # A wire map may tell too little. `impact` says so again when it is asked.
+        with suppress(InputError):  # A wire map may say too little. `impact` raises the same error when it is called.
             self._networks = Networks(design)
         self.can_fail = self._networks is not None
         self.outage = lru_cache(_OUTAGES_KEPT)(self._outage)
 
     def _sketches(self) -> dict[tuple[str, int | None, int | None], Sketch]:
-        """By fabric, plane and rail."""
+        """The fabric drawings, by fabric, plane and rail."""
         design = self.design
-        found: dict[tuple[str, int | None, int | None], Sketch] = {
+        compute: dict[tuple[str, int | None, int | None], Sketch] = {
             ("compute", plane, rail): fabrics.compute(design, plane, rail)
             for plane in self.planes
             for rail in (None, *self.rails)
         }
-        return found | {
+        return compute | {
             ("converged", None, None): fabrics.converged(design),
             ("oob", None, None): fabrics.out_of_band(design),
         }
 
-    def _outage(self, failed: tuple[str, ...], slowed: tuple[str, ...]) -> tuple[Impact, colors.Colouring]:
+    def _outage(self, failed: tuple[str, ...], slowed: tuple[str, ...]) -> tuple[Impact, colors.Coloring]:
         refuse_without_compute_links(self.design)
-        found = impact(self.design, outage(self.design, failed, slowed), self._networks)
-        return found, colors.of_failure(self.design, found)
+        result = impact(self.design, outage(self.design, failed, slowed), self._networks)
+        return result, colors.of_failure(self.design, result)
 
 
 def _tallies(health: Health) -> dict[str, list[tuple[Paint, int]]]:
-    found = {}
+    tallies = {}
     for what, flags in (("Links", pl.Series(health.link_flags)), ("Devices", health.device_flags["flags"])):
         tally = Counter[Paint]()
         for value, n in flags.value_counts().rows():
             tally[colors.health_paint(value)] += n
-        found[what] = sorted(tally.items())
-    return found
+        tallies[what] = sorted(tally.items())
+    return tallies
 
 
 def _racks_of(design: Design) -> pl.DataFrame:
@@ -105,7 +105,7 @@ def _counts(design: Design) -> dict[str, int]:
         "racks": design.devices["rack"].drop_nulls().n_unique(),
         **switches,
         "links": design.links.height,
-        "modules": design.modules.height,
+        "transceivers": design.modules.height,
         "cables": design.cables.height,
         "tenants": design.devices["tenant"].drop_nulls().n_unique(),
     }

@@ -1,4 +1,4 @@
-"""Follows edits, and keeps the last design that was good."""
+"""Watches the design's files for edits, and keeps the last design that was valid."""
 
 import gc
 import secrets
@@ -22,29 +22,34 @@ Stamps = dict[Path, tuple[int, int, int] | None]
 
 @dataclass(frozen=True)
 class State:
-    atlas: ViewModel
+    view_model: ViewModel
     changed_at: datetime | None = None
     changes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
-    """Of the last edit, which `atlas` therefore lacks."""
+    """The problems that kept the last edit out of `view_model`."""
     evidence_changed: bool = False
-    """It is not judged again unasked, since a reading may be half written."""
+    """Changed evidence is not checked again automatically, since a reading may be half written."""
     stamp: str = field(init=False, default_factory=lambda: secrets.token_hex(8))
     """Tells a page that it is out of date, also after a restart."""
 
     @property
+    def atlas(self) -> ViewModel:
+        return self.view_model
+
+    @property
     def news(self) -> str:
+        """What the last edit changed, or why it was refused."""
         if self.problems:
-            return "\n".join(["The edit has a fault. The last good design stays.", *map(str, self.problems)])
-        return f"Revision {self.atlas.design.revision}: {listed(self.changes, most=40) or 'no count has changed'}."
+            return "\n".join(["The edit has an error. The last good design stays.", *map(str, self.problems)])
+        return f"Revision {self.view_model.design.revision}: {listed(self.changes, most=40) or 'no count has changed'}."
 
 
 class Watch:
     def __init__(self, source: Path, evidence: Sequence[Path], progress: Progress = silent) -> None:
         self.source, self.evidence, self.busy = source, evidence, False
-        self._read = self._seen = _stamps(self._files())
-        self._judged = _stamps(evidence)
-        self.state = State(self._atlas(progress, None))
+        self._loaded_stamps = self._polled_stamps = _stamps(self._files())
+        self._evidence_stamps = _stamps(evidence)
+        self.state = State(self._load(progress, None))
 
     def _files(self) -> list[Path]:
         if self.source.is_dir():
@@ -53,48 +58,54 @@ class Watch:
             return [self.source, *files_named(self.source)]
         return [self.source]
 
-    def _atlas(self, progress: Progress, last: ViewModel | None) -> ViewModel:
+    def _load(self, progress: Progress, last: ViewModel | None) -> ViewModel:
         design = opened(self.source, progress)
         progress("Applying the design rules")
         rules = check(design)
-        # A design that had errors from the start must be seen to be mended.
+        # A design that had errors from the start is shown anyway, so that the user can watch the fixes.
         if not rules.ok and last and last.buildable:
-            raise InputError(*(Problem(one.message, one.fix) for one in rules.findings if one.severity == "error"))
-        judged = accepting.judged(design, self.evidence, None, progress, cores=True) if self.evidence else None
-        # Large tables hang in cycles of a few objects, too few to set off a collection.
+            raise InputError(
+                *(Problem(finding.message, finding.fix) for finding in rules.findings if finding.severity == "error")
+            )
+        acceptance = accepting.judged(design, self.evidence, None, progress, cores=True) if self.evidence else None
+        # Large tables are held by reference cycles of too few objects to trigger a collection.
         gc.collect()
         progress("Drawing")
-        atlas = ViewModel(design, rules.findings, judged)
-        del judged
+        view_model = ViewModel(design, rules.findings, acceptance)
+        del acceptance
         gc.collect()
-        return atlas
+        return view_model
 
     def look(self, tell: Callable[[str], None]) -> None:
-        """A file counts as saved once two looks find it the same."""
-        if not self.state.evidence_changed and _stamps(self.evidence) != self._judged:
+        self.poll(tell)
+
+    def poll(self, tell: Callable[[str], None]) -> None:
+        """Reloads the design if it was edited. A file counts as saved once two polls find it unchanged."""
+        if not self.state.evidence_changed and _stamps(self.evidence) != self._evidence_stamps:
             self.state = replace(self.state, evidence_changed=True)
-        before, self._seen = self._seen, _stamps(list(self._seen))
-        if self._seen != before or self._seen == self._read:
+        before, self._polled_stamps = self._polled_stamps, _stamps(list(self._polled_stamps))
+        if self._polled_stamps != before or self._polled_stamps == self._loaded_stamps:
             return
-        self._read = self._seen = _stamps(self._files())
-        self.busy, last, now = True, self.state.atlas, datetime.now().astimezone()
+        self._loaded_stamps = self._polled_stamps = _stamps(self._files())
+        self.busy, last, now = True, self.state.view_model, datetime.now().astimezone()
         try:
-            evidence, atlas = _stamps(self.evidence), self._atlas(silent, last)
-            self._judged, state = evidence, State(atlas, now, _changes(last.counts, atlas.counts))
+            evidence, view_model = _stamps(self.evidence), self._load(silent, last)
+            self._evidence_stamps, state = evidence, State(view_model, now, _changes(last.counts, view_model.counts))
         except InputError as error:
             state = State(last, now, problems=error.problems)
-        except Exception as error:  # Whatever an edit brings about, the pages must go on.
+        except Exception as error:  # The server must keep running, whatever an edit causes.
             state = State(last, now, problems=(Problem(f"{type(error).__name__}: {error}."),))
         self.state, self.busy = state, False
         tell(state.news)
 
 
 def _stamps(paths: Sequence[Path]) -> Stamps:
+    """Each file's modification time, size and inode, or None if it is missing."""
     stamps: Stamps = dict.fromkeys(paths)
     for path in paths:
         with suppress(OSError, ValueError):
-            about = path.stat()
-            stamps[path] = about.st_mtime_ns, about.st_size, about.st_ino
+            status = path.stat()
+            stamps[path] = status.st_mtime_ns, status.st_size, status.st_ino
     return stamps
 
 

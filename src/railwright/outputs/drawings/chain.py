@@ -1,4 +1,4 @@
-"""One link from end to end, top to bottom, so that it fits a phone."""
+"""A drawing of one link from end to end. It runs top to bottom, so that it fits a phone."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,40 +10,44 @@ from railwright.outputs.drawings.style import PLAIN, Style
 
 WIDTH, _LEFT, _TOP, _LINE = 380, 16, 44, 15
 _SHORT_PART = 24
-"""Letters of a part number that leave room on its line."""
-_DEVICE, _PART, _GPU, _FIBRE = "#eaf1fb", "#f4f5f7", "#e6e0f5", "#d55e00"
+"""A part number with more characters than this gets a line of its own."""
+_DEVICE, _PART, _GPU, _FIBER = "#eaf1fb", "#f4f5f7", "#e6e0f5", "#d55e00"
 
 
 @dataclass(frozen=True)
 class _Step:
     name: str
-    """What it leads to."""
+    """The identifier that the step links to."""
     title: str
     details: tuple[str, ...]
     fill: str | None
     """A cable has none, and is drawn as a line."""
 
 
-def chain(link: Link, onward: Sequence[Onward], caption: str, look: Style = PLAIN, from_b: bool = False) -> str:
+def chain(link: Link, onward: Sequence[Onward], caption: str, style: Style = PLAIN, from_b: bool = False) -> str:
     shapes, y, wire = [], float(_TOP), _LEFT + 22
-    for place, step in enumerate(list(_steps(link, onward))[:: -1 if from_b else 1]):
-        if place:
+    for index, step in enumerate(list(_steps(link, onward))[:: -1 if from_b else 1]):
+        if index:
             shapes.append(svg.element("path", d=f"M{wire} {y - 8:g}v8", stroke=svg.MUTED, stroke_width=2))
         height, x = 24 + _LINE * len(step.details), _LEFT + (12 if step.fill else 38)
         box = {"x": _LEFT, "y": y, "width": WIDTH - 2 * _LEFT, "height": height, "rx": 4}
         if step.fill:
-            own = [svg.element("rect", "", **box, fill=step.fill, stroke=svg.MUTED)]
+            step_shapes = [svg.element("rect", "", **box, fill=step.fill, stroke=svg.MUTED)]
         else:
-            own = [
+            step_shapes = [
                 svg.element("rect", "", **box, fill=svg.PAPER),
-                svg.element("path", d=f"M{wire} {y:g}v{height}", stroke=_FIBRE, stroke_width=4),
+                svg.element("path", d=f"M{wire} {y:g}v{height}", stroke=_FIBER, stroke_width=4),
             ]
-        room = WIDTH - x - _LEFT - 30
-        own.append(svg.text(x, y + 17, step.title, min(13, room / (0.58 * len(step.title))), font_weight=600))
-        for line, words in enumerate(step.details):
-            letter = 0.66 if words.isupper() else 0.56
-            own.append(svg.text(x, y + 32 + _LINE * line, words, min(12, (room + 22) / (letter * len(words)))))
-        shapes += look.linked(step.name, own, step.title) if step.name else own
+        text_width = WIDTH - x - _LEFT - 30
+        step_shapes.append(
+            svg.text(x, y + 17, step.title, min(13, text_width / (0.58 * len(step.title))), font_weight=600)
+        )
+        for line, detail in enumerate(step.details):
+            character_width = 0.66 if detail.isupper() else 0.56
+            step_shapes.append(
+                svg.text(x, y + 32 + _LINE * line, detail, min(12, (text_width + 22) / (character_width * len(detail))))
+            )
+        shapes += style.linked(step.name, step_shapes, step.title) if step.name else step_shapes
         y += height + 8
     speed = f"{link.speed_gbps}G" if link.speed_gbps else "speed unknown"
     return svg.document(WIDTH, y + 24, f"{network_of(link).capitalize()} · {speed}", caption, shapes)
@@ -71,16 +75,16 @@ def _end(end: End) -> Iterator[_Step]:
     place = _joined(end.rack and f"rack {end.rack}", end.ru and f"U{end.ru}", end.cage and f"cage {end.cage}")
     yield _Step(end.device, end.device, (*place, *_joined(end.port, end.address), *_joined(end.mac)), _DEVICE)
     if end.module:
-        title = f"Module {end.module}" + (f", socket {end.socket}" if end.socket else "")
+        title = f"Transceiver {end.module}" + (f", socket {end.socket}" if end.socket else "")
         yield _Step(f"{end.device}:{end.cage}", title, (), _PART)
 
 
 def _cable(cable: Cable) -> Iterator[_Step]:
     length = cable.length_m and f"{number(cable.length_m)} m"
     title = cable.cable + (f", leg {cable.leg}" if cable.leg else "")
-    sort = cable.medium and cable.medium.upper(), length
+    kind = cable.medium and cable.medium.upper(), length
     long = len(cable.part or "") > _SHORT_PART
-    details = (*_joined(cable.part), *_joined(*sort)) if long else _joined(cable.part, *sort)
+    details = (*_joined(cable.part), *_joined(*kind)) if long else _joined(cable.part, *kind)
     yield _Step(cable.cable, title, details, None)
     if cable.to:
         yield _Step(cable.to, f"Panel {cable.to}", (), _PART)

@@ -18,10 +18,10 @@ _KINDS = {
     "management": "Management, 1 Gb/s",
     "facility": "Cooling, 1 Gb/s",
     "management-uplink": "Management uplinks",
-    "operator": "Operator's way in",
+    "operator": "Operator access",
     "interconnect": "Toward other sites",
 }
-_COLOURS = dict(zip(_KINDS, (*svg.PALETTE[:4], *(svg.PALETTE[n] for n in (0, 2, 4, 3, 6))), strict=True))
+_COLORS = dict(zip(_KINDS, (*svg.PALETTE[:4], *(svg.PALETTE[n] for n in (0, 2, 4, 3, 6))), strict=True))
 _DRAWN = ("fabric", "plane", "rail", "kind", "speed_gbps", "a_device", "b_device")
 _BETWEEN = "Between switches"
 _MANAGED = {"nvlink-switch": "NVLink switch", "cdu": "CDU", "support": "server"} | dict.fromkeys(
@@ -44,10 +44,10 @@ def _box(name: str, switch: bool = True) -> Box:
 
 
 def _slots(
-    rows: pl.DataFrame, by: str | list[str], most_clusters: int, most_boxes: int, switch: bool = True
+    rows: pl.DataFrame, by: str | list[str], max_clusters: int, max_boxes: int, switch: bool = True
 ) -> list[Slot]:
     clusters = rows.group_by(by, maintain_order=True).agg(pl.col("device").unique(maintain_order=True))["device"]
-    return slots([[_box(name, switch) for name in names] for names in clusters], most_clusters, most_boxes)
+    return slots([[_box(name, switch) for name in names] for names in clusters], max_clusters, max_boxes)
 
 
 def _links_in_words(links: pl.DataFrame, word: str) -> list[str]:
@@ -68,17 +68,17 @@ def _upper_rows(switches: pl.DataFrame, links: pl.DataFrame) -> list[Row]:
     sets = "asn" if spines["asn"].null_count() == 0 else "pod"
     rows = [_switch_row(cores, links, _slots(cores, "group", 2, 4), "core")] if cores.height else []
     if spines.height:
-        most = 9 if spines[sets].n_unique() == 1 else 4
-        rows.append(_switch_row(spines, links, _slots(spines, sets, 2, most), "spine"))
+        max_boxes = 9 if spines[sets].n_unique() == 1 else 4
+        rows.append(_switch_row(spines, links, _slots(spines, sets, 2, max_boxes), "spine"))
     return rows
 
 
-def _lines(links: pl.DataFrame, rows: list[Row], boxes: pl.DataFrame, colour: pl.Expr) -> list[Line]:
+def _lines(links: pl.DataFrame, rows: list[Row], boxes: pl.DataFrame, color: pl.Expr) -> list[Line]:
     """`boxes` gives the `box` that stands for an end-A `device`, where that is not the device itself."""
     shown = [slot.name for row in rows for slot in row.slots if isinstance(slot, Box)]
     links = look_up(links.filter(pl.col("b_device").is_in(shown)), boxes.rename({"device": "a_device"}), "a_device")
     a = pl.when(pl.col("kind").is_in(["node", "management", "facility"])).then("box").otherwise("a_device")
-    ends = links.select(a=a, b="b_device", colour=colour).filter(pl.col("a").is_in(shown))
+    ends = links.select(a=a, b="b_device", color=color).filter(pl.col("a").is_in(shown))
     return [Line(*row) for row in ends.unique(maintain_order=True).iter_rows()]
 
 
@@ -103,36 +103,37 @@ def compute(design: Design, plane: int = 1, rail: int | None = None) -> Sketch:
         links = links.filter(pl.col("a_device").is_in(switches["device"].implode()) | (pl.col("rail") == rail))
     leaves, racks = switches.filter(role="leaf"), _racks(design, links, switches)
     groups = leaves["group"].n_unique()
-    most_groups = 4 if groups <= 4 and leaves.height <= 16 else 2
-    most_each = 8 if leaves.height <= 16 else 4
+    max_groups = 4 if groups <= 4 and leaves.height <= 16 else 2
+    max_per_group = 8 if leaves.height <= 16 else 4
     rows = [
         *_upper_rows(switches, links),
-        _switch_row(leaves, links, _slots(leaves, "group", most_groups, most_each), "leaf"),
+        _switch_row(leaves, links, _slots(leaves, "group", max_groups, max_per_group), "leaf"),
         Row(
             count(racks.height, "GPU rack"),
             _node_details(design, links),
-            tuple(_slots(racks, "group", most_groups, 4 if groups <= 2 else 2, switch=False)),
+            tuple(_slots(racks, "group", max_groups, 4 if groups <= 2 else 2, switch=False)),
         ),
     ]
-    # A leaf of several rails gets one line, in the colour of its first.
+    # A leaf of several rails gets one line, in the color of its first.
     rails = (
         links.filter(kind="node")
         .group_by("b_device", maintain_order=True)
         .agg(pl.col("rail").min(), last=pl.col("rail").max())
     )
     spans = sorted(set(rails.select("rail", "last").rows()))
-    colours = {first: rail_colour(first) for first, _ in spans}
-    legend = {f"Rail {first}" if first == last else f"Rails {first}–{last}": colours[first] for first, last in spans}
-    links = links.filter(pl.col("rail").is_null() | pl.col("rail").is_in(list(colours)))
-    colour = pl.col("rail").replace_strict(colours, default=svg.RULE, return_dtype=pl.String)
-    lines = _lines(links, rows, design.nodes.select("device", box="rack"), colour)
+    colors = {first: rail_color(first) for first, _ in spans}
+    legend = {f"Rail {first}" if first == last else f"Rails {first}–{last}": colors[first] for first, last in spans}
+    links = links.filter(pl.col("rail").is_null() | pl.col("rail").is_in(list(colors)))
+    color = pl.col("rail").replace_strict(colors, default=svg.RULE, return_dtype=pl.String)
+    lines = _lines(links, rows, design.nodes.select("device", box="rack"), color)
     planes = design.links["plane"].drop_nulls().n_unique()
-    title = "Compute fabric" + f", rail {rail}" * bool(rail)
-    title += f": plane {plane} of {planes}, wired alike; counts are for one plane" * (planes > 1)
+    title = f"Compute fabric, rail {rail}" if rail else "Compute fabric"
+    if planes > 1:
+        title += f": plane {plane} of {planes}, wired alike; counts are for one plane"
     return Sketch(title, rows, lines, legend | {_BETWEEN: svg.RULE} if switches.height > 1 else legend)
 
 
-def rail_colour(rail: int) -> str:
+def rail_color(rail: int) -> str:
     return svg.PALETTE[(rail - 1) % len(svg.PALETTE)]
 
 
@@ -146,9 +147,9 @@ def above_rail(links: pl.DataFrame, rail: int) -> pl.Series:
 
 
 def _by_kind(title: str, rows: list[Row], links: pl.DataFrame, boxes: pl.DataFrame) -> Sketch:
-    lines = _lines(links, rows, boxes, pl.col("kind").replace_strict(_COLOURS, default=svg.RULE))
+    lines = _lines(links, rows, boxes, pl.col("kind").replace_strict(_COLORS, default=svg.RULE))
     kinds = set(links["kind"].unique())
-    legend = {label: _COLOURS[kind] for kind, label in _KINDS.items() if kind in kinds} | {_BETWEEN: svg.RULE}
+    legend = {label: _COLORS[kind] for kind, label in _KINDS.items() if kind in kinds} | {_BETWEEN: svg.RULE}
     return Sketch(title, rows, lines, legend)
 
 
@@ -156,7 +157,7 @@ def converged(design: Design) -> Sketch:
     links, switches = design.links.filter(fabric="converged"), design.switches.filter(fabric="converged")
     leaves, racks = switches.filter(role="leaf").sort("group", maintain_order=True), _racks(design, links, switches)
     shown = [slot for part in leaves.partition_by("serves") for slot in _slots(part, "group", 2, 4)]
-    below, details = _slots(racks, "group", 2, 2 + (racks["group"].n_unique() == 1), switch=False), []
+    below, details = _slots(racks, "group", 2, 3 if racks["group"].n_unique() == 1 else 2, switch=False), []
     for kind, role in (("storage", "storage"), ("support", "support"), ("border", "edge")):
         below += _slots(design.devices.filter(role=role), "role", 1, 2, switch=False)
         details += _links_in_words(links.filter(kind=kind), kind)
@@ -173,10 +174,10 @@ def converged(design: Design) -> Sketch:
 def out_of_band(design: Design) -> Sketch:
     links = design.links.filter(pl.col("kind") != "recovery", fabric="oob")
     switches = design.switches.filter(fabric="oob")
-    jacks = links.filter(pl.col("kind").is_in(["management", "facility"]))
-    words = _MANAGED | {"node": design.platform.node}
-    managed = design.devices.filter(pl.col("device").is_in(jacks["a_device"].unique().implode()))
-    boxes = managed.select("device", box=pl.col("role").replace(words).str.replace("-", " "))
+    rj45_links = links.filter(pl.col("kind").is_in(["management", "facility"]))
+    nouns = _MANAGED | {"node": design.platform.node}
+    managed = design.devices.filter(pl.col("device").is_in(rj45_links["a_device"].unique().implode()))
+    boxes = managed.select("device", box=pl.col("role").replace(nouns).str.replace("-", " "))
     kinds = [
         Box(word, (f"{n:,}", word if n == 1 else plural(word)), switch=False)
         for word, n in boxes.group_by("box", maintain_order=True).len().iter_rows()
@@ -193,7 +194,11 @@ def out_of_band(design: Design) -> Sketch:
         *_upper_rows(switches, links),
         _switch_row(leaves, links, shown, "leaf" if leaves["fabric"][0] == "oob" else "converged leaf"),
         _switch_row(management, links, edge, "management switch"),
-        Row(count(managed.height, "managed device"), tuple(_links_in_words(jacks, "up")), tuple(slots([kinds], 1, 9))),
+        Row(
+            count(managed.height, "managed device"),
+            tuple(_links_in_words(rj45_links, "up")),
+            tuple(slots([kinds], 1, 9)),
+        ),
     ]
     title = f"Out-of-band network; not drawn: {consoles} and {count(recovery, 'recovery link')} to the operator"
     return _by_kind(title, rows, links, boxes)

@@ -14,7 +14,7 @@ _BODY, _CABLED, _EMPTY = "#eef1f5", "#cfe2f7", "#ffffff"
 @dataclass(frozen=True)
 class Port:
     name: str
-    """Of what it leads to: a link, or a console's cord."""
+    """The name of the link or console cable in this port."""
     about: str
 
 
@@ -23,11 +23,11 @@ class Cage:
     name: str
     ports: Sequence[Port] = ()
     fields: int = 1
-    """The ports that it offers."""
+    """The number of ports that the cage offers."""
 
 
-def faceplate(title: str, caption: str, cages: Sequence[Cage], rows: int, look: Style = PLAIN) -> str:
-    """Cages count down each column, as on a switch. What is too wide for one band goes on in the next."""
+def faceplate(title: str, caption: str, cages: Sequence[Cage], rows: int, style: Style = PLAIN) -> str:
+    """Cages count down each column, as on a switch. Columns that do not fit one band continue in the next."""
     fields = max((max(cage.fields, len(cage.ports)) for cage in cages), default=1)
     width = max(36 if fields == 1 else 62, min(10 + 6 * max((len(cage.name) for cage in cages), default=0), 130))
     height = _HEAD + _FIELD * ceil_div(fields, 2)
@@ -37,28 +37,39 @@ def faceplate(title: str, caption: str, cages: Sequence[Cage], rows: int, look: 
     bottom += min(len(cages) - (bands - 1) * rows * columns, rows) * (height + _GAP)
     body = {"x": _LEFT - 8, "y": _TOP - 8, "width": right - _LEFT + 8, "height": bottom - _TOP + 10}
     shapes = [svg.element("rect", "", **body, rx=6, fill=_BODY, stroke=svg.MUTED)]
-    for place, cage in enumerate(cages):
-        column, row = divmod(place, rows)
+    for index, cage in enumerate(cages):
+        column, row = divmod(index, rows)
         x, y = _LEFT + column % columns * (width + _GAP), _TOP + column // columns * band + row * (height + _GAP)
-        shapes += _cage(cage, x, y, width, height, look)
+        shapes += _cage(cage, x, y, width, height, style)
     return svg.document(max(right + 16, 380), bottom + 36, title, caption, shapes)
 
 
-def _cage(cage: Cage, x: float, y: float, width: float, height: float, look: Style) -> list[str]:
+def _cage(cage: Cage, x: float, y: float, width: float, height: float, style: Style) -> list[str]:
     size = min(10, width / (0.58 * max(len(cage.name), 1)))
     shapes = [svg.text(x + width / 2, y + 10, cage.name, size, svg.MUTED, text_anchor="middle")]
     fields = max(cage.fields, len(cage.ports))
     across = min(fields, 2)
-    wide, high = width / across, (height - _HEAD) / ceil_div(fields, across)
-    for place in range(fields):
-        box = {"x": x + place % across * wide, "y": y + _HEAD + place // across * high, "width": wide, "height": high}
-        if place >= len(cage.ports):
+    field_width, field_height = width / across, (height - _HEAD) / ceil_div(fields, across)
+    for index in range(fields):
+        box = {
+            "x": x + index % across * field_width,
+            "y": y + _HEAD + index // across * field_height,
+            "width": field_width,
+            "height": field_height,
+        }
+        if index >= len(cage.ports):
             shapes.append(svg.element("rect", "", **box, fill=_EMPTY, stroke=svg.RULE, stroke_dasharray="2 2"))
             continue
-        port = cage.ports[place]
-        own = (
-            svg.element("rect", "", **box, fill=look.fill(port.name, _CABLED), stroke=svg.MUTED),
-            svg.text(box["x"] + wide / 2, box["y"] + high / 2 + 4, look.mark(port.name), 11, text_anchor="middle"),
+        port = cage.ports[index]
+        port_shapes = (
+            svg.element("rect", "", **box, fill=style.fill(port.name, _CABLED), stroke=svg.MUTED),
+            svg.text(
+                box["x"] + field_width / 2,
+                box["y"] + field_height / 2 + 4,
+                style.mark(port.name),
+                11,
+                text_anchor="middle",
+            ),
         )
-        shapes += look.linked(port.name, own, port.about)
+        shapes += style.linked(port.name, port_shapes, port.about)
     return shapes

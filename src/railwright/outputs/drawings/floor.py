@@ -15,7 +15,7 @@ from railwright.model.spec.site import Floor
 from railwright.outputs.drawings import svg
 from railwright.outputs.drawings.style import PLAIN, Style
 
-_PX_PER_M, _MOST_PX, _LEAST_WIDTH = 64, 6000, 900
+_PX_PER_M, _MAX_PX, _MIN_WIDTH = 64, 6000, 900
 _LEFT, _RIGHT, _TOP = 70, 110, 56
 _FILLS = {"gpu": "#e6e0f5", "network": "#cfe2f7", "cdu": "#d3eee2", "blocked": "#9aa3af"}
 _ROW_Y = pl.col("y_m").median().over("hall", "row")
@@ -30,14 +30,14 @@ _LEGEND |= {"Front clearance": _FRONT, "Rear clearance": _REAR, "Tray, with its 
 
 
 def halls(design: Design, racks: pl.DataFrame) -> dict[int, "Hall"]:
-    """`racks` has each one's power and weight."""
+    """The halls by number. `racks` has each rack's power and weight."""
     runs = _runs(design)
-    found = racks.sort("hall", maintain_order=True).partition_by("hall", as_dict=True)
-    return {int(str(hall)): Hall(design.spec.floor, rows, runs) for (hall,), rows in found.items()}
+    by_hall = racks.sort("hall", maintain_order=True).partition_by("hall", as_dict=True)
+    return {int(str(hall)): Hall(design.spec.floor, rows, runs) for (hall,), rows in by_hall.items()}
 
 
 def _runs(design: Design) -> pl.DataFrame:
-    """Cables that leave their rack, counted by the rows of their ends. Others' equipment has no hall."""
+    """Cables that leave their rack, counted by the rows of their ends. Third-party equipment has no hall."""
     paths = look_up(
         design.paths.unique("cable", keep="first"), design.links.select("link", "a_device", "b_device"), "link"
     )
@@ -63,29 +63,35 @@ class Hall:
     racks: pl.DataFrame
     runs: pl.DataFrame
 
-    def drawn(self, caption: str, look: Style = PLAIN) -> str:
+    def drawn(self, caption: str, style: Style = PLAIN) -> str:
         pitch, depth = float(self.floor.rack_pitch), float(self.floor.rack_depth)
         margin = depth / 2 + float(max(self.floor.front_clearance, self.floor.rear_clearance))
         blocked = list(self._blocked())
         xs, ys = [*self.racks["x_m"], *(x for x, _ in blocked), self.racks["tray_x_m"][0]], self.racks["y_m"].to_list()
         west, north = min(xs) - pitch / 2, min(ys) - margin
         width_m, depth_m = max(xs) + pitch / 2 - west, max(ys) + margin - north
-        scale = min(_PX_PER_M, _MOST_PX / max(width_m, depth_m))
+        scale = min(_PX_PER_M, _MAX_PX / max(width_m, depth_m))
         sheet = _Sheet(scale, west, north)
         for rack in self.racks.filter(pl.col("kind") != "cdu").iter_rows(named=True):
             facing = 1 if rack["row"] % 2 else -1
-            for way, room, fill in (
+            for direction, clearance, fill in (
                 (facing, self.floor.front_clearance, _FRONT),
                 (-facing, self.floor.rear_clearance, _REAR),
             ):
-                sheet.box(rack["x_m"], rack["y_m"] + way * (depth + float(room)) / 2, pitch, float(room), fill=fill)
+                sheet.box(
+                    rack["x_m"],
+                    rack["y_m"] + direction * (depth + float(clearance)) / 2,
+                    pitch,
+                    float(clearance),
+                    fill=fill,
+                )
         self._trays(sheet, west + width_m)
         for x, y in blocked:
             sheet.box(x, y, pitch, depth, fill=_FILLS["blocked"], stroke=svg.MUTED)
         for rack in self.racks.iter_rows(named=True):
-            sheet.shapes += look.linked(rack["rack"], _rack(_Sheet(scale, west, north), rack, pitch, depth, look))
+            sheet.shapes += style.linked(rack["rack"], _rack(_Sheet(scale, west, north), rack, pitch, depth, style))
         bottom, x = _TOP + depth_m * scale + 24, 16.0
-        for label, fill in list(_LEGEND.items())[3 if look.paints else 0 :]:  # Painted racks hide their kind.
+        for label, fill in list(_LEGEND.items())[3 if style.paints else 0 :]:  # Painted racks hide their kind.
             sheet.shapes += (
                 svg.element("rect", x=x, y=bottom - 10, width=14, height=12, fill=fill),
                 svg.text(x + 19, bottom, label, 11, svg.MUTED),
@@ -95,13 +101,13 @@ class Hall:
             f"Hall {self.racks['hall'][0]}: {count(self.racks.height, 'rack')}, "
             f"{units.power(float(self.racks['peak_w'].sum()))} peak"
         )
-        about = f"{caption} · to scale, {number(width_m, 1)} m wide · racks show their peak draw"
+        footer = f"{caption} · to scale, {number(width_m, 1)} m wide · racks show their peak draw"
         return svg.document(
-            max(_LEAST_WIDTH, round(_LEFT + width_m * scale + _RIGHT)), round(bottom + 34), title, about, sheet.shapes
+            max(_MIN_WIDTH, round(_LEFT + width_m * scale + _RIGHT)), round(bottom + 34), title, footer, sheet.shapes
         )
 
     def _blocked(self) -> Iterator[tuple[float, float]]:
-        """Each is found from a rack of its row."""
+        """The coordinates of each blocked position, measured from a rack in its row."""
         hall = self.racks["hall"][0]
         step = float(self.floor.rack_pitch) * (-1 if any(hall in span for span in self.floor.mirrored or ()) else 1)
         for entry in (entry for entry in self.floor.blocked if entry.hall == hall):
@@ -135,7 +141,7 @@ class Hall:
             sheet.text(
                 cross,
                 sheet.north,
-                f"{count(leaving, 'cable')} go to other halls or to others' equipment",
+                f"{count(leaving, 'cable')} go to other halls or to third-party equipment",
                 11,
                 dy=-6,
                 fill=_TRAY,
@@ -143,20 +149,20 @@ class Hall:
             )
 
 
-def _rack(sheet: "_Sheet", rack: dict[str, Any], pitch: float, depth: float, look: Style) -> list[str]:
+def _rack(sheet: "_Sheet", rack: dict[str, Any], pitch: float, depth: float, style: Style) -> list[str]:
     name, x, y = rack["rack"], rack["x_m"], rack["y_m"]
-    sheet.box(x, y, pitch, depth, fill=look.fill(name, _FILLS[rack["kind"]]), stroke=svg.MUTED)
+    sheet.box(x, y, pitch, depth, fill=style.fill(name, _FILLS[rack["kind"]]), stroke=svg.MUTED)
     weight = "" if rack["weight_kg"] is None else f"{rack['weight_kg']:.0f} kg"
-    for line, words in enumerate((name, f"{rack['peak_w'] / 1000:.0f} kW", weight)):
-        size = min(10, (pitch * sheet.scale - 4) / ((0.63 if line else 0.7) * max(len(words), 1)))
-        sheet.text(x, y, words, size, dy=13 * line - 10, text_anchor="middle", font_weight=400 if line else 600)
-    if mark := look.mark(name):
+    for line, label in enumerate((name, f"{rack['peak_w'] / 1000:.0f} kW", weight)):
+        size = min(10, (pitch * sheet.scale - 4) / ((0.63 if line else 0.7) * max(len(label), 1)))
+        sheet.text(x, y, label, size, dy=13 * line - 10, text_anchor="middle", font_weight=400 if line else 600)
+    if mark := style.mark(name):
         sheet.text(x, y, mark, 13, dy=33, text_anchor="middle", font_weight=600)
     return sheet.shapes
 
 
 class _Sheet:
-    """Shapes placed in metres."""
+    """Shapes placed in meters."""
 
     def __init__(self, scale: float, west: float, north: float) -> None:
         self.scale, self.west, self.north = scale, west, north
@@ -181,7 +187,7 @@ class _Sheet:
         self,
         x_m: float,
         y_m: float,
-        words: str,
+        content: str,
         size: float,
         dx: float = 0,
         dy: float = 0,
@@ -189,4 +195,4 @@ class _Sheet:
         **style: object,
     ) -> None:
         x, y = self.at(x_m, y_m)
-        self.shapes.append(svg.text(x + dx, y + dy, words, size, fill, **style))
+        self.shapes.append(svg.text(x + dx, y + dy, content, size, fill, **style))

@@ -1,4 +1,4 @@
-"""What makes a drawing one to explore: links from its shapes, and their colours."""
+"""What the explorer adds to a drawing: hyperlinks on its shapes, and their colors."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,10 +9,10 @@ from railwright.outputs.drawings import svg
 @dataclass(frozen=True, order=True)
 class Paint:
     order: int
-    """In a legend."""
+    """The position in a legend."""
     words: str
     mark: str
-    """Says what the fill says, to those who cannot see that."""
+    """A symbol with the same meaning as the fill, for readers who cannot tell colors apart."""
     fill: str
 
 
@@ -21,8 +21,8 @@ class Style:
     url: Callable[[str], str | None] = lambda name: None
     paints: Mapping[str, Paint] = field(default_factory=dict)
 
-    def fill(self, name: str, usual: str) -> str:
-        return self.paints[name].fill if name in self.paints else usual
+    def fill(self, name: str, default: str) -> str:
+        return self.paints[name].fill if name in self.paints else default
 
     def mark(self, name: str) -> str:
         return self.paints[name].mark if name in self.paints else ""
@@ -38,6 +38,6 @@ PLAIN = Style()
 _TINT = 0.35
 
 
-def tint(colour: str) -> str:
-    """Pale enough for dark text on it."""
-    return "#" + "".join(f"{round(255 - _TINT * (255 - int(colour[n : n + 2], 16))):02x}" for n in (1, 3, 5))
+def tint(color: str) -> str:
+    """A version of the color that is pale enough for dark text on it."""
+    return "#" + "".join(f"{round(255 - _TINT * (255 - int(color[n : n + 2], 16))):02x}" for n in (1, 3, 5))

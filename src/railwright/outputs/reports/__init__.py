@@ -1,1 +1,1 @@
-"""The files that people read: tables, the cable schedule, the workbook and the report."""
+"""The files that people read: CSV tables, the cable schedule, the workbook and the report."""

@@ -4,18 +4,25 @@ import polars as pl
 
 from railwright.facts.design_facts import DesignFacts
 
-_OF_THE_CONTRACT = ("devices", "gpus", "links", "cables", "paths", "modules", "addresses", "bom")
-_NO_FILE = ("cages", "aggregates", "holdings")
-_INNER = {"links": ("usable_gbps",), "cables": ("family",), "devices": ("group", "serves"), "racks": ("tray_x_m",)}
+_ALWAYS_WRITTEN = ("devices", "gpus", "links", "cables", "paths", "modules", "addresses", "bom")
+_NEVER_WRITTEN = ("cages", "aggregates", "holdings")
+_INTERNAL_COLUMNS = {
+    "links": ("usable_gbps",),
+    "cables": ("family",),
+    "devices": ("group", "serves"),
+    "racks": ("tray_x_m",),
+}
 
 
-def csv_tables(review: DesignFacts) -> dict[str, pl.DataFrame]:
-    """By file name. Those of the contract are written even when they are empty."""
-    design = review.design
-    tables = design.tables() | {"bom": review.bom}
+def csv_tables(facts: DesignFacts) -> dict[str, pl.DataFrame]:
+    """The tables by file name. Some are always written, and the others only when they have rows."""
+    design = facts.design
+    tables = design.tables() | {"bom": facts.bom}
     if not design.imported:
-        tables |= {"ports": review.ports, "racks": review.racks}
+        tables |= {"ports": facts.ports, "racks": facts.racks}
     wanted = (
-        name for name, table in tables.items() if name not in _NO_FILE and (table.height or name in _OF_THE_CONTRACT)
+        name
+        for name, table in tables.items()
+        if name not in _NEVER_WRITTEN and (table.height or name in _ALWAYS_WRITTEN)
     )
-    return {f"{name}.csv": tables[name].drop(_INNER.get(name, ())) for name in wanted}
+    return {f"{name}.csv": tables[name].drop(_INTERNAL_COLUMNS.get(name, ())) for name in wanted}

@@ -1,4 +1,4 @@
-"""What installers work from: labels, a work sheet and an elevation for each rack, and the readiness checklist."""
+"""What installers work from: labels, a worksheet and an elevation for each rack, and the readiness checklist."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def cable_ends(schedule: pl.DataFrame) -> pl.DataFrame:
             here=place(near),
             there=place(far),
             far_device=f"{far}_device",
-            # An end in others' equipment is labelled with the rest of its cable.
+            # An end in third-party equipment is labeled with the rest of its cable.
             sheet=pl.coalesce(f"{near}_rack", f"{far}_rack"),
         )
         for near, far in ("ab", "ba")
@@ -67,7 +67,7 @@ def cable_ends(schedule: pl.DataFrame) -> pl.DataFrame:
 
 
 def labels(ends: pl.DataFrame) -> pl.DataFrame:
-    """For a label printer: `line1` to `line3` are ready to print, and the rest is for layouts of the site's own."""
+    """For a label printer: `line1` to `line3` are ready to print, and the rest is for custom layouts."""
     return ends.select(
         *("cable", "end", "leg", "rack", "ru", "device", "port"),
         line1=pl.concat_str("cable", pl.format("leg {}", "leg"), separator=" ", ignore_nulls=True),
@@ -76,28 +76,28 @@ def labels(ends: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def install_files(review: DesignFacts, ends: pl.DataFrame) -> Iterator[tuple[str, str]]:
-    """Each page and drawing, after its file name."""
-    design, signed = review.design, caption(review.design)
-    yield "install/readiness.html", page("readiness.html", design=design, exhibit=site_tables.readiness(review))
+def install_files(facts: DesignFacts, ends: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    """The file name and text of each page and drawing."""
+    design, footer = facts.design, caption(facts.design)
+    yield "install/readiness.html", page("readiness.html", design=design, report_table=site_tables.readiness(facts))
     devices = design.devices.sort("ru", descending=True, nulls_last=True, maintain_order=True).partition_by(
         "rack", as_dict=True
     )
     by_rack = ends.partition_by("sheet", as_dict=True)
-    for rack in review.racks.iter_rows(named=True):
-        name, own = rack["rack"], by_rack.get((rack["rack"],), ends.clear())
+    for rack in facts.racks.iter_rows(named=True):
+        name, rack_ends = rack["rack"], by_rack.get((rack["rack"],), ends.clear())
         mounted = devices[name,].to_dicts()
-        drawing = None if rack["kind"] == "cdu" else elevation(rack, mounted, signed)
+        drawing = None if rack["kind"] == "cdu" else elevation(rack, mounted, footer)
         if drawing:
             yield f"install/elevations/{name}.svg", drawing
-        plugged = own.filter(rack=name)
+        plugged = rack_ends.filter(rack=name)
         sheet = {"figures": rack_figures(rack), "drawing": Markup(drawing or ""), "devices": mounted}
         bundles, modules = _by_bundle(plugged), _modules(plugged)
         yield (
             f"install/racks/{name}.html",
             page("worksheet.html", design=design, rack=name, bundles=bundles, modules=modules.rows(), **sheet),
         )
-        lines = labels(own).select("line1", "line2", "line3").rows()
+        lines = labels(rack_ends).select("line1", "line2", "line3").rows()
         yield (
             f"install/labels/{name}.html",
             page("labels.html", design=design, rack=name, labels=lines, per_sheet=LABELS_ON_A_SHEET),

@@ -1,4 +1,4 @@
-"""The HTML templates. Everything that goes into them is escaped, except drawings, which escape their own text."""
+"""The HTML templates. Every value is escaped, except drawings, which escape their own text."""
 
 import re
 from functools import cache
@@ -12,7 +12,7 @@ from railwright.core.text import number
 
 @cache
 def environment(*packages: str) -> Environment:
-    """With the templates of these packages besides the report's."""
+    """The Jinja environment for the report's templates and those of these packages."""
     pages = Environment(
         loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "railwright.outputs.reports")]),
         autoescape=True,
@@ -32,10 +32,10 @@ def _cell(value: object, heading: str, kind: pl.DataType) -> str:
     return number(float(str(value)), 4) if kind.is_numeric() and heading != "VLAN" else str(value)
 
 
-def _with_code(words: object) -> Markup:
-    """Messages put keys and commands between backticks."""
+def _with_code(message: object) -> Markup:
+    """Sets the keys and commands that a message has between backticks as code."""
     # Given Markup, `re.sub` would escape the tags too.
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(words))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def page(template: str, **values: object) -> str:

@@ -1,4 +1,4 @@
-"""A work sheet of cabling repairs for each rack."""
+"""A worksheet of cabling repairs for each rack."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -14,28 +14,35 @@ from railwright.outputs.reports.pages import page
 _UNRACKED = "no-rack"
 
 
-def write_work_sheets(design: Design, found: Verification, out: Path) -> int:
-    """Returns their number. A move stands on the sheet of the rack where its plug is now."""
-    moves = found.tables["moves"]
+def write_work_sheets(design: Design, verification: Verification, out: Path) -> int:
+    """Returns the number of sheets. A move is listed on the sheet of the rack where its plug is now."""
+    moves = verification.tables["moves"]
     steps = defaultdict[str, dict[str, list[dict[str, Any]]]](lambda: defaultdict(list))
     for step in moves.unique("step", keep="first", maintain_order=True).iter_rows(named=True):
         steps[step["rack"] or _UNRACKED][step["finding"]].append(step)
     racks_of = defaultdict[str, list[str]](list)
-    for rack, own in steps.items():
-        for finding in own:
-            racks_of[finding].append(rack)
+    for rack, by_finding in steps.items():
+        for finding_id in by_finding:
+            racks_of[finding_id].append(rack)
     sheets = defaultdict[str, list[Diagnosis]](list)
-    for one in (one for one in found.findings if one.places and one.severity in ("error", "warning")):
-        for rack in racks_of.get(one.id) or dict.fromkeys(place.rack or _UNRACKED for place in one.places):
-            sheets[rack].append(one)
-    of_devices = set(moves.filter(what="device")["finding"])
+    for finding in verification.findings:
+        if not finding.places or finding.severity not in ("error", "warning"):
+            continue
+        for rack in racks_of.get(finding.id) or dict.fromkeys(place.rack or _UNRACKED for place in finding.places):
+            sheets[rack].append(finding)
+    device_moves = set(moves.filter(what="device")["finding"])
     with new_folder(out):
         write_csv(moves, out / "moves.csv")
         for rack, findings in sheets.items():
             # Devices move first, as the plugs are named by the places that they will then have.
-            ordered = sorted(findings, key=lambda one: one.id not in of_devices)
+            ordered = sorted(findings, key=lambda finding: finding.id not in device_moves)
             sheet = page(
-                "repairs.html", design=design, rack=rack, findings=ordered, steps=steps[rack], synthetic=found.synthetic
+                "repairs.html",
+                design=design,
+                rack=rack,
+                findings=ordered,
+                steps=steps[rack],
+                synthetic=verification.synthetic,
             )
             (out / f"{folder_name(rack)}.html").write_text(sheet, encoding="utf-8")
     return len(sheets)

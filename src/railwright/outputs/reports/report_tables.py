@@ -22,29 +22,33 @@ class ReportTable:
     note: str = ""
 
 
-def _shown(table: pl.DataFrame, columns: dict[str, pl.Expr | str]) -> pl.DataFrame:
+def _with_headings(table: pl.DataFrame, columns: dict[str, pl.Expr | str]) -> pl.DataFrame:
     if "Fabric" in columns:
         table = table.sort(pl.col("fabric").cast(pl.Enum(list(FABRIC_NAMES))), maintain_order=True)
-    return table.select((pl.col(own) if isinstance(own, str) else own).alias(name) for name, own in columns.items())
+    return table.select(
+        (pl.col(column) if isinstance(column, str) else column).alias(name) for name, column in columns.items()
+    )
 
 
 def _thousands(column: str) -> pl.Expr:
     return (pl.col(column) / 1000).round(3)
 
 
-def order(review: DesignFacts, cautions: bool = False) -> ReportTable:
+def order(facts: DesignFacts, cautions: bool = False) -> ReportTable:
     names = "part", "category", "vendor", "description", "quantity", "spares", "order"
     columns: dict[str, pl.Expr | str] = {name.capitalize(): name for name in names}
     columns["Within GPU racks"] = pl.when(pl.col("within_gpu_racks") > 0).then("within_gpu_racks")
     note = (
-        "Parts named GEN- are generic: any maker's will do. What is within GPU racks may come fitted by their maker. "
-        "GPU racks, servers, cooling, and the modules in others' storage and routers are not in this order."
+        "Parts named GEN- are generic: any maker's will do. Parts within GPU racks may come fitted at the factory. "
+        "GPU racks, servers, cooling, and the transceivers in third-party storage and routers are not included."
     )
-    return ReportTable("Order", _shown(review.bom, columns | ({"Caution": "caution"} if cautions else {})), note)
+    return ReportTable(
+        "Bill of materials", _with_headings(facts.bom, columns | ({"Caution": "caution"} if cautions else {})), note
+    )
 
 
-def growth(review: DesignFacts) -> ReportTable | None:
-    if review.growth is None:
+def growth(facts: DesignFacts) -> ReportTable | None:
+    if facts.growth is None:
         return None
     columns: dict[str, pl.Expr | str] = {
         "Item": pl.when(fabric="").then(pl.col("item").str.to_titlecase()).otherwise(_FABRIC + " " + pl.col("item")),
@@ -52,11 +56,11 @@ def growth(review: DesignFacts) -> ReportTable | None:
         "Without grow_to": "without",
         "Added": "added",
     }
-    final = size_in_words(review.design, review.design.spec.final_size)
-    return ReportTable(f"What planning for {final} adds to today's order", _shown(review.growth, columns))
+    final = size_in_words(facts.design, facts.design.spec.final_size)
+    return ReportTable(f"What planning for {final} adds to today's order", _with_headings(facts.growth, columns))
 
 
-def fabric_counts(review: DesignFacts) -> ReportTable:
+def fabric_counts(facts: DesignFacts) -> ReportTable:
     columns: dict[str, pl.Expr | str] = {
         "Fabric": _FABRIC,
         "Switch capacity, Tb/s one-way": _thousands("capacity_gbps"),
@@ -64,24 +68,29 @@ def fabric_counts(review: DesignFacts) -> ReportTable:
         "Cages in use": "cages_used",
         "Switch interfaces in use": "interfaces",
         "Links": "links",
-        "Lit fibres": "lit_fibres",
-        "Modules": "modules",
+        "Lit fibers": "lit_fibres",
+        "Transceivers": "modules",
         "Cable assemblies": "cables",
     }
-    note = "A cage holds one module or cable end, and may carry several links; so may a cable. A jack counts as a cage."
-    return ReportTable("Counts that are not the same", _shown(review.counts, columns), note)
+    note = (
+        "A cage holds one transceiver or cable end. A cage or a cable may carry several links. "
+        "An RJ45 port counts as a cage."
+    )
+    return ReportTable("Cages, links and cables", _with_headings(facts.counts, columns), note)
 
 
-def arithmetic(review: DesignFacts, fabric: str | None = None) -> ReportTable:
-    design = review.design
+def arithmetic(facts: DesignFacts, fabric: str | None = None) -> ReportTable:
+    design = facts.design
     steps = pl.DataFrame([step for step in design.steps if fabric in (None, step.fabric)])
     columns: dict[str, pl.Expr | str] = {"Count": "subject", "Working": "working", "Result": "result"}
     spec = design.spec
     grown = f", at the final size of {size_in_words(design, spec.final_size)}" if spec.final_size > spec.size else ""
-    return ReportTable(f"Arithmetic{grown}", _shown(steps, columns if fabric else {"Fabric": _FABRIC, **columns}))
+    return ReportTable(
+        f"Arithmetic{grown}", _with_headings(steps, columns if fabric else {"Fabric": _FABRIC, **columns})
+    )
 
 
-def tiers(review: DesignFacts) -> ReportTable:
+def tiers(facts: DesignFacts) -> ReportTable:
     serves = pl.when(pl.col("fabric") != "compute", pl.col("serves") != "management").then(pl.format("({})", "serves"))
     columns: dict[str, pl.Expr | str] = {
         "Fabric": _FABRIC,
@@ -93,10 +102,10 @@ def tiers(review: DesignFacts) -> ReportTable:
         "Oversubscription, to 1": pl.col("ratio").round(2),
     }
     note = "DPU links count at what the card can pass. The top tier has no uplinks, and so no ratio."
-    return ReportTable("Oversubscription per tier", _shown(bandwidth.tiers(review.loads), columns), note)
+    return ReportTable("Oversubscription per tier", _with_headings(bandwidth.tiers(facts.loads), columns), note)
 
 
-def failures(review: DesignFacts) -> ReportTable:
+def failures(facts: DesignFacts) -> ReportTable:
     columns: dict[str, pl.Expr | str] = {
         "Fabric": _FABRIC,
         "State": "state",
@@ -113,11 +122,13 @@ def failures(review: DesignFacts) -> ReportTable:
         "fabric it is a lower bound. These are link rates, not measurements. "
         "RDMA connections on a lost link or plane cannot be assumed to survive."
     )
-    return ReportTable("Bandwidth, whole and with one thing lost", _shown(pl.DataFrame(review.outcomes), columns), note)
+    return ReportTable(
+        "Bandwidth, healthy and after one failure", _with_headings(pl.DataFrame(facts.outcomes), columns), note
+    )
 
 
-def port_budget(review: DesignFacts, each: bool = False) -> ReportTable:
-    """A row for `each` switch, or for all that have the same budget."""
+def port_budget(facts: DesignFacts, each: bool = False) -> ReportTable:
+    """One row for `each` switch, or else one for each set of switches that have the same budget."""
     columns: dict[str, pl.Expr | str] = {"Fabric": _FABRIC, "Role": "role", "Model": "model"}
     columns |= {"Switch": "device"} if each else {"Switches": "switches", "Such as": "device"}
     columns |= {name.replace("_", "-").capitalize(): name for name in counts.BUDGET}
@@ -126,21 +137,25 @@ def port_budget(review: DesignFacts, each: bool = False) -> ReportTable:
         "An empty cage counts as split like the switch's fastest links."
     )
     return ReportTable(
-        "Port budget", _shown(review.ports if each else counts.alike_budgets(review.ports), columns), note
+        "Port budget", _with_headings(facts.ports if each else counts.alike_budgets(facts.ports), columns), note
     )
 
 
-def power(review: DesignFacts) -> ReportTable:
+def power(facts: DesignFacts) -> ReportTable:
     headings = {"Nominal": "nominal_w", "Peak": "peak_w", "Heat to liquid": "liquid_w", "Heat to air": "air_w"}
-    columns: dict[str, pl.Expr | str] = {f"{name}, kW": _thousands(own).round(1) for name, own in headings.items()}
+    columns: dict[str, pl.Expr | str] = {
+        f"{name}, kW": _thousands(column).round(1) for name, column in headings.items()
+    }
     note = (
         "Heat is at nominal draw. Optics count at their rated maximum, and on top of a GPU rack's own figure. "
         "Heat that rear doors catch counts as air. Storage and the customer's routers are not included."
     )
-    return ReportTable(f"Power and heat{review.peak_caveat}", _shown(review.power, {"Item": "item", **columns}), note)
+    return ReportTable(
+        f"Power and heat{facts.peak_caveat}", _with_headings(facts.power, {"Item": "item", **columns}), note
+    )
 
 
-def networks(review: DesignFacts) -> ReportTable:
+def networks(facts: DesignFacts) -> ReportTable:
     columns: dict[str, pl.Expr | str] = {
         "Network": "network",
         "Prefix": "prefix",
@@ -148,30 +163,35 @@ def networks(review: DesignFacts) -> ReportTable:
         "VLAN": "vlan",
         "Purpose": "purpose",
     }
-    asns = review.design.devices["asn"].drop_nulls().sort()
+    asns = facts.design.devices["asn"].drop_nulls().sort()
     note = f"The switches installed today use {count(asns.n_unique(), 'AS number')} from {asns[0]} to {asns[-1]}."
-    return ReportTable("Networks", _shown(review.design.networks, columns), note)
+    return ReportTable("Networks", _with_headings(facts.design.networks, columns), note)
 
 
-def findings(found: tuple[Finding, ...]) -> ReportTable:
-    rows = [(f.severity, f.rule, f.message, f.fix, listed(f.subjects, most=4)) for f in found]
+def findings(all_findings: tuple[Finding, ...]) -> ReportTable:
+    rows = [
+        (finding.severity, finding.rule, finding.message, finding.fix, listed(finding.subjects, most=4))
+        for finding in all_findings
+    ]
     schema = dict.fromkeys(("Severity", "Rule", "Finding", "Fix", "Concerns"), pl.String)
     return ReportTable("Findings", pl.DataFrame(rows, schema, orient="row"))
 
 
 def coverage(verdicts: tuple[Verdict, ...]) -> ReportTable:
-    rows = [(v.rule, v.status, count(v.judged, v.unit), v.unknown) for v in verdicts]
-    table = pl.DataFrame(rows, ["Rule", "Result", "Judged", "Not judged, for want of a figure"], orient="row")
-    return ReportTable("Design rules", table, "Rules with nothing to judge in this design are left out.")
+    rows = [
+        (verdict.rule, verdict.status, count(verdict.judged, verdict.unit), verdict.unknown) for verdict in verdicts
+    ]
+    table = pl.DataFrame(rows, ["Rule", "Result", "Checked", "Not checked (missing data)"], orient="row")
+    return ReportTable("Design rules", table, "Rules with nothing to check in this design are left out.")
 
 
-def unconfirmed(review: DesignFacts) -> ReportTable:
-    table = sources.unconfirmed(review.design).rename(str.capitalize)
+def unconfirmed(facts: DesignFacts) -> ReportTable:
+    table = sources.unconfirmed(facts.design).rename(str.capitalize)
     return ReportTable(
         "Unconfirmed figures", table, "No source that we read supports these. Confirm them before ordering."
     )
 
 
-def evidence(review: DesignFacts) -> ReportTable:
+def evidence(facts: DesignFacts) -> ReportTable:
     note = "First-hand: read in the maker's own document. Second-hand: read in someone's copy of it."
-    return ReportTable("Sources", sources.sources(review.design).rename(str.capitalize), note)
+    return ReportTable("Sources", sources.sources(facts.design).rename(str.capitalize), note)

@@ -1,4 +1,4 @@
-"""report.html: one file that needs nothing else, to read on a screen or print."""
+"""report.html: one self-contained file, to read on a screen or to print."""
 
 import polars as pl
 from markupsafe import Markup
@@ -18,31 +18,35 @@ from railwright.outputs.reports import report_tables, site_tables
 from railwright.outputs.reports.pages import page
 from railwright.outputs.reports.predictions import overview
 
-MOST_HALLS, MOST_ELEVATIONS = 3, 9
+MAX_HALLS, MAX_ELEVATIONS = 3, 9
 
 
-def report_files(review: DesignFacts, findings: tuple[Finding, ...], verdicts: tuple[Verdict, ...]) -> dict[str, str]:
-    """By file name."""
-    design = review.design
+def report_files(facts: DesignFacts, findings: tuple[Finding, ...], verdicts: tuple[Verdict, ...]) -> dict[str, str]:
+    """The report and its drawings, by file name."""
+    design = facts.design
     fabrics = fabric_drawings(design)
-    floors = {number: hall.drawn(caption(design)) for number, hall in halls(design, review.racks).items()}
-    kinds = _kinds_of_rack(review)
+    floors = {number: hall.drawn(caption(design)) for number, hall in halls(design, facts.racks).items()}
+    kinds = _kinds_of_rack(facts)
     shown = (
-        f"Shown: {min(len(floors), MOST_HALLS)} of {count(len(floors), 'hall')}, "
-        f"and {min(len(kinds), MOST_ELEVATIONS)} of "
+        f"Shown: {min(len(floors), MAX_HALLS)} of {count(len(floors), 'hall')}, "
+        f"and {min(len(kinds), MAX_ELEVATIONS)} of "
     )
     sections = {
-        "Order": [report_tables.order(review), report_tables.growth(review), report_tables.fabric_counts(review)],
-        "Cost": site_tables.costs(review)[:2],
-        "Bandwidth": [report_tables.tiers(review), report_tables.failures(review), site_tables.other_sites(review)],
-        "Predictions": overview.exhibits(design),
-        "Ports": [report_tables.port_budget(review)],
-        "Power": [report_tables.power(review)],
-        "Addresses": [report_tables.networks(review)],
-        "Site": [site_tables.readiness(review)],
+        "Bill of materials": [
+            report_tables.order(facts),
+            report_tables.growth(facts),
+            report_tables.fabric_counts(facts),
+        ],
+        "Cost": site_tables.costs(facts)[:2],
+        "Bandwidth": [report_tables.tiers(facts), report_tables.failures(facts), site_tables.other_sites(facts)],
+        "Predictions": overview.report_tables(design),
+        "Ports": [report_tables.port_budget(facts)],
+        "Power": [report_tables.power(facts)],
+        "Addresses": [report_tables.networks(facts)],
+        "Site": [site_tables.readiness(facts)],
         "Evidence": [
-            report_tables.unconfirmed(review),
-            report_tables.evidence(review),
+            report_tables.unconfirmed(facts),
+            report_tables.evidence(facts),
             report_tables.coverage(verdicts),
         ],
     }
@@ -50,53 +54,56 @@ def report_files(review: DesignFacts, findings: tuple[Finding, ...], verdicts: t
         "report.html",
         design=design,
         version=VERSION,
-        headlines=headlines(review),
-        facts=review.facts,
+        headlines=headlines(facts),
+        facts=facts.facts,
         findings=findings,
         fabrics=[
-            (key, name, Markup(fabrics[key]), report_tables.arithmetic(review, key))
+            (key, name, Markup(fabrics[key]), report_tables.arithmetic(facts, key))
             for key, name in FABRIC_NAMES.items()
         ],
-        floors=[Markup(drawing) for drawing in floors.values()][:MOST_HALLS],
-        elevations=[_elevation(review, racks) for racks in kinds[:MOST_ELEVATIONS]],
+        floors=[Markup(drawing) for drawing in floors.values()][:MAX_HALLS],
+        elevations=[_elevation(facts, racks) for racks in kinds[:MAX_ELEVATIONS]],
         floor_note=f"{shown}{count(len(kinds), 'rack layout')}. drawings/ has every hall, and install/ every rack.",
-        sections={title: found for title, found in sections.items() if found},
+        sections={title: tables for title, tables in sections.items() if tables},
     )
     drawings = fabrics | {f"floor-hall-{hall:02}": drawing for hall, drawing in floors.items()}
     return {"report.html": report} | {f"drawings/{name}.svg": drawing for name, drawing in drawings.items()}
 
 
-def _kinds_of_rack(review: DesignFacts) -> list[list[str]]:
-    """Racks that are laid out alike, the commonest first."""
-    mounted = review.design.devices.drop_nulls("ru").sort("ru", maintain_order=True)
+def _kinds_of_rack(facts: DesignFacts) -> list[list[str]]:
+    """Racks that are laid out alike, the most common layout first."""
+    mounted = facts.design.devices.drop_nulls("ru").sort("ru", maintain_order=True)
     layouts = mounted.group_by("rack").agg(
         layout=pl.concat_str("ru", "role", "fabric", "model", ignore_nulls=True).str.join(" ")
     )
-    racks = review.racks.join(layouts, on="rack", maintain_order="left")
+    racks = facts.racks.join(layouts, on="rack", maintain_order="left")
     return sorted(racks.group_by("layout", maintain_order=True).agg("rack")["rack"].to_list(), key=len, reverse=True)
 
 
-def _elevation(review: DesignFacts, racks: list[str]) -> tuple[Markup, str]:
-    design = review.design
+def _elevation(facts: DesignFacts, racks: list[str]) -> tuple[Markup, str]:
+    design = facts.design
     drawing = elevation(
-        review.racks.filter(rack=racks[0]).row(0, named=True),
+        facts.racks.filter(rack=racks[0]).row(0, named=True),
         design.devices.filter(rack=racks[0]).to_dicts(),
         caption(design),
     )
-    return Markup(drawing), f"Laid out alike: {listed(racks[1:], most=6)}" * (len(racks) > 1)
+    return Markup(drawing), f"Laid out alike: {listed(racks[1:], most=6)}" if len(racks) > 1 else ""
 
 
-def headlines(review: DesignFacts) -> list[tuple[str, str]]:
-    design, total = review.design, review.power.row(-1, named=True)
-    whole = review.normal("compute")
+def headlines(facts: DesignFacts) -> list[tuple[str, str]]:
+    design, total = facts.design, facts.power.row(-1, named=True)
+    healthy = facts.normal("compute")
     return [
         (f"{design.gpus.height:,}", "GPUs"),
         (f"{design.switches.height:,}", "switches"),
-        (f"{design.modules.height:,}", "modules"),
+        (f"{design.modules.height:,}", "transceivers"),
         (f"{design.cables.height:,}", "cables"),
-        (units.bandwidth(whole.bisection_gbps), "compute bisection, one-way" + ", at least" * (not whole.exact)),
+        (
+            units.bandwidth(healthy.bisection_gbps),
+            "compute bisection, one-way" + ("" if healthy.exact else ", at least"),
+        ),
         (
             units.power(total["nominal_w"]),
-            f"nominal; {'peak unknown' if review.peak_caveat else units.power(total['peak_w']) + ' peak'}",
+            f"nominal; {'peak unknown' if facts.peak_caveat else units.power(total['peak_w']) + ' peak'}",
         ),
     ]

@@ -11,13 +11,13 @@ from railwright.facts.design_facts import DesignFacts
 from railwright.outputs.reports import report_tables, site_tables, xlsx
 from railwright.outputs.reports.report_tables import ReportTable
 
-MOST_ROWS_IN_A_SHEET = 50_000
+MAX_ROWS_IN_A_SHEET = 50_000
 
 
 def workbook(
-    review: DesignFacts, findings: tuple[Finding, ...], schedule: Callable[[], pl.DataFrame]
+    facts: DesignFacts, findings: tuple[Finding, ...], schedule: Callable[[], pl.DataFrame]
 ) -> tuple[Callable[[], bytes], list[str]]:
-    content, omitted = design_workbook(review, findings, schedule)
+    content, omitted = design_workbook(facts, findings, schedule)
     return lambda: content, omitted
 
 
@@ -30,7 +30,7 @@ def design_workbook(
         "Cable schedule": (
             design.paths.height + design.consoles.height,
             lambda: schedule().drop("link", "leg"),
-            "`--only schedule`",
+            "the output group `schedule`",
         ),
         "Devices": (design.devices.height, lambda: design.devices.drop("group", "serves", "inferred"), "devices.csv"),
         "Racks": (design.racks.height, lambda: facts.racks.drop("tray_x_m"), "racks.csv"),
@@ -41,7 +41,7 @@ def design_workbook(
     omitted = [
         f"The workbook has no {name} sheet: {rows:,} rows are too many. Get them as CSV from {where}."
         for name, (rows, _, where) in long_sheets.items()
-        if rows > MOST_ROWS_IN_A_SHEET
+        if rows > MAX_ROWS_IN_A_SHEET
     ]
     properties = {"Revision": design.revision, "Made with": f"Railwright {VERSION}", **facts.facts}
     summary = pl.DataFrame(
@@ -57,7 +57,7 @@ def design_workbook(
         **{
             name: [ReportTable("", table())]
             for name, (rows, table, _) in long_sheets.items()
-            if rows <= MOST_ROWS_IN_A_SHEET
+            if rows <= MAX_ROWS_IN_A_SHEET
         },
         "Networks": [report_tables.networks(facts)],
         "Port budget": [report_tables.port_budget(facts, each=True)],

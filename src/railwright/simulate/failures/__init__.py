@@ -1,4 +1,4 @@
-"""Who loses what when something fails: one outage, and every single failure. `random_years` draws years of them."""
+"""The impact of failures: of one outage, and of every single failure. `random_years` simulates years of them."""
 
 from railwright.simulate.failures.impact import Impact, impact
 from railwright.simulate.failures.losses import LinkLoss, link_losses

@@ -1,4 +1,4 @@
-"""What each port of a fabric gets, in any state of its links, when every endpoint sends as far as it can."""
+"""The bandwidth of each port of a fabric, in any state of its links, when every endpoint sends as far as it can."""
 
 from dataclasses import dataclass
 
@@ -16,11 +16,11 @@ from railwright.simulate.outage import CARD
 @dataclass(frozen=True, eq=False)
 class Served:
     gbps: Reals
-    """By port."""
+    """The bandwidth of each port."""
     up: Mask
-    """The port has its link, and a way on from its leaf."""
+    """Whether the port has its link, and a path onward from its leaf."""
     island: Ints
-    """Of the port's leaf, or -1 without a link."""
+    """The connected component of the port's leaf, or -1 without a link."""
 
 
 class Clos:
@@ -50,12 +50,12 @@ class Clos:
         self._trunk_rows, self._trunk_gbps = self._joins[both], reals(trunks["speed_gbps"])[both]
 
     def shape(self, *traits: Ints, groups: tuple[Ints, ...] = ()) -> Shape:
-        """`traits` and `groups` are by port."""
+        """`traits` and `groups` have one value per port."""
         trunks = np.arange(self.ports.height, self._kept.height)
-        own = dense(self._kept, "kind", "speed_gbps", "usable_gbps")
+        link_type = dense(self._kept, "kind", "speed_gbps", "usable_gbps")
         return Shape(
             ints(self._kept["row"]),
-            (own, *(np.concatenate([trait, 0 * trunks]) for trait in traits)),
+            (link_type, *(np.concatenate([trait, 0 * trunks]) for trait in traits)),
             tuple(np.concatenate([group, trunks + group.max(initial=0)]) for group in (self._card, *groups)),
         )
 
@@ -71,7 +71,7 @@ class Clos:
         return Served(gbps, gbps > 0, np.where(live > 0, island[self._leaf], -1))
 
     def _in_main(self, island: Ints, load: Reals) -> Mask:
-        """Where a fabric falls apart, its largest piece goes on."""
+        """The switches in the largest piece of each fabric. Where a fabric is partitioned, only that piece works."""
         whole, size = self._islands.whole, sums(island, load, self._size)
         if island is whole:
             return np.ones(self._size, np.bool_)

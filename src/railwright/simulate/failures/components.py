@@ -24,7 +24,7 @@ LARGE_KINDS = (*_DEVICE_KINDS, *_PLANT, "rack")
 _COLUMNS = ("component", "kind", "what", "part", "medium", "key")
 _FABRIC = pl.col("fabric").replace({"oob": "out-of-band"})
 
-Found = tuple[pl.DataFrame, pl.DataFrame]
+_Failures = tuple[pl.DataFrame, pl.DataFrame]
 """Components, each with a `key`; and the `row` of each link that a `key` takes down."""
 
 
@@ -33,13 +33,13 @@ class Components:
     table: pl.DataFrame
     """`component`, `kind`, `what` it is in words, `part`, `medium`, and its `case`, which others may share."""
     links: pl.DataFrame
-    """`case` and `row`, in that order."""
+    """The `row` of each link that a `case` takes down, sorted by case."""
     dead: pl.DataFrame
-    """`case` and `device`, likewise."""
+    """Each `device` that a `case` takes down, sorted by case."""
 
 
 def components(wiring: Wiring, kinds: Collection[str] = KINDS) -> Components:
-    finders: dict[tuple[str, ...], Callable[[Wiring], Found]] = {
+    finders: dict[tuple[str, ...], Callable[[Wiring], _Failures]] = {
         ("link",): _links,
         ("module",): _modules,
         ("cable",): _cables,
@@ -73,14 +73,14 @@ def _use(wiring: Wiring) -> pl.DataFrame:
     return wiring.links.with_columns(use=pl.concat_str(_FABRIC, kind, separator=" ", ignore_nulls=True))
 
 
-def _links(wiring: Wiring) -> Found:
+def _links(wiring: Wiring) -> _Failures:
     links = look_up(_use(wiring), wiring.design.cables.select("cable", "medium"), "cable")
     what = pl.col("use") + pl.when(pl.col("use").str.ends_with("link")).then(pl.lit("")).otherwise(pl.lit(" link"))
     table = links.select("medium", component="link", key="link", kind=pl.lit("link"), what=what)
     return table, links.select("row", key="link")
 
 
-def _modules(wiring: Wiring) -> Found:
+def _modules(wiring: Wiring) -> _Failures:
     links, name = _use(wiring), pl.format("{}:{}", "device", "cage")
     ends = pl.concat(links.select("row", "use", key=pl.format("{}:{}", f"{end}_device", f"{end}_cage")) for end in "ab")
     uses = ends.unique("key", keep="first").drop("row")
@@ -90,7 +90,7 @@ def _modules(wiring: Wiring) -> Found:
     return table.with_columns(kind=pl.lit("module"), what=pl.col("use") + " module", medium=medium), ends.drop("use")
 
 
-def _cables(wiring: Wiring) -> Found:
+def _cables(wiring: Wiring) -> _Failures:
     crossed = wiring.design.paths.join(_use(wiring).drop("cable"), on="link", maintain_order="left")
     cords = wiring.cords.select("row", use=pl.lit("console"), key="cable")
     members = pl.concat([crossed.select("row", "use", key="cable"), cords])
@@ -99,13 +99,13 @@ def _cables(wiring: Wiring) -> Found:
     return table.with_columns(kind=pl.lit("cable"), what=pl.col("use") + " cable"), members
 
 
-def _cards(wiring: Wiring) -> Found:
+def _cards(wiring: Wiring) -> _Failures:
     links = wiring.links.with_columns(card=CARD).with_columns(key=pl.format("{}/{}", "a_device", "card"))
     bmcs = wiring.links.select(
         "row", key=pl.format("{}/{}", "a_device", pl.col("a_cage").str.extract(r"^(dpu\d+)-bmc$"))
     )
     platform, is_dpu = wiring.design.platform, pl.col("card").str.starts_with("dpu")
-    sorts = {"DPU": platform.dpus[0].name, "compute NIC": platform.adapter.name}
+    parts = {"DPU": platform.dpus[0].name, "compute NIC": platform.adapter.name}
     what = (
         pl.when(is_dpu)
         .then(pl.lit("DPU"))
@@ -121,7 +121,7 @@ def _cards(wiring: Wiring) -> Found:
             component="key",
             kind=pl.col("card").str.head(3),
             what=what,
-            part=what.replace_strict(sorts, default=None),
+            part=what.replace_strict(parts, default=None),
         )
     )
     return table, pl.concat([links.select("row", "key"), bmcs])
@@ -137,18 +137,22 @@ def _of_devices(wiring: Wiring) -> pl.DataFrame:
     return pl.concat(ends)
 
 
-def _devices(wiring: Wiring) -> Found:
+def _devices(wiring: Wiring) -> _Failures:
     role, kind = pl.col("role"), pl.col("role").replace_strict(_KIND_OF_ROLE, default=None)
-    words = {"edge": "border router", "operator": "operator's switch", "support": "support server"}
-    words |= {"console": "console server", "management": "management switch", "interconnect": "interconnect switch"}
+    descriptions = {"edge": "border router", "operator": "operator's switch", "support": "support server"}
+    descriptions |= {
+        "console": "console server",
+        "management": "management switch",
+        "interconnect": "interconnect switch",
+    }
     tier = pl.concat_str(_FABRIC, role, separator=" ", ignore_nulls=True)
-    what = pl.when(role.is_in(SWITCH_ROLES)).then(tier).otherwise(role.replace(words))
+    what = pl.when(role.is_in(SWITCH_ROLES)).then(tier).otherwise(role.replace(descriptions))
     table = wiring.design.devices.select(component="device", key="device", kind=kind, what=what, part="model")
     return table, _of_devices(wiring)
 
 
-def _plant(wiring: Wiring) -> Found:
-    """The NVLink switches of a rack are one case. Their own management links are of no account."""
+def _plant(wiring: Wiring) -> _Failures:
+    """The NVLink switches of a rack are one case. Their own management links are ignored."""
     halted = halted_by(wiring.design)
     what = pl.col("role").replace({"cdu": "CDU", "nvlink-switch": "NVLink switch"})
     table = look_up(halted, wiring.design.devices, "device")
@@ -157,7 +161,7 @@ def _plant(wiring: Wiring) -> Found:
     return table.select(component="device", key="place", kind="role", what=what, part="model"), members
 
 
-def _racks(wiring: Wiring) -> Found:
+def _racks(wiring: Wiring) -> _Failures:
     devices = wiring.design.devices.drop_nulls("rack")
     racks = wiring.design.racks.filter(pl.col("kind").ne_missing("cdu")).join(devices, on="rack", how="semi")
     what = pl.concat_str(pl.col("kind").replace("gpu", "GPU"), pl.lit("rack"), separator=" ", ignore_nulls=True)

@@ -1,4 +1,4 @@
-"""What each GPU keeps of the compute fabric."""
+"""The compute fabric bandwidth that each GPU keeps after a failure."""
 
 from dataclasses import dataclass
 
@@ -12,18 +12,18 @@ from railwright.simulate.failures.clos import Clos
 from railwright.simulate.failures.graph import State, Wiring
 
 NOISE = 1e-9
-"""A smaller share is rounding."""
+"""A lost share below this is a rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
 class GpuLoss:
-    """By GPU."""
+    """Each array has one value per GPU."""
 
     lost_gbps: Reals
     share: Reals
-    """What is left."""
+    """The share of the GPU's bandwidth that is left."""
     port_lost: Mask
-    """One of its ports leads nowhere now."""
+    """Whether one of the GPU's ports has lost its path."""
 
     @property
     def cut_off(self) -> Mask:
@@ -57,7 +57,7 @@ class Compute:
 
     def loss(self, state: State) -> GpuLoss:
         served = self.clos.served(state)
-        # What a neighbour leaves unused is no gain to a job that runs at the pace of its slowest.
+        # What a neighbor leaves unused is no gain to a job that runs at the pace of its slowest.
         left = over(sums(self.lane, served.gbps, self._lanes), self._lane_gbps)
         left[(left > 1 - NOISE) | (self._lane_gbps == 0)] = 1
         gone = np.zeros(self._lanes, np.bool_)

@@ -1,4 +1,4 @@
-"""What each node keeps of the converged fabric, and of the storage and services on it."""
+"""What each node keeps of the converged fabric after a failure, and of the storage and services on it."""
 
 from dataclasses import dataclass
 
@@ -14,12 +14,12 @@ from railwright.simulate.failures.graph import State, Wiring
 
 @dataclass(frozen=True, eq=False)
 class NodeLoss:
-    """By node."""
+    """Each array has one value per node."""
 
     share: Reals
-    """What is left of its in-band and storage bandwidth."""
+    """What is left of the node's in-band and storage bandwidth."""
     without: dict[str, Mask]
-    """By service: it had a way there, and has none now."""
+    """For each service, the nodes that had a path to it and have none now."""
     service_share: dict[str, float]
     """What is left of the bandwidth of each service's own links."""
 
@@ -42,11 +42,11 @@ class Converged:
         return sums(self._device, amounts, self._devices)[self.nodes]
 
     def _reaching(self, served: Served, service: str) -> Mask:
-        there = np.zeros(self._devices + 1, np.bool_)
-        there[served.island[self._ports_of[service]]] = True
-        there[-1] = False
+        has_service = np.zeros(self._devices + 1, np.bool_)
+        has_service[served.island[self._ports_of[service]]] = True
+        has_service[-1] = False
         reaching = np.zeros(self._devices, np.bool_)
-        reaching[self._device[there[served.island]]] = True
+        reaching[self._device[has_service[served.island]]] = True
         return reaching[self.nodes]
 
     def loss(self, state: State) -> NodeLoss:

@@ -17,8 +17,8 @@ from railwright.simulate.outage import Outage
 RETRY_WINDOW_S = 4.096e-6 * 2**20 * 7
 """NCCL's defaults: NCCL_IB_TIMEOUT 20, and NCCL_IB_RETRY_CNT 7."""
 SPANS_DOMAINS = pl.coalesce("nvlink_domain", "device").n_unique() > 1
-"""Of the GPUs of a job. Where a wire map gives no racks, no two nodes are known to share NVLink."""
-MOST_TRACED = 8
+"""Whether a job's GPUs span NVLink domains. Where a wire map gives no racks, no two nodes are known to share NVLink."""
+MAX_TRACED = 8
 Fate = Literal["ends", "at-risk", "stalls", "slowed", "unaffected"]
 
 
@@ -36,15 +36,15 @@ class Impact:
     stranded: tuple[str, ...]
     console_only: tuple[str, ...]
     ways_in: dict[str, tuple[str, ...]]
-    """Of the devices that lost a link, where those are few."""
+    """The management paths of the devices that lost a link, if those are few."""
     job: Fate
-    """Of one synchronous job on every GPU."""
+    """The fate of one synchronous job on every GPU."""
     tenants: pl.DataFrame
-    """Those that are touched, each with the `job` that fills its GPUs."""
+    """The affected tenants, each with the fate of a `job` that fills its GPUs."""
 
 
 class Networks:
-    """Setting these up takes much longer than any one outage in them."""
+    """A design's failure models. Setting them up takes much longer than evaluating one outage."""
 
     def __init__(self, design: Design) -> None:
         self.wiring = wiring = Wiring(design)
@@ -105,16 +105,16 @@ def _ways_in(wiring: Wiring, recovery: Recovery, state: State, outage: Outage) -
     failed, touched = wiring.among(outage.dead), state.share < 1
     ends = np.concatenate([wiring.a[touched], wiring.b[touched]])
     devices = np.flatnonzero(failed) if failed.any() else np.unique(ends)
-    if devices.size > MOST_TRACED:
+    if devices.size > MAX_TRACED:
         return {}
-    own = np.ones(state.share.size, np.bool_)
-    own[: wiring.links.height] = wiring.links["kind"].is_in(ON_A_JACK).fill_null(False)
-    mended = own & state.dead[wiring.a] & ~state.dead[wiring.b]
-    return recovery.ways_in(State(np.where(mended, 1, state.share), state.dead), devices)
+    is_management = np.ones(state.share.size, np.bool_)
+    is_management[: wiring.links.height] = wiring.links["kind"].is_in(ON_A_JACK).fill_null(False)
+    restored = is_management & state.dead[wiring.a] & ~state.dead[wiring.b]
+    return recovery.ways_in(State(np.where(restored, 1, state.share), state.dead), devices)
 
 
 def _fate() -> pl.Expr:
-    """Over the GPUs of one job. Within one NVLink domain it puts nothing on the compute fabric."""
+    """Aggregates one job's GPUs into its fate. A job within one NVLink domain puts nothing on the compute fabric."""
     share, spread = pl.col("share"), SPANS_DOMAINS
     several = pl.col("device").n_unique() > 1
     fates = {
@@ -132,7 +132,7 @@ def _tenants(rows: pl.DataFrame) -> pl.DataFrame:
     def nodes(chosen: pl.Expr) -> pl.Expr:
         return pl.col("device").filter(chosen).n_unique()
 
-    found = (
+    tenants = (
         rows.drop_nulls("tenant")
         .group_by("tenant")
         .agg(
@@ -146,6 +146,6 @@ def _tenants(rows: pl.DataFrame) -> pl.DataFrame:
         )
     )
     touched = pl.sum_horizontal("gpus_cut_off", "gpus_slowed", "nodes_affected", "nodes_stranded") > 0
-    return found.filter(touched | (pl.col("job") != "unaffected")).sort(
+    return tenants.filter(touched | (pl.col("job") != "unaffected")).sort(
         "gpus_cut_off", "lost_gbps", "tenant", descending=[True, True, False]
     )

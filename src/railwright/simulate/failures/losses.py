@@ -20,24 +20,27 @@ class LinkLoss:
     gpus_cut_off: int = 0
     gpus_slowed: int = 0
     gpus_by_tenant: Mapping[str | None, int] = field(default_factory=dict)
-    """Whose GPUs those are. The unsold ones stand under None."""
+    """The number of affected GPUs by tenant. Unsold GPUs are under None."""
 
 
 def link_losses(design: Design, sets: Iterable[Sequence[str] | Mapping[str, float]]) -> list[LinkLoss]:
     """What the compute fabric loses by each set alone. A set names links that are down, or the share left of each."""
     wiring = Wiring(design)
     compute, state = Compute(wiring), wiring.whole()
-    asked = [tuple(one.items()) if isinstance(one, Mapping) else tuple((link, 0.0) for link in one) for one in sets]
-    named = wiring.links.filter(pl.col("link").is_in(list({link for one in asked for link, _ in one})))
+    link_sets = [
+        tuple(link_set.items()) if isinstance(link_set, Mapping) else tuple((link, 0.0) for link in link_set)
+        for link_set in sets
+    ]
+    named = wiring.links.filter(pl.col("link").is_in(list({link for link_set in link_sets for link, _ in link_set})))
     row_of = dict(named.select("link", pl.when(fabric="compute").then("row").otherwise(-1)).rows())
     tenants = design.gpus["tenant"].drop_nulls().unique().sort()
     owner = places_in(tenants, design.gpus["tenant"], absent=tenants.len())
     names = [*tenants, None]
-    found: dict[tuple[tuple[str, float], ...], LinkLoss] = {}
-    for one in dict.fromkeys(asked):
-        if unknown := [link for link, _ in one if link not in row_of]:
+    losses: dict[tuple[tuple[str, float], ...], LinkLoss] = {}
+    for link_set in dict.fromkeys(link_sets):
+        if unknown := [link for link, _ in link_set if link not in row_of]:
             raise refuse("", f"No link is called {quoted(unknown[0])}.", "`links.csv` lists them.")
-        if not (shares := {row_of[link]: share for link, share in one if row_of[link] >= 0}):
+        if not (shares := {row_of[link]: share for link, share in link_set if row_of[link] >= 0}):
             continue
         state.share[list(shares)] = np.clip(list(shares.values()), 0, 1)
         loss = compute.loss(state)
@@ -45,5 +48,5 @@ def link_losses(design: Design, sets: Iterable[Sequence[str] | Mapping[str, floa
         affected = np.bincount(owner[loss.share < 1])
         by_tenant = {names[number]: int(affected[number]) for number in np.flatnonzero(affected)}
         counts = int(loss.cut_off.sum()), int(loss.slowed.sum())
-        found[one] = LinkLoss(round(float(loss.lost_gbps.sum()), 3), *counts, by_tenant)
-    return [found.get(one, LinkLoss()) for one in asked]
+        losses[link_set] = LinkLoss(round(float(loss.lost_gbps.sum()), 3), *counts, by_tenant)
+    return [losses.get(link_set, LinkLoss()) for link_set in link_sets]

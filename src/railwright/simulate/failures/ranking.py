@@ -13,7 +13,7 @@ from railwright.simulate.failures.components import Components, components
 from railwright.simulate.failures.compute import Compute
 from railwright.simulate.failures.converged import Converged
 from railwright.simulate.failures.graph import Wiring
-from railwright.simulate.failures.likeness import sorts
+from railwright.simulate.failures.likeness import failure_classes
 from railwright.simulate.failures.recovery import Recovery
 
 FIGURES = (*Compute.FIGURES, *Converged.FIGURES, *Recovery.FIGURES)
@@ -22,7 +22,7 @@ _GPU_HARM = ("gpus_cut_off", "lost_gbps")
 """A GPU that is cut off ends a job, and lost bandwidth only slows it."""
 _WORST_FIRST = tuple(dict.fromkeys((*_GPU_HARM, *_CUTS, "stranded", *FIGURES)))
 IS_SINGLE_POINT = pl.any_horizontal(pl.col(*_CUTS) > 0) & ~pl.col("what").is_in(["node", "GPU rack"])
-"""Something else loses all of a fabric or a service with it."""
+"""A single point of failure: another device loses a whole fabric or service with it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,26 +33,28 @@ class Ranking:
     single_homed: int
 
     def grouped(self, *figures: str) -> pl.DataFrame:
-        """Those that are alike in these figures, or in all: how many, and their `components`."""
+        """Groups the failures that agree in these figures (default: all), with their `count` and `components`."""
         alike = self.failures.group_by("kind", "what", *(figures or FIGURES), maintain_order=True)
         return alike.agg(count=pl.len(), components="component")
 
 
 def ranking(design: Design, kinds: Collection[str] = KINDS) -> Ranking:
     wiring = Wiring(design)
-    found, compute, recovery = components(wiring, kinds), Compute(wiring), Recovery(wiring)
-    table = judged(wiring, found, compute, Converged(wiring), recovery).drop("case")
+    candidates, compute, recovery = components(wiring, kinds), Compute(wiring), Recovery(wiring)
+    table = with_figures(wiring, candidates, compute, Converged(wiring), recovery).drop("case")
     table = table.sort(_WORST_FIRST, descending=True, maintain_order=True)
     return Ranking(float(compute.whole_gbps.sum()), table, recovery.single_homed())
 
 
-def judged(wiring: Wiring, found: Components, *models: Compute | Converged | Recovery) -> pl.DataFrame:
+def with_figures(wiring: Wiring, candidates: Components, *models: Compute | Converged | Recovery) -> pl.DataFrame:
     """The table of components, with each model's figures."""
-    table, state = found.table, wiring.whole()
-    link_case, rows = ints(found.links["case"]), ints(found.links["row"])
-    dead_case, devices = ints(found.dead["case"]), ints(found.dead["device"])
+    table, state = candidates.table, wiring.whole()
+    link_case, rows = ints(candidates.links["case"]), ints(candidates.links["row"])
+    dead_case, devices = ints(candidates.dead["case"]), ints(candidates.dead["device"])
     for model in models:
-        _, firsts, sort = np.unique(sorts(wiring, found, model.shape), return_index=True, return_inverse=True)
+        _, firsts, case_class = np.unique(
+            failure_classes(wiring, candidates, model.shape), return_index=True, return_inverse=True
+        )
         figures = np.zeros((firsts.size, len(model.FIGURES)))
         for number, case in enumerate(firsts):
             down = rows[slice(*np.searchsorted(link_case, [case, case + 1]))]
@@ -60,11 +62,11 @@ def judged(wiring: Wiring, found: Components, *models: Compute | Converged | Rec
             state.share[down], state.dead[dead] = 0, True
             figures[number] = model.figures(state)
             state.share[down], state.dead[dead] = 1, False
-        own = sort[ints(table["case"])]
+        row_class = case_class[ints(table["case"])]
         for name, column in zip(model.FIGURES, figures.T, strict=True):
-            places = 3 if name.endswith("gbps") else 6 if name.endswith("share") else 0
+            decimals = 3 if name.endswith("gbps") else 6 if name.endswith("share") else 0
             table = table.with_columns(
-                pl.Series(name, (column.round(places) if places else column.astype(np.int64))[own])
+                pl.Series(name, (column.round(decimals) if decimals else column.astype(np.int64))[row_class])
             )
     return table
 
@@ -73,18 +75,20 @@ def judged(wiring: Wiring, found: Components, *models: Compute | Converged | Rec
 class Worst:
     component: str
     lost_share: float
-    """Of the bandwidth of all GPUs."""
+    """The lost share of the bandwidth of all GPUs."""
     gpus_cut_off: int
 
 
 def worst_failures(design: Design) -> tuple[Worst, Worst] | None:
     """Of the switches, panels and NICs: the one that cuts off most GPUs, and the one that takes most bandwidth.
 
-    None without a compute fabric. No link, module or cable can cost more than what it is plugged into.
+    None without a compute fabric. No link, transceiver or cable can cost more than the device that it is plugged into.
     """
     wiring = Wiring(design)
     compute = Compute(wiring)
-    table = judged(wiring, components(wiring, ("switch", "panel", "nic")), compute).filter(pl.col("lost_gbps") > 0)
+    table = with_figures(wiring, components(wiring, ("switch", "panel", "nic")), compute).filter(
+        pl.col("lost_gbps") > 0
+    )
     if table.is_empty():
         return None
 

@@ -16,7 +16,7 @@ _TIERS = {"management": 1, "leaf": 2, "spine": 3, "core": 4}
 
 @dataclass(frozen=True, eq=False)
 class Access:
-    """Controllers."""
+    """The controllers that have lost all access, and those that have only their console left."""
 
     stranded: Ints
     console_only: Ints
@@ -31,47 +31,47 @@ class Recovery:
         self.wiring, devices, kind = wiring, wiring.design.devices, pl.col("kind")
         role, size = devices["role"].fill_null(""), devices.height
         links = wiring.links.with_columns(host=role.is_in(["node", "support"]).gather(wiring.links["a"]))
-        port, jack = pl.col("a_port"), kind.is_in(ON_A_JACK)
-        # A host's own LAN port is no way in when the host is down. A wire map may not name its BMC as one.
+        port, is_rj45 = pl.col("a_port"), kind.is_in(ON_A_JACK)
+        # A host's own LAN port gives no access when the host is down. A wire map may not name its BMC as one.
         is_bmc = port.str.contains(_BMC)
-        jacks = links.filter(jack).filter(~pl.col("host") | is_bmc | ~is_bmc.any().over("a"))
+        rj45_ports = links.filter(is_rj45).filter(~pl.col("host") | is_bmc | ~is_bmc.any().over("a"))
         # A switch's BMC is a computer of its own, which the switch's other management ports do not lead to.
         is_own_controller = pl.col("host") | (is_bmc & (~is_bmc).any().over("a"))
         name = pl.when(is_own_controller).then(pl.format("{}:{}", "a_device", port)).otherwise("a_device")
-        jacks = jacks.select("row", "a", "b", name=name)
-        ways = pl.concat([jacks, wiring.cords.select("row", "a", "b", name="device")])
+        rj45_ports = rj45_ports.select("row", "a", "b", name=name)
+        ways = pl.concat([rj45_ports, wiring.cords.select("row", "a", "b", name="device")])
         controllers = ways.unique("name", keep="first", maintain_order=True)
         self.names, self.device = controllers["name"], ints(controllers["a"])
         self._controller = places_in(self.names, ways["name"])
         self._rows, self._far = ints(ways["row"]), ints(ways["b"])
-        self._is_cord = np.arange(ways.height) >= jacks.height
+        self._is_cord = np.arange(ways.height) >= rj45_ports.height
 
-        riding = links.filter(kind="management-uplink")["b"]
-        fabrics = ["oob", *["converged"] * bool((devices["fabric"].gather(riding) == "converged").any())]
+        uplink_targets = links.filter(kind="management-uplink")["b"]
+        fabrics = ["oob", "converged"] if (devices["fabric"].gather(uplink_targets) == "converged").any() else ["oob"]
         between = kind.is_in(["management-uplink", "uplink", "peer", "operator", "border"])
         trunks = links.filter(between, pl.col("fabric").is_in(fabrics))
         self._trunks, self._a, self._b = (ints(trunks[column]) for column in ("row", "a", "b"))
-        self._jacks, self._devices = jacks.height, size
-        self._relays = np.unique(np.concatenate([self._a, self._b, self._far[: jacks.height]]))
+        self._rj45_count, self._devices = rj45_ports.height, size
+        self._relays = np.unique(np.concatenate([self._a, self._b, self._far[: rj45_ports.height]]))
         a, b, self._relay = (
-            np.searchsorted(self._relays, end) for end in (self._a, self._b, self._far[: jacks.height])
+            np.searchsorted(self._relays, end) for end in (self._a, self._b, self._far[: rj45_ports.height])
         )
         self._islands = Islands(a, b, self._relays.size)
         self._roots = np.zeros(size, np.bool_)
         self._roots[self._relays] = self._entries(role.gather(self._relays))
-        self._server_jacks = np.flatnonzero(np.isin(ints(jacks["a"]), ints(wiring.cords["b"])))
+        self._console_server_ports = np.flatnonzero(np.isin(ints(rj45_ports["a"]), ints(wiring.cords["b"])))
         self._whole = self._working(wiring.whole())
         self._ways, self._networked = (
             np.bincount(self._controller[ways], minlength=self.names.len())
             for ways in (self._whole, self._whole & ~self._is_cord)
         )
         rows = np.concatenate([self._rows, self._trunks])
-        sort = np.concatenate([self._is_cord + 1, 0 * self._trunks])
-        own = np.concatenate([self._controller, self.names.len() + np.arange(self._trunks.size)])
+        link_type = np.concatenate([self._is_cord + 1, 0 * self._trunks])
+        groups = np.concatenate([self._controller, self.names.len() + np.arange(self._trunks.size)])
         self.shape = Shape(
             rows,
-            (sort, dense(pl.DataFrame({end: self._roots[getattr(wiring, end)[rows]] for end in "ab"}), "a", "b")),
-            (own,),
+            (link_type, dense(pl.DataFrame({end: self._roots[getattr(wiring, end)[rows]] for end in "ab"}), "a", "b")),
+            (groups,),
         )
 
     def _entries(self, role: pl.Series) -> Mask:
@@ -83,25 +83,25 @@ class Recovery:
         return entries
 
     def _working(self, state: State) -> Mask:
-        """By way in."""
+        """Whether each access path, an RJ45 port or a console cable, still works."""
         island = self._islands.given(state.share[self._trunks] > 0)
         entered = np.zeros(island.size, np.bool_)
         entered[island[(self._roots & ~state.dead)[self._relays]]] = True
         working = state.share[self._rows] > 0
-        working[: self._jacks] &= entered[island][self._relay]
+        working[: self._rj45_count] &= entered[island][self._relay]
         answers = np.zeros(self._devices, np.bool_)
-        answers[self.device[self._controller[self._server_jacks[working[self._server_jacks]]]]] = True
-        working[self._jacks :] &= answers[self._far[self._jacks :]]
+        answers[self.device[self._controller[self._console_server_ports[working[self._console_server_ports]]]]] = True
+        working[self._rj45_count :] &= answers[self._far[self._rj45_count :]]
         return working
 
     def loss(self, state: State) -> Access:
-        """What is itself dead has not lost its path, and is left out."""
+        """The controllers that lose access. A device that is itself dead is not counted."""
         lost = np.flatnonzero(self._whole & ~self._working(state))
         lost = lost[~state.dead[self.device[self._controller[lost]]]]
         hit, which = np.unique(self._controller[lost], return_inverse=True)
         stranded = np.bincount(which, minlength=hit.size) == self._ways[hit]
-        jacks = np.bincount(which[lost < self._jacks], minlength=hit.size)
-        return Access(hit[stranded], hit[~stranded & (jacks > 0) & (jacks == self._networked[hit])])
+        rj45_ports = np.bincount(which[lost < self._rj45_count], minlength=hit.size)
+        return Access(hit[stranded], hit[~stranded & (rj45_ports > 0) & (rj45_ports == self._networked[hit])])
 
     def figures(self, state: State) -> tuple[float, ...]:
         access = self.loss(state)
@@ -120,14 +120,17 @@ class Recovery:
         way_of[self._controller[working]] = of_device[self.device[self._controller[working]]] = working
 
         def hops(way: int) -> list[str]:
-            at = int(self._far[way])
+            device = int(self._far[way])
             if self._is_cord[way]:
-                return [f"{names[at]} (console)", *hops(of_device[at])]
-            found = [names[at]]
-            while via[at] >= 0:
-                at = int(a[via[at]] + b[via[at]]) - at
-                found.append(names[at])
-            return found
+                return [f"{names[device]} (console)", *hops(of_device[device])]
+            path = [names[device]]
+            while via[device] >= 0:
+                device = int(a[via[device]] + b[via[device]]) - device
+                path.append(names[device])
+            return path
 
         wanted = np.flatnonzero(np.isin(self.device, devices)).tolist()
-        return {self.names[one]: tuple(hops(way_of[one])) if way_of[one] >= 0 else () for one in wanted}
+        return {
+            self.names[controller]: tuple(hops(way_of[controller])) if way_of[controller] >= 0 else ()
+            for controller in wanted
+        }

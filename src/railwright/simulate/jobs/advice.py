@@ -13,7 +13,7 @@ from railwright.simulate.jobs.training import Sent, Trained, trained
 from railwright.simulate.network import Network
 from railwright.simulate.placement import chosen_gpus
 
-_WORTH = 1.01
+_MIN_GAIN = 1.01
 _FREE: dict[str, Any] = dict.fromkeys(("tp", "cp", "pp", "vp", "ep"))
 
 
@@ -22,14 +22,14 @@ def straddling(result: Trained) -> list[Sent]:
 
 
 def proposal(network: Network, result: Trained) -> Trained | None:
-    """On no more GPUs than the job has, and with more tokens from each. The first that is also faster in all wins."""
+    """A placement on no more GPUs with more tokens per GPU. The first that is also faster overall wins."""
     if not result.step or not straddling(result):
         return None
     leaner = None
     for changes in _trials(network, result):
         with suppress(InputError):
             other = trained(network, result.job.asked.model_copy(update=changes | {"dp": None}))
-            if not straddling(other) and _each(other) > _each(result) * _WORTH:
+            if not straddling(other) and _tokens_per_gpu(other) > _tokens_per_gpu(result) * _MIN_GAIN:
                 if other.tokens_per_s >= result.tokens_per_s:
                     return other
                 leaner = leaner or other
@@ -37,13 +37,13 @@ def proposal(network: Network, result: Trained) -> Trained | None:
 
 
 def flags(result: Trained) -> str:
-    """In place of the user's flags of the same names."""
+    """The proposal as arguments of `simulate job`, which the JSON output promises."""
     layout = result.job.layout
     sizes = " ".join(f"--{name} {getattr(layout, name)}" for name in (*_FREE, "dp", "batch"))
     return f"--gpus {result.job.asked.gpus} {sizes} --order {','.join(layout.order)}"
 
 
-def _each(result: Trained) -> float:
+def _tokens_per_gpu(result: Trained) -> float:
     return result.tokens_per_s / result.all_gpus
 
 
@@ -57,15 +57,18 @@ def _trials(network: Network, result: Trained) -> Iterator[dict[str, Any]]:
     sizes = np.bincount(network.domain_of[chosen_gpus(network.design, None, asked.racks, asked.tenant)])
     # The same number from each domain: as many GPUs as can be, in as few domains.
     even = [
-        (each * domains, each, domains)
-        for each in range(block, int(sizes.max()) + 1, block)
-        for domains in range(1, min(int((sizes >= each).sum()), layout.gpus // each) + 1)
-        if not each * domains % (block * layout.pp)
+        (per_domain * domains, per_domain, domains)
+        for per_domain in range(block, int(sizes.max()) + 1, block)
+        for domains in range(1, min(int((sizes >= per_domain).sum()), layout.gpus // per_domain) + 1)
+        if not per_domain * domains % (block * layout.pp)
     ]
     if even:
-        gpus, each, domains = max(even)
+        gpus, per_domain, domains = max(even)
         unit = gpus // (layout.tp * layout.cp * layout.pp) * result.job.sites * asked.micro_batch
-        least = layout.pp if layout.vp > 1 else 1
-        yield same | {"gpus": f"{domains}x{each}", "batch": max(least, round(layout.batch / unit)) * unit}
+        min_micro_batches = layout.pp if layout.vp > 1 else 1
+        yield same | {
+            "gpus": f"{domains}x{per_domain}",
+            "batch": max(min_micro_batches, round(layout.batch / unit)) * unit,
+        }
     yield _FREE | here | {"order": DEFAULT_ORDER}
     yield _FREE | here | {"order": DEFAULT_ORDER, "batch": None}

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from railwright.core.arrays import Ints
-from railwright.core.errors import InputError, refuse
+from railwright.core.errors import InputError, refuse_argument
 from railwright.model.catalog.model import Platform
 from railwright.simulate.jobs.gpu import Gpu
 from railwright.simulate.jobs.layout import Job, Layout, split_problem
@@ -24,7 +24,7 @@ _LONG_SEQUENCE = 8192
 _HOP_S = 2e-6
 _EXPERT_TOKENS = 1024
 """With fewer in a micro-batch, an expert waits for its weights, and the efficiency that is assumed would not hold."""
-_GPUS_A_SEQUENCE = 4
+_GPUS_PER_SEQUENCE = 4
 """Llama 3 405B had this many on 8,192 GPUs. A larger job gets a larger batch."""
 
 
@@ -36,18 +36,21 @@ def chosen_job(asked: Training, model: Model, gpu: Gpu, platform: Platform, doma
     jobs = [Job(asked, model, gpu, layout) for layout in _layouts(asked, model, len(domains))]
     if not jobs:
         message = f"{_product(asked)} does not make {len(domains):,} GPUs with any usual size of the others."
-        raise refuse("--dp", message, "Give --tp, --cp and --pp, or leave out --dp or --gpus.")
+        raise refuse_argument("dp", message, "Give `tp`, `cp` and `pp`, or leave out `dp` or `gpus`.")
     fitting = [job for job in jobs if not job.problem()]
     if not fitting:
-        # The fault of the layout that comes nearest: one that only lacks memory, or else the plainest.
+        # Report the problem of the layout that comes nearest: one that only lacks memory, or else the simplest.
         faults = [(job, problem) for job in jobs if (problem := job.problem())]
-        raise InputError(min(faults, key=lambda f: f[0].recomputed if f[1].key == "--model" else math.inf)[1])
-    # Blocks of this many neighbours, or of any divisor, never straddle two domains.
-    whole = math.gcd(*(np.flatnonzero(np.diff(domains)) + 1).tolist())
+        raise InputError(min(faults, key=lambda fault: fault[0].recomputed if fault[1].key == "model" else math.inf)[1])
+    # Blocks of this many neighbors, or of any divisor, never straddle two domains.
+    block_size = math.gcd(*(np.flatnonzero(np.diff(domains)) + 1).tolist())
 
     def rough_tokens_per_s(job: Job) -> float:
         sent = [transfer for transfer in transfers(job) if transfer.kind != "sites"]
-        return job.layout.batch / step_of(job, sent, [_rough_s(job, t, platform, whole) for t in sent]).time_s
+        return (
+            job.layout.batch
+            / step_of(job, sent, [_rough_s(job, transfer, platform, block_size) for transfer in sent]).time_s
+        )
 
     return max([job for job in fitting if _fills_experts(job)] or fitting, key=rough_tokens_per_s)
 
@@ -63,16 +66,16 @@ def _given(asked: Training) -> dict[str, int]:
 
 def _product(asked: Training) -> str:
     sizes = _given(asked)
-    return f"{' x '.join(f'{k.upper()} {size:,}' for k, size in sizes.items())} = {math.prod(sizes.values()):,}"
+    return f"{' x '.join(f'{kind.upper()} {size:,}' for kind, size in sizes.items())} = {math.prod(sizes.values()):,}"
 
 
 def _must_divide(asked: Training, gpus: int) -> None:
     unit = math.prod(_given(asked).values())
     if unit > gpus:
-        raise refuse("--gpus", f"{_product(asked)} GPUs, but there are {gpus:,}.", "Lower one of them.")
+        raise refuse_argument("gpus", f"{_product(asked)} GPUs, but there are {gpus:,}.", "Lower one of them.")
     if gpus % unit and (asked.gpus or not asked.dp):
         message = f"{_product(asked)} does not divide {gpus:,} GPUs: {gpus // unit:,} x {unit:,} leaves {gpus % unit}."
-        raise refuse("--gpus", message, f"Use --gpus {gpus - gpus % unit}, or another layout.")
+        raise refuse_argument("gpus", message, f"Use `gpus={gpus - gpus % unit}`, or another layout.")
 
 
 def _layouts(asked: Training, model: Model, gpus: int) -> Iterator[Layout]:
@@ -90,20 +93,22 @@ def _layouts(asked: Training, model: Model, gpus: int) -> Iterator[Layout]:
             continue
         sites = 1 + len(asked.site)
         unit = dp * sites * asked.micro_batch
-        usual = max(model.batch * model.sequence / (asked.sequence or model.sequence), gpus * sites / _GPUS_A_SEQUENCE)
+        usual = max(
+            model.batch * model.sequence / (asked.sequence or model.sequence), gpus * sites / _GPUS_PER_SEQUENCE
+        )
         batch = asked.batch or max(1, round(usual / unit)) * unit
         vp = asked.vp or (max(1, min(4, model.layers // pp)) if 1 < pp <= batch // unit else 1)
         yield Layout(tp, cp, pp, vp, dp, ep, batch, asked.order)
 
 
-def _rough_s(job: Job, transfer: Transfer, platform: Platform, whole: int) -> float:
+def _rough_s(job: Job, transfer: Transfer, platform: Platform, block_size: int) -> float:
     layout, ranks = job.layout, transfer.ranks
     axis = "dp" if transfer.kind in ("ep", "edp") else transfer.kind
     stride = math.prod(getattr(layout, name) for name in layout.order[: layout.order.index(axis)])
     stride = {"ep": 1, "edp": layout.ep, "dp": max(1, stride // layout.cp)}.get(transfer.kind, stride)
     rate = nvlink_bytes_per_s(platform)
-    if whole % (stride * ranks) and whole < layout.gpus:
-        nics = max(1, math.gcd(whole, stride * ranks) // stride) if transfer.op == "all-gather" else 1
+    if block_size % (stride * ranks) and block_size < layout.gpus:
+        nics = max(1, math.gcd(block_size, stride * ranks) // stride) if transfer.op == "all-gather" else 1
         rate = min(rate, nics * platform.adapter.gbps / platform.adapter.gpus * 1e9 / 8)
     if transfer.op == "send":
         return transfer.size_bytes / rate

@@ -16,16 +16,16 @@ RESERVED_BYTES = 8e9
 """For the driver, NCCL's buffers and fragments."""
 MEMORY_EFFICIENCY = 0.75
 DENSE_EFFICIENCY, EXPERT_EFFICIENCY = 0.5, 0.3
-"""Round figures near the middle of what published FP8 runs on Blackwell imply; docs/jobs.md has the table."""
+"""Round figures near the middle of what published FP8 runs on Blackwell imply; the manual has the table."""
 
 
 @dataclass(frozen=True)
 class Gpu:
     peak_flops_per_s: float
     efficiency: float
-    """Of the peak, while it computes. Waiting for the network is worked out apart."""
+    """The share of the peak that the GPU reaches while it computes. Network time is computed separately."""
     memory_bytes: float
-    """Left for the job."""
+    """The memory that is left for the job."""
     memory_bytes_per_s: float
 
     @property

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from railwright.core.arrays import Ints
-from railwright.core.errors import InputError, refuse
+from railwright.core.errors import InputError, refuse, refuse_argument
 from railwright.simulate.collectives import Collective, timed
 from railwright.simulate.jobs.gpu import gpu_of
 from railwright.simulate.jobs.replica import Replica, sized
@@ -18,16 +18,16 @@ from railwright.simulate.network import Network
 from railwright.simulate.placement import chosen_gpus
 
 WAYS = {"replicas": "Local replicas", "experts": "Distributed experts", "split": "Prefill and decode apart"}
-_LEAST_SPREAD = 32
+_MIN_SPREAD = 32
 
 
 @dataclass(frozen=True)
 class _Pass:
-    """Through all layers, once."""
+    """One pass through all layers."""
 
     time_s: float
     fabric_bytes: float
-    """Of one replica."""
+    """The bytes that one replica puts on the fabric."""
     bottleneck: str
 
 
@@ -49,7 +49,7 @@ class Served:
 
     @property
     def tokens_per_s(self) -> float:
-        """Of output."""
+        """Output tokens per second."""
         return self.requests_per_s * self.replica.asked.output_tokens
 
 
@@ -66,7 +66,9 @@ def served(network: Network, asked: Inference) -> dict[str, Served | str]:
     def run(replica: Replica) -> Served:
         n = replica.gpus
         if n > len(pool):
-            raise refuse("--gpus", f"A replica has {n:,} GPUs, but there are {len(pool):,}.", "Lower --tp or --ep.")
+            raise refuse_argument(
+                "gpus", f"A replica has {n:,} GPUs, but there are {len(pool):,}.", "Lower `tp` or `ep`."
+            )
         parts = domains if n <= max(sizes) else [pool]
         rows = np.concatenate([part[: len(part) // n * n] for part in parts]).reshape(-1, n)
         return _mixed(network, replica, rows)
@@ -77,9 +79,7 @@ def served(network: Network, asked: Inference) -> dict[str, Served | str]:
     def experts() -> Served:
         if not model.experts:
             raise refuse("", f"{model.name} has no experts.")
-        replica = size(
-            min(len(pool), max(2 * local, _LEAST_SPREAD)), asked.ep if (asked.ep or 0) > max(sizes) else None
-        )
+        replica = size(min(len(pool), max(2 * local, _MIN_SPREAD)), asked.ep if (asked.ep or 0) > max(sizes) else None)
         if replica.gpus <= max(sizes):
             raise refuse("", "One NVLink domain holds all of these GPUs, or all experts.")
         return run(replica)
@@ -87,36 +87,36 @@ def served(network: Network, asked: Inference) -> dict[str, Served | str]:
     def split() -> Served:
         if model.experts and (asked.ep or 0) > max(sizes):
             return _split(network, experts())
-        both = found["replicas"] if isinstance(found["replicas"], Served) else found["experts"]
-        if isinstance(both, str):
+        mixed = results["replicas"] if isinstance(results["replicas"], Served) else results["experts"]
+        if isinstance(mixed, str):
             raise refuse("", "No replica fits.")
-        if len(both.gpus) + both.lost == 1 and model.experts and local > 1:
-            both = replicas(local // 2)
-        return _split(network, both)
+        if len(mixed.gpus) + mixed.lost == 1 and model.experts and local > 1:
+            mixed = replicas(local // 2)
+        return _split(network, mixed)
 
-    found, errors = dict[str, Served | str](), []
+    results, errors = dict[str, Served | str](), []
     ways: dict[str, Callable[[], Served]] = {"replicas": replicas, "experts": experts, "split": split}
     for name, way in ways.items():
         try:
-            found[name] = way()
+            results[name] = way()
         except InputError as error:
-            # What the user set must fit. Only a want of memory, or of a second domain, leaves one way out.
-            if error.problems[0].key not in ("", "--model"):
+            # What the user set must fit. A way is skipped only if it lacks memory or a second domain.
+            if error.problems[0].key not in ("", "model"):
                 raise
-            found[name] = error.problems[0].message
+            results[name] = error.problems[0].message
             errors.append(error)
     if len(errors) == len(ways):
         raise errors[0]
-    return found
+    return results
 
 
 def _pass(network: Network, replica: Replica, rows: Ints, tokens: int, work: dict[str, float]) -> tuple[_Pass, Ints]:
-    """With the GPUs that are cut off."""
+    """Times one pass, and returns the GPUs that are cut off too."""
     times, fabric_bytes, cut_off = dict(work), 0.0, [np.empty(0, np.int64)]
     for title, collective, count in replica.collectives(rows, tokens):
         [timing] = timed(network, [collective])
-        words = f"{title}: {timing.bottleneck}"
-        times[words] = times.get(words, 0) + count * timing.time_s
+        cause = f"{title}: {timing.bottleneck}"
+        times[cause] = times.get(cause, 0) + count * timing.time_s
         fabric_bytes += count * timing.fabric_bytes / len(rows)
         cut_off.append(timing.cut_off)
     return _Pass(sum(times.values()), fabric_bytes, max(times, key=times.__getitem__)), np.concatenate(cut_off)
@@ -127,22 +127,22 @@ def _passes(network: Network, replica: Replica, rows: Ints) -> tuple[_Pass, _Pas
     return prefill, _pass(network, replica, rows, replica.batch, replica.decode_s())[0], cut_off
 
 
-def _mixed(network: Network, replica: Replica, every: Ints) -> Served:
+def _mixed(network: Network, replica: Replica, all_rows: Ints) -> Served:
     """Each replica takes turns at prefill and decode."""
-    rows = every[~network.dead[every].any(axis=1)]
+    rows = all_rows[~network.dead[all_rows].any(axis=1)]
     while len(rows):
         prefill, decode, cut_off = _passes(network, replica, rows)
         if math.isfinite(prefill.time_s + decode.time_s):
             break
         rows = rows[~np.isin(rows, cut_off).any(axis=1)] if len(cut_off) else rows[:0]
     else:
-        return Served(replica, rows, len(every))
+        return Served(replica, rows, len(all_rows))
     steps = replica.asked.output_tokens / replica.batch
     request_s = prefill.time_s + steps * decode.time_s
     return Served(
         replica,
         rows,
-        len(every) - len(rows),
+        len(all_rows) - len(rows),
         network.straddling(rows) > 0,
         rows.size / replica.tp / request_s,
         prefill.time_s,
@@ -152,9 +152,9 @@ def _mixed(network: Network, replica: Replica, every: Ints) -> Served:
     )
 
 
-def _split(network: Network, both: Served) -> Served:
+def _split(network: Network, mixed: Served) -> Served:
     """The first replicas only prefill, and send each request's cache to one of the others."""
-    replica, rows, lost = both.replica, both.gpus, both.lost
+    replica, rows, lost = mixed.replica, mixed.gpus, mixed.lost
     if len(rows) + lost < 2:
         raise refuse("", f"It needs two replicas of {replica.gpus} GPUs.")
     steps, lanes = replica.asked.output_tokens / replica.batch, replica.gpus // replica.tp
@@ -183,7 +183,7 @@ def _split(network: Network, both: Served) -> Served:
         replica,
         rows,
         lost,
-        both.straddling,
+        mixed.straddling,
         requests_per_s=rate * lanes,
         first_token_s=prefill.time_s + sent.time_s,
         next_token_s=decode.time_s,

@@ -1,4 +1,4 @@
-"""How a training job is cut up, which GPUs talk to each other, and what each must hold."""
+"""How a training job is partitioned, which GPUs talk to each other, and what each must hold."""
 
 import math
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ import numpy as np
 
 from railwright.core import units
 from railwright.core.arrays import Ints
-from railwright.core.errors import Problem
+from railwright.core.errors import ArgumentProblem, Problem
 from railwright.core.text import number
 from railwright.core.units import ceil_div
 from railwright.simulate.jobs.gpu import RESERVED_BYTES, VALUE_BYTES, WIRE_BYTES, Gpu
 from railwright.simulate.jobs.request import Training
 from railwright.simulate.models import Model
 
-OPTIMISER_BYTES = 12
+OPTIMIZER_BYTES = 12
 """For each parameter: an FP32 copy, and Adam's two moments."""
 
 
@@ -26,9 +26,9 @@ class Layout:
     pp: int
     vp: int
     dp: int
-    """At this site."""
+    """The data parallelism at this site."""
     ep: int
-    """Expert layers deal out the GPUs of one stage afresh, so this is no factor of the job's size."""
+    """Expert layers regroup the GPUs of one stage, so this is not a factor of the job's size."""
     batch: int
     """Sequences in a step, at all sites together."""
     order: tuple[str, ...]
@@ -42,8 +42,12 @@ class Layout:
         return self.stage_gpus * self.pp
 
     def __str__(self) -> str:
-        more = [f"VP {self.vp}"] * (self.vp > 1) + [f"EP {self.ep}"] * (self.ep > 1)
-        return ", ".join([f"TP {self.tp} x CP {self.cp} x PP {self.pp} x DP {self.dp:,}", *more])
+        parts = [f"TP {self.tp} x CP {self.cp} x PP {self.pp} x DP {self.dp:,}"]
+        if self.vp > 1:
+            parts.append(f"VP {self.vp}")
+        if self.ep > 1:
+            parts.append(f"EP {self.ep}")
+        return ", ".join(parts)
 
     def groups(self, gpus: Ints, kind: str) -> Ints:
         """One row for each group. `dp` shares the dense weights, and `edp` the same experts."""
@@ -59,14 +63,14 @@ class Layout:
 
 
 def split_problem(model: Model, tp: int, ep: int) -> Problem | None:
-    """Of training and inference alike."""
+    """Why the model cannot be split with this TP and EP, for training or inference. None if it can."""
     if model.heads % tp or (model.key_heads % tp and tp % model.key_heads):
         message = f"{model.heads} heads, with {model.key_heads} for keys, do not split evenly over TP {tp}."
-        return Problem(message, "Choose a number that divides both.", "--tp")
+        return ArgumentProblem(message, "Choose a number that divides both.", "tp")
     if ep > 1 and not model.experts:
-        return Problem(f"{model.name} has no experts to spread over EP {ep}.", "Leave it out.", "--ep")
+        return ArgumentProblem(f"{model.name} has no experts to spread over EP {ep}.", "Leave it out.", "ep")
     if model.experts and ep > model.experts.count:
-        return Problem(f"EP {ep} is more than the {model.experts.count} experts.", "Lower it.", "--ep")
+        return ArgumentProblem(f"EP {ep} is more than the {model.experts.count} experts.", "Lower it.", "ep")
     return None
 
 
@@ -91,17 +95,17 @@ class Job:
 
     @cached_property
     def tokens(self) -> float:
-        """Of one micro-batch, in one shard of the context."""
+        """The tokens of one micro-batch, in one shard of the context."""
         return self.asked.micro_batch * self.sequence / self.layout.cp
 
     @cached_property
     def layers(self) -> int:
-        """Of the fullest stage, which sets the pace."""
+        """The layers of the fullest stage, which sets the pace."""
         return ceil_div(self.model.layers, self.layout.pp)
 
     @cached_property
     def dense_parameters(self) -> float:
-        """On one GPU of that stage."""
+        """The dense parameters on one GPU of the fullest stage."""
         return self.model.dense_parameters * self.layers / self.model.layers / self.layout.tp
 
     @cached_property
@@ -110,19 +114,19 @@ class Job:
 
     @cached_property
     def own_parameters(self) -> float:
-        """Those whose optimiser state one GPU keeps."""
+        """The parameters whose optimizer state one GPU keeps."""
         return self.model.parameters * self.layers / self.model.layers / self.layout.stage_gpus
 
     @cached_property
     def state_bytes(self) -> float:
-        """Weights and gradients in BF16, and the optimiser."""
+        """Weights and gradients in BF16, and the optimizer."""
         held = self.dense_parameters + self.expert_parameters
         if self.asked.fsdp:  # The layer at work, and the next one.
             held = min(held, self.own_parameters + 2 * held / self.layers)
-        return held * 2 * WIRE_BYTES + self.own_parameters * OPTIMISER_BYTES
+        return held * 2 * WIRE_BYTES + self.own_parameters * OPTIMIZER_BYTES
 
     def activation_bytes(self, recomputed: float) -> float:
-        """In the first stage, which has the most micro-batches under way. A recomputed layer keeps only its input."""
+        """Activations in the first stage, which holds the most. A recomputed layer keeps only its input."""
         model, layout = self.model, self.layout
         narrow = max(1, VALUE_BYTES[self.asked.precision])
         key_heads = model.heads if model.latent else model.key_heads
@@ -130,9 +134,9 @@ class Job:
         copies = model.experts.active if model.experts else 0
         wide = 2 * model.hidden + attention + (model.ffn_matrices - 1) * model.active_ffn
         whole = WIRE_BYTES * wide + narrow * ((2 + copies) * model.hidden + model.active_ffn)
-        under_way = min(self.micro_batches, layout.pp + (layout.pp - 1) / layout.vp * (layout.vp > 1))
+        in_flight = min(self.micro_batches, layout.pp + ((layout.pp - 1) / layout.vp if layout.vp > 1 else 0))
         kept = (1 - recomputed) * whole + recomputed * WIRE_BYTES * model.hidden
-        return (under_way * self.layers * kept + whole) * self.tokens / layout.tp
+        return (in_flight * self.layers * kept + whole) * self.tokens / layout.tp
 
     @cached_property
     def recomputed(self) -> float:
@@ -146,26 +150,30 @@ class Job:
     def _uneven(self) -> Problem | None:
         model, layout = self.model, self.layout
         if model.experts and model.experts.count % layout.ep:
-            return Problem(f"{model.experts.count} experts do not split over EP {layout.ep}.", "Use a divisor.", "--ep")
+            return ArgumentProblem(
+                f"{model.experts.count} experts do not split over EP {layout.ep}.", "Use a divisor.", "ep"
+            )
         if layout.stage_gpus % layout.ep:
             stage = f"TP {layout.tp} x CP {layout.cp} x DP {layout.dp:,} = {layout.stage_gpus:,} GPUs"
             fix = f"Use a multiple of {math.lcm(layout.ep, layout.tp * layout.cp) * layout.pp:,} GPUs."
-            return Problem(f"A stage has {stage}, which EP {layout.ep} does not divide.", fix, "--ep")
+            return ArgumentProblem(f"A stage has {stage}, which EP {layout.ep} does not divide.", fix, "ep")
         # The embedding and the output layer can each fill a virtual stage.
         if layout.pp > model.layers or layout.pp * layout.vp > model.layers + 2:
             stages = f"PP {layout.pp} x VP {layout.vp} = {layout.pp * layout.vp:,} stages"
-            return Problem(f"{stages} are more than the {model.layers} layers.", "Use fewer.", "--pp")
+            return ArgumentProblem(f"{stages} are more than the {model.layers} layers.", "Use fewer.", "pp")
         if layout.vp > 1 and (layout.pp == 1 or self.micro_batches < layout.pp):
             message = "Virtual stages need a pipeline, and a micro-batch for each of its stages: "
             message += f"here PP is {layout.pp}, with {self.micro_batches} in a step."
-            return Problem(message, "Leave it out, or raise --pp or --batch.", "--vp")
+            return ArgumentProblem(message, "Leave it out, or raise `pp` or `batch`.", "vp")
         if self.sequence % layout.cp:
-            return Problem(f"{self.sequence:,} tokens do not split over CP {layout.cp}.", "Use a divisor.", "--cp")
+            return ArgumentProblem(
+                f"{self.sequence:,} tokens do not split over CP {layout.cp}.", "Use a divisor.", "cp"
+            )
         if layout.batch % (unit := layout.dp * self.sites * self.asked.micro_batch):
-            sites = f" x {self.sites} sites" * (self.sites > 1)
-            message = f"A batch of {layout.batch:,} is no multiple of DP {layout.dp:,}{sites} x a micro-batch of "
+            sites = f" x {self.sites} sites" if self.sites > 1 else ""
+            message = f"A batch of {layout.batch:,} is not a multiple of DP {layout.dp:,}{sites} x a micro-batch of "
             message += f"{self.asked.micro_batch} = {unit:,}."
-            return Problem(message, f"Use {units.round_up(layout.batch, unit)}.", "--batch")
+            return ArgumentProblem(message, f"Use {units.round_up(layout.batch, unit)}.", "batch")
         return None
 
     def _too_large(self) -> Problem | None:
@@ -175,7 +183,7 @@ class Job:
         held = number((self.dense_parameters + self.expert_parameters) / 1e9, 1)
         message = (
             f"With {self.layout}, a GPU works on {held} billion parameters. It needs {units.size(state)} for weights, "
-            f"gradients and optimiser + {units.size(least)} for activations = {units.size(state + least)}, "
+            f"gradients and optimizer + {units.size(least)} for activations = {units.size(state + least)}, "
             f"and has {units.size(self.gpu.memory_bytes)} after {units.size(RESERVED_BYTES)} for buffers."
         )
-        return Problem(message, "Use more GPUs, raise --tp, --pp, --cp or --ep, or add --fsdp.", "--model")
+        return ArgumentProblem(message, "Use more GPUs, raise `tp`, `pp`, `cp` or `ep`, or add `fsdp`.", "model")

@@ -1,11 +1,11 @@
-"""What a user asks for. Flags and the keys of a jobs file have the same names, and are read by the same code."""
+"""The job that a user asks for. Arguments and the keys of a jobs file have the same names and validation."""
 
 import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from railwright.core.errors import InputError, Problem
+from railwright.core.errors import ArgumentProblem, InputError
 from railwright.core.text import quoted
 from railwright.core.units import parse_percent
 from railwright.model.spec.document import Document
@@ -36,7 +36,9 @@ def _order(value: object) -> tuple[str, ...]:
     text = _joined(value)
     words = tuple(re.split(r"[\s,-]+", text.lower()))
     if sorted(words) != sorted(DEFAULT_ORDER):
-        raise ValueError(f"{quoted(text)} is no order of ranks. Name tp, cp, dp and pp once each, the innermost first.")
+        raise ValueError(
+            f"{quoted(text)} is not an order of ranks. Name tp, cp, dp and pp once each, the innermost first."
+        )
     return words
 
 
@@ -83,10 +85,12 @@ class Inference(_Placed):
 T = TypeVar("T", bound=_Placed)
 
 
-def from_flags(kind: type[T], **flags: Any) -> T:
-    """A flag that is None was not given."""
+def from_flags(kind: type[T], **arguments: Any) -> T:
+    """Validates a caller's arguments. An argument that is None was not given."""
     try:
-        return kind.model_validate({name: value for name, value in flags.items() if value is not None})
+        return kind.model_validate({name: value for name, value in arguments.items() if value is not None})
     except ValidationError as error:
         problems = located_problems(error.errors(include_url=False), Document(""), kind)
-        raise InputError(*(Problem(p.message, p.fix, f"--{p.key.replace('_', '-')}") for p in problems)) from None
+        raise InputError(
+            *(ArgumentProblem(problem.message, problem.fix, problem.key) for problem in problems)
+        ) from None

@@ -9,7 +9,7 @@ import polars as pl
 
 from railwright.core import graphs, units
 from railwright.core.arrays import Ints
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import listed, quoted, suggest
 from railwright.facts.building import site_links
 from railwright.model.design.model import Design
@@ -30,9 +30,9 @@ def delays_s(design: Design, names: Sequence[str]) -> list[float]:
     for name in names:
         if name not in known:
             fix = suggest(name, [*known]) if known else "Add it under `interconnect.sites` in cluster.yaml."
-            raise refuse("--site", f"This design has no links to {quoted(name)}.", fix)
+            raise refuse_argument("site", f"This design has no links to {quoted(name)}.", fix)
         if names.count(name) > 1:
-            raise refuse("--site", f"{name} is named twice.", "Name it once.")
+            raise refuse_argument("site", f"{name} is named twice.", "Name it once.")
     return [known[name] / 1e6 for name in names]
 
 
@@ -61,7 +61,7 @@ def crossing(design: Design, outage: Outage | None, gpus: Ints, names: Sequence[
         limits.append((time_s, f"the converged links of {node}, {units.bandwidth(gbps)}"))
     time_s, bottleneck = max(limits, key=lambda limit: limit[0])
     latency_s = 2 * max(delays_s(design, names))
-    return Crossing(time_s + latency_s, bottleneck if time_s >= latency_s else "the length of the fiber")
+    return Crossing(time_s + latency_s, bottleneck if time_s >= latency_s else "the length of the fibre")
 
 
 class _Fabric:

@@ -9,7 +9,7 @@ import numpy as np
 from railwright.core.arrays import Ints
 from railwright.simulate.collectives import Collective
 from railwright.simulate.jobs.gpu import WIRE_BYTES
-from railwright.simulate.jobs.layout import OPTIMISER_BYTES, Job
+from railwright.simulate.jobs.layout import OPTIMIZER_BYTES, Job
 
 TITLES = {
     "tp": "Tensor",
@@ -46,28 +46,32 @@ class Transfer:
 
 
 def transfers(job: Job) -> list[Transfer]:
-    """Of the fullest stage."""
-    model, layout, again = job.model, job.layout, job.recomputed
+    """The transfers of the fullest pipeline stage in one step."""
+    model, layout, recomputed = job.model, job.layout, job.recomputed
     activations = job.tokens * model.hidden * WIRE_BYTES
-    mixed = job.layers * model.expert_layers / model.layers
+    expert_layers = job.layers * model.expert_layers / model.layers
     keys = model.cached_values if model.latent else model.cached_values / min(layout.tp, model.key_heads)
     routed = activations / layout.tp * (model.experts.active if model.experts else 0)
     # Fully sharded weights are gathered for each pass, and their gradients scattered after it.
-    often = (3, 0) if job.asked.fsdp else (0, 2)
+    weight_transfers = (3, 0) if job.asked.fsdp else (0, 2)
     # Attention and a dense feed-forward block each gather and scatter, in both passes. Experts need neither.
-    blocks = 2 * job.layers - mixed
-    # One send goes to both neighbours. Two stages have only each other, and send in turn.
-    hand_ons = layout.vp if layout.pp > 2 else 2 * layout.vp - 1
-    found = [
-        Transfer("tp", "all-gather", layout.tp, activations, blocks * (4 + 2 * again)),
-        Transfer("cp", "all-gather", layout.cp, job.tokens * layout.cp * keys * WIRE_BYTES, job.layers * (3 + again)),
-        Transfer("ep", "all-to-all", layout.ep, routed, mixed * (4 + 2 * again)),
-        Transfer("pp", "send", layout.pp, activations / layout.tp, hand_ons),
-        Transfer("dp", "all-gather", layout.dp * layout.cp, job.dense_parameters * WIRE_BYTES, *often),
-        Transfer("edp", "all-gather", layout.stage_gpus // layout.ep, job.expert_parameters * WIRE_BYTES, *often),
+    blocks = 2 * job.layers - expert_layers
+    # One send goes to both neighbors. Two stages have only each other, and send in turn.
+    sends = layout.vp if layout.pp > 2 else 2 * layout.vp - 1
+    candidates = [
+        Transfer("tp", "all-gather", layout.tp, activations, blocks * (4 + 2 * recomputed)),
+        Transfer(
+            "cp", "all-gather", layout.cp, job.tokens * layout.cp * keys * WIRE_BYTES, job.layers * (3 + recomputed)
+        ),
+        Transfer("ep", "all-to-all", layout.ep, routed, expert_layers * (4 + 2 * recomputed)),
+        Transfer("pp", "send", layout.pp, activations / layout.tp, sends),
+        Transfer("dp", "all-gather", layout.dp * layout.cp, job.dense_parameters * WIRE_BYTES, *weight_transfers),
+        Transfer(
+            "edp", "all-gather", layout.stage_gpus // layout.ep, job.expert_parameters * WIRE_BYTES, *weight_transfers
+        ),
         Transfer("sites", "all-reduce", job.sites, model.parameters * WIRE_BYTES, per_step=1),
     ]
-    return [transfer for transfer in found if transfer.ranks > 1 and transfer.size_bytes]
+    return [transfer for transfer in candidates if transfer.ranks > 1 and transfer.size_bytes]
 
 
 @dataclass(frozen=True)
@@ -101,16 +105,19 @@ def step_of(job: Job, sent: Sequence[Transfer], times_s: Sequence[float]) -> Ste
     fullest = mean * job.layers * layout.pp / job.model.layers
 
     def exposed(amounts: list[float]) -> list[float]:
-        """No more can hide than one micro-batch computes. So it is for gradients too, which the last one finishes."""
+        """The times left after overlap, which is at most one micro-batch's compute time, for gradients too."""
         hidden = min(overlap, fullest / sum(amounts)) if any(amounts) else 0
         return [amount * (1 - hidden) for amount in amounts]
 
-    each = exposed([t.per_micro_batch * time for t, time in zip(sent, times_s, strict=True)])
-    once = exposed([t.per_step * time for t, time in zip(sent, times_s, strict=True)])
+    per_micro_batch = exposed([transfer.per_micro_batch * time for transfer, time in zip(sent, times_s, strict=True)])
+    per_step = exposed([transfer.per_step * time for transfer, time in zip(sent, times_s, strict=True)])
     return Step(
         micro_batches * useful,
         micro_batches * (mean - useful),
-        job.own_parameters * 2 * (OPTIMISER_BYTES + WIRE_BYTES) / job.gpu.memory_bytes_per_s,
-        (layout.pp - 1) / layout.vp * (fullest + sum(each)) + micro_batches * max(0.0, fullest - mean),
-        {t.kind: micro_batches * a + b for t, a, b in zip(sent, each, once, strict=True)},
+        job.own_parameters * 2 * (OPTIMIZER_BYTES + WIRE_BYTES) / job.gpu.memory_bytes_per_s,
+        (layout.pp - 1) / layout.vp * (fullest + sum(per_micro_batch)) + micro_batches * max(0.0, fullest - mean),
+        {
+            transfer.kind: micro_batches * repeated_s + once_s
+            for transfer, repeated_s, once_s in zip(sent, per_micro_batch, per_step, strict=True)
+        },
     )

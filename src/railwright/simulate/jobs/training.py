@@ -21,16 +21,16 @@ from railwright.simulate.placement import chosen_gpus
 
 @dataclass(frozen=True)
 class Sent:
-    """One of a transfer, by all of its groups at once."""
+    """The timing of one occurrence of a transfer, by all of its groups at once."""
 
     transfer: Transfer
     time_s: float
     bottleneck: str
     fabric_bytes: float
-    """On the compute fabric."""
+    """The bytes on the compute fabric."""
     groups: int = 1
     straddling: int = 0
-    """Groups in more than one NVLink domain."""
+    """The number of groups in more than one NVLink domain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Trained:
 
     @property
     def fabric_bytes(self) -> float:
-        """In a step."""
+        """The bytes on the compute fabric in one step."""
         return sum(sent.fabric_bytes * sent.transfer.count(self.job) for sent in self.sent)
 
 
@@ -83,7 +83,7 @@ def placed(network: Network, asked: Training, offered: Ints, folder: Path = Path
         straddling = network.straddling(groups)
         sent.append(Sent(transfer, timing.time_s, timing.bottleneck, timing.fabric_bytes, len(groups), straddling))
         cut_off.append(timing.cut_off)
-    lost, times = np.unique(np.concatenate(cut_off)), [each.time_s for each in sent]
+    lost, times = np.unique(np.concatenate(cut_off)), [timed_transfer.time_s for timed_transfer in sent]
     runs = not len(lost) and all(map(math.isfinite, times))
-    step = step_of(job, [each.transfer for each in sent], times) if runs else None
+    step = step_of(job, [timed_transfer.transfer for timed_transfer in sent], times) if runs else None
     return Trained(job, gpus, len(offered), tuple(sent), lost, step)

@@ -9,7 +9,7 @@ function suggesting(input, number, choose) {
   input.setAttribute("role", "combobox");
   input.setAttribute("aria-controls", list.id);
   input.ariaExpanded = "false";
-  let hits = [], chosen = -1, asked = 0, timer;
+  let hits = [], chosen = -1, requestNumber = 0, timer;
 
   function mark(place) {
     chosen = place;
@@ -17,8 +17,8 @@ function suggesting(input, number, choose) {
     input.setAttribute("aria-activedescendant", list.children[place]?.id ?? "");
   }
 
-  function offer(found) {
-    hits = found;
+  function offer(suggestions) {
+    hits = suggestions;
     list.replaceChildren(...hits.map((hit, n) => {
       const item = document.createElement("li"), about = document.createElement("span");
       Object.assign(item, { id: `${list.id}-${n}`, role: "option", textContent: hit.name });
@@ -33,14 +33,14 @@ function suggesting(input, number, choose) {
   }
 
   async function ask() {
-    const turn = asked, query = new URLSearchParams(new FormData(input.form));
+    const turn = requestNumber, query = new URLSearchParams(new FormData(input.form));
     query.set("q", input.value);
-    const found = await fetch(`/suggest?${query}`).then((reply) => reply.json()).catch(() => []);
-    if (turn === asked) offer(found);
+    const suggestions = await fetch(`/suggest?${query}`).then((reply) => reply.json()).catch(() => []);
+    if (turn === requestNumber) offer(suggestions);
   }
 
   function forget() {
-    asked++;
+    requestNumber++;
     clearTimeout(timer);
   }
 
@@ -56,24 +56,24 @@ function suggesting(input, number, choose) {
   });
 }
 
-// A drawing of hundreds of links is one stop for Tab, and the arrows lead to the nearest link that way.
+// A drawing with hundreds of links is other Tab stop. An arrow key moves to the nearest link in that direction.
 function roving(group) {
   const links = [...group.querySelectorAll("a[href]")];
   const middle = (link) => {
     const box = link.getBoundingClientRect();
     return [box.x + (group.tagName === "TABLE" ? 0 : box.width / 2), box.y + box.height / 2];
   };
-  const enter = (link) => links.forEach((one) => one.setAttribute("tabindex", one === link ? "0" : "-1"));
+  const enter = (link) => links.forEach((other) => other.setAttribute("tabindex", other === link ? "0" : "-1"));
   enter(links.find((link) => link.ariaCurrent) ?? links[0]);
   group.addEventListener("keydown", (event) => {
-    const way = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-    if (!way || event.altKey || event.metaKey || !links.includes(event.target)) return;
+    const direction = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    if (!direction || event.altKey || event.metaKey || !links.includes(event.target)) return;
     const [x, y] = middle(event.target);
-    let nearest, least = Infinity;
+    let nearest, lowestCost = Infinity;
     for (const link of links) {
       const [dx, dy] = middle(link).map((value, n) => value - [x, y][n]);
-      const along = dx * way[0] + dy * way[1], cost = along + 4 * Math.abs(dx * way[1] + dy * way[0]);
-      if (along > 1 && cost < least) [nearest, least] = [link, cost];
+      const along = dx * direction[0] + dy * direction[1], cost = along + 4 * Math.abs(dx * direction[1] + dy * direction[0]);
+      if (along > 1 && cost < lowestCost) [nearest, lowestCost] = [link, cost];
     }
     if (!nearest) return;
     event.preventDefault();
@@ -88,10 +88,10 @@ async function follow() {
   const active = document.activeElement, typing = active?.tagName === "INPUT" && active.value !== active.defaultValue;
   const stale = state && state.stamp !== document.body.dataset.stamp;
   if (stale && !typing) return location.reload();
-  const words = !state ? "The explorer does not answer. This page may be out of date."
+  const message = !state ? "The explorer does not answer. This page may be out of date."
     : state.busy ? "Reading the edit…" : stale ? "The design has changed. This page is out of date." : "";
-  if (note.textContent !== words) note.textContent = words;
-  note.hidden = !words;
+  if (note.textContent !== message) note.textContent = message;
+  note.hidden = !message;
   note.classList.toggle("bad", !state);
   setTimeout(follow, 700);
 }

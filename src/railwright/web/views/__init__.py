@@ -1,4 +1,4 @@
-"""Each address, and the view that answers it."""
+"""The explorer's routes, and the view that answers each."""
 
 import traceback
 from collections.abc import Callable
@@ -8,15 +8,15 @@ from starlette.responses import Response
 
 from railwright.core.errors import InputError, Problem
 from railwright.web.request import Request
-from railwright.web.views import cluster, failure, findings, places, things
+from railwright.web.views import cluster, failure, findings, identifiers, places
 
 ROUTES: dict[str, Callable[[Request], Response]] = {
     "/": cluster.overview,
     "/floor": places.floor,
     "/fabric": cluster.fabric,
-    "/show": things.show,
-    "/search": things.search,
-    "/suggest": things.suggest,
+    "/show": identifiers.show,
+    "/search": identifiers.search,
+    "/suggest": identifiers.suggest,
     "/findings": findings.findings,
     "/gates": findings.gates,
     "/acceptance": findings.report,
@@ -35,6 +35,6 @@ def answer(request: Request) -> Response:
     except Exception as error:
         traceback.print_exc()
         status = HTTPStatus.INTERNAL_SERVER_ERROR
-        problems = (Problem(f"{type(error).__name__}: {error}.", "This is a fault in Railwright. Please report it."),)
-    # What was asked for may itself be the fault, so none of it goes along.
+        problems = (Problem(f"{type(error).__name__}: {error}.", "This is a bug in Railwright. Please report it."),)
+    # The query may itself be the cause, so the error page's links do not carry it along.
     return Request(request.state, request.path, {}).page("problem.html", status, problems=problems)

@@ -1,4 +1,4 @@
-"""Following an identifier through a design."""
+"""Traces an identifier through a design, or the paths between two identifiers."""
 
 from railwright.core.errors import InputError, Problem
 from railwright.model.design.model import Design
@@ -16,20 +16,21 @@ def followed(design: Design, subject: Subject, to: str | None = None) -> Trace:
     if to is None:
         above = () if subject.kind == "device" else onward(design, subject.links)
         return Trace(subject.name, subject.kind, subject.facts, subject.members, chains(design, subject.links), above)
-    other = find(design, to)
-    for end in (subject, other):
+    target = find(design, to)
+    for end in (subject, target):
         if not end.device:
             raise InputError(Problem(f"A path cannot end at {end.name}.", "Name one GPU, device, port or address."))
-    if (subject.name, subject.kind) == (other.name, other.kind):
+    if (subject.name, subject.kind) == (target.name, target.kind):
         raise InputError(Problem(f"Both ends are {subject.name}.", "Name two different things, or only one."))
-    facts, found = subject.facts, routes(design, subject, other)
-    if apart := _kept_apart(design, subject, other):
-        facts, found = facts | {"kept_apart": apart}, tuple(route for route in found if route.fabric != "nvlink")
-    return Trace(subject.name, subject.kind, facts, to=other.name, routes=found)
+    facts, paths = subject.facts, routes(design, subject, target)
+    if isolation := _kept_apart(design, subject, target):
+        facts, paths = facts | {"kept_apart": isolation}, tuple(route for route in paths if route.fabric != "nvlink")
+    return Trace(subject.name, subject.kind, facts, to=target.name, routes=paths)
 
 
 def _kept_apart(design: Design, *ends: Subject) -> str | None:
+    """Names the two tenants if tenancy isolates the ends from each other."""
     if design.imported or not design.spec.tenants or any(end.facts.get("role") != "node" for end in ends):
         return None
-    one, other = (end.facts.get("tenant") or f"the unsold of {end.facts['rack']}" for end in ends)
-    return None if one == other else f"{one} from {other}"
+    first, second = (end.facts.get("tenant") or f"the unsold of {end.facts['rack']}" for end in ends)
+    return None if first == second else f"{first} from {second}"

@@ -1,4 +1,4 @@
-"""Working out what an identifier names."""
+"""Resolves an identifier to the device, GPU, port, cable, address or group that it names."""
 
 import re
 from dataclasses import dataclass, field
@@ -15,8 +15,8 @@ from railwright.model.design.tables import cage_named, tenant_vrf
 from railwright.model.design.trace.model import Fact
 
 _KINDS = "a GPU, a device, device:port, device:cage, a cable label, an address, a serial, a MAC, a rack or a tenant"
-_MOST_TO_COMPARE = 3000
-_OF_A_DEVICE = (
+_MAX_TO_COMPARE = 3000
+_DEVICE_FACTS = (
     *("device", "role", "model", "rack", "ru", "tray", "nvlink_domain"),
     *("plane", "pod", "asn", "tenant", "inferred"),
 )
@@ -28,13 +28,13 @@ class Subject:
     kind: str
     links: pl.DataFrame
     device: str | None = None
-    """Where a path from it starts."""
+    """The device at which a path from the subject starts."""
     facts: dict[str, Fact] = field(default_factory=dict)
     members: tuple[str, ...] = ()
 
 
 def as_text(identifier: str) -> str:
-    """An argument may hold bytes that are no UTF-8, which Polars refuses."""
+    """An argument may hold bytes that are not UTF-8, which Polars refuses."""
     return identifier.encode(errors="replace").decode().strip()
 
 
@@ -45,19 +45,19 @@ def find(design: Design, identifier: str) -> Subject:
 
 
 def known_as(design: Design, identifier: str) -> Subject | None:
-    """Without the search for a name that is close, which is slow in a large design."""
+    """Like `find`, but returns None without searching for a similar name, which is slow in a large design."""
     text = as_text(identifier)
-    finders = (_device, _gpu, _address, _group, _cable, _delivered, _port)
+    finders = (_device, _gpu, _address, _group, _cable, _inventory_item, _port)
     return next((subject for finder in finders if (subject := finder(design, text))), None)
 
 
-def _named(table: pl.DataFrame, column: str, text: str) -> pl.DataFrame:
+def _rows_named(table: pl.DataFrame, column: str, text: str) -> pl.DataFrame:
     names = table[column]
-    # Lowering a million labels is slow, and few are as long as the text.
-    places = (names.str.len_bytes() == len(text.encode()) if text.isascii() else names.is_not_null()).arg_true()
-    alike = names.gather(places)
-    exact = places.filter(alike == text)
-    return table[exact if exact.len() else places.filter(alike.str.to_lowercase() == text.lower())]
+    # Lowercasing a million labels is slow, and few are as long as the text.
+    indexes = (names.str.len_bytes() == len(text.encode()) if text.isascii() else names.is_not_null()).arg_true()
+    candidates = names.gather(indexes)
+    exact = indexes.filter(candidates == text)
+    return table[exact if exact.len() else indexes.filter(candidates.str.to_lowercase() == text.lower())]
 
 
 def _first(table: pl.DataFrame) -> dict[str, Any] | None:
@@ -68,13 +68,13 @@ def _links_at(design: Design, device: str, column: str = "", text: str = "") -> 
     links = design.links.filter((pl.col("a_device") == device) | (pl.col("b_device") == device))
     if not column:
         return links
-    own = pl.when(pl.col("a_device") == device).then(f"a_{column}").otherwise(f"b_{column}")
-    return _named(links.with_columns(own=own), "own", text).drop("own")
+    near = pl.when(pl.col("a_device") == device).then(f"a_{column}").otherwise(f"b_{column}")
+    return _rows_named(links.with_columns(near=near), "near", text).drop("near")
 
 
-def _about(design: Design, device: str) -> dict[str, Fact]:
+def _device_facts(design: Design, device: str) -> dict[str, Fact]:
     row = design.devices.filter(device=device).row(0, named=True)
-    facts: dict[str, Fact] = {name: row[name] for name in _OF_A_DEVICE if row[name] is not None}
+    facts: dict[str, Fact] = {name: row[name] for name in _DEVICE_FACTS if row[name] is not None}
     if place := _first(design.racks.filter(pl.col("rack").eq_missing(row["rack"]))):
         facts |= {name: place[name] for name in ("hall", "row", "position") if place[name]}
     if (serials := design.inventory.filter(device=device).drop_nulls("serial")).height:
@@ -83,10 +83,10 @@ def _about(design: Design, device: str) -> dict[str, Fact]:
 
 
 def _device(design: Design, text: str) -> Subject | None:
-    if not (row := _first(_named(design.devices, "device", text))):
+    if not (row := _first(_rows_named(design.devices, "device", text))):
         return None
     device = row["device"]
-    facts, links = _about(design, device), _links_at(design, device)
+    facts, links = _device_facts(design, device), _links_at(design, device)
     if console := _first(design.consoles.filter(device=device)):
         facts["console"] = f"{console['server']}:{console['port']}"
     on_links = pl.concat(links.filter(pl.col(f"{side}_device") == device)[f"{side}_port"] for side in "ab")
@@ -102,18 +102,18 @@ def _device(design: Design, text: str) -> Subject | None:
 
 
 def _gpu(design: Design, text: str) -> Subject | None:
-    if not (row := _first(_named(design.gpus, "gpu", re.sub(r"[:\s]+", "/", text)))):
+    if not (row := _first(_rows_named(design.gpus, "gpu", re.sub(r"[:\s]+", "/", text)))):
         return None
     links = design.links.filter(a_device=row["device"], rail=row["rail"])
     macs = design.inventory.filter(pl.col("port").is_in(links["a_port"].implode()), device=row["device"])["mac"]
     nic = f"{design.platform.adapter.name}, card {row['nic']}"
-    own = {"rail": row["rail"], "nic": nic, "mac": ", ".join(macs.drop_nulls()) or None}
-    return Subject(row["gpu"], "gpu", links, row["device"], _about(design, row["device"]) | own)
+    gpu_facts = {"rail": row["rail"], "nic": nic, "mac": ", ".join(macs.drop_nulls()) or None}
+    return Subject(row["gpu"], "gpu", links, row["device"], _device_facts(design, row["device"]) | gpu_facts)
 
 
-def _delivered(design: Design, text: str) -> Subject | None:
-    """A serial, or a MAC in any spelling."""
-    rows, kind = _named(design.inventory, "serial", text), "serial"
+def _inventory_item(design: Design, text: str) -> Subject | None:
+    """Finds a serial number, or a MAC address in any notation, in the inventory."""
+    rows, kind = _rows_named(design.inventory, "serial", text), "serial"
     if rows.is_empty() and (mac := normal_mac(text)):
         rows, kind = design.inventory.filter(mac=mac), "mac"
     if not (row := _first(rows)):
@@ -125,7 +125,9 @@ def _delivered(design: Design, text: str) -> Subject | None:
         )
     device, port = row["device"], row["port"]
     links = _links_at(design, device, "port", port) if port else _links_at(design, device)
-    return Subject(row[kind], kind, links, device, _about(design, device) | ({"port": port} if port else {}) | facts)
+    return Subject(
+        row[kind], kind, links, device, _device_facts(design, device) | ({"port": port} if port else {}) | facts
+    )
 
 
 def _address(design: Design, text: str) -> Subject | None:
@@ -133,20 +135,20 @@ def _address(design: Design, text: str) -> Subject | None:
         ip = ip_interface(text).ip
     except ValueError:
         return None
-    held = design.addresses.filter(pl.col("address").str.starts_with(f"{ip}/"))
-    if not (row := _first(held)):
+    holders = design.addresses.filter(pl.col("address").str.starts_with(f"{ip}/"))
+    if not (row := _first(holders)):
         within = [
             name for name, prefix in design.networks.select("network", "prefix").rows() if ip in ip_network(prefix)
         ]
         where = f"lies in the network {within[-1]}, but no device has it today" if within else "is in no network here"
-        raise InputError(Problem(f"{ip} {where}.", "`addresses.csv` lists those that are given out."))
+        raise InputError(Problem(f"{ip} {where}.", "`addresses.csv` lists the assigned addresses."))
     facts: dict[str, Fact] = {name: row[name] for name in ("address", "interface", "network", "vrf")}
-    if held.height > 1:
-        return Subject(str(ip), "address", design.links.clear(), None, facts, tuple(held["device"]))
+    if holders.height > 1:
+        return Subject(str(ip), "address", design.links.clear(), None, facts, tuple(holders["device"]))
     links = _links_at(design, row["device"], "port", row["interface"])
     if row["interface"] in ("bond0", "storage0"):
         links = _links_at(design, row["device"]).filter(fabric="converged")
-    facts |= _about(design, row["device"])
+    facts |= _device_facts(design, row["device"])
     if "tenant" in facts and (
         row["vrf"] in ("inband", "storage") or (row["vrf"] == "compute" and design.spec.compute.overlay)
     ):
@@ -156,7 +158,7 @@ def _address(design: Design, text: str) -> Subject | None:
 
 def _group(design: Design, text: str) -> Subject | None:
     for column in ("rack", "nvlink_domain", "tenant"):
-        devices = _named(design.devices, column, text)
+        devices = _rows_named(design.devices, column, text)
         if devices.height:
             name = devices[column][0]
             facts: dict[str, Fact] = {
@@ -173,7 +175,7 @@ def _group(design: Design, text: str) -> Subject | None:
 
 
 def _cable(design: Design, text: str) -> Subject | None:
-    if not (row := _first(_named(design.cables, "cable", text))):
+    if not (row := _first(_rows_named(design.cables, "cable", text))):
         return None
     facts: dict[str, Fact] = {name: row[name] for name in ("part", "medium", "routed_m", "length_m")}
     if cord := _first(design.consoles.filter(cable=row["cable"])):
@@ -184,20 +186,20 @@ def _cable(design: Design, text: str) -> Subject | None:
 
 def _port(design: Design, text: str) -> Subject | None:
     parts = re.split(r"[:/\s]+", text, maxsplit=1)
-    if len(parts) < 2 or not (row := _first(_named(design.devices, "device", parts[0]))):
+    if len(parts) < 2 or not (row := _first(_rows_named(design.devices, "device", parts[0]))):
         return None
     device, name = row["device"], parts[1]
     for kind, word in (("port", name), ("cage", name), ("cage", cage_named(name))):
         if (links := _links_at(design, device, kind, word)).height:
-            return Subject(f"{device}:{name}", kind, links, device, _about(design, device))
+            return Subject(f"{device}:{name}", kind, links, device, _device_facts(design, device))
     cords = design.consoles.filter(device=device) if name.lower() == "console" else design.consoles.clear()
-    if cord := _first(pl.concat([cords, _named(design.consoles.filter(server=device), "port", name)])):
+    if cord := _first(pl.concat([cords, _rows_named(design.consoles.filter(server=device), "port", name)])):
         return _cable(design, cord["cable"])
     landing = pl.any_horizontal(
         (pl.col(f"{way}_device") == device) & (pl.col(f"{way}_port") == name) for way in ("from", "to")
     )
     if (links := design.links.filter(pl.col("link").is_in(design.paths.filter(landing)["link"].implode()))).height:
-        return Subject(f"{device}:{name}", "port", links, None, _about(design, device))
+        return Subject(f"{device}:{name}", "port", links, None, _device_facts(design, device))
     links = _links_at(design, device)
     ports = [port for side in "ab" for port in links.filter(pl.col(f"{side}_device") == device)[f"{side}_port"]]
     fix = f"Its cabled ports are {listed(ports, most=8)}." if ports else "It has no cabled port."
@@ -209,8 +211,8 @@ def _not_found(design: Design, text: str) -> InputError:
     unpadded = names.str.to_lowercase().str.replace_all(r"(\D)0+(\d)", "$1$2")
     if (but_for_zeros := names.filter(unpadded == re.sub(r"(\D)0+(\d)", r"\1\2", text.lower()))).len():
         names = but_for_zeros
-    elif names.len() > _MOST_TO_COMPARE:
-        names = _sharing_longest_start(names, text.lower()).head(_MOST_TO_COMPARE)
+    elif names.len() > _MAX_TO_COMPARE:
+        names = _sharing_longest_start(names, text.lower()).head(_MAX_TO_COMPARE)
     close = nearest(text, names)
     fix = (
         f"Did you mean {close}?"
@@ -223,7 +225,7 @@ def _not_found(design: Design, text: str) -> InputError:
 def _sharing_longest_start(names: pl.Series, text: str) -> pl.Series:
     for end in range(1, len(text) + 1):
         closer = names.filter(names.str.to_lowercase().str.starts_with(text[:end]))
-        if closer.is_empty() or names.len() <= _MOST_TO_COMPARE:
+        if closer.is_empty() or names.len() <= _MAX_TO_COMPARE:
             break
         names = closer
     return names

@@ -1,4 +1,4 @@
-"""What `trace` answers. The JSON has the same names. None is unknown, or does not apply."""
+"""The result of `trace`. The JSON has the same names. None means unknown or not applicable."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class End:
     ru: int | None
     cage: str | None
     socket: int | None
-    """Which socket of a twin-port module."""
+    """Which socket of a twin-port transceiver."""
     port: str
     module: str | None
     address: str | None
@@ -29,7 +29,7 @@ class Cable:
     routed_m: float | None
     length_m: float | None
     to: str | None
-    """The panel port that it leads to, unless it leads to end B."""
+    """The panel port that the cable leads to, or None if it leads to end B."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Link:
     a: End
     b: End
     cables: tuple[Cable, ...]
-    """From end A."""
+    """In order from end A."""
 
 
 @dataclass(frozen=True)

@@ -14,20 +14,24 @@ from railwright.simulate.outage import Outage
 @dataclass(frozen=True)
 class Prediction:
     figures: dict[str, Any]
-    """For programs. What never ends, or is unknown, is None."""
+    """The JSON output. An infinite time or an unknown value is None."""
     facts: dict[str, str]
-    """For people, by label."""
-    exhibits: tuple[ReportTable, ...]
+    """The summary for readers, by label."""
+    tables: tuple[ReportTable, ...]
     assumptions: tuple[str, ...]
     chart: Callable[[], str]
-    """As SVG."""
+    """Draws the chart, as SVG."""
     findings: tuple[Finding, ...] = ()
     text: str = ""
-    """Printed as it is, in the layout of another program."""
+    """Text to print verbatim, such as a table in the layout of nccl-tests."""
+
+    @property
+    def exhibits(self) -> tuple[ReportTable, ...]:
+        return self.tables
 
 
-def foot(design: Design, *notes: object) -> str:
-    """Of a chart, which may be passed on alone."""
+def chart_footer(design: Design, *notes: object) -> str:
+    """A chart's footer. It names the design, since a chart may be passed on alone."""
     return " · ".join((caption(design), "predicted, not measured", *map(str, notes)))
 
 

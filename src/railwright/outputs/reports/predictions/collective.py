@@ -10,7 +10,7 @@ from railwright.core import units
 from railwright.core.findings import Finding
 from railwright.core.text import count, listed, number
 from railwright.outputs.drawings import chart
-from railwright.outputs.reports.predictions import Prediction, foot, outage_names
+from railwright.outputs.reports.predictions import Prediction, chart_footer, outage_names
 from railwright.simulate.collectives import assumptions
 from railwright.simulate.network import Network
 from railwright.simulate.sweep import Point, Sweep
@@ -24,7 +24,7 @@ def binary(size_bytes: float) -> str:
 
 
 def conditions(network: Network) -> dict[str, Any]:
-    """In the JSON of all that runs on the compute fabric."""
+    """The JSON keys that every prediction on the compute fabric has."""
     return {"routing": network.routing.kind, "outage": outage_names(network.outage)}
 
 
@@ -43,7 +43,7 @@ def predicted(sweep: Sweep) -> Prediction:
     timing, rate = last.timing, sweep.busbw_gbytes_per_s
     facts = {
         "Collective": f"{sweep.op} of {binary(last.size_bytes)} on {_placement(sweep)}"
-        + f", in {groups:,} groups of {ranks:,} at once" * (groups > 1),
+        + (f", in {groups:,} groups of {ranks:,} at once" if groups > 1 else ""),
         "Algorithm": f"{timing.algorithm}, protocol {timing.protocol}",
         "Time": units.duration(timing.time_s) if isfinite(timing.time_s) else "it never ends",
         "Bus bandwidth": f"{rate(last.size_bytes, timing.time_s):,.1f} GB/s",
@@ -54,12 +54,16 @@ def predicted(sweep: Sweep) -> Prediction:
         low, high = (f"{rate(last.size_bytes, time_s):,.1f}" for time_s in (last.worst_s, last.best_s))
         spread = f"from {low} to {high}" if low != high else "which all give the same"
         facts["Bus bandwidth"] += f", the median of {sweep.seeds:,} hash seeds, {spread}"
-    small = ["Below 512 MiB, times rest on NCCL's own latency constants, and may be out by a factor of two or more."]
+    assumed = assumptions(network)
+    if sweep.points[0].size_bytes < CHECKED_FROM_BYTES:
+        assumed += (
+            "Below 512 MiB, times rest on NCCL's own latency constants, and may be off by a factor of two or more.",
+        )
     return Prediction(
         figures,
         facts,
         (),
-        (*assumptions(network), *small * (sweep.points[0].size_bytes < CHECKED_FROM_BYTES)),
+        assumed,
         lambda: _chart(sweep),
         _findings(sweep),
         _like_nccl_tests(sweep) if len(sweep.points) > 1 and isfinite(timing.time_s) else "",
@@ -84,7 +88,7 @@ def _figures(sweep: Sweep, point: Point) -> dict[str, Any]:
 def _placement(sweep: Sweep) -> str:
     _, sizes = np.unique(sweep.network.domain_of[sweep.groups], return_counts=True)
     parts = (f"{times:,} × {size}" for size, times in Counter(sizes.tolist()).items())
-    within = f" ({' + '.join(parts)})" * (sizes.size > 1)
+    within = f" ({' + '.join(parts)})" if sizes.size > 1 else ""
     return f"{count(sweep.groups.size, 'GPU')} in {count(sizes.size, 'NVLink domain')}{within}"
 
 
@@ -98,7 +102,7 @@ def _findings(sweep: Sweep) -> tuple[Finding, ...]:
 
 
 def _like_nccl_tests(sweep: Sweep) -> str:
-    """Without the columns and the closing lines that would let it pass for a measurement."""
+    """The sweep in the layout of nccl-tests, without the columns and footer that would pass it off as measured."""
     redop = "sum" if "reduce" in sweep.op else "none"
     root = 0 if sweep.op == "broadcast" else -1
     share = sweep.groups.shape[1] if sweep.op in ("all-gather", "reduce-scatter", "all-to-all") else 1
@@ -122,13 +126,13 @@ def _chart(sweep: Sweep) -> str:
     sizes = [point.size_bytes for point in sweep.points]
     median, low, high = (
         [sweep.busbw_gbytes_per_s(size, time_s) for size, time_s in zip(sizes, times, strict=True)]
-        for times in zip(*((p.timing.time_s, p.worst_s, p.best_s) for p in sweep.points), strict=True)
+        for times in zip(*((point.timing.time_s, point.worst_s, point.best_s) for point in sweep.points), strict=True)
     )
     name = f"Median and range of {sweep.seeds} hash seeds" if sweep.seeds > 1 else "Predicted"
     series = chart.Series(name, sizes, median, (low, high) if sweep.seeds > 1 else None)
     return chart.lines(
         f"{sweep.op.capitalize()} on {_placement(sweep)}",
-        foot(sweep.network.design),
+        chart_footer(sweep.network.design),
         chart.Axis("Buffer", binary, log=2),
         [chart.Panel(chart.Axis("Bus bandwidth, GB/s"), [series])],
     )

@@ -9,17 +9,17 @@ import polars as pl
 from railwright.core import units
 from railwright.core.findings import Finding
 from railwright.core.text import count
-from railwright.outputs.comparison import Weighed
+from railwright.outputs.comparison import DesignFigures
 from railwright.outputs.drawings import chart
 from railwright.outputs.reports.predictions import Prediction
 from railwright.outputs.reports.predictions.failure import percent
 from railwright.outputs.reports.report_tables import ReportTable
 
-_MOST_COLUMNS = 4
-_SHOWN: dict[str, tuple[str, Callable[[Any], str]]] = {
+_MAX_COLUMNS = 4
+_ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "gpus": ("GPUs", "{:,}".format),
     "switches": ("Switches", "{:,}".format),
-    "modules": ("Modules", "{:,}".format),
+    "modules": ("Transceivers", "{:,}".format),
     "cables": ("Cables", "{:,}".format),
     "capital": ("Capital", "{:,.0f}".format),
     "network_power_w": ("Network power", units.power),
@@ -30,7 +30,7 @@ _SHOWN: dict[str, tuple[str, Callable[[Any], str]]] = {
     "layout": ("Layout", str),
     "step_s": ("Step time", lambda seconds: f"{seconds:,.3f} s"),
     "exposed_s": ("Exposed communication", units.duration),
-    "tokens_per_s": ("Tokens a second", "{:,.0f}".format),
+    "tokens_per_s": ("Tokens per second", "{:,.0f}".format),
     "worst_failure": ("Worst single failure", str),
     "worst_failure_gpus_cut_off": ("GPUs that it cuts off", "{:,}".format),
     "worst_failure_lost_share": ("GPU bandwidth that it takes", percent),
@@ -39,61 +39,66 @@ _SHOWN: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-def predicted(designs: list[Weighed], model: str) -> Prediction:
-    cells = [[_cell(one, name) for name in _SHOWN] for one in designs]
-    keys = [f"#{place}" for place in range(1, len(designs) + 1)]
-    titles = [title for title, _ in _SHOWN.values()]
-    exhibits = tuple(
+def predicted(designs: list[DesignFigures], model: str) -> Prediction:
+    cells = [[_cell(design, name) for name in _ROWS] for design in designs]
+    keys = [f"#{number}" for number in range(1, len(designs) + 1)]
+    titles = [title for title, _ in _ROWS.values()]
+    tables = tuple(
         ReportTable(
-            "Side by side" + f", from {keys[first]}" * bool(first),
+            f"Side by side, from {keys[first]}" if first else "Side by side",
             pl.DataFrame(
-                {" ": titles} | dict(list(zip(keys, cells, strict=True))[first : first + _MOST_COLUMNS]),
-                dict.fromkeys([" ", *keys[first : first + _MOST_COLUMNS]], pl.String),
+                {" ": titles} | dict(list(zip(keys, cells, strict=True))[first : first + _MAX_COLUMNS]),
+                dict.fromkeys([" ", *keys[first : first + _MAX_COLUMNS]], pl.String),
             ),
         )
-        for first in range(0, len(designs), _MOST_COLUMNS)
+        for first in range(0, len(designs), _MAX_COLUMNS)
     )
     return Prediction(
-        {"model": model, "designs": [asdict(one) for one in designs]},
-        {key: one.label for key, one in zip(keys, designs, strict=True)},
-        exhibits,
+        {"model": model, "designs": [asdict(design) for design in designs]},
+        {key: design.label for key, design in zip(keys, designs, strict=True)},
+        tables,
         tuple(_assumed(designs, model)),
         lambda: _chart(designs, model),
         tuple(
-            Finding("not-comparable", "warning", (one.label,), f"{key}: {' '.join(one.problems)}", "Try it alone.")
-            for key, one in zip(keys, designs, strict=True)
-            if one.problems
+            Finding(
+                "not-comparable", "warning", (design.label,), f"{key}: {' '.join(design.problems)}", "Try it alone."
+            )
+            for key, design in zip(keys, designs, strict=True)
+            if design.problems
         ),
     )
 
 
-def _cell(one: Weighed, name: str) -> str | None:
-    if (value := getattr(one, name)) is None:
+def _cell(design: DesignFigures, name: str) -> str | None:
+    if (value := getattr(design, name)) is None:
         return None
-    words = _SHOWN[name][1](value)
+    text = _ROWS[name][1](value)
     if name == "capital":
-        short = f", {count(one.unpriced_parts, 'part')} unpriced" * bool(one.unpriced_parts)
-        return f"{words} {one.currency or ''}".strip() + ", with GPUs" * one.capital_with_gpus + short
-    return words
+        text = f"{text} {design.currency or ''}".strip()
+        if design.capital_with_gpus:
+            text += ", with GPUs"
+        if design.unpriced_parts:
+            text += f", {count(design.unpriced_parts, 'part')} unpriced"
+    return text
 
 
-def _assumed(designs: list[Weighed], model: str) -> Iterator[str]:
+def _assumed(designs: list[DesignFigures], model: str) -> Iterator[str]:
     yield f"Each trains {model} as `simulate job` would, with its own routing. The all-to-all is of 16 GiB."
-    if len({one.layout for one in designs if one.layout}) > 1:
-        yield "The layouts differ, so compare tokens a second and not step times."
+    if len({design.layout for design in designs if design.layout}) > 1:
+        yield "The layouts differ, so compare tokens per second and not step times."
     yield "Power is nominal. Failures are those of a switch, panel or NIC; racks and cooling are not counted."
     yield "The worst failure is the one that cuts off most GPUs, since that ends a job."
-    if all(one.capital is None for one in designs):
+    if all(design.capital is None for design in designs):
         yield "No price is guessed: give `costs` in cluster.yaml to see capital."
 
 
-def _chart(designs: list[Weighed], model: str) -> str:
+def _chart(designs: list[DesignFigures], model: str) -> str:
     rows = {
-        f"#{place} {one.label}": {
-            "The rest of the step": one.step_s - one.exposed_s,
-            "Exposed communication": one.exposed_s,
+        f"#{number} {design.label}": {
+            "The rest of the step": design.step_s - design.exposed_s,
+            "Exposed communication": design.exposed_s,
         }
-        for place, one in enumerate(designs, 1)
-        if one.step_s is not None and one.exposed_s is not None
+        for number, design in enumerate(designs, 1)
+        if design.step_s is not None and design.exposed_s is not None
     }
     return chart.bars(f"A step of {model}", "Predicted, not measured", chart.Axis("Step time, s"), rows)

@@ -1,4 +1,4 @@
-"""Every single failure, with those that are alike on one line."""
+"""Every single failure, with equivalent failures on one row."""
 
 import polars as pl
 
@@ -7,15 +7,15 @@ from railwright.core.text import count
 from railwright.facts.dependents import REASONS
 from railwright.model.design.model import Design
 from railwright.outputs.drawings.chart import Axis, bars
-from railwright.outputs.reports.predictions import Prediction, foot
+from railwright.outputs.reports.predictions import Prediction, chart_footer
 from railwright.outputs.reports.predictions.failure import assumptions, percent
 from railwright.outputs.reports.report_tables import ReportTable
 from railwright.simulate.failures import Ranking, ranking
 from railwright.simulate.failures.components import LARGE_KINDS
 from railwright.simulate.failures.ranking import IS_SINGLE_POINT
 
-_MOST_ROWS = 20
-_MOST_LINKS_IN_A_REPORT = 100_000
+_MAX_ROWS = 20
+_MAX_LINKS_IN_A_REPORT = 100_000
 _LEAD = {"Failure of one": pl.col("what"), "Such as": pl.col("components").list.first(), "Alike": pl.col("count")}
 _CUTS = {
     "GPUs cut off": "gpus_cut_off",
@@ -26,43 +26,45 @@ _CUTS = {
 
 
 def report_exhibits(design: Design) -> tuple[ReportTable, ...]:
-    """A very large design leaves out links, modules, cables and cards. None does more than the device it is in."""
+    """For a very large design, omits links, transceivers, cables and cards, which cost no more than their device."""
     if design.gpus.is_empty() or not design.links.filter(fabric="compute")["speed_gbps"].count():
         return ()
-    # These two lead the table, and the report has no list of assumptions.
+    # CDUs and NVLink switches lead the table, and the report has no other place to say why.
     plant = "".join(f" {REASONS[role]}" for role in ("cdu", "nvlink-switch") if role in design.devices["role"])
-    if design.links.height <= _MOST_LINKS_IN_A_REPORT:
-        return _exhibits(ranking(design), plant)
+    if design.links.height <= _MAX_LINKS_IN_A_REPORT:
+        return _tables(ranking(design), plant)
     scope = " Devices and racks only: `railwright simulate failure` has the rest."
-    return _exhibits(ranking(design, LARGE_KINDS), plant, scope)
+    return _tables(ranking(design, LARGE_KINDS), plant, scope)
 
 
-def _exhibits(found: Ranking, plant: str = "", scope: str = "") -> tuple[ReportTable, ...]:
+def _tables(ranked: Ranking, plant: str = "", scope: str = "") -> tuple[ReportTable, ...]:
     def shown(title: str, rows: pl.DataFrame, note: str, columns: dict[str, str | pl.Expr]) -> ReportTable:
-        rest = f" `simulate failure --json` has {rows.height - _MOST_ROWS:,} more rows." * (rows.height > _MOST_ROWS)
-        return ReportTable(title, rows.head(_MOST_ROWS).select(**_LEAD, **columns), note + scope + rest)
+        rest = ""
+        if rows.height > _MAX_ROWS:
+            rest = f" The JSON output of `simulate failure` has {rows.height - _MAX_ROWS:,} more rows."
+        return ReportTable(title, rows.head(_MAX_ROWS).select(**_LEAD, **columns), note + scope + rest)
 
     slowest = pl.when(pl.col("gpus_slowed") > 0).then((100 - 100 * pl.col("slowest_lost_share")).round(1))
     worst: dict[str, str | pl.Expr] = {"GPUs cut off": "gpus_cut_off", "Lost, Tb/s": pl.col("lost_gbps") / 1000}
     worst |= {"Slowed": "gpus_slowed", "Slowest keeps, %": slowest}
-    # One line for each sort of component, by its worst: a row for every count would bury the rest.
-    stranding = found.failures.filter(pl.col("stranded") > 0).sort("stranded", descending=True, maintain_order=True)
+    # One line for each kind of component, by its worst case: a row for every count would bury the rest.
+    stranding = ranked.failures.filter(pl.col("stranded") > 0).sort("stranded", descending=True, maintain_order=True)
     stranding = stranding.group_by("what", maintain_order=True).agg(
         count=pl.len(),
         components=pl.col("component").head(1),
         most=pl.col("stranded").max(),
         least=pl.col("stranded").min(),
     )
-    exhibits = (
+    tables = (
         shown(
             "Single failures by GPUs cut off, then by lost bandwidth",
-            _costly(found),
+            _costly(ranked),
             f"Cut off includes GPUs that stop.{plant}",
             worst,
         ),
         shown(
             "Single points of failure",
-            found.grouped(*_CUTS.values()).filter(IS_SINGLE_POINT),
+            ranked.grouped(*_CUTS.values()).filter(IS_SINGLE_POINT),
             "A service is DHCP, DNS, time, the support servers or the border.",
             dict(_CUTS),
         ),
@@ -73,25 +75,25 @@ def _exhibits(found: Ranking, plant: str = "", scope: str = "") -> tuple[ReportT
             {"Strands at most": "most", "At least": "least"},
         ),
     )
-    return tuple(exhibit for exhibit in exhibits if exhibit.table.height)
+    return tuple(table for table in tables if table.table.height)
 
 
-def _costly(found: Ranking) -> pl.DataFrame:
-    return found.grouped("lost_gbps", "gpus_cut_off", "gpus_slowed", "slowest_lost_share").filter(
+def _costly(ranked: Ranking) -> pl.DataFrame:
+    return ranked.grouped("lost_gbps", "gpus_cut_off", "gpus_slowed", "slowest_lost_share").filter(
         pl.col("lost_gbps") > 0
     )
 
 
-def prediction(design: Design, found: Ranking) -> Prediction:
-    table = found.failures
+def prediction(design: Design, ranked: Ranking) -> Prediction:
+    table = ranked.failures
     points, stranding = table.filter(IS_SINGLE_POINT).height, int((table["stranded"] > 0).sum())
     costly = int((table["lost_gbps"] > 0).sum())
     figures = {
-        "whole_gbps": round(found.whole_gbps, 3),
+        "whole_gbps": round(ranked.whole_gbps, 3),
         "components": table.height,
         "single_points_of_failure": points,
-        "single_homed": found.single_homed,
-        "failures": found.grouped()
+        "single_homed": ranked.single_homed,
+        "failures": ranked.grouped()
         .with_columns(single_point=IS_SINGLE_POINT)
         .select(pl.exclude("components"), "components")
         .to_dicts(),
@@ -99,19 +101,21 @@ def prediction(design: Design, found: Ranking) -> Prediction:
     facts = {"Tried": f"{count(table.height, 'component')}, each alone; {costly:,} cost GPU bandwidth"}
     if (switches := table.filter(pl.col("lost_gbps") > 0, kind="switch")).height:
         worst, lost, cut_off = switches.select("component", "lost_gbps", "gpus_cut_off").row(0)
-        harm = f"{units.bandwidth(lost)}, {percent(lost / found.whole_gbps)} of all"
+        harm = f"{units.bandwidth(lost)}, {percent(lost / ranked.whole_gbps)} of all"
         if cut_off:
             harm = f"cuts off {count(cut_off, 'GPU')}; {harm}"
         facts["Worst switch"] = f"{worst}: {harm}"
     facts["Single points"] = f"{count(points, 'component')} whose loss alone cuts another device off"
-    facts["Recovery"] = f"{stranding:,} strand a device; {found.single_homed:,} BMCs and others hang on one cable"
+    facts["Recovery"] = f"{stranding:,} strand a device; {ranked.single_homed:,} BMCs and others depend on one cable"
     plant = (reason for role, reason in REASONS.items() if role in design.devices["role"])
 
     def chart() -> str:
         rows: dict[str, dict[str, float | None]] = {}
-        worst_of_each = _costly(found).unique("what", keep="first", maintain_order=True)
+        worst_of_each = _costly(ranked).unique("what", keep="first", maintain_order=True)
         for what, lost, cut_off in worst_of_each.select("what", "lost_gbps", "gpus_cut_off").rows():
             rows[f"{what}, {cut_off:,} cut off" if cut_off else what] = {"Lost": lost / 1000}
-        return bars("The worst single failure of each sort", foot(design), Axis("Lost GPU bandwidth, Tb/s"), rows)
+        return bars(
+            "The worst single failure of each kind", chart_footer(design), Axis("Lost GPU bandwidth, Tb/s"), rows
+        )
 
-    return Prediction(figures, facts, _exhibits(found), (*plant, *assumptions(design)), chart)
+    return Prediction(figures, facts, _tables(ranked), (*plant, *assumptions(design)), chart)

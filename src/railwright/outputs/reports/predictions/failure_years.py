@@ -1,4 +1,4 @@
-"""Interruptions a month, and spares to hold."""
+"""Simulated years of failures: interruptions per month, and the spares to stock."""
 
 import polars as pl
 
@@ -7,12 +7,12 @@ from railwright.core.text import count, listed
 from railwright.facts.spares import COVER, LEAD_WEEKS
 from railwright.model.design.model import Design
 from railwright.outputs.drawings.chart import Axis, bars
-from railwright.outputs.reports.predictions import Prediction, foot
+from railwright.outputs.reports.predictions import Prediction, chart_footer
 from railwright.outputs.reports.predictions.failure import WINDOW, more
 from railwright.outputs.reports.report_tables import ReportTable
 from railwright.simulate.failures.random_years import Years
 
-_MOST_ROWS = 25
+_MAX_ROWS = 25
 _OUTCOMES = {
     "failures": "Failures of any kind",
     "interruptions": "Interruptions: a GPU is cut off",
@@ -26,43 +26,43 @@ _SPARES = {
     "lead_weeks": "Lead, weeks",
     "spares": "Hold",
     "spares_poisson": "By Poisson",
-    "spares_ordered": "In the order",
+    "spares_ordered": "In the BOM",
 }
 
 
-def prediction(design: Design, found: Years) -> Prediction:
-    months = found.per_month.with_columns(pl.col("mean", "poisson").round(6))
+def prediction(design: Design, years: Years) -> Prediction:
+    months = years.per_month.with_columns(pl.col("mean", "poisson").round(6))
     mean = dict(months.select("outcome", "mean").rows())
     rates = [
         {"kind": rate.kind, "part": rate.part, "medium": rate.medium, "components": number}
         | {"percent_per_year": round(rate.percent_per_year, 6), "repair_h": rate.repair_h, "source": rate.source}
-        for rate, number in found.rates
+        for rate, number in years.rates
     ]
     figures = {
-        "years": found.years,
-        "seed": found.seed,
+        "years": years.years,
+        "seed": years.seed,
         "interruptions_per_month": mean["interruptions"],
         "at_risk_per_month": mean["at_risk"],
         "per_month": months.to_dicts(),
-        "spares": found.spares.to_dicts(),
+        "spares": years.spares.to_dicts(),
         "rates": rates,
     }
-    words = f"{mean['interruptions']:.3g} a month"
+    interruptions = f"{mean['interruptions']:.3g} a month"
     if mean["at_risk"]:
-        words += (
+        interruptions += (
             f" if jobs survive the loss of a port, and {mean['interruptions'] + mean['at_risk']:.3g} if they do not"
         )
-    facts = {"Drawn": f"{count(found.years, 'year')}, seed {found.seed}", "Interruptions": words}
+    facts = {"Drawn": f"{count(years.years, 'year')}, seed {years.seed}", "Interruptions": interruptions}
     outcomes = months.with_columns(pl.col("outcome").replace(_OUTCOMES))
-    used = [(rate.subject, number, rate.percent_per_year, rate.repair_h, rate.source) for rate, number in found.rates]
+    used = [(rate.subject, number, rate.percent_per_year, rate.repair_h, rate.source) for rate, number in years.rates]
     note = f"Enough for {COVER:.0%} of lead times, if each spare is ordered again as it is used."
-    exhibits = (
+    tables = (
         ReportTable(
             "A month",
             outcomes.rename({"outcome": "Outcome", "mean": "Mean", "p95": "95th percentile", "poisson": "By Poisson"}),
         ),
         ReportTable(
-            "Spares", found.spares.head(_MOST_ROWS).rename(_SPARES), note + more(found.spares.height, _MOST_ROWS)
+            "Spares", years.spares.head(_MAX_ROWS).rename(_SPARES), note + more(years.spares.height, _MAX_ROWS)
         ),
         ReportTable("Rates", pl.DataFrame(used, ["Of", "Components", "% a year", "Repair, h", "Source"], orient="row")),
     )
@@ -75,21 +75,21 @@ def prediction(design: Design, found: Years) -> Prediction:
     )
 
     def chart() -> str:
-        rows = {part: {"Hold": held} for part, held in found.spares.head(_MOST_ROWS).select("part", "spares").rows()}
-        return bars("Spares to hold", foot(design), Axis("Spares"), rows)
+        rows = {part: {"Hold": held} for part, held in years.spares.head(_MAX_ROWS).select("part", "spares").rows()}
+        return bars("Spares to hold", chart_footer(design), Axis("Spares"), rows)
 
-    return Prediction(figures, facts, exhibits, assumed, chart, tuple(_findings(found)))
+    return Prediction(figures, facts, tables, assumed, chart, tuple(_findings(years)))
 
 
-def _findings(found: Years) -> list[Finding]:
+def _findings(years: Years) -> list[Finding]:
     findings = []
-    if found.unused:
-        message = f"The rates for {listed(rate.subject for rate in found.unused)} hold for nothing in this design."
+    if years.unused:
+        message = f"The rates for {listed(rate.subject for rate in years.unused)} apply to nothing in this design."
         fix = "Check the names against bom.csv, and that no other row overrides them."
         findings.append(Finding("rate-unused", "warning", (), message, fix, "rates"))
     # The closed form decides, so that a finding does not come and go with the seed.
-    if (short := found.spares.filter(pl.col("spares_poisson") > pl.col("spares_ordered"))["part"]).len():
-        message = f"The order holds fewer spares of {listed(short, most=6)} than these rates ask for."
+    if (short := years.spares.filter(pl.col("spares_poisson") > pl.col("spares_ordered"))["part"]).len():
+        message = f"The bill of materials has fewer spares of {listed(short, most=6)} than these rates need."
         findings.append(
             Finding(
                 "too-few-spares",

@@ -9,7 +9,7 @@ from railwright.core import units
 from railwright.core.findings import Finding
 from railwright.core.text import count, number
 from railwright.outputs.drawings import chart
-from railwright.outputs.reports.predictions import Prediction, foot
+from railwright.outputs.reports.predictions import Prediction, chart_footer
 from railwright.outputs.reports.predictions.collective import conditions
 from railwright.outputs.reports.predictions.job import efficiency_in_words
 from railwright.outputs.reports.report_tables import ReportTable
@@ -27,7 +27,9 @@ def predicted(network: Network, ways: dict[str, Served | str]) -> Prediction:
     tariff = tariff_of(network.design, asked.gpu_hour_price)
     columns = {WAYS[name]: _column(way, tariff) for name, way in served.items()}
     labels = dict.fromkeys(label for column in columns.values() for label in column)
-    table = pl.DataFrame({"": [*labels]} | {title: [c.get(k, "") for k in labels] for title, c in columns.items()})
+    table = pl.DataFrame(
+        {"": [*labels]} | {title: [column.get(label, "") for label in labels] for title, column in columns.items()}
+    )
     note = " ".join(f"{WAYS[name]}: left out. {way}" for name, way in ways.items() if isinstance(way, str))
     facts = {
         "Model": f"{model.name}, {number(model.parameters / 1e9, 1)} billion parameters, in {asked.precision.upper()}",
@@ -36,9 +38,9 @@ def predicted(network: Network, ways: dict[str, Served | str]) -> Prediction:
     }
     assumed = (
         efficiency_in_words(replica.gpu, asked.precision, asked.efficiency is not None),
-        f"It reaches {MEMORY_EFFICIENCY:.0%} of its memory bandwidth. No traffic hides behind computing.",
-        "Every replica is kept full, and is counted at the pace of the slowest. Queueing is not in the first token.",
-        "No prompt is cached, no token is guessed ahead, and tokens spread evenly over any experts.",
+        f"It reaches {MEMORY_EFFICIENCY:.0%} of its memory bandwidth. No communication overlaps with compute.",
+        "Every replica is kept full, and is counted at the pace of the slowest. Time to first token omits queuing.",
+        "No prompt is cached, there is no speculative decoding, and tokens spread evenly over any experts.",
         "A cache is handed over at the links' speed. One published transfer engine reached under half of that.",
         "Tokens are those of the output, which bear the cost of their prompts.",
     )
@@ -56,7 +58,9 @@ def predicted(network: Network, ways: dict[str, Served | str]) -> Prediction:
         facts,
         (ReportTable("Ways of serving", table, note),),
         (*assumed, *tariff.assumptions, *assumptions(network)),
-        lambda: chart.bars(f"Serving {model.name}", foot(network.design), chart.Axis("Tokens a second"), bars),
+        lambda: chart.bars(
+            f"Serving {model.name}", chart_footer(network.design), chart.Axis("Tokens per second"), bars
+        ),
         tuple(_findings(served)),
     )
 
@@ -84,19 +88,20 @@ def _figures(way: Served, tariff: Tariff) -> dict[str, Any]:
 
 def _column(way: Served, tariff: Tariff) -> dict[str, str]:
     replica, hours, gbps = way.replica, _hours(way), way.fabric_bytes_per_s * 8 / 1e9
+    experts = f"EP {replica.ep}, " if replica.ep > 1 else ""
     column = {
         "Replicas": f"{len(way.gpus):,} of {count(replica.gpus, 'GPU')}"
         + (f"; {way.prefill_replicas:,} for prefill" if way.prefill_replicas else ""),
-        "Layout": f"TP {replica.tp}, " + f"EP {replica.ep}, " * (replica.ep > 1) + f"batch {replica.batch:,}",
+        "Layout": f"TP {replica.tp}, {experts}batch {replica.batch:,}",
     }
     if hours:
         cost, kwh = tariff.cost(hours), tariff.energy_kwh(hours)
         handed = f", of which hand-over {units.duration(way.hand_over_s)}" if way.hand_over_s else ""
         column |= {
-            "Tokens/s": f"{way.tokens_per_s:,.0f}; {way.tokens_per_s / way.gpus.size:,.0f} a GPU",
+            "Tokens/s": f"{way.tokens_per_s:,.0f}; {way.tokens_per_s / way.gpus.size:,.0f} per GPU",
             "First token": units.duration(way.first_token_s or 0) + handed,
             "Each next token": units.duration(way.next_token_s or 0),
-            "Compute fabric": f"{units.bandwidth(gbps)}; {units.bandwidth(gbps / way.gpus.size)} a GPU"
+            "Compute fabric": f"{units.bandwidth(gbps)}; {units.bandwidth(gbps / way.gpus.size)} per GPU"
             if gbps
             else "nothing",
             "Energy, 1M tokens": "unknown" if kwh is None else f"{number(kwh, 3)} kWh",
@@ -113,4 +118,11 @@ def _findings(served: dict[str, Served]) -> Iterator[Finding]:
             yield Finding("replicas-stop", "warning" if len(way.gpus) else "error", (), message, fix, name)
         if name == "replicas" and way.straddling:
             message = f"A replica of {count(way.replica.gpus, 'GPU')} does not fit one NVLink domain."
-            yield Finding("group-leaves-nvlink", "warning", (), message, "Lower --tp, or leave it out.", name)
+            yield Finding(
+                "group-leaves-nvlink",
+                "warning",
+                (),
+                message,
+                "Lower the tensor parallelism (TP), or leave it unset.",
+                name,
+            )

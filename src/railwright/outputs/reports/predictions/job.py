@@ -11,7 +11,7 @@ from railwright.core import units
 from railwright.core.findings import Finding
 from railwright.core.text import count, listed, number
 from railwright.outputs.drawings import chart
-from railwright.outputs.reports.predictions import Prediction, foot
+from railwright.outputs.reports.predictions import Prediction, chart_footer
 from railwright.outputs.reports.predictions.collective import conditions
 from railwright.outputs.reports.report_tables import ReportTable
 from railwright.simulate.collectives import assumptions
@@ -23,7 +23,7 @@ from railwright.simulate.jobs.together import Shared
 from railwright.simulate.jobs.training import Trained
 from railwright.simulate.network import Network
 
-_PARTS = {"compute": "Compute", "recompute": "Recompute", "optimiser": "Optimiser", "bubble": "Pipeline bubble"}
+_PARTS = {"compute": "Compute", "recompute": "Recompute", "optimiser": "Optimizer", "bubble": "Pipeline bubble"}
 _TIME = chart.Axis("Step time", lambda seconds: units.duration(seconds) if seconds else "0")
 
 
@@ -41,9 +41,9 @@ def predicted(network: Network, result: Trained, better: Trained | None = None) 
     return Prediction(
         figures,
         _facts(result, figures, tariff),
-        _exhibits(result),
+        _tables(result),
         (*_assumed(result), *tariff.assumptions, *assumptions(network)),
-        lambda: chart.bars(title, foot(network.design, result.job.layout), _TIME, bars),
+        lambda: chart.bars(title, chart_footer(network.design, result.job.layout), _TIME, bars),
         tuple(_findings(network, result, better)),
         f"Proposed placement: {advice.flags(better)}" if better else "",
     )
@@ -54,9 +54,9 @@ def predicted_together(network: Network, jobs: list[Shared]) -> Prediction:
     for job in jobs:
         alone = job.alone
         tariff = tariff_of(network.design, alone.job.asked.gpu_hour_price)
-        own = {"name": job.name, **_figures(alone, tariff), "alone_step_s": alone.step_s}
-        own |= _outcome(alone, job.step_s, tariff) | {"worst_step_s": job.worst_step_s, "meets_at": job.bottleneck}
-        entries.append(own)
+        entry = {"name": job.name, **_figures(alone, tariff), "alone_step_s": alone.step_s}
+        entry |= _outcome(alone, job.step_s, tariff) | {"worst_step_s": job.worst_step_s, "meets_at": job.bottleneck}
+        entries.append(entry)
         times = alone.step_s, job.step_s, job.worst_step_s
         rows.append((job.name, f"{alone.job.model.name}: {alone.job.layout}", alone.all_gpus, *times, job.bottleneck))
         bars[job.name] = {"Alone": alone.step_s, "Lost to other jobs": (job.step_s or 0) - (alone.step_s or 0)}
@@ -72,7 +72,7 @@ def predicted_together(network: Network, jobs: list[Shared]) -> Prediction:
         {},
         (ReportTable("Step times", pl.DataFrame(rows, schema, orient="row"), note),),
         (*dict.fromkeys(notes), *assumptions(network)),
-        lambda: chart.bars(f"{count(len(jobs), 'job')} at once", foot(network.design), _TIME, bars),
+        lambda: chart.bars(f"{count(len(jobs), 'job')} at once", chart_footer(network.design), _TIME, bars),
         tuple(finding for job in jobs for finding in _findings(network, job.alone, None, job.name)),
     )
 
@@ -80,7 +80,8 @@ def predicted_together(network: Network, jobs: list[Shared]) -> Prediction:
 def efficiency_in_words(gpu: Gpu, precision: str, given: bool) -> str:
     return (
         f"While it computes, a GPU reaches {gpu.efficiency:.0%} of its {gpu.peak_flops_per_s / 1e12:,.0f} TFLOP/s in "
-        f"{precision.upper()}" + (", as given." if given else ". This is a default: set yours with --efficiency.")
+        f"{precision.upper()}"
+        + (", as given." if given else ". This is a default: give your own efficiency if you know it.")
     )
 
 
@@ -88,7 +89,11 @@ def _parts(result: Trained) -> dict[str, float]:
     if not (step := result.step):
         return {}
     parts = {title: getattr(step, f"{name}_s") for name, title in _PARTS.items()}
-    return {title: s for title, s in (parts | {TITLES[k]: s for k, s in step.exposed_s.items()}).items() if s}
+    return {
+        title: seconds
+        for title, seconds in (parts | {TITLES[kind]: seconds for kind, seconds in step.exposed_s.items()}).items()
+        if seconds
+    }
 
 
 def _traffic(kind: str) -> str:
@@ -100,12 +105,14 @@ def _traffic(kind: str) -> str:
 def _bottleneck(result: Trained) -> str:
     if not (step := result.step):
         return next((sent.bottleneck for sent in result.sent if math.isinf(sent.time_s)), "GPUs that are down")
-    losses = {f"{_traffic(s.transfer.kind)}: {s.bottleneck}": step.exposed_s[s.transfer.kind] for s in result.sent}
+    losses = {
+        f"{_traffic(sent.transfer.kind)}: {sent.bottleneck}": step.exposed_s[sent.transfer.kind] for sent in result.sent
+    }
     losses |= {"the pipeline bubble": step.bubble_s, "recomputing, for want of memory": step.recompute_s}
     worst = max(losses, key=losses.__getitem__)
     if losses[worst] > step.compute_s:
         return worst
-    return "GPU arithmetic" + f"; then {worst}" * bool(losses[worst])
+    return f"GPU arithmetic; then {worst}" if losses[worst] else "GPU arithmetic"
 
 
 def _outcome(result: Trained, step_s: float | None, tariff: Tariff) -> dict[str, float | None]:
@@ -153,21 +160,23 @@ def _figures(result: Trained, tariff: Tariff) -> dict[str, Any]:
 
 def _facts(result: Trained, figures: dict[str, Any], tariff: Tariff) -> dict[str, str]:
     job, gpus = result.job, count(len(result.gpus), "GPU")
-    idle = f"; {result.offered - len(result.gpus):,} stay idle" * (result.offered > len(result.gpus))
+    idle = f"; {result.offered - len(result.gpus):,} stay idle" if result.offered > len(result.gpus) else ""
+    sites = f" at each of {job.sites} sites" if job.sites > 1 else ""
+    recomputed = f", with {math.ceil(job.recomputed * 100)}% of the layers recomputed" if job.recomputed else ""
     facts = {
         "Model": f"{job.model.name}, {number(job.model.parameters / 1e9, 1)} billion parameters",
-        "Layout": f"{job.layout} on {gpus}" + f" at each of {job.sites} sites" * (job.sites > 1) + idle,
+        "Layout": f"{job.layout} on {gpus}{sites}{idle}",
         "Batch": f"{job.layout.batch:,} x {job.sequence:,} tokens; micro-batches in a step: {job.micro_batches:,}",
-        "Memory": f"{units.size(figures['memory_bytes'])} of {units.size(job.gpu.memory_bytes)} a GPU"
-        + f", with {math.ceil(job.recomputed * 100)}% of the layers recomputed" * bool(job.recomputed),
+        "Memory": f"{units.size(figures['memory_bytes'])} of {units.size(job.gpu.memory_bytes)} per GPU{recomputed}",
     }
     if not result.step:
         return facts | {"Step": "never ends"}
-    each, kwh = result.tokens_per_s / result.all_gpus, figures["energy_kwh"]
+    tokens_per_gpu, kwh = result.tokens_per_s / result.all_gpus, figures["energy_kwh"]
     energy = "" if kwh is None else f" and {number(kwh / 1000, 1)} MWh" if kwh >= 1000 else f" and {number(kwh)} kWh"
     return facts | {
-        "Step": f"{units.duration(result.step.time_s)}: {number(each, 0 if each > 10 else 2)} tokens/s a GPU",
-        "Utilisation": f"GPUs compute for {figures['gpu_utilisation']:.1%} of it; MFU {figures['mfu']:.1%}",
+        "Step": f"{units.duration(result.step.time_s)}: "
+        f"{number(tokens_per_gpu, 0 if tokens_per_gpu > 10 else 2)} tokens/s per GPU",
+        "Utilization": f"GPUs compute for {figures['gpu_utilisation']:.1%} of it; MFU {figures['mfu']:.1%}",
         "Bottleneck": figures["bottleneck"],
         "Compute fabric": f"{units.size(result.fabric_bytes)} a step" if result.fabric_bytes else "carries nothing",
         "Run": f"{units.duration(figures['run_s'])}{energy} for {number(job.asked.tokens / 1e9, 9)} billion tokens",
@@ -175,31 +184,30 @@ def _facts(result: Trained, figures: dict[str, Any], tariff: Tariff) -> dict[str
     }
 
 
-def _exhibits(result: Trained) -> tuple[ReportTable, ...]:
+def _tables(result: Trained) -> tuple[ReportTable, ...]:
     if not (step := result.step):
         return ()
-    sent = {TITLES[each.transfer.kind]: each for each in result.sent}
+    sent = {TITLES[traffic.transfer.kind]: traffic for traffic in result.sent}
     rows = []
     for title, seconds in _parts(result).items():
-        more: tuple[object, ...] = (None, None, None)
-        if each := sent.get(title):
-            transfer = each.transfer
+        traffic_cells: tuple[object, ...] = (None, None, None)
+        if traffic := sent.get(title):
+            transfer = traffic.transfer
             times = number(transfer.count(result.job), 0)
-            more = transfer.ranks, f"{times} x {units.size(transfer.size_bytes)}", each.bottleneck
-        rows.append((title, seconds, round(100 * seconds / step.time_s, 1), *more))
+            traffic_cells = transfer.ranks, f"{times} x {units.size(transfer.size_bytes)}", traffic.bottleneck
+        rows.append((title, seconds, round(100 * seconds / step.time_s, 1), *traffic_cells))
     schema = {"Part": str, "Time, s": float, "%": float, "Ranks": int, "Transfers": str, "Limited by": str}
-    note = "For traffic, the time is the part that computing does not hide."
+    note = "For traffic, the time is the part that does not overlap with compute."
     return (ReportTable("A training step", pl.DataFrame(rows, schema, orient="row"), note),)
 
 
 def _assumed(result: Trained) -> Iterator[str]:
     job = result.job
     yield efficiency_in_words(job.gpu, job.asked.precision, job.asked.efficiency is not None)
-    yield f"Up to {job.asked.overlap:.0%} of the traffic hides behind computing (--overlap)."
-    yield (
-        "The slowest group sets the pace, and the run has no checkpoints or restarts."
-        + " Tokens spread evenly over the experts." * bool(job.model.experts)
-    )
+    yield f"Up to {job.asked.overlap:.0%} of the communication overlaps with compute."
+    yield "The slowest group sets the pace, and the run has no checkpoints or restarts."
+    if job.model.experts:
+        yield "Tokens spread evenly over the experts."
     if job.asked.site:
         yield (
             f"The same GPUs and layout stand at {listed(job.asked.site)}. Gradients cross once a step, by the DPUs and "
@@ -208,23 +216,25 @@ def _assumed(result: Trained) -> Iterator[str]:
 
 
 def _findings(network: Network, result: Trained, better: Trained | None, name: str = "") -> Iterator[Finding]:
-    start = f"{name}: " * bool(name)
+    prefix = f"{name}: " if name else ""
     if not result.step:
         nodes = tuple(network.design.gpus["device"].gather(result.cut_off).unique(maintain_order=True))
         cause = f"it cannot reach {count(len(result.cut_off), 'GPU')}, in {listed(nodes, most=4)}"
         cause = cause if nodes else f"nothing passes {_bottleneck(result)}"
         fix = "Repair it, or restart the job without what is cut off."
-        yield Finding("job-stops", "error", nodes, f"{start}The job stops: {cause}.", fix, name or "job")
+        yield Finding("job-stops", "error", nodes, f"{prefix}The job stops: {cause}.", fix, name or "job")
     elif leaving := advice.straddling(result):
-        parts = [f"{s.straddling:,} of {count(s.groups, f'{s.transfer.kind.upper()} group')}" for s in leaving]
+        parts = [
+            f"{sent.straddling:,} of {count(sent.groups, f'{sent.transfer.kind.upper()} group')}" for sent in leaving
+        ]
         lost_s = sum(result.step.exposed_s[sent.transfer.kind] for sent in leaving)
-        message = f"{start}NVLink does not span {listed(parts)}. They wait {units.duration(lost_s)} a step."
+        message = f"{prefix}NVLink does not span {listed(parts)}. They wait {units.duration(lost_s)} a step."
         fix = "Run it alone for a proposal." if name else "No placement that was tried is faster. Try smaller groups."
         if better and better.step_s:
             gain = better.tokens_per_s / result.tokens_per_s
             fix = (
                 f"The proposed placement takes {units.duration(better.step_s)} a step on "
-                f"{count(better.all_gpus, 'GPU')}: {number(gain)} times the tokens a second, and "
+                f"{count(better.all_gpus, 'GPU')}: {number(gain)} times the tokens per second, and "
                 f"{number(gain * result.all_gpus / better.all_gpus)} times from each GPU."
             )
         yield Finding("group-leaves-nvlink", "warning", (), message, fix, name or "job")

@@ -19,18 +19,18 @@ from railwright.simulate.network import Network
 from railwright.simulate.placement import chosen_gpus
 
 _SIZE_BYTES = 2**34
-_MOST_GPUS = 18_432
+_MAX_GPUS = 18_432
 """So that the report of a very large design does not wait for its predictions."""
 _MODELS = ("llama-3.1-405b", "deepseek-v3")
 
 
-def exhibits(design: Design) -> list[ReportTable | None]:
+def report_tables(design: Design) -> list[ReportTable | None]:
     network = Network(design)
-    gpus = min(network.gpus, _MOST_GPUS)
+    gpus = min(network.gpus, _MAX_GPUS)
     timings = [_collectives(network, gpus), _training(network, gpus)]
-    if network.gpus > _MOST_GPUS:
+    if network.gpus > _MAX_GPUS:
         return [*timings, _left_out()]
-    return [*timings, storage.exhibit(design), *failure_ranking.report_exhibits(design)]
+    return [*timings, storage.report_table(design), *failure_ranking.report_exhibits(design)]
 
 
 def _left_out() -> ReportTable:
@@ -39,28 +39,32 @@ def _left_out() -> ReportTable:
         ("Every single failure", "railwright simulate failure"),
     ]
     note = (
-        f"Above {_MOST_GPUS:,} GPUs, the report times only the first {_MOST_GPUS:,} and leaves these out. "
+        f"Above {_MAX_GPUS:,} GPUs, the report times only the first {_MAX_GPUS:,} and leaves these out. "
         "That does not mean that the design has no single point of failure."
     )
     return ReportTable("Left out at this size", pl.DataFrame(rows, ["Prediction", "Command"], orient="row"), note)
 
 
-def _collectives(network: Network, most: int) -> ReportTable | None:
-    gpus = chosen_gpus(network.design)[:most]
+def _collectives(network: Network, max_gpus: int) -> ReportTable | None:
+    gpus = chosen_gpus(network.design)[:max_gpus]
     domains = network.domain_of[gpus]
     sizes = np.bincount(domains)
-    one = gpus[domains == sizes.argmax()]
-    cases: list[tuple[nccl.Op, str, Ints]] = [("all-reduce", "One NVLink domain", one[None])] * (one.size > 1)
-    if gpus.size > one.size:
-        scope = "All" if most == network.gpus else "The first"
+    largest = gpus[domains == sizes.argmax()]
+    cases: list[tuple[nccl.Op, str, Ints]] = []
+    if largest.size > 1:
+        cases.append(("all-reduce", "One NVLink domain", largest[None]))
+    if gpus.size > largest.size:
+        scope = "All" if max_gpus == network.gpus else "The first"
         cases += [(op, scope, gpus[None]) for op in ("all-reduce", "all-gather", "all-to-all")]
-        if one.size > 1 and (sizes == one.size).all():
-            cases.append(("all-reduce", f"{one.size} groups, each across the domains", gpus.reshape(-1, one.size).T))
+        if largest.size > 1 and (sizes == largest.size).all():
+            cases.append(
+                ("all-reduce", f"{largest.size} groups, each across the domains", gpus.reshape(-1, largest.size).T)
+            )
     rows = []
-    for op, who, groups in cases:
+    for op, among, groups in cases:
         timing = timed(network, [Collective(op, _SIZE_BYTES, groups)])[0]
         busbw = nccl.busbw_gbytes_per_s(op, groups.shape[1], _SIZE_BYTES, timing.time_s)
-        rows.append((op, who, groups.size, timing.algorithm, round(busbw, 1), timing.bottleneck))
+        rows.append((op, among, groups.size, timing.algorithm, round(busbw, 1), timing.bottleneck))
     if not rows:
         return None
     headings = ["Collective", "Among", "GPUs", "Algorithm", "Bus bandwidth, GB/s", "Bottleneck"]
@@ -69,12 +73,12 @@ def _collectives(network: Network, most: int) -> ReportTable | None:
     )
 
 
-def _training(network: Network, most: int) -> ReportTable | None:
+def _training(network: Network, max_gpus: int) -> ReportTable | None:
     def steps() -> Iterator[tuple[object, ...]]:
         for model in _MODELS:
-            with suppress(InputError):  # It does not fit these GPUs.
+            with suppress(InputError):  # The model does not fit these GPUs.
                 result = trained(
-                    network, from_flags(Training, model=model, gpus=None if most == network.gpus else str(most))
+                    network, from_flags(Training, model=model, gpus=None if max_gpus == network.gpus else str(max_gpus))
                 )
                 if step := result.step:
                     figures = (result.step_s, step.all_exposed_s, 100 * result.job.gpu.efficiency)

@@ -11,17 +11,17 @@ from railwright.core.findings import Finding
 from railwright.core.text import count, number
 from railwright.model.design.model import Design
 from railwright.outputs.drawings import chart
-from railwright.outputs.reports.predictions import Prediction, foot
+from railwright.outputs.reports.predictions import Prediction, chart_footer
 from railwright.outputs.reports.report_tables import ReportTable
 from railwright.simulate.roce import Incast
 
-_LABEL = "A DCQCN model. Spectrum-X's own congestion control is not public, and will behave otherwise."
+_LABEL = "A DCQCN model. Spectrum-X's own congestion control is not public, and will behave differently."
 _POINTS, _ROWS = 400, 10
 _GBPS = 8e-9
 
 
-def prediction(design: Design, found: Incast) -> Prediction:
-    figures, timeline = _figures(found), _timeline(found, _POINTS)
+def prediction(design: Design, incast: Incast) -> Prediction:
+    figures, timeline = _figures(incast), _timeline(incast, _POINTS)
     columns = {
         "Until, ms": (pl.col("time_s") * 1000).round(3),
         "Deepest queue, kB": (pl.col("queue_bytes") / 1000).round(0),
@@ -34,19 +34,21 @@ def prediction(design: Design, found: Incast) -> Prediction:
     note = "Each row covers the time since the last. A sender's rate is what DCQCN allows it, paused or not."
     return Prediction(
         figures | {"timeline": timeline.to_dict(as_series=False)},
-        _facts(found, figures),
-        (ReportTable("Over time", _timeline(found, _ROWS).select(**columns), note),),
-        _assumptions(design, found),
-        lambda: _chart(design, found, timeline),
-        _findings(found, figures),
+        _facts(incast, figures),
+        (ReportTable("Over time", _timeline(incast, _ROWS).select(**columns), note),),
+        _assumptions(design, incast),
+        lambda: _chart(design, incast, timeline),
+        _findings(incast, figures),
     )
 
 
-def _timeline(found: Incast, most: int) -> pl.DataFrame:
-    """In spans that grow with time, since the first microseconds hold most of the story."""
-    trace = found.trace
+def _timeline(incast: Incast, max_spans: int) -> pl.DataFrame:
+    """Summarizes the trace in spans that grow with time, since most happens in the first microseconds."""
+    trace = incast.trace
     steps = len(trace.marked)
-    ends = np.unique(np.ceil(np.geomspace(min(steps, 0.5 * found.at.feedback_s / trace.step_s), steps, most)))
+    ends = np.unique(
+        np.ceil(np.geomspace(min(steps, 0.5 * incast.bottleneck.feedback_s / trace.step_s), steps, max_spans))
+    )
     ends = np.unique(ends.astype(np.int64).clip(1, steps))
     starts = np.concatenate([[0], ends[:-1]])
 
@@ -66,8 +68,8 @@ def _timeline(found: Incast, most: int) -> pl.DataFrame:
     return pl.DataFrame(columns).with_columns(pl.all().round_sig_figs(6))
 
 
-def _figures(found: Incast) -> dict[str, Any]:
-    at, trace, room = found.at, found.trace, found.headroom
+def _figures(incast: Incast) -> dict[str, Any]:
+    bottleneck, trace, headroom = incast.bottleneck, incast.trace, incast.headroom
     late = slice(len(trace.marked) // 2, None)
 
     def first_s(values: Reals) -> float | None:
@@ -75,62 +77,63 @@ def _figures(found: Incast) -> dict[str, Any]:
 
     return {
         "model": "dcqcn",
-        "fabric": found.fabric,
-        "receiver": found.receiver,
-        "switch": found.switch,
-        "senders": at.senders,
-        "link_gbps": at.drain_rate * _GBPS,
-        "feedback_delay_s": at.feedback_s,
-        "ecn_min_bytes": at.ecn.min_bytes,
-        "ecn_max_bytes": at.ecn.max_bytes,
-        "ecn_percent": at.ecn.percent,
-        "pause_queue_bytes": round(at.pause.stop_bytes) if at.pause else None,
-        "drop_queue_bytes": round(at.full_bytes),
-        "headroom_bytes": room.given_bytes if room and room.configured else None,
-        "headroom_needed_bytes": room.worst_bytes if room else None,
-        "first_queue_bytes": round(found.first_queue_bytes),
+        "fabric": incast.fabric,
+        "receiver": incast.receiver,
+        "switch": incast.switch,
+        "senders": bottleneck.senders,
+        "link_gbps": bottleneck.drain_rate * _GBPS,
+        "feedback_delay_s": bottleneck.feedback_s,
+        "ecn_min_bytes": bottleneck.ecn.min_bytes,
+        "ecn_max_bytes": bottleneck.ecn.max_bytes,
+        "ecn_percent": bottleneck.ecn.percent,
+        "pause_queue_bytes": round(bottleneck.pause.stop_bytes) if bottleneck.pause else None,
+        "drop_queue_bytes": round(bottleneck.full_bytes),
+        "headroom_bytes": headroom.given_bytes if headroom and headroom.configured else None,
+        "headroom_needed_bytes": headroom.worst_bytes if headroom else None,
+        "first_queue_bytes": round(incast.first_queue_bytes),
         "peak_queue_bytes": round(float(trace.queue_bytes.max())),
         "late_queue_bytes": round(float(trace.queue_bytes[late].mean())),
         "first_mark_s": first_s(trace.marked),
         "marked_percent": float(100 * np.average(trace.marked, weights=trace.delivered_rate)),
         "first_pause_s": first_s(trace.paused),
-        "pauses": found.pauses,
+        "pauses": incast.pauses,
         "paused_percent": float(100 * trace.paused.mean()),
         "dropped_bytes": round(float(trace.dropped_bytes.sum())),
         "throughput_gbps": float(trace.delivered_rate.mean() * _GBPS),
-        "goodput_gbps": float(trace.delivered_rate.mean() * _GBPS * found.packet.efficiency),
-        "fair_share_gbps": min(at.sender_rate, at.drain_rate / at.senders) * _GBPS,
+        "goodput_gbps": float(trace.delivered_rate.mean() * _GBPS * incast.packet.efficiency),
+        "fair_share_gbps": min(bottleneck.sender_rate, bottleneck.drain_rate / bottleneck.senders) * _GBPS,
         "late_sender_gbps": float(trace.sender_rate[late].mean() * _GBPS),
     }
 
 
-def _facts(found: Incast, figures: dict[str, Any]) -> dict[str, str]:
-    at, room, size, time = found.at, found.headroom, units.size, units.duration
+def _facts(incast: Incast, figures: dict[str, Any]) -> dict[str, str]:
+    bottleneck, headroom, size, time = incast.bottleneck, incast.headroom, units.size, units.duration
     peak = figures["peak_queue_bytes"]
     speed = {key: units.bandwidth(value) for key, value in figures.items() if key.endswith("_gbps")}
     facts = {
         "Model": _LABEL,
-        "Incast": f"{count(at.senders, 'sender')} into {found.receiver} at {speed['link_gbps']}, on {found.switch}"
-        + f"; {found.remote_senders:,} from other leaves" * bool(found.remote_senders),
-        "ECN": f"from {size(at.ecn.min_bytes)}, rising to {at.ecn.percent}% at {size(at.ecn.max_bytes)}; "
-        f"senders hear of it {time(at.feedback_s)} later",
-        "PFC": f"at a queue of {size(at.pause.stop_bytes)}, fed by {count(found.inlets, 'port')}"
-        if at.pause
-        else f"none; the queue drops at {size(at.full_bytes)}",
+        "Incast": f"{count(bottleneck.senders, 'sender')} into {incast.receiver} at {speed['link_gbps']}, "
+        f"on {incast.switch}" + (f"; {incast.remote_senders:,} from other leaves" if incast.remote_senders else ""),
+        "ECN": f"from {size(bottleneck.ecn.min_bytes)}, "
+        f"rising to {bottleneck.ecn.percent}% at {size(bottleneck.ecn.max_bytes)}; "
+        f"feedback reaches the senders {time(bottleneck.feedback_s)} later",
+        "PFC": f"at a queue of {size(bottleneck.pause.stop_bytes)}, fed by {count(incast.inlets, 'port')}"
+        if bottleneck.pause
+        else f"none; the queue drops at {size(bottleneck.full_bytes)}",
     }
-    if room:
+    if headroom:
         facts["Headroom"] = (
-            f"{size(room.given_bytes) if room.configured else 'not configured'} on {room.port}; its "
-            f"{number(room.length_m)} m need {size(room.used_bytes)} for full packets "
-            f"and {size(room.worst_bytes)} at worst"
+            f"{size(headroom.given_bytes) if headroom.configured else 'not configured'} on {headroom.port}; its "
+            f"{number(headroom.length_m)} m need {size(headroom.used_bytes)} for full packets "
+            f"and {size(headroom.worst_bytes)} at worst"
         )
     return facts | {
         "Queue": f"{size(figures['first_queue_bytes'])} before any feedback, {size(peak)} at most "
-        f"({time(peak / at.drain_rate)} of delay), {size(figures['late_queue_bytes'])} in the second half",
+        f"({time(peak / bottleneck.drain_rate)} of delay), {size(figures['late_queue_bytes'])} in the second half",
         "Marked": f"{number(figures['marked_percent'], 1)}% of packets",
-        "Pauses": f"{found.pauses:,}, from {time(figures['first_pause_s'])}; "
+        "Pauses": f"{incast.pauses:,}, from {time(figures['first_pause_s'])}; "
         f"{number(figures['paused_percent'], 1)}% of the time"
-        if found.pauses
+        if incast.pauses
         else "none",
         "Dropped": size(figures["dropped_bytes"]) if figures["dropped_bytes"] else "nothing",
         "Throughput": f"{speed['throughput_gbps']}, or {speed['goodput_gbps']} of payload; a sender has "
@@ -138,66 +141,76 @@ def _facts(found: Incast, figures: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _findings(found: Incast, figures: dict[str, Any]) -> tuple[Finding, ...]:
-    at, room, lost, subjects = found.at, found.headroom, units.size(figures["dropped_bytes"]), (found.switch,)
+def _findings(incast: Incast, figures: dict[str, Any]) -> tuple[Finding, ...]:
+    bottleneck, headroom, lost, subjects = (
+        incast.bottleneck,
+        incast.headroom,
+        units.size(figures["dropped_bytes"]),
+        (incast.switch,),
+    )
     findings = []
-    if figures["dropped_bytes"] and at.pause:
-        unreached = at.full_bytes <= at.pause.stop_bytes
+    if figures["dropped_bytes"] and bottleneck.pause:
+        unreached = bottleneck.full_bytes <= bottleneck.pause.stop_bytes
         cause = "its buffer is full before any port pauses" if unreached else "its headroom is too small for the cables"
         fix = f"Remove `qos.pfc.{'pause_threshold`, or lower' if unreached else 'cable_length`, or raise'} it."
-        message = f"{found.switch} drops {lost} of lossless traffic: {cause}."
+        message = f"{incast.switch} drops {lost} of lossless traffic: {cause}."
         findings.append(Finding("incast-drops", "error", subjects, message, fix))
     elif figures["dropped_bytes"]:
-        message = f"{found.switch} drops {lost}. Sending it again is not modelled, so the real throughput is lower."
+        message = f"{incast.switch} drops {lost}. Retransmission is not modeled, so the real throughput is lower."
         findings.append(Finding("incast-drops", "warning", subjects, message, "Use `qos.mode: lossless`."))
-    elif room and room.given_bytes < room.worst_bytes:
-        message = f"This incast loses nothing, but small packets can overrun the headroom of {room.port}."
+    elif headroom and headroom.given_bytes < headroom.worst_bytes:
+        message = f"This incast loses nothing, but small packets can overrun the headroom of {headroom.port}."
         fix = "Remove `qos.pfc.cable_length`, or raise it."
         findings.append(Finding("incast-headroom", "warning", subjects, message, fix))
-    if at.pause and found.pauses:
-        message = f"{found.switch} pauses {count(found.inlets, 'port')}, which stops their other RoCE traffic too."
-        message += f" {found.uplinks:,} lead to other switches, so the congestion spreads." * bool(found.uplinks)
+    if bottleneck.pause and incast.pauses:
+        message = f"{incast.switch} pauses {count(incast.inlets, 'port')}, which stops their other RoCE traffic too."
+        if incast.uplinks:
+            message += f" {incast.uplinks:,} lead to other switches, so the congestion spreads."
         fix = (
             "Lower `qos.ecn.min` and `max`: a port pauses before every packet is marked."
-            if at.pause.stop_bytes < at.ecn.max_bytes
+            if bottleneck.pause.stop_bytes < bottleneck.ecn.max_bytes
             else "Let fewer senders start at once, or let ports pause later with `qos.pfc`."
         )
         findings.append(Finding("incast-pauses", "warning", subjects, message, fix))
     return tuple(findings)
 
 
-def _assumptions(design: Design, found: Incast) -> tuple[str, ...]:
-    said = {
-        f"NICs have {found.nic.title}, without hyper-increase.": True,
+def _assumptions(design: Design, incast: Incast) -> tuple[str, ...]:
+    conditional = {
+        f"NICs have {incast.nic.title}, without hyper-increase.": True,
         "Senders are alike, start together at line rate and never stop. The switch carries nothing else.": True,
-        f"Packets carry {found.packet.payload_bytes:,} bytes, and are marked as they leave the queue.": True,
-        "A port pauses when it holds as much as is still free: `qos.pfc` sets no threshold.": bool(found.at.pause)
+        f"Packets carry {incast.packet.payload_bytes:,} bytes, and are marked as they leave the queue.": True,
+        "A port pauses when it holds as much as is still free: `qos.pfc` sets no threshold.": bool(
+            incast.bottleneck.pause
+        )
         and not (design.spec.qos.pfc.pause_factor or design.spec.qos.pfc.pause_threshold),
-        "This system's headroom is not set by port, and is taken to be enough.": found.headroom
-        and not found.headroom.configured,
-        "What the uplinks cannot bring, or are paused for, waits in other switches. Their queues are not modelled.": (
-            found.remote_senders
+        "This system's headroom is not set by port, and is taken to be enough.": incast.headroom
+        and not incast.headroom.configured,
+        "What the uplinks cannot bring, or are paused for, waits in other switches. Their queues are not modeled.": (
+            incast.remote_senders
         ),
         "The compute fabric is InfiniBand, which has neither DCQCN nor PFC. This is the converged one.": (
             design.infiniband
         ),
     }
-    return tuple(words for words, holds in said.items() if holds)
+    return tuple(assumption for assumption, holds in conditional.items() if holds)
 
 
-def _chart(design: Design, found: Incast, timeline: pl.DataFrame) -> str:
-    at, times = found.at, timeline["time_s"].to_list()
+def _chart(design: Design, incast: Incast, timeline: pl.DataFrame) -> str:
+    bottleneck, times = incast.bottleneck, timeline["time_s"].to_list()
 
     def line(name: str, column: str) -> chart.Series:
         return chart.Series(name, times, timeline[column].to_list())
 
-    depths = {"ECN max": at.ecn.max_bytes, "drop": at.full_bytes} | ({"pause": at.pause.stop_bytes} if at.pause else {})
-    in_sight = {name: depth for name, depth in depths.items() if depth < 2 * found.trace.queue_bytes.max()}
+    depths = {"ECN max": bottleneck.ecn.max_bytes, "drop": bottleneck.full_bytes} | (
+        {"pause": bottleneck.pause.stop_bytes} if bottleneck.pause else {}
+    )
+    in_sight = {name: depth for name, depth in depths.items() if depth < 2 * incast.trace.queue_bytes.max()}
     rates = [line("delivered", "throughput_gbps"), line("allowed to one sender", "sender_gbps")]
     panels = [
         chart.Panel(chart.Axis("Queue", units.size), [line("", "queue_bytes")], in_sight),
         chart.Panel(chart.Axis("%"), [line("packets marked", "marked_percent"), line("time paused", "paused_percent")]),
         chart.Panel(chart.Axis("Gb/s"), rates),
     ]
-    title = f"{at.senders:,}:1 incast into {found.receiver}"
-    return chart.lines(title, foot(design, _LABEL), chart.Axis("Time", units.duration, log=10), panels)
+    title = f"{bottleneck.senders:,}:1 incast into {incast.receiver}"
+    return chart.lines(title, chart_footer(design, _LABEL), chart.Axis("Time", units.duration, log=10), panels)
