@@ -78,7 +78,7 @@ def test_a_wire_map_has_no_energy_and_only_a_given_price(built, tmp_path):
 
 def test_storage_does_not_guess_the_racks_of_a_wire_map(built, tmp_path):
     done = railwright("simulate", "storage", wire_map(built, tmp_path, []), "--racks", 1)
-    assert done.exit_code == 2 and "does not say where its nodes stand" in done.stderr
+    assert done.exit_code == 2 and "has no rack positions for its nodes" in done.stderr
 
 
 def shown(design):

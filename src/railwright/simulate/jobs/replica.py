@@ -89,7 +89,7 @@ class Replica:
 
 
 def sized(asked: Inference, model: Model, gpu: Gpu, most_gpus: int, ep: int | None) -> Replica:
-    """Experts spread as far as they may. The tensor group is the least that has max_requests for the batch."""
+    """Experts spread as far as they may. The tensor group is the least that has room for the batch."""
     if problem := split_problem(model, asked.tp or 1, ep or 1):
         raise InputError(problem)
     if ep and ep > 1 and ep % (asked.tp or 1):

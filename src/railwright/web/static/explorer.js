@@ -56,7 +56,7 @@ function suggesting(input, number, choose) {
   });
 }
 
-// A drawing with hundreds of links is other Tab stop. An arrow key moves to the nearest link in that direction.
+// A drawing with hundreds of links is one Tab stop. An arrow key moves to the nearest link in that direction.
 function roving(group) {
   const links = [...group.querySelectorAll("a[href]")];
   const middle = (link) => {
