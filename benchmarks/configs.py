@@ -19,7 +19,7 @@ AVD_FABRIC = ("64", "32")
 
 
 def avd() -> tuple[int, float, float]:
-    """Ports, CPU seconds and gigabytes."""
+    """Runs AVD, and gives its ports, CPU seconds and peak gigabytes."""
     script = Path(os.environ["RAILWRIGHT_SHARED"]) / "tools/avd_baseline.py"
     report = subprocess.run([sys.executable, script, *AVD_FABRIC], capture_output=True, text=True, check=True).stderr
     figures = dict(re.findall(r"(\w+)=([\d.]+)", report))
@@ -27,7 +27,7 @@ def avd() -> tuple[int, float, float]:
 
 
 def cabled_ports(build: Path) -> int:
-    """Those of the switches, without their management jacks."""
+    """The number of cabled switch ports, without the switches' own management ports."""
     switches = pl.read_csv(build / "switch-usage.csv")["device"].implode()
     links = pl.read_parquet(build / "design/links.parquet", columns=["a_device", "b_device", "speed_gbps"])
     at_a = links.filter(pl.col("a_device").is_in(switches), pl.col("speed_gbps") > 1)
@@ -47,7 +47,7 @@ def main(folder: Path) -> None:
     ports = cabled_ports(folder / "switches")
     for only, cost in ours.items():
         ratio = avd_s / avd_ports / (cost.cpu_s / ports)
-        missed = " MISSED" * (only == "switches" and (ratio < 100 or cost.memory_gb > 4))
+        missed = " MISSED" if only == "switches" and (ratio < 100 or cost.memory_gb > 4) else ""
         figures = f"{ports:,} | {cost.cpu_s:.1f} | {cost.cpu_s / ports * 1e6:.0f} | {cost.memory_gb:.2f}"
         print(f"| `build --only {only}` | {figures} | 1/{ratio:.0f}{missed} |")
 
