@@ -1,1 +1,1 @@
-"""The twin: a part of the design's routing, booted with real FRR on one Linux machine."""
+"""The twin: a part of the design's network, booted with real FRR on one Linux machine."""

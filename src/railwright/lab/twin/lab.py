@@ -1,4 +1,4 @@
-"""A part of a design as boxes and wires, with the files that each box boots from."""
+"""A part of a design as boxes (devices) and wires, with the files that each box boots from."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -17,10 +17,10 @@ from railwright.nos.rendering import render
 from railwright.outputs.configs import Configs
 
 OUTSIDE = "192.0.2.1"
-"""On the customer's router and the operator's gateway; reserved for documentation."""
+"""The external address on the customer's router and the operator's gateway, from a range kept for documentation."""
 _SERVED = ("kea-dhcp4.conf", "named.conf", "zones/")
 _BONDS_UP_AT_ONCE = "evpn mh startup-delay 1\n"
-"""FRR would keep multihomed bonds down for its first three minutes."""
+"""Without this line, FRR would keep multihomed bonds down for its first three minutes."""
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Lab:
 
 
 def linux_name(port: str) -> str:
-    """An interface's name has at most 15 characters, and no slash."""
+    """Turn a port name into a Linux interface name, which has at most 15 characters and no slash."""
     return re.sub(r"^Ethernet(?=\d+/)", "e", port).replace("/", "_")[-15:]
 
 
@@ -44,37 +44,40 @@ def wired_ports(part: Part) -> set[tuple[str, str]]:
 
 
 def wired_host(host: Host, wired: set[tuple[str, str]]) -> Host:
-    """Without the NICs that lead out of the part."""
+    """Remove a host's NICs that lead out of the part."""
     nics = tuple(nic for nic in host.nics if (host.name, nic.name) in wired)
-    return replace(host, nics=nics, subnets=host.subnets * any(not nic.address for nic in nics))
+    return replace(host, nics=nics, subnets=host.subnets if any(not nic.address for nic in nics) else ())
 
 
 def lab_of(part: Part) -> Lab:
     ends = part.links.select("a_device", "a_port", "b_device", "b_port").rows()
     wired = wired_ports(part)
-    lab, intent = Lab(wires=[(a, linux_name(one), b, linux_name(other)) for a, one, b, other in ends]), _with_macs(part)
+    lab, intent = (
+        Lab(wires=[(a, linux_name(a_port), b, linux_name(b_port)) for a, a_port, b, b_port in ends]),
+        _with_macs(part),
+    )
     devices, configs = set(part.devices), Configs(intent)
-    for whole in part.intent.switches.each(part.switches["device"].to_list()):
-        switch = lab.switches[whole.name] = _on_linux(whole, wired, devices)
+    for full_switch in part.intent.switches.each(part.switches["device"].to_list()):
+        switch = lab.switches[full_switch.name] = _on_linux(full_switch, wired, devices)
         lab.files[switch.name] = {name: text for name, text in frr.files(switch).items() if name != "ports.sh"}
         if any(bond.segment_mac for bond in switch.bonds):
             lab.files[switch.name]["frr.conf"] += _BONDS_UP_AT_ONCE
         if switch.filters:
             lab.files[switch.name]["filters"] = render("templates/filters", s=switch)
     for host in intent.hosts(devices):
-        lab.hosts[host.name] = own = wired_host(host, wired)
+        lab.hosts[host.name] = lab_host = wired_host(host, wired)
         kept = {
             name: text for name, text in configs.of_host(host).items() if name.startswith(("nftables.conf", *_SERVED))
         }
-        served = kept if "kea-dhcp4.conf" in kept and own.subnets else {"nftables.conf": kept["nftables.conf"]}
-        lab.files[host.name] = {"network.sh": render("templates/network.sh", h=own), **served}
+        served = kept if "kea-dhcp4.conf" in kept and lab_host.subnets else {"nftables.conf": kept["nftables.conf"]}
+        lab.files[host.name] = {"network.sh": render("templates/network.sh", h=lab_host), **served}
     for other in intent.others():
         if other.name in devices:
-            jacks = tuple(jack for jack in other.jacks if (other.name, jack.name) in wired)
-            lab.others[other.name] = outer = replace(other, jacks=jacks)
-            lab.files[other.name] = {"network.sh": render("templates/stand-in.sh", d=outer, outside=OUTSIDE)}
-            if outer.peering:
-                lab.files[other.name]["frr.conf"] = render("templates/stand-in.conf", d=outer)
+            ports = tuple(other_port for other_port in other.jacks if (other.name, other_port.name) in wired)
+            lab.others[other.name] = stand_in = replace(other, jacks=ports)
+            lab.files[other.name] = {"network.sh": render("templates/stand-in.sh", d=stand_in, outside=OUTSIDE)}
+            if stand_in.peering:
+                lab.files[other.name]["frr.conf"] = render("templates/stand-in.conf", d=stand_in)
     for box, port, address, gateway in jacks_of(part).select("box", "interface", "address", "gateway").rows():
         lab.files[box] = {
             "network.sh": render("templates/jack.sh", port=linux_name(port), address=address, gateway=gateway)
@@ -89,7 +92,7 @@ def jacks_of(part: Part) -> pl.DataFrame:
 
 
 def _with_macs(part: Part) -> Intent:
-    """A Linux relay does not name the port, so DHCP knows the twin's hosts by MACs that are made up here."""
+    """Return the intent with made-up MACs. A Linux DHCP relay does not name the port, so hosts must be known by MAC."""
     bonded = part.links.drop_nulls("bond").select(device="a_device", port="a_port")
     macs = [
         f"02:00:00:{number >> 16:02x}:{number >> 8 & 255:02x}:{number & 255:02x}" for number in range(bonded.height)
@@ -100,11 +103,11 @@ def _with_macs(part: Part) -> Intent:
 
 
 def _on_linux(switch: Switch, wired: set[tuple[str, str]], devices: set[str]) -> Switch:
-    """Without what leads out of the part, and with names that Linux takes."""
+    """Adapt a switch to the twin: drop whatever leads out of the part, and use Linux interface names."""
     ports = tuple(
         port._replace(name=linux_name(port.name)) for port in switch.ports if (switch.name, port.name) in wired
     )
-    near = {str(IPv4Address(int(IPv4Interface(port.address).ip) ^ 1)) for port in ports if port.address}
+    link_peers = {str(IPv4Address(int(IPv4Interface(port.address).ip) ^ 1)) for port in ports if port.address}
     return replace(
         switch,
         ports=ports,
@@ -112,8 +115,8 @@ def _on_linux(switch: Switch, wired: set[tuple[str, str]], devices: set[str]) ->
         cages=(),
         bonds=tuple(replace(bond, name=f"bond{bond.number}") for bond in switch.bonds if bond.peer in devices),
         neighbours=tuple(
-            one
-            for one in switch.neighbours
-            if one.peer in devices and (one.group == OVERLAY.name or one.address in near)
+            neighbor
+            for neighbor in switch.neighbours
+            if neighbor.peer in devices and (neighbor.group == OVERLAY.name or neighbor.address in link_peers)
         ),
     )

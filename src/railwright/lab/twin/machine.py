@@ -1,4 +1,4 @@
-"""Starting the twin on this machine: what it needs, and the namespaces that it lives and dies in."""
+"""Starting the twin on this machine: its prerequisites, and the namespaces that contain it."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from railwright.core.errors import InputError, Problem
+from railwright.core.errors import ArgumentProblem, InputError, Problem
 from railwright.core.units import size
 from railwright.lab.twin.lab import Lab, lab_of
 from railwright.lab.twin.part import Part
@@ -26,10 +26,10 @@ _KINDS = {
     "type vxlan": "type vxlan id 1 dstport 4789",
     "vlan_filtering": "type bridge vlan_filtering 1",
 }
-_NEIGHBOURS_A_LINK = 3
-"""One at each end, and room for multicast groups."""
+_NEIGHBORS_PER_LINK = 3
+"""Neighbor table entries per link: one at each end, and room for multicast groups."""
 _GUEST_BYTES = 500e6
-"""User-Mode Linux's own, and room for the servers."""
+"""The memory for User-Mode Linux itself and for the DHCP and DNS servers."""
 
 
 def _absent(programs: dict[str, str]) -> list[str]:
@@ -37,7 +37,7 @@ def _absent(programs: dict[str, str]) -> list[str]:
 
 
 def lacking_for_boot() -> list[str]:
-    """Debian packages."""
+    """Name the Debian packages that the boot check needs and that are not installed."""
     return _absent(_FOR_BOOTING)
 
 
@@ -50,17 +50,17 @@ def _install(why: str, packages: list[str]) -> InputError:
 
 
 def available_bytes() -> int:
-    """The least of what the machine and the process's control group have left."""
-    found = [int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) * 1024]
+    """Return the free memory of the machine or of this process's control group, whichever is less."""
+    free_bytes = [int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) * 1024]
     limit, used = (Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory.current"))
-    if limit.exists() and (most := limit.read_text().strip()).isdigit():
+    if limit.exists() and (max_bytes := limit.read_text().strip()).isdigit():
         cached = Path("/sys/fs/cgroup/memory.stat").read_text().partition("\ninactive_file ")[2].split()[0]
-        found.append(int(most) - int(used.read_text()) + int(cached))
-    return min(found)
+        free_bytes.append(int(max_bytes) - int(used.read_text()) + int(cached))
+    return min(free_bytes)
 
 
 def fitting_lab(part: Part) -> Lab:
-    """Refuses first, since writing the lab of a part that is far too large would take minutes."""
+    """Build the lab for a part, after checking that it fits in memory. Building a huge lab would take minutes."""
     if sys.platform != "linux":
         raise InputError(Problem("The twin runs on Linux only.", "Use a Linux machine, or `twin export`."))
     _refuse_beyond_memory(part, part.memory_bytes)
@@ -68,32 +68,34 @@ def fitting_lab(part: Part) -> Lab:
 
 
 def _refuse_beyond_memory(part: Part, needed: float) -> None:
-    if needed > (there := available_bytes()):
-        message = f"This part ({part}) needs about {size(needed)}, and {size(there)} are free."
-        raise InputError(Problem(message, "Choose less, with --fabric, --plane or --racks."))
+    if needed > (available := available_bytes()):
+        message = f"This part ({part}) needs about {size(needed)}, and {size(available)} are free."
+        raise InputError(ArgumentProblem(message, "Choose a smaller part, with `fabric`, `plane` or `racks`."))
 
 
 def neighbour_limits() -> dict[str, int]:
-    """By sysctl key. All namespaces share them, and only the machine's own shows them."""
+    """Read the kernel's neighbor table limits, by sysctl key. All namespaces share them, but only the root one shows
+    them.
+    """
     keys = (f"net.{family}.neigh.default.gc_thresh3" for family in ("ipv4", "ipv6"))
     paths = {key: Path("/proc/sys", *key.split(".")) for key in keys}
     return {key: int(path.read_text()) for key, path in paths.items() if path.exists()}
 
 
-def _refuse_too_many_neighbours(part: Part) -> None:
-    """An overflow drops packets, which would pass for a fault of the design."""
-    needed = _NEIGHBOURS_A_LINK * part.links.height
+def _refuse_too_many_neighbors(part: Part) -> None:
+    """Refuse a part that would overflow the neighbor table, since the dropped packets would look like design faults."""
+    needed = _NEIGHBORS_PER_LINK * part.links.height
     if low := [key for key, most in neighbour_limits().items() if most < needed]:
         fix = f"As root: sysctl {' '.join(f'{key}={needed}' for key in low)}"
-        raise InputError(Problem(f"This part needs room for {needed:,} neighbours in the kernel.", fix))
+        raise InputError(Problem(f"This part needs room for {needed:,} neighbors in the kernel.", fix))
 
 
 def _works(*command: str) -> bool:
     return not subprocess.run(command, capture_output=True, env=os.environ | {"PATH": _PATH}, check=False).returncode
 
 
-def _way_in() -> list[str]:
-    """The command that makes the namespaces: as any user where that is allowed, or else as root."""
+def _unshare_command() -> list[str]:
+    """Return the command that creates the namespaces: unprivileged where that is allowed, or else as root."""
     for unshare in (["unshare", "--map-root-user", *_NAMESPACES], ["unshare", *_NAMESPACES]):
         if _works(*unshare, "true"):
             return unshare
@@ -113,7 +115,7 @@ class Machine:
             absent.append("frr")
         if absent:
             raise _install("The twin needs programs that are not installed.", absent)
-        self._unshare = _way_in()
+        self._unshare = _unshare_command()
         lacking = [
             word
             for word, kind in _KINDS.items()
@@ -125,18 +127,20 @@ class Machine:
             raise _install(
                 f"This kernel lacks {features}. Load those modules, or let the twin bring its own kernel.", absent
             )
-        if lacking:  # A guest needs more than the part alone, which is all that `fitting_lab` could know of.
+        if lacking:  # A guest needs more memory than `fitting_lab` checked for.
             _refuse_beyond_memory(part, self.guest_bytes)
         else:
-            _refuse_too_many_neighbours(part)
+            _refuse_too_many_neighbors(part)
 
     def events(self, steps: list[Step], shell: bool = False) -> Iterator[dict[str, Any]]:
-        """What the program inside reports. It gets its orders through memory, so that even a kill leaves no file."""
+        """Run the twin, and yield the events that it reports. Orders pass through memory, so even a kill leaves no
+        file.
+        """
         orders = {
             "files": self.lab.files,
             "wires": self.lab.wires,
             "steps": [
-                {"down": step.down, "expected": [(one.kind, one.box, *one.details) for one in step.expected]}
+                {"down": step.down, "expected": [(item.kind, item.box, *item.details) for item in step.expected]}
                 for step in steps
             ],
             "shell": shell,
@@ -144,20 +148,20 @@ class Machine:
             "guest_bytes": self.guest_bytes,
         }
         reading, writing = os.pipe()
-        with open(os.memfd_create("orders"), "w+") as given, open(reading) as answers:  # noqa: PTH123
-            json.dump(orders, given)
-            given.seek(0)
+        with open(os.memfd_create("orders"), "w+") as orders_file, open(reading) as answers:  # noqa: PTH123
+            json.dump(orders, orders_file)
+            orders_file.seek(0)
             inside = [
                 sys.executable,
                 "-m",
                 "railwright.lab.twin.inside",
-                f"/dev/fd/{given.fileno()}",
+                f"/dev/fd/{orders_file.fileno()}",
                 f"/dev/fd/{writing}",
             ]
             quiet = None if shell else subprocess.DEVNULL
             process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *self._unshare, *inside],
-                pass_fds=(given.fileno(), writing),
+                pass_fds=(orders_file.fileno(), writing),
                 env=os.environ | {"PATH": _PATH},
                 stdin=quiet,
                 stdout=quiet,

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from railwright.core.errors import InputError, Problem, refuse
+from railwright.core.errors import InputError, Problem, refuse_argument
 from railwright.core.text import count, listed
 from railwright.intent import Intent
 from railwright.intent.ports import UNNUMBERED, configured
@@ -22,7 +22,7 @@ class Part:
     intent: Intent
     fabrics: frozenset[str]
     links: pl.DataFrame
-    """With the intent's settings. The device at a 1G jack is a box of its own, `device.port`, as a BMC is."""
+    """The part's links, with the intent's settings. Each BMC or management port is a separate box, `device.port`."""
 
     @cached_property
     def devices(self) -> list[str]:
@@ -50,9 +50,9 @@ class Part:
 
 
 def chosen_part(intent: Intent, fabrics: Collection[str], plane: int | None, racks: Collection[int] | None) -> Part:
-    """The nodes of those racks, every switch above them, and one of each thing that they talk to."""
+    """Select the nodes of the given racks, every switch above them, and one of each thing that they talk to."""
     design, wanted = intent.design, set(fabrics)
-    _refuse_the_absent(intent, wanted, plane, racks)
+    _check_selection(intent, wanted, plane, racks)
     if "oob" in wanted and design.spec.oob.uplinks == "converged":
         wanted.add("converged")
     links = intent.links.filter(
@@ -74,15 +74,15 @@ def chosen_part(intent: Intent, fabrics: Collection[str], plane: int | None, rac
 
 
 def own_end(column: str) -> pl.Expr:
-    """Of a link: the end at which a switch of the design is sure to be."""
+    """Select `column` from the end of a link that is always one of the design's switches."""
     return pl.when(pl.col("kind").is_in(_OUTWARD)).then(f"a_{column}").otherwise(f"b_{column}")
 
 
 def _edges(intent: Intent, links: pl.DataFrame, racks: Collection[int] | None) -> pl.DataFrame:
-    """The links of all that stands in those racks, of the boot server, of one storage server and of one router."""
+    """Select the links of the devices in the racks, of the boot server, of one storage server and of one router."""
     design, kind, a_device, b_device = intent.design, pl.col("kind"), pl.col("a_device"), pl.col("b_device")
-    held = design.holdings if racks is None else design.holdings.filter(pl.col("rack_number").is_in(list(racks)))
-    in_racks = design.devices.filter(pl.col("rack").is_in(held["rack"].implode()))["device"].implode()
+    allocations = design.holdings if racks is None else design.holdings.filter(pl.col("rack_number").is_in(list(racks)))
+    in_racks = design.devices.filter(pl.col("rack").is_in(allocations["rack"].implode()))["device"].implode()
     server = intent.servers.inband[0].device or next(iter(design.devices.filter(role="support")["device"]), "")
     first_between_two = pl.struct("a_device", "b_device").is_first_distinct()
     return links.filter(
@@ -94,7 +94,7 @@ def _edges(intent: Intent, links: pl.DataFrame, racks: Collection[int] | None) -
 
 
 def _with_all_above(switches: set[str], inner: pl.DataFrame) -> set[str]:
-    """And with their peers. `inner` are the links between switches."""
+    """Extend a set of switches with all those above them and their peers. `inner` is the links between switches."""
     while True:
         above = set(inner.filter(pl.col("a_device").is_in(switches))["b_device"])
         peers = set(inner.filter(pl.col("b_device").is_in(switches), kind="peer")["a_device"])
@@ -103,16 +103,20 @@ def _with_all_above(switches: set[str], inner: pl.DataFrame) -> set[str]:
         switches = switches | above | peers
 
 
-def _refuse_the_absent(intent: Intent, fabrics: set[str], plane: int | None, racks: Collection[int] | None) -> None:
+def _check_selection(intent: Intent, fabrics: set[str], plane: int | None, racks: Collection[int] | None) -> None:
     design = intent.design
     if design.imported:
         raise InputError(Problem("A wire map has no configurations to boot.", "Name a planned design."))
     if "compute" in fabrics and design.infiniband:
-        raise refuse("--fabric", "The compute fabric is InfiniBand, which has no BGP.", "Choose converged or oob.")
+        raise refuse_argument(
+            "fabric", "The compute fabric is InfiniBand, which has no BGP.", "Choose converged or oob."
+        )
     planes = design.switches["plane"].drop_nulls().unique().sort().to_list()
     if plane and "compute" not in fabrics:
-        raise refuse("--plane", "Only the compute fabric has planes.", "Add it to --fabric, or leave this out.")
+        raise refuse_argument(
+            "plane", "Only the compute fabric has planes.", "Add compute to `fabric`, or leave this out."
+        )
     if plane and plane not in planes:
-        raise refuse("--plane", f"There is no plane {plane}.", f"The compute fabric has {listed(planes)}.")
+        raise refuse_argument("plane", f"There is no plane {plane}.", f"The compute fabric has {listed(planes)}.")
     if absent := sorted(set(racks or ()) - set(design.holdings.filter("installed")["rack_number"])):
-        raise refuse("--racks", f"No rack {absent[0]} is installed.", "Name racks by number, such as 1-2.")
+        raise refuse_argument("racks", f"No rack {absent[0]} is installed.", "Name racks by number, such as 1-2.")

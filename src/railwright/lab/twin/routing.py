@@ -1,20 +1,26 @@
-"""What every fabric's switches must show: sessions, ECMP and MTU; and which of them a failure leaves joined."""
+"""The routing that every switch must show (BGP sessions, ECMP and MTU), and which switches a failure leaves
+connected.
+"""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 
+import numpy as np
 import polars as pl
 
+from railwright.core import graphs
+from railwright.core.arrays import Ints
 from railwright.intent.switches import STUBS
 from railwright.lab.twin.lab import Lab, linux_name
 from railwright.lab.twin.part import Part
 from railwright.lab.twin.steps import Expected
+from railwright.model.design.numbering import places_in
 
 
 class Routing:
     def __init__(self, part: Part, lab: Lab) -> None:
         self.part, self.lab = part, lab
-        self.stubs = set(part.switches.filter(pl.col("role").is_in(STUBS))["device"])
+        self._names = part.switches["device"]
         self._links = {
             (row[f"{side}_device"], linux_name(row[f"{side}_port"])): row["link"]
             for row in part.links.iter_rows(named=True)
@@ -26,9 +32,14 @@ class Routing:
             for port in (port for port in switch.ports if port.group):
                 says = f"{name} has no BGP session with {port.peer} on {port.name}"
                 yield Expected(check, "session", name, (port.name,), self._links[name, port.name], says)
-            for one in switch.neighbours:
+            for neighbor in switch.neighbours:
                 yield Expected(
-                    check, "session", name, (one.address,), name, f"{name} has no {one.group} session with {one.peer}"
+                    check,
+                    "session",
+                    name,
+                    (neighbor.address,),
+                    name,
+                    f"{name} has no {neighbor.group} session with {neighbor.peer}",
                 )
 
     def full_frames(self) -> Iterator[Expected]:
@@ -38,43 +49,26 @@ class Routing:
                 yield Expected("mtu", "link", name, (port.name, port.mtu), self._links[name, port.name], says)
 
     def widths(self, check: str) -> Iterator[Expected]:
-        """Toward each leaf, a next hop for every link that lies on a shortest path."""
-        peers = self._peers(())
-        for leaf in self.part.switches.filter(role="leaf")["device"]:
-            hops, switch = self._hops(peers, leaf), self.lab.switches[leaf]
-            for name, distance in hops.items():
-                nearer = (
-                    links
-                    for peer, links in peers[name].items()
-                    if hops.get(peer) == distance - 1 and peer not in self.stubs
-                )
-                width = min(sum(nearer), self.lab.switches[name].max_paths)
-                if distance:
-                    for prefix in (f"{switch.loopback}/32", *switch.aggregates):
-                        says = f"{name} does not have {width} next hops toward {leaf} ({prefix})"
-                        yield Expected(check, "route", name, (prefix, width), name, says)
+        """Expect each switch to have a next hop toward each leaf for every link that lies on a shortest path."""
+        a, b = self._edges(())
+        tails, heads = np.concatenate([a, b]), np.concatenate([b, a])
+        forwards = ~self.part.switches["role"].is_in(STUBS).to_numpy()[tails]
+        tails, heads = tails[forwards], heads[forwards]
+        graph = graphs.adjacency(tails, heads, self._names.len())
+        for index in (self.part.switches["role"] == "leaf").arg_true():
+            leaf, hops = self.lab.switches[self._names[index]], graphs.hop_counts(graph, np.array([index]))
+            on_shortest_path = (hops[tails] != graphs.UNREACHED) & (hops[heads] == hops[tails] + 1)
+            for name, links in Counter(self._names.gather(heads[on_shortest_path])).items():
+                width = min(links, self.lab.switches[name].max_paths)
+                for prefix in (f"{leaf.loopback}/32", *leaf.aggregates):
+                    says = f"{name} does not have {width} next hops toward {leaf.name} ({prefix})"
+                    yield Expected(check, "route", name, (prefix, width), name, says)
 
     def islands(self, without: Collection[str]) -> dict[str, str]:
-        """For each switch, one that stands for all that are still cabled to it."""
-        peers, found = self._peers(without), dict[str, str]()
-        for name in self.lab.switches:
-            if name not in found:
-                found |= dict.fromkeys(self._hops(peers, name), name)
-        return found
+        """Map each switch to the first of those that it is still connected to when the links `without` are down."""
+        first = graphs.islands(*self._edges(without), self._names.len())
+        return dict(zip(self._names, self._names.gather(first), strict=True))
 
-    def _peers(self, without: Collection[str]) -> dict[str, Counter[str]]:
-        peers: dict[str, Counter[str]] = defaultdict(Counter)
-        for link, a, b in self.part.between_switches.select("link", "a_device", "b_device").rows():
-            if link not in without:
-                peers[a][b] += 1
-                peers[b][a] += 1
-        return peers
-
-    def _hops(self, peers: dict[str, Counter[str]], start: str) -> dict[str, int]:
-        hops, queue = {start: 0}, [start]
-        for name in queue:
-            for peer in peers[name] if name == start or name not in self.stubs else ():
-                if peer not in hops:
-                    hops[peer] = hops[name] + 1
-                    queue.append(peer)
-        return hops
+    def _edges(self, without: Collection[str]) -> tuple[Ints, Ints]:
+        links = self.part.between_switches.filter(~pl.col("link").is_in(list(without)))
+        return places_in(self._names, links["a_device"]), places_in(self._names, links["b_device"])

@@ -1,4 +1,4 @@
-"""What the twin does and what it then expects, as data for the program inside it."""
+"""The twin's steps and their expectations, as data for the program inside it."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,15 +7,15 @@ from typing import NamedTuple
 class Expected(NamedTuple):
     check: str
     kind: str
-    """How it is looked at: `session`, `route`, `egress`, `reach`, `apart`, `link` or `boot`."""
+    """How the expectation is tested: `session`, `route`, `egress`, `reach`, `apart`, `link` or `boot`."""
     box: str
     details: tuple[str | int, ...]
     subject: str
-    """In the design's own names."""
+    """The device, port or link that is tested, by its name in the design."""
     says: str
-    """What is wrong if it does not hold."""
+    """The message for when the expectation fails."""
     far_end: str | None = None
-    """As likely to be at fault as the subject."""
+    """The other end, which is as likely to be at fault as the subject."""
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Step:
     title: str
     expected: list[Expected]
     down: list[tuple[str, str]] = field(default_factory=list)
-    """Boxes' ports. All others are up."""
+    """The (box, port) pairs that are down during this step. All others are up."""
 
 
 class Address(NamedTuple):
@@ -33,14 +33,16 @@ class Address(NamedTuple):
 
 
 def reach(check: str, source: Address, target: Address, size: int = 0) -> Expected:
-    """There and back, in packets of `size` that may not be fragmented."""
-    says = f"{source.subject} does not reach {target.subject}" + f" with {size:,} bytes" * bool(size)
+    """Expect a ping to be answered, with unfragmented packets of `size` bytes."""
+    says = f"{source.subject} does not reach {target.subject}"
+    if size:
+        says += f" with {size:,} bytes"
     return Expected(
         check, "reach", source.box, (source.ip, target.box, target.ip, size), source.subject, says, target.subject
     )
 
 
 def apart(check: str, source: Address, target: Address) -> Expected:
-    """Not even one way."""
+    """Expect that no packet from `source` arrives at `target`."""
     says = f"{source.subject} reaches {target.subject}"
     return Expected(check, "apart", source.box, (source.ip, target.box, target.ip, 0), source.subject, says)

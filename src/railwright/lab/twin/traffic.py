@@ -1,4 +1,4 @@
-"""Who must reach whom on each fabric, and who must not."""
+"""Reachability expectations: who must reach whom on each fabric, and who must not."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ class GpuPort(NamedTuple):
     plane: int
     rail: int
     holder: str
-    """Empty where there are no tenants."""
+    """The port's tenant or group of unallocated nodes. Empty if the design has no tenants."""
 
 
 class Traffic:
@@ -44,13 +44,13 @@ class Traffic:
         ]
 
     def rails(self, check: str, islands: dict[str, str], without: Collection[str] = ()) -> Iterator[Expected]:
-        """Every port to every rail of every leaf that has its tenant's ports, as far as they are still cabled."""
+        """Expect each GPU port to reach every rail of every leaf with its tenant's ports, while a path remains."""
         alive = (port for port in self.gpu_ports if port.address.subject not in without)
-        for ports in _by(alive, lambda port: (port.holder, islands[port.leaf])):
+        for ports in _group_by(alive, lambda port: (port.holder, islands[port.leaf])):
             targets = (
                 [[port] for port in ports]
                 if len(ports) <= _ALL_PAIRS_UP_TO
-                else _by(ports, lambda port: (port.leaf, port.rail))
+                else _group_by(ports, lambda port: (port.leaf, port.rail))
             )
             for turn, source in enumerate(ports):
                 for others in targets:
@@ -58,18 +58,23 @@ class Traffic:
                         yield reach(check, source.address, others[(turn + 1) % len(others)].address)
 
     def own_ports(self) -> Iterator[Expected]:
-        """Toward every rail. A probe cannot tell, since it would also arrive by way of a sibling port."""
-        for ports in _by(self.gpu_ports, lambda port: port.plane):
-            rails = _by(ports, lambda port: port.rail)
+        """Expect traffic from each GPU address to leave by its own port. A ping could also succeed through another
+        port.
+        """
+        for ports in _group_by(self.gpu_ports, lambda port: port.plane):
+            rails = _group_by(ports, lambda port: port.rail)
             for box, ip, link in (port.address for port in ports):
                 (nic,) = (nic.name for nic in self.lab.hosts[box].nics if str(nic.address).startswith(f"{ip}/"))
-                for target in (next((one.address for one in own if one.address.box != box), None) for own in rails):
+                for target in (
+                    next((other.address for other in rail_ports if other.address.box != box), None)
+                    for rail_ports in rails
+                ):
                     if target:
                         says = f"What {link} sends to {target.subject} does not leave by that port"
                         yield Expected("host-routes", "egress", box, (ip, target.ip, nic), link, says)
 
     def full_packets(self) -> Iterator[Expected]:
-        """From every port to its gateway, and from every bond to the server across the overlay."""
+        """Expect full-MTU packets to pass from every port to its gateway, and from every bond to the support server."""
         for name, host in self.lab.hosts.items():
             for nic in (nic for nic in host.nics if nic.address and nic.gateway):
                 source = Address(name, str(nic.address).partition("/")[0], f"{name}:{nic.name}")
@@ -79,34 +84,42 @@ class Traffic:
                 yield reach("mtu", node, support, self.part.intent.design.spec.qos.mtu)
 
     def planes(self) -> Iterator[Expected]:
-        """From the leaves, since a host would only choose another of its own ports."""
-        leaves = [own[0] for own in _by(self.gpu_ports, lambda port: port.leaf)]
-        for one, other in permutations(leaves, 2):
-            if one.plane != other.plane:
-                yield apart("planes", Address(one.leaf, self.lab.switches[one.leaf].loopback, one.leaf), other.address)
+        """Expect planes to be isolated. Probes start at the leaves, since a host would just use its port in the other
+        plane.
+        """
+        leaves = [leaf_ports[0] for leaf_ports in _group_by(self.gpu_ports, lambda port: port.leaf)]
+        for port, other in permutations(leaves, 2):
+            if port.plane != other.plane:
+                yield apart(
+                    "planes", Address(port.leaf, self.lab.switches[port.leaf].loopback, port.leaf), other.address
+                )
 
     def tenants(self) -> Iterator[Expected]:
-        """Every port toward every other holder."""
-        for ports in _by(self.gpu_ports, lambda port: port.plane):
-            holders = _by(ports, lambda port: port.holder)
+        """Expect every port to be isolated from every other holder."""
+        for ports in _group_by(self.gpu_ports, lambda port: port.plane):
+            holders = _group_by(ports, lambda port: port.holder)
             for turn, source in enumerate(ports):
                 yield from (
-                    apart("tenants", source.address, own[turn % len(own)].address)
-                    for own in holders
-                    if own[0].holder != source.holder
+                    apart("tenants", source.address, members[turn % len(members)].address)
+                    for members in holders
+                    if members[0].holder != source.holder
                 )
         for interface in ("bond0", "storage0"):
             nodes = self._bonded("node", interface)
-            groups = _by(nodes, lambda node: _in_overlay(self.holders[node.box], True))
+            groups = _group_by(nodes, lambda node: _in_overlay(self.holders[node.box], True))
             for turn, node in enumerate(nodes):
-                yield from (apart("tenants", node, own[turn % len(own)]) for own in groups if node not in own)
+                yield from (
+                    apart("tenants", node, members[turn % len(members)]) for members in groups if node not in members
+                )
 
     def within_vrfs(self, check: str, without: Collection[str] = ()) -> Iterator[Expected]:
         nodes, stores = self._bonded("node", "bond0"), self._bonded("node", "storage0")
         for addresses in (nodes, stores):
-            for own in _by(addresses, lambda node: self.holders[node.box]):
-                for step in {1, len(own) // 2} - {0, len(own)}:
-                    yield from (reach(check, node, own[(turn + step) % len(own)]) for turn, node in enumerate(own))
+            for members in _group_by(addresses, lambda node: self.holders[node.box]):
+                for step in {1, len(members) // 2} - {0, len(members)}:
+                    yield from (
+                        reach(check, node, members[(turn + step) % len(members)]) for turn, node in enumerate(members)
+                    )
         for target in (*self._bonded("support", "bond0"), *self._outside("border")):
             yield from (reach(check, node, target) for node in nodes)
         for target in self._storage():
@@ -118,23 +131,23 @@ class Traffic:
             yield from (apart("between-vrfs", source, target) for target in (*stores, *self._storage()))
         for source in self._storage():
             yield from (apart("between-vrfs", source, target) for target in (*nodes, *self._bonded("support", "bond0")))
-        for node, jack in zip(cycle(nodes), self._jacks("oob")):
-            yield apart("between-vrfs", node, jack)
-        for plant in self._jacks("facility"):
-            for jack in self._jacks("oob")[:1]:
-                yield from (apart("between-vrfs", jack, plant), apart("between-vrfs", plant, jack))
+        for node, bmc in zip(cycle(nodes), self._management_ports("oob")):
+            yield apart("between-vrfs", node, bmc)
+        for plant in self._management_ports("facility"):
+            for bmc in self._management_ports("oob")[:1]:
+                yield from (apart("between-vrfs", bmc, plant), apart("between-vrfs", plant, bmc))
 
     def bmcs(self, check: str) -> Iterator[Expected]:
         for operator in self._outside("operator") or self._outside("border"):
-            yield from (reach(check, operator, jack) for jack in self._jacks("oob"))
+            yield from (reach(check, operator, bmc) for bmc in self._management_ports("oob"))
 
     def boots(self) -> Iterator[Expected]:
-        """The first node of each holder on each pair of leaves."""
+        """Expect DHCP and DNS to work for the first node of each holder on each leaf pair."""
         intent = self.part.intent
         server = intent.servers.inband[0]
         if "kea-dhcp4.conf" in self.lab.files.get(server.device or "", ()):
             hosts = [self.lab.hosts[node.box] for node in self._bonded("node", "bond0") if node.box != server.device]
-            for host, *_ in _by(hosts, lambda host: (self.holders[host.name], host.subnets[0].gateway)):
+            for host, *_ in _group_by(hosts, lambda host: (self.holders[host.name], host.subnets[0].gateway)):
                 name, address = f"{host.name.lower()}.{intent.servers.domain}", host.subnets[0].address
                 says = f"{host.name} does not get {address} through the relay, and the name {name} both ways"
                 yield Expected("boot", "boot", host.name, (address, name), host.name, says)
@@ -153,13 +166,13 @@ class Traffic:
     def _storage(self) -> list[Address]:
         stores = (other for other in self.lab.others.values() if other.marking)
         return [
-            Address(one.name, str(jack.address).partition("/")[0], f"{one.name}:{jack.name}")
-            for one in stores
-            for jack in one.jacks
+            Address(server.name, str(port.address).partition("/")[0], f"{server.name}:{port.name}")
+            for server in stores
+            for port in server.jacks
         ]
 
-    def _jacks(self, network: str) -> list[Address]:
-        """Without those that are shut."""
+    def _management_ports(self, network: str) -> list[Address]:
+        """List the management ports in a network, except those whose switch port is shut."""
         up = {(port.peer, port.peer_port) for switch in self.lab.switches.values() for port in switch.ports}
         rows = (
             jacks_of(self.part).filter(pl.col("network") == network).select("box", "ip", "device", "interface").rows()
@@ -168,12 +181,12 @@ class Traffic:
 
 
 def _in_overlay(holder: str, overlay: bool) -> str:
-    """In VRFs, all that is unsold is one."""
+    """With VRFs, all unallocated nodes share one, so they count as a single holder."""
     return "unsold" if overlay and holder.startswith("unsold") else holder
 
 
-def _by(items: Iterable[T], key: Callable[[T], object]) -> Sequence[list[T]]:
-    found: dict[object, list[T]] = defaultdict(list)
+def _group_by(items: Iterable[T], key: Callable[[T], object]) -> Sequence[list[T]]:
+    groups: dict[object, list[T]] = defaultdict(list)
     for item in items:
-        found[key(item)].append(item)
-    return list(found.values())
+        groups[key(item)].append(item)
+    return list(groups.values())

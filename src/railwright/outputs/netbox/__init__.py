@@ -1,1 +1,1 @@
-"""A design in NetBox: what should be there, what is, and the writes between the two."""
+"""NetBox export: the objects that a design calls for, those that NetBox has, and the writes that reconcile them."""

@@ -1,4 +1,4 @@
-"""Carries out a plan. NetBox writes a batch whole or not at all, and each object is born with the cluster's tag."""
+"""Applying a plan to NetBox. Each batch is written whole or not at all, and every new object gets the cluster's tag."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -13,38 +13,38 @@ from railwright.outputs.netbox.server import BatchRefused, Server
 from railwright.outputs.netbox.wire import json_of
 
 BATCH = 50
-"""At a few cables a second, well within the minute after which proxies commonly give up."""
-_ORDER = {noun: place for place, noun in enumerate(KINDS)}
+"""Objects per request. At a few cables a second, this stays well within the common proxy timeout of one minute."""
+_ORDER = {noun: index for index, noun in enumerate(KINDS)}
 
 
-def _turn(write: Write) -> tuple[int, bool, bool]:
-    """A channel comes after its parent."""
+def _write_order(write: Write) -> tuple[int, bool, bool]:
+    """Sort key for writes: by kind, then parents before their channels, then updates before creations."""
     return _ORDER[write.kind], bool(write.fields.get("parent") or write.fields.get("channel_id")), write.id is None
 
 
 def _batches(plan: Plan) -> Iterator[list[Write]]:
-    for writes in (plan.releases, sorted(plan.writes, key=_turn)):
-        for _, group in groupby(writes, _turn):
-            # NetBox loads a batch before it changes any of it. Moving a channel retraces its cable, which leaves the
-            # other ports of that batch with paths that no longer exist.
-            alike = []
+    for writes in (plan.releases, sorted(plan.writes, key=_write_order)):
+        for _, group in groupby(writes, _write_order):
+            # NetBox loads a whole batch before it changes any of it. Moving a channel retraces its cable, which would
+            # leave the other ports of that batch with paths that no longer exist, so each such write goes alone.
+            batchable = []
             for write in group:
                 if write.id and write.fields.keys() & {"parent", "channel_id", "channels"}:
                     yield [write]
                 else:
-                    alike.append(write)
-            yield from (alike[first : first + BATCH] for first in range(0, len(alike), BATCH))
+                    batchable.append(write)
+            yield from (batchable[first : first + BATCH] for first in range(0, len(batchable), BATCH))
 
 
 class Application:
-    """`done` counts the writes that NetBox has confirmed, also when `run` ends in an exception."""
+    """Applies a plan. `done` counts the writes that NetBox has confirmed, even if `run` raises an exception."""
 
     def __init__(self, plan: Plan, server: Server) -> None:
         self._plan, self._server = plan, server
         self.done, self.total = 0, len(plan.releases) + len(plan.writes)
 
     def run(self, progress: Progress) -> list[Finding]:
-        """It stops at a batch that is refused, since what follows may depend on it."""
+        """Write the batches in order. Stop at one that NetBox rejects, since later ones may depend on it."""
         for batch in _batches(self._plan):
             noun, method = batch[0].kind, "POST" if batch[0].id is None else "PATCH"
             progress(f"Writing {plural(noun)}; {self.done:,} of {self.total:,} changes made")
@@ -65,12 +65,12 @@ class Application:
 
 
 def _refused(batch: list[Write], refusal: BatchRefused) -> Finding:
-    names: dict[int | None, str] = {place: write.name for place, write in enumerate(batch)}
-    blamed = [names[place] for place in refusal.reasons if place in names] or list(names.values())
+    names: dict[int | None, str] = {index: write.name for index, write in enumerate(batch)}
+    blamed = [names[index] for index in refusal.reasons if index in names] or list(names.values())
     reasons = (
-        f"{names[place]} ({why})" if place in names else why.rstrip(".") for place, why in refusal.reasons.items()
+        f"{names[index]} ({why})" if index in names else why.rstrip(".") for index, why in refusal.reasons.items()
     )
     noun = batch[0].kind
     message = f"NetBox refused a batch of {count(len(batch), noun)}, and wrote none of it: {listed(reasons, most=3)}."
-    fix = "Mend the cause, such as a custom validator or a required field, and run this again."
+    fix = "Fix the cause, such as a custom validator or a required field, and run this again."
     return Finding("netbox-refused", "error", tuple(blamed), message, fix, noun)

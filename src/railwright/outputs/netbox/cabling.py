@@ -1,4 +1,4 @@
-"""Ports and cables, shaped so that NetBox's own trace follows every link to the far end that the design gives it."""
+"""NetBox ports and cables, modeled so that NetBox's cable trace follows every link to its far end."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -14,7 +14,7 @@ Row = dict[str, Any]
 """One link on one cable."""
 
 _WIDTHS = (1, 2, 4, 6, 8)
-"""The links in one connector for which NetBox has cable profiles."""
+"""The numbers of links per connector for which NetBox has cable profiles."""
 _MEDIA = {"dac": "dac-passive", "acc": "dac-active", "aec": "dac-active", "aoc": "aoc", "mmf": "mmf", "smf": "smf"}
 _FORMS = {
     ("rj45", 1): "1000base-t",
@@ -27,14 +27,16 @@ _FORMS = {
     ("osfp", 800): "800gbase-x-osfp",
     ("osfp", 1600): "1.6tbase-x-osfp1600",
 }
-"""By a cage's form and all that it can carry in Gb/s."""
+"""NetBox's interface type, by a cage's form factor and total bandwidth in Gb/s."""
 _INFINIBAND = {400: "infiniband-ndr-4x", 800: "infiniband-xdr-4x"}
 _CONNECTORS = {"MPO": "mpo", "LC": "lc"}
 _KBPS_IN_GBPS = 1_000_000
 
 
 def _crossings(design: Design) -> pl.DataFrame:
-    """Each end has its cage's `kind` and `module`, and `width`: the links that its connector can carry."""
+    """List each link on each of its cables. Each end has `kind`, `module`, and `width`: its connector's
+    link capacity.
+    """
     sockets = {name: module.sockets for name, module in design.catalog.modules.items()}
     cages = design.cages.select("device", "cage", "kind", "module", "ports")
     rows = design.links.drop("cable", "kind").join(design.paths, on="link", how="left", maintain_order="left_right")
@@ -53,7 +55,7 @@ def _crossings(design: Design) -> pl.DataFrame:
 
 
 def _width(rows: list[Row], side: str) -> int | None:
-    """Of the one connector that a cable has at this end; None if it has several, or one too wide for NetBox."""
+    """Return the width of a cable's connector at one end. None if it has several, or one too wide for NetBox."""
     plugs = {(row[f"{side}_device"], row[f"{side}_plug"] or (row[f"{side}_port"],)) for row in rows}
     needed = max(len(rows), rows[0][f"{side}_width"])
     return next((width for width in _WIDTHS if width >= needed), None) if len(plugs) == 1 else None
@@ -69,6 +71,8 @@ def _in_order(rows: list[Row], side: str) -> list[Row]:
 
 
 class Cabling:
+    """Adds a design's ports and cables to the wanted objects."""
+
     def __init__(self, design: Design, wanted: Inventory, devices: dict[str, Ref]) -> None:
         self._design, self._wanted, self._devices = design, wanted, devices
         self._cables = {row["cable"]: row for row in design.cables.iter_rows(named=True)}
@@ -94,7 +98,9 @@ class Cabling:
             self._cable(cable, _straight(), [ends[0]], [ends[1]])
 
     def interface_named(self, device: str, name: str) -> Ref:
-        """A cabled port, or else a loopback, VLAN or bond, which the operator may make a LAG or give a parent."""
+        """Return a cabled port, or add a virtual interface (loopback, VLAN or bond) whose type the operator
+        may change.
+        """
         fields = {"type": "virtual", "channels": None, "parent": None, "channel_id": None}
         return self._port("interface", device, name, unknown={"type": True, "parent": True}, **fields)
 
@@ -104,36 +110,38 @@ class Cabling:
     def _type(self, row: Row, side: str) -> str:
         if self._infiniband and row["fabric"] == "compute":
             return _INFINIBAND.get(row["speed_gbps"], "other")
-        jack = self._cables.get(row["cable"], {}).get("medium") == "cat" and row["speed_gbps"] == 1
-        return _FORMS["rj45", 1] if jack else self._types.get(row[f"{side}_kind"], "other")
+        is_rj45 = self._cables.get(row["cable"], {}).get("medium") == "cat" and row["speed_gbps"] == 1
+        return _FORMS["rj45", 1] if is_rj45 else self._types.get(row[f"{side}_kind"], "other")
 
     def _interface(self, row: Row, side: str, parent: Ref | None = None, channel: int | None = None) -> Ref:
         device, name, plug = (row[f"{side}_{column}"] for column in ("device", "port", "plug"))
         known: dict[str, Any] = {"speed": row["speed_gbps"] * _KBPS_IN_GBPS} if row["speed_gbps"] else {}
-        about = [f"Cage {plug}" if plug not in (None, name) else None, row[f"{side}_module"]]
+        description = [f"Cage {plug}" if plug not in (None, name) else None, row[f"{side}_module"]]
         form, imported = "channel" if parent else self._type(row, side), self._design.imported
         return self._port(
             "interface",
             device,
             name,
-            unknown={"type": imported and form == "other", "description": imported and not any(about)},
+            unknown={"type": imported and form == "other", "description": imported and not any(description)},
             type=form,
-            description=", ".join(filter(None, about)),
+            description=", ".join(filter(None, description)),
             channels=None,
             parent=parent,
             channel_id=channel,
-            # A channel has its parent's cable, and none of its own.
+            # A channel uses its parent's cable, and must have none of its own.
             clears=(port_claim(Ref("interface", (self._devices[device], name))),) if parent else (),
             **known,
         )
 
     def _connector(self, rows: list[Row], side: str, width: int) -> Ref:
-        """What a cable plugs into. One that carries several links is an interface too, with the ports as channels."""
+        """Add the interface that a cable plugs into. A connector with several links is a parent, with ports as
+        channels.
+        """
         first = rows[0]
         if width == 1:
             return self._interface(first, side)
         device, name = first[f"{side}_device"], f"cage {first[f'{side}_plug']}"
-        if self._design.imported:  # A wire map does not tell the sockets of a module apart.
+        if self._design.imported:  # A wire map does not distinguish a transceiver's sockets.
             name += f" from {first[f'{side}_port']}"
         parent = Ref("interface", (self._devices[device], name))
         beyond = tuple(channel_claim(parent, channel) for channel in range(width + 1, _WIDTHS[-1] + 1))
@@ -145,22 +153,24 @@ class Cabling:
         return parent
 
     def _cable(self, cable: str | None, profile: str, a: list[Ref], b: list[Ref], leg: int | None = None) -> None:
-        """With `leg`, one of several cables that stand for one assembly. Their bundle has its part."""
-        about, label, bundle = self._cables.get(cable, {}), cable, None
-        part = about.get("part")
+        """Add a cable. With `leg`, it is one of several that represent one assembly, whose bundle has the
+        part number.
+        """
+        details, label, bundle = self._cables.get(cable, {}), cable, None
+        part = details.get("part")
         if leg:
             name = f"{self._design.name}/{cable}"
             unknown = {"description": not part}
             bundle = self._wanted.add("cable bundle", str(cable), unknown=unknown, name=name, description=part)
             label, part = f"{cable}/{leg}", None
-        medium = "cat6" if about.get("medium") == "cat" else _MEDIA.get(about.get("medium", ""))
+        medium = "cat6" if details.get("medium") == "cat" else _MEDIA.get(details.get("medium", ""))
         known: dict[str, Any] = {"type": medium} if medium else {}
-        if length_m := about.get("length_m"):
+        if length_m := details.get("length_m"):
             known |= {"length": round(length_m, 2), "length_unit": "m"}
         self._wanted.add(
             "cable",
             label or self._wanted.of[a[0].kind][a[0].key].name,
-            unknown={"label": not label, "description": not about.get("part")},
+            unknown={"label": not label, "description": not details.get("part")},
             label=label,
             profile=profile,
             a_terminations=tuple(a),
@@ -194,30 +204,40 @@ class Cabling:
             self._cable(cable, _straight(), [a], [b], row["leg"] or turn)
 
     def _through_panels(self, paths: list[list[Row]]) -> None:
-        """Each path is a jumper, a trunk and a jumper, and each of its two panels is entered at the front."""
+        """Add the links that run through patch panels: a jumper, a trunk and a jumper. Jumpers plug into
+        panel fronts.
+        """
         jumpers: dict[tuple[str, str], list[Row]] = defaultdict(list)
         for first, _, last in paths:
             jumpers["a", first["cable"]].append(first)
             jumpers["b", last["cable"]].append(last)
         jumpers = {(side, cable): _in_order(rows, side) for (side, cable), rows in jumpers.items()}
-        channels = {(side, row["link"]): n for (side, _), rows in jumpers.items() for n, row in enumerate(rows, 1)}
+        channels = {
+            (side, row["link"]): channel for (side, _), rows in jumpers.items() for channel, row in enumerate(rows, 1)
+        }
         trunks = {trunk["link"]: trunk for _, trunk, _ in paths}
         rears: dict[tuple[str, str], Ref] = {}
         positions_of: dict[tuple[str, str], int] = {}
         for (side, cable), rows in jumpers.items():
             far, inward, outward = ("b", "to", "from") if side == "a" else ("a", "from", "to")
             panel, width = rows[0][f"{inward}_device"], _width(rows, side) or 1
-            # A panel passes a connector on whole. A cassette, whose faces have different names, deals its links out.
-            deals = rows[0][f"{inward}_port"] != trunks[rows[0]["link"]][f"{outward}_port"]
+            # A panel passes a connector through whole. A cassette, whose front and rear ports have different names,
+            # breaks its links out.
+            is_cassette = rows[0][f"{inward}_port"] != trunks[rows[0]["link"]][f"{outward}_port"]
             mapped = set()
             for row in rows:
                 link = row["link"]
-                positions = positions_of[side, link] = row[f"{far}_width"] if deals else 1
+                positions = positions_of[side, link] = row[f"{far}_width"] if is_cassette else 1
                 rear = self._panel_port("rear port", panel, trunks[link], outward, positions=positions)
                 rears[side, link] = rear
-                mapped.add((channels[side, link], rear, channels[far, link]) if deals else (1, rear, 1))
+                mapped.add((channels[side, link], rear, channels[far, link]) if is_cassette else (1, rear, 1))
             front = self._panel_port(
-                "front port", panel, rows[0], inward, positions=width if deals else 1, rear_ports=tuple(sorted(mapped))
+                "front port",
+                panel,
+                rows[0],
+                inward,
+                positions=width if is_cassette else 1,
+                rear_ports=tuple(sorted(mapped)),
             )
             a, b = self._connector(rows, side, width), front
             self._cable(cable, _straight(width), *(([a], [b]) if side == "a" else ([b], [a])))

@@ -1,4 +1,4 @@
-"""What is wanted, held against what NetBox has. It only reads, and keeps no state: every run starts from here."""
+"""Comparison of the wanted objects with those in NetBox. It only reads, and keeps no state between runs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
@@ -23,7 +23,7 @@ class Write:
     name: str
     fields: Fields
     id: int | None = None
-    """None creates it."""
+    """The object's id in NetBox. None creates a new object."""
     ref: Ref | None = None
 
 
@@ -32,21 +32,23 @@ class Plan:
     tag: Ref
     ids: dict[Ref, int] = field(default_factory=dict)
     releases: list[Write] = field(default_factory=list)
-    """Our own objects that first leave a unit, port or channel, because another is to have it."""
+    """Writes that go first, in which our objects release a rack unit, port or channel that another object needs."""
     writes: list[Write] = field(default_factory=list)
     counts: dict[str, Counter[str]] = field(default_factory=lambda: {noun: Counter() for noun in KINDS})
     findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
-class _Found:
+class _Existing:
+    """An object in NetBox. It is `ours` if it has the cluster's tag."""
+
     kind: Kind
     id: int
     name: str
     ours: bool
     fields: Fields
     ref: Ref | None = None
-    """The wanted object that this is."""
+    """The wanted object that this one matches."""
 
 
 def compare(wanted: Inventory, server: Server, progress: Progress) -> Plan:
@@ -62,14 +64,15 @@ class _Comparison:
         self._plan = Plan(Ref(TAG.noun, next(iter(wanted.of[TAG.noun]))))
         self._device_names: dict[Ref, str] = {}
         self._refs: dict[tuple[str, int], Ref] = {}
-        self._matched: dict[Ref, _Found] = {}
-        self._found: list[_Found] = []
+        self._matched: dict[Ref, _Existing] = {}
+        self._existing: list[_Existing] = []
         self._heights = {
-            Ref("device type", key): one.fields["u_height"] for key, one in wanted.of["device type"].items()
+            Ref("device type", key): device_type.fields["u_height"]
+            for key, device_type in wanted.of["device type"].items()
         }
 
     def _queries(self, kind: Kind) -> Iterator[tuple[bool, dict[str, Any]]]:
-        """Ours wherever they are, and others' where they can be in the way."""
+        """Yield filters for our objects anywhere, and for others' objects where they can conflict; each with `ours`."""
         tagged = self._matched.get(self._plan.tag)
         others = {"tag__n": tagged.fields["slug"]} if tagged else {}
         if tagged:
@@ -82,59 +85,61 @@ class _Comparison:
         for first in range(0, len(ids), _IDS_IN_A_QUERY):
             yield False, {**others, f"{kind.within.lower()}_id": ids[first : first + _IDS_IN_A_QUERY]}
 
-    def _read(self, kind: Kind) -> list[tuple[_Found, dict[str, Any]]]:
-        found: list[tuple[_Found, dict[str, Any]]] = []
+    def _read(self, kind: Kind) -> list[tuple[_Existing, dict[str, Any]]]:
+        objects: list[tuple[_Existing, dict[str, Any]]] = []
         for ours, filters in self._queries(kind):
             for page in self._server.read(kind.path, kind.fields, filters):
                 for row in page:
-                    own = row["name"] == self._plan.tag.key if kind is TAG else ours
+                    is_ours = row["name"] == self._plan.tag.key if kind is TAG else ours
                     fields = fields_of(kind, row, self._refs)
-                    found.append((_Found(kind, row["id"], printable(str(row["display"])), own, fields), row))
-                self._progress(f"Reading {plural(kind.noun)} from NetBox: {len(found):,}")
-        return found
+                    objects.append((_Existing(kind, row["id"], printable(str(row["display"])), is_ours, fields), row))
+                self._progress(f"Reading {plural(kind.noun)} from NetBox: {len(objects):,}")
+        return objects
 
     def match(self, kind: Kind) -> None:
-        """Ours by key, then by likeness; and at last another's, where that may be borrowed."""
-        read, free = self._read(kind), dict(self._wanted.of[kind.noun])
+        """Match existing objects to wanted ones: ours by key, then by likeness; then others', if the kind is
+        `borrowed`.
+        """
+        read, unmatched = self._read(kind), dict(self._wanted.of[kind.noun])
 
-        def pair(one: _Found, key: Hashable) -> None:
-            if one.ref is None and key in free:
-                del free[key]
-                one.ref = self._refs[kind.noun, one.id] = Ref(kind.noun, key)
-                self._matched[one.ref], self._plan.ids[one.ref] = one, one.id
+        def pair(existing: _Existing, key: Hashable) -> None:
+            if existing.ref is None and key in unmatched:
+                del unmatched[key]
+                existing.ref = self._refs[kind.noun, existing.id] = Ref(kind.noun, key)
+                self._matched[existing.ref], self._plan.ids[existing.ref] = existing, existing.id
 
-        ours = [one for one, _ in read if one.ours]
-        for one in ours:
-            pair(one, kind.key(one.fields))
+        ours = [existing for existing, _ in read if existing.ours]
+        for existing in ours:
+            pair(existing, kind.key(existing.fields))
         alike = defaultdict(list)
-        for key, wanted in reversed(free.items()):
+        for key, wanted in reversed(unmatched.items()):
             alike[kind.likeness(wanted.fields)].append(key)
-        for one in ours:
-            if not one.ref and (likeness := kind.likeness(one.fields)) and alike[likeness]:
-                pair(one, alike[likeness].pop())
+        for existing in ours:
+            if not existing.ref and (likeness := kind.likeness(existing.fields)) and alike[likeness]:
+                pair(existing, alike[likeness].pop())
         if kind.borrowed:
-            named = {claim: key for key, one in free.items() for claim in kind.claims(one.fields, {})}
-            for one, _ in read:
-                for claim in kind.claims(one.fields, {}):
-                    pair(one, named.get(claim))
-        for one, row in read:
-            if one.fields.get("parent"):  # It is of this same kind, and so is known only now.
-                one.fields = fields_of(kind, row, self._refs)
+            named = {claim: key for key, wanted in unmatched.items() for claim in kind.claims(wanted.fields, {})}
+            for existing, _ in read:
+                for claim in kind.claims(existing.fields, {}):
+                    pair(existing, named.get(claim))
+        for existing, row in read:
+            if existing.fields.get("parent"):  # The parent is of the same kind, so its reference is known only now.
+                existing.fields = fields_of(kind, row, self._refs)
             if kind.noun == "device type":
-                self._heights[one.ref or Ref(kind.noun, one.id)] = one.fields["u_height"]
+                self._heights[existing.ref or Ref(kind.noun, existing.id)] = existing.fields["u_height"]
             if kind.noun == "device":
-                self._device_names[one.ref or Ref(kind.noun, one.id)] = one.name
-                self._heights.setdefault(one.fields["device_type"], 1)  # The token may not view every type.
-            if "device" in one.fields:  # NetBox names a port without its device.
-                one.name = f"{self._device_names.get(one.fields['device'], '?')}:{one.name}"
-            self._found.append(one)
+                self._device_names[existing.ref or Ref(kind.noun, existing.id)] = existing.name
+                self._heights.setdefault(existing.fields["device_type"], 1)  # The token may not view every type.
+            if "device" in existing.fields:  # NetBox names a port without its device.
+                existing.name = f"{self._device_names.get(existing.fields['device'], '?')}:{existing.name}"
+            self._existing.append(existing)
 
-    def _in_the_way(self) -> tuple[set[_Found], dict[Ref, _Found]]:
-        """Ours that must give way; and the wanted objects that clash with another's."""
+    def _conflicts(self) -> tuple[set[_Existing], dict[Ref, _Existing]]:
+        """Return our objects that must release a claim, and the wanted objects that clash with someone else's."""
         holders = defaultdict(list)
-        for one in self._found:
-            for claim in one.kind.claims(one.fields, self._heights):
-                holders[claim].append(one)
+        for existing in self._existing:
+            for claim in existing.kind.claims(existing.fields, self._heights):
+                holders[claim].append(existing)
         yielding, clashes = set(), {}
         for noun, kind in KINDS.items():
             for key, wanted in ({} if kind.borrowed else self._wanted.of[noun]).items():
@@ -147,59 +152,72 @@ class _Comparison:
                             yielding.add(holder)
         return yielding, clashes
 
-    def _tied(self, yielding: set[_Found]) -> dict[str, list[_Found]]:
-        """Ours that cannot change alone: NetBox moves a rack's devices with it, and edits the ports of a cable."""
-        owned = {one.ref or Ref(one.kind.noun, one.id) for one in self._found if one.ours}
+    def _tied(self, yielding: set[_Existing]) -> dict[str, list[_Existing]]:
+        """Find our objects whose change would alter others': NetBox moves a rack's devices, and edits a
+        cable's ports.
+        """
+        owned = {existing.ref or Ref(existing.kind.noun, existing.id) for existing in self._existing if existing.ours}
         tied = defaultdict(list)
-        for one in (one for one in self._found if one.ours):
-            changes = self._changes(one)
-            replugged = one.kind.noun == "cable" and (one in yielding or changes.keys() & {"profile", *_ENDS})
-            if "site" in changes or (replugged and any(port not in owned for end in _ENDS for port in one.fields[end])):
-                tied[one.kind.noun].append(one)
+        for existing in (existing for existing in self._existing if existing.ours):
+            changes = self._changes(existing)
+            replugged = existing.kind.noun == "cable" and (existing in yielding or changes.keys() & {"profile", *_ENDS})
+            if "site" in changes or (
+                replugged and any(port not in owned for end in _ENDS for port in existing.fields[end])
+            ):
+                tied[existing.kind.noun].append(existing)
         return tied
 
     def decide(self) -> Plan:
-        plan, (yielding, clashes) = self._plan, self._in_the_way()
+        plan, (yielding, clashes) = self._plan, self._conflicts()
         tied = self._tied(yielding)
-        held = {one.ref for ones in tied.values() for one in ones}
+        blocked = {existing.ref for objects in tied.values() for existing in objects}
         stale = defaultdict(list)
-        for one in reversed(self._found):  # A cable lets go of a port before the port changes.
-            if one in yielding:
-                plan.releases.append(Write(one.kind.noun, one.name, one.kind.release, one.id))
-                one.fields = one.fields | one.kind.release
-            if one.ours and not one.ref:
-                stale[one.kind.noun].append(one)
+        for existing in reversed(
+            self._existing
+        ):  # In reverse, so that a cable releases a port before the port changes.
+            if existing in yielding:
+                plan.releases.append(Write(existing.kind.noun, existing.name, existing.kind.release, existing.id))
+                existing.fields = existing.fields | existing.kind.release
+            if existing.ours and not existing.ref:
+                stale[existing.kind.noun].append(existing)
         for noun in KINDS:
             for key in self._wanted.of[noun]:
                 ref = Ref(noun, key)
-                plan.counts[noun]["clash" if ref in clashes or ref in held else self._outcome(ref)] += 1
+                plan.counts[noun]["clash" if ref in clashes or ref in blocked else self._outcome(ref)] += 1
             plan.counts[noun]["stale"] = len(stale[noun])
-            plan.findings += self._clashing(noun, {ref: one for ref, one in clashes.items() if ref.kind == noun})
-            plan.findings += self._tying(noun, tied[noun])
-            plan.findings += self._stale(noun, stale[noun][::-1], yielding)
+            plan.findings += self._clash_findings(
+                noun, {ref: existing for ref, existing in clashes.items() if ref.kind == noun}
+            )
+            plan.findings += self._tied_findings(noun, tied[noun])
+            plan.findings += self._stale_findings(noun, stale[noun][::-1], yielding)
         return plan
 
-    def _changes(self, found: _Found) -> Fields:
-        if not found.ref:
+    def _changes(self, existing: _Existing) -> Fields:
+        if not existing.ref:
             return {}
-        wanted, left = self._wanted.of[found.ref.kind][found.ref.key], set(found.kind.at_first)
-        if not found.fields.get("channel_id"):  # A channel's type and parent are our own doing, and go with it.
-            left.update(wanted.stand_ins)
-        if found.fields.get("rack_type"):  # NetBox takes the height from there, whatever is written.
-            left.add("u_height")
-        return {name: new for name, new in wanted.fields.items() if name not in left and new != found.fields[name]}
+        wanted, operator_fields = self._wanted.of[existing.ref.kind][existing.ref.key], set(existing.kind.at_first)
+        # A channel's type and parent were set by us, and must be reset with it.
+        if not existing.fields.get("channel_id"):
+            operator_fields.update(wanted.stand_ins)
+        if existing.fields.get("rack_type"):  # NetBox takes the height from the rack type, whatever is written.
+            operator_fields.add("u_height")
+        return {
+            name: new
+            for name, new in wanted.fields.items()
+            if name not in operator_fields and new != existing.fields[name]
+        }
 
     def _outcome(self, ref: Ref) -> str:
-        wanted, found = self._wanted.of[ref.kind][ref.key], self._matched.get(ref)
-        if not found:
+        wanted, existing = self._wanted.of[ref.kind][ref.key], self._matched.get(ref)
+        if not existing:
             self._plan.writes.append(Write(ref.kind, wanted.name, wanted.fields, ref=ref))
             return "create"
-        if not (found.ours and (changes := self._changes(found))):
+        if not (existing.ours and (changes := self._changes(existing))):
             return "unchanged"
-        self._plan.writes.append(Write(ref.kind, wanted.name, changes, found.id, ref))
+        self._plan.writes.append(Write(ref.kind, wanted.name, changes, existing.id, ref))
         return "update"
 
-    def _clashing(self, noun: str, clashes: dict[Ref, _Found]) -> Iterator[Finding]:
+    def _clash_findings(self, noun: str, clashes: dict[Ref, _Existing]) -> Iterator[Finding]:
         if not clashes:
             return
         names = [self._wanted.of[noun][ref.key].name for ref in clashes]
@@ -216,25 +234,25 @@ class _Comparison:
             fix = "Give the cluster another name, or that tag another slug."
         yield Finding("netbox-clash", "error", tuple(names), message, fix, noun)
 
-    def _tying(self, noun: str, tied: list[_Found]) -> Iterator[Finding]:
+    def _tied_findings(self, noun: str, tied: list[_Existing]) -> Iterator[Finding]:
         if not tied:
             return
-        names, tag = [one.name for one in tied], self._plan.tag.key
+        names, tag = [existing.name for existing in tied], self._plan.tag.key
         if noun == "cable":
             change = "be unplugged from a port that is not this cluster's"
-            fix = f"Unplug that in NetBox; or tag the port {tag}, and Railwright may."
+            fix = f"Unplug that in NetBox; or tag the port {tag}, and Railwright may unplug it."
         else:
             change = "move from another site, along with what others keep there"
             fix = f"If the site was renamed, tag it {tag}. If not, move these back in NetBox, or take the tag off."
         message = f"{count(len(names), noun)} would {change}: {listed(names, most=4)}."
         yield Finding("netbox-clash", "error", tuple(names), message, fix, f"tied {noun}")
 
-    def _stale(self, noun: str, stale: list[_Found], yielding: set[_Found]) -> Iterator[Finding]:
+    def _stale_findings(self, noun: str, stale: list[_Existing], yielding: set[_Existing]) -> Iterator[Finding]:
         if not stale:
             return
-        names = [one.name for one in stale]
+        names = [existing.name for existing in stale]
         message = f"NetBox keeps {count(len(names), noun)} that the design no longer has: {listed(names, most=4)}."
-        if moved := sum(one in yielding for one in stale):
+        if moved := sum(existing in yielding for existing in stale):
             message += f" Of these, {moved:,} must give up a rack unit or port to another."
         fix = f"Railwright deletes nothing. Delete them in NetBox, or take the tag {self._plan.tag.key} off them."
         yield Finding("netbox-stale", "warning", tuple(names), message, fix, noun)

@@ -1,4 +1,4 @@
-"""The kinds of object that go into NetBox, in the order of writing, and what tells one object from another."""
+"""The kinds of object that go into NetBox, in the order of writing, and how the objects of each are identified."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -12,11 +12,11 @@ Fields = dict[str, Any]
 class Ref(NamedTuple):
     kind: str
     key: Hashable
-    """That of a wanted object; or NetBox's id, for an object that the design does not have."""
+    """The key of a wanted object, or NetBox's id for an object that the design does not have."""
 
 
 Heights = Mapping[Ref, float]
-"""Of device types, in rack units."""
+"""The height of each device type, in rack units."""
 Claims = Callable[[Fields, Heights], Iterable[Hashable]]
 
 
@@ -25,22 +25,22 @@ class Kind:
     noun: str
     path: str
     fields: tuple[str, ...]
-    """What is read back."""
+    """The fields that are read from NetBox."""
     key: Callable[[Fields], Hashable]
     claims: Claims
-    """What no other object can have at the same time: a name, a rack unit, a port."""
+    """Lists what an object has exclusive use of: a name, a rack unit, a port."""
     lengths: Mapping[str, int] = field(default_factory=dict)
-    """The most characters that NetBox takes."""
+    """NetBox's maximum length of each text field."""
     likeness: Callable[[Fields], Hashable] = lambda _: None
-    """What stays when the key changes, so that a renamed object is the same object."""
+    """A second identity that survives a change of key, so that a renamed object is recognized."""
     release: Fields = field(default_factory=dict)
-    """The change that gives up its claims, without deleting it."""
+    """The update that releases an object's claims without deleting it."""
     at_first: tuple[str, ...] = ("status",)
-    """Set when it is created. From then on these are the operator's."""
+    """Fields that are set only on creation. After that they belong to the operator."""
     within: Literal["site", "VRF"] | None = None
-    """Where others' objects can be in its way, if not anywhere."""
+    """The scope within which others' objects can conflict. None means all of NetBox."""
     borrowed: bool = False
-    """One that exists already under this name serves as it is, whoever made it."""
+    """If true, an existing object with the same name is used as it is, whoever created it."""
 
 
 def port_claim(port: Ref) -> Hashable:
@@ -52,7 +52,7 @@ def channel_claim(parent: Ref, channel: int) -> Hashable:
 
 
 def _names(noun: str) -> Claims:
-    return lambda one, _: [(noun, "name", one["name"].lower()), (noun, "slug", one["slug"])]
+    return lambda fields, _: [(noun, "name", fields["name"].lower()), (noun, "slug", fields["slug"])]
 
 
 def _common(noun: str, path: str, likeness: Hashable = None) -> Kind:
@@ -60,7 +60,7 @@ def _common(noun: str, path: str, likeness: Hashable = None) -> Kind:
         noun,
         path,
         ("name", "slug"),
-        key=lambda one: one["slug"],
+        key=lambda fields: fields["slug"],
         claims=_names(noun),
         lengths={"name": 100},
         likeness=lambda _: likeness,
@@ -74,20 +74,20 @@ def _named(noun: str, path: str, *at_first: str) -> Kind:
         noun,
         path,
         ("name", "description"),
-        key=lambda one: one["name"],
-        claims=lambda one, _: [(noun, one["name"])],
+        key=lambda fields: fields["name"],
+        claims=lambda fields, _: [(noun, fields["name"])],
         lengths={"name": 100},
         at_first=at_first,
     )
 
 
-def _port(noun: str, path: str, *fields: str, holds: Claims = lambda *_: (), release: Fields | None = None) -> Kind:
+def _port(noun: str, path: str, *extra: str, holds: Claims = lambda *_: (), release: Fields | None = None) -> Kind:
     return Kind(
         noun,
         path,
-        ("device", "name", *fields),
-        key=lambda one: (one["device"], one["name"]),
-        claims=lambda one, heights: [(noun, one["device"], one["name"]), *holds(one, heights)],
+        ("device", "name", *extra),
+        key=lambda fields: (fields["device"], fields["name"]),
+        claims=lambda fields, heights: [(noun, fields["device"], fields["name"]), *holds(fields, heights)],
         lengths={"name": 64},
         release=release or {},
         within="site",
@@ -95,7 +95,7 @@ def _port(noun: str, path: str, *fields: str, holds: Claims = lambda *_: (), rel
 
 
 def _units(device: Fields, heights: Heights) -> list[Hashable]:
-    """Ours are as deep as the rack, so the face makes no difference."""
+    """Claim a device's rack units. Our devices are full depth, so the face does not matter."""
     if (lowest := device.get("position")) is None:
         return []
     above = math.ceil(lowest + heights[device["device_type"]])
@@ -114,7 +114,7 @@ TAG = Kind(
     "tag",
     "extras/tags",
     ("name", "slug"),
-    key=lambda one: one["name"],
+    key=lambda fields: fields["name"],
     claims=_names("tag"),
     lengths={"name": 100},
     at_first=("slug", "description"),
@@ -128,8 +128,8 @@ _KINDS = (
         "device type",
         "dcim/device-types",
         ("manufacturer", "model", "slug", "u_height"),
-        key=lambda one: (one["manufacturer"], one["model"]),
-        claims=lambda one, _: [(name, one["manufacturer"], one[name]) for name in ("model", "slug")],
+        key=lambda fields: (fields["manufacturer"], fields["model"]),
+        claims=lambda fields, _: [(name, fields["manufacturer"], fields[name]) for name in ("model", "slug")],
         lengths={"model": 100},
         at_first=("slug", "u_height", "description"),
     ),
@@ -137,20 +137,23 @@ _KINDS = (
         "rack",
         "dcim/racks",
         ("site", "name", "u_height", "description", "rack_type"),
-        key=lambda one: one["name"],
-        claims=lambda one, _: [("rack", one["site"], one["name"])],
+        key=lambda fields: fields["name"],
+        claims=lambda fields, _: [("rack", fields["site"], fields["name"])],
         lengths={"name": 100},
-        likeness=lambda one: one.get("description"),  # It says where the rack stands.
+        likeness=lambda fields: fields.get("description"),  # The description gives the rack's position.
         within="site",
     ),
     Kind(
         "device",
         "dcim/devices",
         ("site", "name", "role", "device_type", "rack", "position", "face", "serial"),
-        key=lambda one: (one["name"] or "").lower(),
-        claims=lambda one, heights: [("device", one["site"], (one["name"] or "").lower()), *_units(one, heights)],
+        key=lambda fields: (fields["name"] or "").lower(),
+        claims=lambda fields, heights: [
+            ("device", fields["site"], (fields["name"] or "").lower()),
+            *_units(fields, heights),
+        ],
         lengths={"name": 64, "serial": 50},
-        likeness=lambda one: one.get("rack") and (one["rack"], one.get("position"), one["device_type"]),
+        likeness=lambda fields: fields.get("rack") and (fields["rack"], fields.get("position"), fields["device_type"]),
         release={"position": None},
         within="site",
     ),
@@ -158,7 +161,7 @@ _KINDS = (
         "interface",
         "dcim/interfaces",
         *("type", "speed", "description", "channels", "parent", "channel_id"),
-        holds=lambda one, _: [channel_claim(one["parent"], one["channel_id"])] if one["channel_id"] else [],
+        holds=lambda fields, _: [channel_claim(fields["parent"], fields["channel_id"])] if fields["channel_id"] else [],
         release={"type": "other", "parent": None, "channel_id": None},
     ),
     _port("console port", "dcim/console-ports"),
@@ -168,7 +171,7 @@ _KINDS = (
         "front port",
         "dcim/front-ports",
         *("type", "positions", "rear_ports"),
-        holds=lambda one, _: [("mapped", rear, position) for _, rear, position in one["rear_ports"]],
+        holds=lambda fields, _: [("mapped", rear, position) for _, rear, position in fields["rear_ports"]],
         release={"rear_ports": ()},
     ),
     _named("cable bundle", "dcim/cable-bundles"),
@@ -179,8 +182,8 @@ _KINDS = (
             *("label", "profile", "a_terminations", "b_terminations"),
             *("type", "length", "length_unit", "description", "bundle"),
         ),
-        key=lambda one: one["label"] or _ends(one),
-        claims=lambda one, _: map(port_claim, _ends(one)),
+        key=lambda fields: fields["label"] or _ends(fields),
+        claims=lambda fields, _: map(port_claim, _ends(fields)),
         lengths={"label": 100, "description": 200},
         likeness=_ends,
         release={"a_terminations": (), "b_terminations": ()},
@@ -191,17 +194,17 @@ _KINDS = (
         "prefix",
         "ipam/prefixes",
         ("vrf", "prefix", "description"),
-        key=lambda one: (one["vrf"], one["prefix"]),
-        claims=lambda one, _: [("prefix", one["vrf"], one["prefix"])],
+        key=lambda fields: (fields["vrf"], fields["prefix"]),
+        claims=lambda fields, _: [("prefix", fields["vrf"], fields["prefix"])],
         within="VRF",
     ),
     Kind(
         "address",
         "ipam/ip-addresses",
         ("vrf", "address", "role", "assigned_object_type", "assigned_object_id"),
-        key=lambda one: (_host(one), one["assigned_object_id"] if one["role"] == "anycast" else None),
-        claims=lambda one, _: [_host(one)],
-        likeness=lambda one: (one["assigned_object_id"], one["role"]),
+        key=lambda fields: (_host(fields), fields["assigned_object_id"] if fields["role"] == "anycast" else None),
+        claims=lambda fields, _: [_host(fields)],
+        likeness=lambda fields: (fields["assigned_object_id"], fields["role"]),
         within="VRF",
     ),
 )
@@ -210,15 +213,15 @@ KINDS = {kind.noun: kind for kind in _KINDS}
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
-    """One object, as the design would have it. A field that the design does not know is left out, and left alone."""
+    """An object as the design calls for it. A field that the design does not know is omitted, and never changed."""
 
     name: str
-    """As the design's tables call it."""
+    """The object's name in the design's tables."""
     fields: Fields
     clears: tuple[Hashable, ...] = ()
-    """Claims that no object at all may keep."""
+    """Claims that every existing object must release."""
     stand_ins: tuple[str, ...] = ()
-    """Fields that the design does not know, but that are set to create it. From then on they are the operator's."""
+    """Fields with placeholder values, set only to create the object. After that they belong to the operator."""
 
 
 class Inventory:
@@ -236,7 +239,9 @@ class Inventory:
         unknown: Mapping[str, bool] | None = None,
         **fields: Any,
     ) -> Ref:
-        """The first under a key stays. NetBox trims text, and it must read back as it was written."""
+        """Add an object, unless one has the same key. Text is trimmed as NetBox trims it, so that it reads
+        back equal.
+        """
         fields = {name: value.strip() or None if isinstance(value, str) else value for name, value in fields.items()}
         key = KINDS[kind].key(fields)
         stand_ins = tuple(name for name, is_unknown in (unknown or {}).items() if is_unknown)

@@ -1,4 +1,4 @@
-"""A design as NetBox's objects. It needs no server."""
+"""Conversion of a design to NetBox objects. It needs no server."""
 
 import hashlib
 from collections.abc import Iterator
@@ -17,15 +17,15 @@ from railwright.outputs.netbox.kinds import KINDS, Fields, Inventory, Ref
 from railwright.plan.racking import RACK_UNITS
 
 _MOST_UNITS = 100
-"""Of a rack in NetBox."""
+"""The maximum height of a rack in NetBox."""
 _PLANNED = "planned"
 
 
 def objects_of(design: Design) -> tuple[Inventory, list[Finding]]:
-    """With what NetBox cannot take as the design has it."""
+    """Return the wanted objects, and findings about whatever NetBox cannot store as the design has it."""
     wanted, name = Inventory(), design.name
-    about = "Railwright keeps what has this tag in step with the design, and changes nothing else."
-    wanted.add("tag", name, name=f"railwright:{name}", slug=f"railwright-{_slug(name)}", description=about)
+    description = "Railwright keeps what has this tag in step with the design, and changes nothing else."
+    wanted.add("tag", name, name=f"railwright:{name}", slug=f"railwright-{_slug(name)}", description=description)
     site = wanted.add("site", name, name=name, slug=_slug(name), status=_PLANNED)
     rows, unplaced = _placed(design)
     devices = _devices(design, wanted, site, rows)
@@ -36,13 +36,13 @@ def objects_of(design: Design) -> tuple[Inventory, list[Finding]]:
 
 
 def _slug(name: str) -> str:
-    """A name that is no slug gets a digest too, so that two names never share one."""
+    """Make a slug. If the name is not one already, add a hash of it, so that two names never share a slug."""
     plain = label(name)
     return plain if plain == name.lower() else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
 
 
 def _placed(design: Design) -> tuple[list[dict[str, Any]], list[Finding]]:
-    """A wire map may put two devices in one unit, which NetBox refuses. The second then has only its rack."""
+    """List the devices with their positions. If a wire map puts two in one unit, the second gets only its rack."""
     rows, taken, unplaced = design.devices.to_dicts(), set[tuple[str, int]](), []
     for row in rows:
         if row["rack"] is None or row["ru"] is None:
@@ -79,7 +79,9 @@ def _racks(design: Design, wanted: Inventory, site: Ref, devices: list[dict[str,
 
 
 def _device_type(design: Design, wanted: Inventory, role: str, model: str | None, height_ru: int | None) -> Ref:
-    """The cluster's own: the operator's type of the same model may bring ports that are named or split otherwise."""
+    """Add a device type for this cluster. The operator's type for the same model may name or split ports
+    differently.
+    """
     part = design.catalog.part(model or "")
     maker = part.vendor if part and part.vendor != GENERIC else "Unspecified"
     size = f", {height_ru}U" if height_ru else ""
@@ -118,42 +120,44 @@ def _devices(design: Design, wanted: Inventory, site: Ref, rows: list[dict[str, 
 
 def _addresses(design: Design, wanted: Inventory, cabling: Cabling) -> None:
     def vrf(name: str, description: str = "") -> Ref:
-        # Even `default` is the cluster's own, since its private ranges may be in use elsewhere. NetBox is not to
-        # enforce unique addresses there: it would refuse the steps from one addressing plan to another.
-        own, unknown = f"{design.name}/{name}", {"description": not description}
-        return wanted.add("VRF", name, unknown=unknown, name=own, description=description, enforce_unique=False)
+        # Even `default` is a VRF of this cluster, since its private ranges may be in use elsewhere. NetBox must not
+        # enforce unique addresses in it, or it would reject the intermediate steps of a readdressing.
+        full_name, unknown = f"{design.name}/{name}", {"description": not description}
+        return wanted.add("VRF", name, unknown=unknown, name=full_name, description=description, enforce_unique=False)
 
-    def prefix(text: str, within: str, description: str) -> None:
-        wanted.add("prefix", text, vrf=vrf(within), prefix=text, description=description, status="reserved")
+    def prefix(text: str, vrf_name: str, description: str) -> None:
+        wanted.add("prefix", text, vrf=vrf(vrf_name), prefix=text, description=description, status="reserved")
 
-    for network, text, within, purpose in design.networks.select("network", "prefix", "vrf", "purpose").rows():
-        prefix(text, within, f"{network}: {purpose}")
+    for network, text, vrf_name, purpose in design.networks.select("network", "prefix", "vrf", "purpose").rows():
+        prefix(text, vrf_name, f"{network}: {purpose}")
     columns = ("device", "interface", "address", "vrf", "shared", "network")
-    for device, interface, address, within, shared, network in design.addresses.select(columns).rows():
+    for device, interface, address, vrf_name, shared, network in design.addresses.select(columns).rows():
         if not address.endswith(("/31", "/32")):
-            prefix(str(ip_interface(address).network), within, f"Within {network}")
+            prefix(str(ip_interface(address).network), vrf_name, f"Within {network}")
         wanted.add(
             "address",
             address,
-            vrf=vrf(within),
+            vrf=vrf(vrf_name),
             address=address,
             role="anycast" if shared else None,
             assigned_object_type="dcim.interface",
             assigned_object_id=cabling.interface_named(device, interface),
             status="reserved",
         )
-    sold = design.holdings.with_columns(vrf=tenant_vrf()).filter("installed", pl.col("tenant").is_not_null())
-    for name, tenant in sold.select("vrf", "tenant").unique(maintain_order=True).rows():
+    allocated = design.holdings.with_columns(vrf=tenant_vrf()).filter("installed", pl.col("tenant").is_not_null())
+    for name, tenant in allocated.select("vrf", "tenant").unique(maintain_order=True).rows():
         vrf(name, f"Of the tenant {tenant}")
 
 
 def _too_long(wanted: Inventory) -> Iterator[Finding]:
     for noun, kind in KINDS.items():
-        for field, most in kind.lengths.items():
-            if long := [one.name for one in wanted.of[noun].values() if len(one.fields.get(field) or "") > most]:
+        for field, max_length in kind.lengths.items():
+            if too_long := [
+                item.name for item in wanted.of[noun].values() if len(item.fields.get(field) or "") > max_length
+            ]:
                 message = (
-                    f"NetBox takes {most} characters in the {field} of {plural(noun)}, which is too few for "
-                    f"{count(len(long), noun)}: {listed(long, most=3)}."
+                    f"NetBox takes {max_length} characters in the {field} of {plural(noun)}, which is too few for "
+                    f"{count(len(too_long), noun)}: {listed(too_long, most=3)}."
                 )
                 fix = "Shorten that in cluster.yaml, or in the sheet that it comes from."
-                yield Finding("netbox-limit", "error", tuple(long), message, fix, f"{noun} {field}")
+                yield Finding("netbox-limit", "error", tuple(too_long), message, fix, f"{noun} {field}")

@@ -1,4 +1,4 @@
-"""Fields to NetBox's JSON and back."""
+"""Conversion of fields to NetBox's JSON and back."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,7 +24,7 @@ _NEVER_NULL = ("label", "description")
 
 
 def fields_of(kind: Kind, row: Mapping[str, Any], refs: Mapping[tuple[str, int], Ref]) -> Fields:
-    """`refs` has the objects that are known to be the design's, by kind and id. Empty text is None."""
+    """Read an object's fields from NetBox's JSON. `refs` maps (kind, id) to wanted objects. Empty text becomes None."""
 
     def ref(noun: str, number: int) -> Ref:
         return refs.get((noun, number)) or Ref(noun, number)
@@ -38,9 +38,10 @@ def fields_of(kind: Kind, row: Mapping[str, Any], refs: Mapping[tuple[str, int],
         if name.endswith("_terminations"):
             return tuple(port(end["object_type"], end["object_id"]) for end in value)
         if name == "rear_ports":
-            ordered = sorted(value, key=lambda one: one["position"])
+            ordered = sorted(value, key=lambda mapping: mapping["position"])
             return tuple(
-                (one["position"], ref("rear port", one["rear_port"]), one["rear_port_position"]) for one in ordered
+                (mapping["position"], ref("rear port", mapping["rear_port"]), mapping["rear_port_position"])
+                for mapping in ordered
             )
         if name == "assigned_object_id":
             return port(row["assigned_object_type"], value)

@@ -115,7 +115,7 @@ def _table(rows: list[tuple[object, ...]]) -> pl.DataFrame:
 
 
 def _sheets(path: Path, columns: Mapping[str, str]) -> WireMap:
-    heading_hint = "Map your headings with `--column a_device=HEADING`, or under `corrections.columns`."
+    heading_hint = "Map yours to fields, like a_device=HEADING, with the column option or under `corrections.columns`."
     tables = []
     for sheet in read_sheets(path, Layout(_HEADINGS, [_ENDS], heading_hint, columns, every_tab=True)):
         # Rows that name no end at all are totals and notes.

@@ -1,4 +1,4 @@
-"""What is wrong with an inventory: duplicates, gaps, and rows that fit no device."""
+"""Findings about a factory inventory: duplicates, gaps, and rows that match no device."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,61 +9,63 @@ from railwright.core.findings import Finding
 from railwright.core.text import count, listed
 from railwright.model.design.model import Design
 
-_ASK = "Read the label on the device, and have the supplier correct the file."
+_CHECK_THE_LABEL = "Read the label on the device, and have the supplier correct the file."
 _MOST_DUPLICATES = 200
 
 
 @dataclass
 class Doubts:
+    """The inventory rows that could not be read or matched cleanly."""
+
     unmatched: list[str] = field(default_factory=list)
     unreadable: list[tuple[str, str]] = field(default_factory=list)
     misplaced: list[tuple[str, str, int, int]] = field(default_factory=list)
-    """Device, row, and its tray number there and in the design."""
+    """Each device, the row that names it, its tray number in that row, and its tray number in the design."""
 
 
 def inventory_findings(design: Design, table: pl.DataFrame, doubts: Doubts) -> tuple[Finding, ...]:
-    return (*_duplicates(table), *_gaps(design, table), *_doubted(design, doubts))
+    return (*_duplicates(table), *_gaps(design, table), *_row_findings(design, doubts))
 
 
 def _duplicates(table: pl.DataFrame) -> Iterator[Finding]:
     holder = pl.concat_str("device", "port", separator=":", ignore_nulls=True)
-    own_serials = table.filter(pl.col("port").is_null()).drop_nulls("serial")
+    device_serials = table.filter(pl.col("port").is_null()).drop_nulls("serial")
     port_macs = table.drop_nulls(["port", "mac"]).with_columns(holder=holder)
     clashes = (
         (table, "serial", pl.col("device"), "The serial {} is given to {}."),
         (table, "mac", holder, "The MAC {} is given to {}."),
-        (own_serials, "device", pl.col("serial"), "{} is given the serials {}."),
+        (device_serials, "device", pl.col("serial"), "{} is given the serials {}."),
         (port_macs, "holder", pl.col("mac"), "{} is given the MACs {}."),
     )
     for rows, key, other, wording in clashes:
         groups = rows.drop_nulls(key).with_columns(other=other).filter(pl.col("other").n_unique().over(key) > 1)
         cited = pl.format("{} ({})", "other", "source")
-        found = groups.group_by(value=key, maintain_order=True).agg(
+        duplicates = groups.group_by(value=key, maintain_order=True).agg(
             pl.col("device").unique(maintain_order=True), cited=cited
         )
-        for value, devices, citations in found.head(_MOST_DUPLICATES).rows():
+        for value, devices, citations in duplicates.head(_MOST_DUPLICATES).rows():
             yield Finding(
                 "inventory-duplicate",
                 "warning",
                 tuple(devices),
                 wording.format(value, listed(citations, most=4)),
-                _ASK,
+                _CHECK_THE_LABEL,
                 f"{key} {value}",
             )
-        if found.height > _MOST_DUPLICATES:
-            rest = tuple(found["device"][_MOST_DUPLICATES:].explode().unique(maintain_order=True))
+        if duplicates.height > _MOST_DUPLICATES:
+            rest = tuple(duplicates["device"][_MOST_DUPLICATES:].explode().unique(maintain_order=True))
             yield Finding(
                 "inventory-duplicate",
                 "warning",
                 rest,
-                f"{found.height - _MOST_DUPLICATES:,} more are duplicates.",
-                _ASK,
+                f"{duplicates.height - _MOST_DUPLICATES:,} more are duplicates.",
+                _CHECK_THE_LABEL,
                 key,
             )
 
 
 def _gaps(design: Design, table: pl.DataFrame) -> Iterator[Finding]:
-    """Every node is expected; and of the other devices, those like one that is listed."""
+    """Report missing rows, serials and MACs. All nodes must be listed, and all devices of a model if any one is."""
 
     def gap(topic: str, lacking: pl.DataFrame, what: str) -> Iterator[Finding]:
         if lacking.height:
@@ -78,19 +80,19 @@ def _gaps(design: Design, table: pl.DataFrame) -> Iterator[Finding]:
     def among(rows: pl.DataFrame) -> pl.Expr:
         return pl.col("device").is_in(rows["device"].implode())
 
-    for (role, model), alike in design.devices.group_by("role", "model", maintain_order=True):
-        rows = table.filter(among(alike))
+    for (role, model), same_model in design.devices.group_by("role", "model", maintain_order=True):
+        rows = table.filter(among(same_model))
         if rows.is_empty() and role != "node":
             continue
-        yield from gap(f"{role} {model}", alike.filter(~among(rows)), "row")
-        listed_ones = alike.filter(among(rows))
+        yield from gap(f"{role} {model}", same_model.filter(~among(rows)), "row")
+        in_inventory = same_model.filter(among(rows))
         if (serials := rows.drop_nulls("serial")).height:
-            yield from gap(f"{role} {model} serial", listed_ones.filter(~among(serials)), "serial")
+            yield from gap(f"{role} {model} serial", in_inventory.filter(~among(serials)), "serial")
         for (port,), macs in rows.drop_nulls("mac").group_by("port", maintain_order=True):
-            yield from gap(f"{role} {model} mac {port}", listed_ones.filter(~among(macs)), f"{port or ''} MAC".strip())
+            yield from gap(f"{role} {model} mac {port}", in_inventory.filter(~among(macs)), f"{port or ''} MAC".strip())
 
 
-def _doubted(design: Design, doubts: Doubts) -> Iterator[Finding]:
+def _row_findings(design: Design, doubts: Doubts) -> Iterator[Finding]:
     if rows := doubts.unmatched:
         message = f"No device of the design fits {count(len(rows), 'row')}: {listed(rows, most=6)}."
         fix = "Check their rack, unit and type. `inventory.racks` translates the supplier's rack names."
@@ -108,10 +110,12 @@ def _doubted(design: Design, doubts: Doubts) -> Iterator[Finding]:
             f"differs from the design's, first {devices[0]} ({misplaced[0][1]})."
         )
         nodes = set(design.nodes["device"])
-        sums = {theirs + ours for device, _, theirs, ours in misplaced if device in nodes}
+        sums = {factory_tray + design_tray for device, _, factory_tray, design_tray in misplaced if device in nodes}
         other_end = "top" if design.spec.floor.trays_from == "bottom" else "bottom"
         flipped = not design.imported and sums == {design.platform.nodes_per_rack + 1}
         fix = (
-            f"The factory numbers trays from the {other_end}. Set `floor.trays_from: {other_end}`." if flipped else _ASK
+            f"The factory numbers trays from the {other_end}. Set `floor.trays_from: {other_end}`."
+            if flipped
+            else _CHECK_THE_LABEL
         )
         yield Finding("inventory-position", "warning", devices, message, fix, "positions")

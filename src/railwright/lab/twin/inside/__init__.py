@@ -1,1 +1,1 @@
-"""The program that runs within the twin's namespaces. It uses the standard library alone, and so starts at once."""
+"""The program that runs inside the twin's namespaces. It uses only the standard library, so that it starts quickly."""

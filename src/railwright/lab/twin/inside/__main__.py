@@ -1,4 +1,4 @@
-"""Takes its orders from one file, and reports to another, a line of JSON at a time."""
+"""The entry point inside the twin. It reads its orders from one file, and reports to another as JSON lines."""
 
 import json
 import signal
@@ -13,7 +13,7 @@ from railwright.lab.twin.inside.boxes import Boxes, BrokenError
 from railwright.lab.twin.inside.observing import Observer
 
 _PATIENCE_S, _PATIENCE_IN_A_GUEST_S = 20, 30
-"""How long to wait for more to come right. It is above BGP's hold time, and a reconnection after that."""
+"""How long to wait without progress. It is longer than BGP's hold time plus a reconnection."""
 
 
 def work(orders: dict[str, Any], report: Callable[[dict[str, Any]], None], in_guest: bool) -> None:
@@ -21,39 +21,39 @@ def work(orders: dict[str, Any], report: Callable[[dict[str, Any]], None], in_gu
         guest.prepare(orders["seed"])
     boxes = Boxes(orders["files"], orders["frr_root"], in_guest)
     boxes.boot(orders["wires"])
-    observer, down, sound = Observer(boxes), list[list[str]](), True
+    observer, down, healthy = Observer(boxes), list[list[str]](), True
     for number, step in enumerate(orders["steps"]):
-        if step["down"] and not sound:
-            break  # What a failure does to a fabric that is already faulty would tell nothing.
+        if step["down"] and not healthy:
+            break  # A failover test on a fabric that is already faulty would show nothing.
         report({"starts": number})
         boxes.set_ports(down, "up")
         boxes.set_ports(down := step["down"], "down")
         wrong = _settled(observer, step["expected"], _PATIENCE_IN_A_GUEST_S if in_guest else _PATIENCE_S)
         report({"step": number, "wrong": wrong, "memory_bytes": boxes.memory_bytes() if number == 1 else 0})
-        sound = sound and (not wrong or bool(down))
+        healthy = healthy and (not wrong or bool(down))
     if orders["shell"]:
         boxes.shell()
 
 
 def _settled(observer: Observer, expected: list[list[Any]], patience_s: float) -> list[int]:
-    """What still does not hold once all does, or nothing has come right for a while."""
-    awaited = [place for place, (kind, *_) in enumerate(expected) if kind != "apart"]
+    """Wait until all expectations hold or progress stops, and return the indexes of those that fail."""
+    awaited = [index for index, (kind, *_) in enumerate(expected) if kind != "apart"]
     wrong, fewest, since = awaited, len(awaited) + 1, time.monotonic()
     while time.monotonic() - since < patience_s:
         wrong = observer.wrong(expected, wrong)
-        # What held early may have stopped since: all must hold together.
+        # An expectation that held earlier may have stopped holding, so check them all once more.
         if not wrong and (fewest > len(awaited) or not (wrong := observer.wrong(expected, awaited))):
             break
         if len(wrong) < fewest:
             fewest, since = len(wrong), time.monotonic()
         time.sleep(0.5)
-    # Only now, and twice: a network that is not up yet keeps everybody apart.
-    apart = [place for place, (kind, *_) in enumerate(expected) if kind == "apart"]
+    # Test isolation last, and twice, because a network that is not up yet isolates everything.
+    apart = [index for index, (kind, *_) in enumerate(expected) if kind == "apart"]
     return sorted({*wrong, *observer.wrong(expected, apart), *observer.wrong(expected, apart)})
 
 
-def main(given: str, answers: str, in_guest: bool) -> None:
-    with open(given) as file, open(answers, "a", buffering=1) as out:  # noqa: PTH123
+def main(orders_path: str, answers_path: str, in_guest: bool) -> None:
+    with open(orders_path) as file, open(answers_path, "a", buffering=1) as out:  # noqa: PTH123
         orders = json.load(file)
 
         def report(event: dict[str, Any]) -> None:
@@ -70,5 +70,6 @@ def main(given: str, answers: str, in_guest: bool) -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, lambda *_: None)  # The command outside ends the lab, unless the key was for a shell.
+    # The outer command ends the twin on Ctrl-C, unless the key was meant for a shell.
+    signal.signal(signal.SIGINT, lambda *_: None)
     main(sys.argv[1], sys.argv[2], in_guest=len(sys.argv) > 3)

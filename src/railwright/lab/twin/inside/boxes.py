@@ -1,4 +1,4 @@
-"""A network namespace for each box, wired with veths, and the daemons in them."""
+"""The twin's devices ("boxes"): a network namespace for each, wired with veth pairs, and the daemons in them."""
 
 import ctypes
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 HOME = Path("/run/twin")
 _PRIVATE = ("/etc/frr", "/var/lib/frr", "/var/tmp", "/etc/bind", "/var/cache/bind")
-_LONGEST_S = 120
+_TIMEOUT_S = 120
 _AS_A_DAEMON = ("-d", "-F", "datacenter", "-P", "0", "-u", "root", "-g", "root")
 _NETWORK_NAMESPACE = 0x40000000
 _ON = """#!/bin/sh
@@ -31,10 +31,10 @@ class BrokenError(Exception):
 
 
 def run(*command: str | Path, text: str = "") -> str:
-    # Not a pipe, which a daemon would hold open.
+    # Output goes to a memory file, because a daemon would hold a pipe open.
     with os.fdopen(os.memfd_create("output"), "w+") as output:
         done = subprocess.run(
-            command, input=text, stdout=output, stderr=output, text=True, timeout=_LONGEST_S, check=False
+            command, input=text, stdout=output, stderr=output, text=True, timeout=_TIMEOUT_S, check=False
         )
         output.seek(0)
         if done.returncode:
@@ -50,7 +50,7 @@ def _enter(path: str) -> None:
 
 @contextmanager
 def within(box: str) -> Iterator[None]:
-    """Sockets and processes that this thread makes meanwhile belong to the box."""
+    """Enter a box's network namespace, so that the sockets and processes that this thread creates belong to it."""
     with Path("/proc/thread-self/ns/net").open() as home:
         _enter(f"/run/netns/{box}")
         try:
@@ -62,29 +62,32 @@ def within(box: str) -> Iterator[None]:
 class Boxes:
     def __init__(self, files: dict[str, dict[str, str]], frr_root: str, in_guest: bool) -> None:
         self.files, self.frr_root, self.in_guest = files, frr_root, in_guest
-        self._mount = ["busybox"] * in_guest + ["mount"]
-        self.routers = [box for box, own in files.items() if "frr.conf" in own]
+        self._mount = ["busybox", "mount"] if in_guest else ["mount"]
+        self.routers = [box for box, box_files in files.items() if "frr.conf" in box_files]
 
     def boot(self, wires: list[list[str]]) -> None:
-        self._make_room()
+        self._prepare_file_system()
         run("ip", "-batch", "-", text="".join(f"netns add {box}\n" for box in self.files))
         for box in self.files:
             with within(box):
                 for setting in ("ipv6/conf/default/accept_dad", "ipv4/icmp_ratelimit"):
                     Path("/proc/sys/net", setting).write_text("0")
-        pairs = (f"link add name {one} netns {a} type veth peer name {other} netns {b}\n" for a, one, b, other in wires)
+        pairs = (
+            f"link add name {a_port} netns {a} type veth peer name {b_port} netns {b}\n"
+            for a, a_port, b, b_port in wires
+        )
         run("ip", "-batch", "-", text="".join(pairs))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(self._set_up, self.files))
             list(pool.map(self._start_frr, self.routers))
 
-    def _make_room(self) -> None:
-        """Every change to the file system goes into memory, where only the twin sees it."""
+    def _prepare_file_system(self) -> None:
+        """Write the boxes' files on tmpfs mounts, so that only the twin sees any change to the file system."""
         for folder in ("/run", *(folder for folder in _PRIVATE if Path(folder).is_dir())):
             if not Path(__file__).is_relative_to(folder):
                 run(*self._mount, "-t", "tmpfs", "none", folder)
-        for box, own in self.files.items():
-            for name, text in own.items():
+        for box, box_files in self.files.items():
+            for name, text in box_files.items():
                 (HOME / box / name).parent.mkdir(parents=True, exist_ok=True)
                 (HOME / box / name).write_text(text)
         # Only root exists in a user namespace, and FRR insists on its own groups.
@@ -97,17 +100,21 @@ class Boxes:
             (HOME / "bin" / name).chmod(0o755)
 
     def _set_up(self, box: str) -> None:
-        own = self.files[box]
-        script = own["network.sh"] + "nft -f nftables.conf\n" * ("nftables.conf" in own)
+        box_files = self.files[box]
+        script = box_files["network.sh"]
+        if "nftables.conf" in box_files:
+            script += "nft -f nftables.conf\n"
         if self.in_guest:
             # Debian builds User-Mode Linux without nftables for IP.
-            script = f"nft() {{ :; }}\n{script}" + "iptables-legacy-restore <filters\n" * ("filters" in own)
+            script = f"nft() {{ :; }}\n{script}"
+            if "filters" in box_files:
+                script += "iptables-legacy-restore <filters\n"
         (HOME / box / "boot.sh").write_text(f"cd {HOME / box}\n{script}")
         with within(box):
             run("sh", "-e", HOME / box / "boot.sh")
 
     def _frr(self, program: str) -> list[str]:
-        """From another root, it runs with that root's own C library."""
+        """Return the command for an FRR program. FRR from another root file system runs with that root's C library."""
         path = f"{self.frr_root}/usr/{program}"
         if not self.frr_root:
             return [path]
@@ -117,19 +124,22 @@ class Boxes:
     def _start_frr(self, box: str) -> None:
         for folder in ("/etc/frr", "/run/frr", "/var/lib/frr"):
             Path(folder, box).mkdir(parents=True, exist_ok=True)
-        config, recent = self.files[box]["frr.conf"], Path(f"{self.frr_root}/usr/lib/frr/mgmtd").exists()
+        config, has_mgmtd = self.files[box]["frr.conf"], Path(f"{self.frr_root}/usr/lib/frr/mgmtd").exists()
         config = config.replace("log syslog", f"log file {HOME / box / 'frr.log'}")
-        if not recent:  # FRR 8 does not restore a kernel next-hop group's member after its link has flapped.
+        if not has_mgmtd:  # FRR 8 does not restore a kernel next-hop group's member after its link has flapped.
             config += "no zebra nexthop kernel enable\n"
         Path("/etc/frr", box, "frr.conf").write_text(config)
         Path("/etc/frr", box, "vtysh.conf").write_text("service integrated-vtysh-config\n")
+        daemons = ["mgmtd", "zebra", "bgpd"] if has_mgmtd else ["zebra", "bgpd"]
+        if " ip route " in config:
+            daemons.append("staticd")
         with within(box):
-            for daemon in ["mgmtd"] * recent + ["zebra", "bgpd"] + ["staticd"] * (" ip route " in config):
+            for daemon in daemons:
                 run(*self._frr(f"lib/frr/{daemon}"), "-N", box, *_AS_A_DAEMON)
             run(*self._frr("bin/vtysh"), "-N", box, "-b")
 
     def start_servers(self) -> None:
-        for box in (box for box, own in self.files.items() if "kea-dhcp4.conf" in own):
+        for box in (box for box, box_files in self.files.items() if "kea-dhcp4.conf" in box_files):
             script = (
                 "cp -r named.conf zones /etc/bind; named -n 1 -c /etc/bind/named.conf; "
                 "kea-dhcp4 -c kea-dhcp4.conf >kea.log 2>&1 </dev/null &"
@@ -146,7 +156,7 @@ class Boxes:
                 run("ip", "-batch", "-", text=text)
 
     def memory_bytes(self) -> int:
-        """Of all processes in the twin, with shared pages counted once."""
+        """Total the memory of all processes in the twin, counting shared pages once."""
         total = 0
         for path in Path("/proc").glob("[0-9]*/smaps_rollup"):
             with suppress(OSError, IndexError):

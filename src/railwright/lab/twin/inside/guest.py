@@ -1,4 +1,4 @@
-"""For a kernel that lacks VRFs or bonds: the twin runs under User-Mode Linux, which brings its own."""
+"""Running the twin under User-Mode Linux, on a machine whose kernel lacks VRFs or bonds."""
 
 import fcntl
 import json
@@ -17,7 +17,7 @@ from railwright.lab.twin.inside.boxes import BrokenError, run
 _ADD_ENTROPY = 0x40085203
 _SHARED = Path("/run/guest")
 _MODULES = ("ipv6", "veth", "vrf", "vxlan", "bridge", "bonding", "8021q", "macvlan", "iptable_raw")
-# The guest sees the machine's files read-only, and this one folder, which is in memory, also for writing.
+# The guest sees the machine's files read-only. It can write only to the shared folder, which is in memory.
 _INIT = """#!/bin/sh
 export PATH={path} PYTHONDONTWRITEBYTECODE=1
 busybox mount -t proc none /proc; busybox mount -t sysfs none /sys
@@ -28,10 +28,10 @@ busybox poweroff -f
 
 
 def prepare(seed: str) -> None:
-    """Within the guest: randomness, for which servers would wait, and modules, each after those that it needs."""
+    """Inside the guest, seed the entropy pool so that servers do not block, and load kernel modules in order."""
     with Path("/dev/urandom").open("wb") as pool:
-        given = bytes.fromhex(seed)
-        fcntl.ioctl(pool, _ADD_ENTROPY, struct.pack("ii", 8 * len(given), len(given)) + given)
+        entropy = bytes.fromhex(seed)
+        fcntl.ioctl(pool, _ADD_ENTROPY, struct.pack("ii", 8 * len(entropy), len(entropy)) + entropy)
     folder, loaded = Path("/usr/lib/uml/modules", os.uname().release), set[str]()
     for line in (folder / "modules.dep").read_text().splitlines():
         module, _, needs = line.partition(":")

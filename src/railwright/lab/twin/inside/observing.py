@@ -1,4 +1,4 @@
-"""Looking at the running twin: FRR's sessions, the kernel's routes, and what packets really do."""
+"""Observation of the running twin: FRR's sessions, the kernel's routes, and real packets."""
 
 import json
 import re
@@ -32,25 +32,28 @@ class Observer:
         self._start_servers = cache(boxes.start_servers)
         self._socket = cache(self._open)
 
-    def wrong(self, expected: list[list[Any]], places: list[int]) -> list[int]:
+    def wrong(self, expected: list[list[Any]], indexes: list[int]) -> list[int]:
+        """Test the expectations at the given indexes, and return the indexes of those that fail."""
         by_kind: dict[str, dict[int, list[Any]]] = defaultdict(dict)
-        for place in places:
-            by_kind[expected[place][0]][place] = expected[place][1:]
+        for index in indexes:
+            by_kind[expected[index][0]][index] = expected[index][1:]
         established, widths = cache(self._established), cache(self._widths)
-        found = [place for place, (box, peer) in by_kind["session"].items() if peer not in established(box)]
-        found += [place for place, (box, prefix, width) in by_kind["route"].items() if widths(box).get(prefix) != width]
-        asked: dict[str, list[str]] = defaultdict(list)
+        failed = [index for index, (box, peer) in by_kind["session"].items() if peer not in established(box)]
+        failed += [
+            index for index, (box, prefix, width) in by_kind["route"].items() if widths(box).get(prefix) != width
+        ]
+        queries: dict[str, list[str]] = defaultdict(list)
         for box, source, target, _ in by_kind["egress"].values():
-            asked[box].append(f"route get {target} from {source}\n")
-        exits = {box: self._exits(box, own) for box, own in asked.items()}
-        found += [place for place, (box, *way) in by_kind["egress"].items() if tuple(way) not in exits[box]]
-        found += [place for place, link in by_kind["link"].items() if not self._carries(*link)]
-        found += [place for place, node in by_kind["boot"].items() if not self._boots(*node)]
-        found += by_kind["reach"].keys() - self._probe(by_kind["reach"], _REPLY)
-        return sorted(found + list(self._probe(by_kind["apart"], _ECHO)))
+            queries[box].append(f"route get {target} from {source}\n")
+        exits = {box: self._exits(box, lines) for box, lines in queries.items()}
+        failed += [index for index, (box, *egress) in by_kind["egress"].items() if tuple(egress) not in exits[box]]
+        failed += [index for index, link in by_kind["link"].items() if not self._carries(*link)]
+        failed += [index for index, node in by_kind["boot"].items() if not self._boots(*node)]
+        failed += by_kind["reach"].keys() - self._probe(by_kind["reach"], _REPLY)
+        return sorted(failed + list(self._probe(by_kind["apart"], _ECHO)))
 
     def _established(self, box: str) -> set[str]:
-        """Straight from bgpd's socket, since starting vtysh costs far more than the answer."""
+        """Name a box's established BGP peers. This asks bgpd's socket directly, since starting vtysh is slow."""
         with socket.socket(socket.AF_UNIX) as vty:
             vty.connect(f"/run/frr/{box}/bgpd.vty")
             vty.sendall(b"show bgp vrf all summary json\0")
@@ -63,27 +66,28 @@ class Observer:
         return {
             peer
             for family in families
-            for peer, about in family.get("peers", {}).items()
-            if about["state"] == "Established"
+            for peer, session in family.get("peers", {}).items()
+            if session["state"] == "Established"
         }
 
     def _widths(self, box: str) -> dict[str, int]:
+        """Count the live next hops of each of a box's routes."""
         with within(box):
             routes = json.loads(run("ip", "-j", "route") or "[]")
         return {
-            route["dst"] + "/32" * ("/" not in route["dst"]): sum(
+            (route["dst"] if "/" in route["dst"] else f"{route['dst']}/32"): sum(
                 "dead" not in hop["flags"] for hop in route.get("nexthops", [route])
             )
             for route in routes
         }
 
     def _exits(self, box: str, questions: list[str]) -> set[tuple[str, ...]]:
-        """The source, target and port of each that has a route."""
+        """Run `ip route get` queries, and return the source, target and egress port of each that has a route."""
         with within(box):
             command = ["ip", "-force", "-oneline", "-batch", "-"]
             answers = subprocess.run(command, input="".join(questions), capture_output=True, text=True, check=False)
-        ways = re.findall(r"^(\S+) from (\S+) .*?dev (\S+)", answers.stdout, re.MULTILINE)
-        return {(source, target, port) for target, source, port in ways}
+        routes = re.findall(r"^(\S+) from (\S+) .*?dev (\S+)", answers.stdout, re.MULTILINE)
+        return {(source, target, port) for target, source, port in routes}
 
     def _open(self, box: str) -> socket.socket:
         with within(box):
@@ -93,7 +97,7 @@ class Observer:
         return raw
 
     def _probe(self, probes: dict[int, list[Any]], wanted: int) -> set[int]:
-        """Those whose reply came back, or whose request arrived."""
+        """Send the probes, and return those for which the `wanted` ICMP message, a reply or a request, arrived."""
         self._round += 1
         listener = 0 if wanted == _REPLY else 2  # A probe is a box, its address, the far box, its address and a size.
         seen, poll, listening = set[int](), select.epoll(), dict[int, tuple[str, socket.socket]]()
@@ -106,17 +110,17 @@ class Observer:
             for box, raw in (listening[handle] for handle, _ in ready):
                 with suppress(OSError):
                     while packet := raw.recv(64):
-                        kind, place, turn = struct.unpack_from("!B7xII", packet.ljust(64), _IPV4_HEADER)
-                        if (kind, turn) == (wanted, self._round) and place in probes and box == probes[place][listener]:
-                            seen.add(place)
+                        kind, index, turn = struct.unpack_from("!B7xII", packet.ljust(64), _IPV4_HEADER)
+                        if (kind, turn) == (wanted, self._round) and index in probes and box == probes[index][listener]:
+                            seen.add(index)
             return bool(ready)
 
         with poll:
-            for number, (place, (box, source, _, target, size)) in enumerate(probes.items()):
+            for number, (index, (box, source, _, target, size)) in enumerate(probes.items()):
                 origin = struct.pack("I4s4x", 0, socket.inet_aton(source))
-                with suppress(OSError):  # It has no route, or is too large for its own port.
+                with suppress(OSError):  # The probe has no route, or is too large for its own port.
                     packet = _echo(
-                        struct.pack("!II", place, self._round).ljust(size - _IPV4_HEADER - _ICMP_HEADER, b"\0")
+                        struct.pack("!II", index, self._round).ljust(size - _IPV4_HEADER - _ICMP_HEADER, b"\0")
                     )
                     self._socket(box).sendmsg([packet], [(socket.IPPROTO_IP, _IP_PKTINFO, origin)], 0, (target, 0))
                 if size or number % _BURST == 0:
@@ -126,7 +130,7 @@ class Observer:
         return seen
 
     def _carries(self, box: str, port: str, mtu: int) -> bool:
-        """One frame of the full size, to whoever is at the other end."""
+        """Whether a link carries a packet of the full MTU to its other end."""
         with within(box), socket.socket(socket.AF_INET6, socket.SOCK_RAW, socket.IPPROTO_ICMPV6) as raw:
             raw.setsockopt(socket.IPPROTO_IPV6, _IPV6_DONTFRAG, 1)
             raw.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_LOOP, 0)
