@@ -89,7 +89,7 @@ def test_readiness_has_this_designs_figures():
     assert "119 L/min a rack at 40 °C supply, 952 L/min in all" in items["Liquid cooling"]
     assert "1,580 kg, 2,194 kg/m²" in items["Floor load"]
     assert (
-        "1,152 lit compute fibres. In panels: 6U at 24 MPO-12 (192 lit); "
+        "1,152 lit compute fibers. In panels: 6U at 24 MPO-12 (192 lit); "
         "3U at 48 MPO-12 (384 lit); 2U at 48 MMC-16 (768 lit)" in items["Fiber of one GPU rack"]
     )
     assert items["Air purge after a tray swap"] == "216 liquid-cooled trays"
