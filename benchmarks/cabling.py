@@ -1,5 +1,6 @@
 """Times `verify cabling` from raw files. Name sizes in racks to run only those."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -19,12 +20,14 @@ def main(folder: Path, sizes: list[int]) -> None:
         faults = (word for fault in FAULTS for word in ("--fault", fault))
         once(("synthesize", build, "--out", evidence, "--only", "cabling", "--readings", 1, *faults))
         cost, most_s = once(("verify", "cabling", build, evidence), exit_code=1), TARGETS_S.get(racks)
-        missed = most_s and (cost.wall_s > most_s or cost.memory_gb > MOST_GB)
-        target = f"{most_s} s, {MOST_GB} GB{' MISSED' * missed}" if most_s else ""
+        target = f"{most_s} s, {MOST_GB} GB" if most_s else ""
+        if most_s and (cost.wall_s > most_s or cost.memory_gb > MOST_GB):
+            target += " MISSED"
         title = f"`verify cabling`, {racks:,} racks with {len(FAULTS)} faults"
         print(f"| {title} | {cost.wall_s:.2f} | {cost.cpu_s:.2f} | {cost.memory_gb:.2f} | {target} |", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["RAILWRIGHT_CACHE"] = f"{scratch}/cache"
         main(Path(scratch), [int(racks) for racks in sys.argv[1:]] or list(TARGETS_S))

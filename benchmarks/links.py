@@ -1,6 +1,7 @@
 """Times `verify links` on 100,000 mlxlink files: two readings of 50,000 ports, a hundredth of them faulty."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def main(folder: Path) -> None:
             (home / device / name / "mlxlink.json").write_text(json.dumps(document, indent=1))
         (home / "reading.yaml").write_text(f"taken: 2026-01-01T0{hours}:00:00Z\n")
     cost = once(("verify", "links", path, folder / "evidence"), exit_code=1)
-    missed = " MISSED" * (cost.wall_s > MOST_S or cost.memory_gb > MOST_GB)
+    missed = " MISSED" if cost.wall_s > MOST_S or cost.memory_gb > MOST_GB else ""
     print("| Command | Wall, s | CPU, s | Memory, GB | Target |\n|---|--:|--:|--:|---|")
     figures = f"{cost.wall_s:.1f} | {cost.cpu_s:.1f} | {cost.memory_gb:.2f} | {MOST_S} s, {MOST_GB} GB{missed}"
     print(f"| `verify links`, {2 * ends.height:,} mlxlink files | {figures} |")
@@ -39,4 +40,5 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["RAILWRIGHT_CACHE"] = f"{scratch}/cache"
         main(Path(scratch))

@@ -21,7 +21,7 @@ def family(pid: int) -> list[int]:
 
 
 def share_bytes(pid: int) -> int:
-    """Its PSS, in which a page that several processes share is divided among them. One that has ended has none."""
+    """A process's PSS, in which a shared page is divided among its users. It is 0 once the process has ended."""
     try:
         return int(Path(f"/proc/{pid}/smaps_rollup").read_text().partition("\nPss:")[2].split()[0]) * 1024
     except (OSError, IndexError):
@@ -29,7 +29,7 @@ def share_bytes(pid: int) -> int:
 
 
 class Peak:
-    """The most that a family held at once, while the `with` block ran. Without /proc it stays 0."""
+    """The most memory that a process and its descendants held at once, in the `with` block. It needs /proc."""
 
     def __init__(self, pid: int) -> None:
         self.bytes = 0

@@ -18,22 +18,22 @@ from railwright.operate.monitor.exporter import READINGS
 
 
 def cpu_s(pid: int) -> float:
-    """With that of the workers that have ended."""
+    """The CPU time of a process, with that of its workers that have ended."""
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
-def told(server: subprocess.Popen[str], pattern: str) -> re.Match[str]:
+def logged(server: subprocess.Popen[str], pattern: str) -> re.Match[str]:
     for line in server.stdout:
-        if found := re.search(pattern, line):
-            return found
+        if match := re.search(pattern, line):
+            return match
         if "failed" in line or "Passing over" in line:
             sys.exit(line)
     sys.exit("The exporter has ended.")
 
 
 def scraped(port: int) -> bytes:
-    """Compressed, as Prometheus asks for it."""
+    """The metrics page, compressed as Prometheus asks for it."""
     connection = http.client.HTTPConnection("127.0.0.1", port)
     connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
     return connection.getresponse().read()
@@ -48,11 +48,11 @@ def main(folder: Path, racks: int) -> None:
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             with Peak(server.pid) as together:
-                port = int(told(server, r":(\d+)/metrics")[1])
-                told(server, "Judged")
+                port = int(logged(server, r":(\d+)/metrics")[1])
+                logged(server, "Judged")
                 before_s = cpu_s(server.pid)
                 waiting.rename(last)
-                wall_s = float(told(server, rf"up to {last.name}, in ([\d.]+) s")[1])
+                wall_s = float(logged(server, rf"up to {last.name}, in ([\d.]+) s")[1])
                 busy_s, started = cpu_s(server.pid) - before_s, time.perf_counter()
                 packed = scraped(port)
                 scrape_s = time.perf_counter() - started
@@ -69,4 +69,5 @@ def main(folder: Path, racks: int) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["RAILWRIGHT_CACHE"] = f"{scratch}/cache"
         main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 64)
