@@ -302,7 +302,7 @@ def test_what_is_refused(spec, tmp_path):
         ),
         ((spec, folder, written(tmp_path / "early", files, "2999-01-01")), "in the future"),
         ((spec, folder, written(tmp_path / "busy", files | {".collecting": ""}, "2024-04-01")), "not finished"),
-        ((spec, tmp_path / "undated", tmp_path / "day0"), "is no history"),
+        ((spec, tmp_path / "undated", tmp_path / "day0"), "is not a history"),
         ((write_spec(other, racks=1, name="other"), folder, tmp_path / "day0"), "the history of 'test'"),
         ((other / "cluster.yaml", folder, tmp_path / "day0"), "restore its `name`"),
     ):

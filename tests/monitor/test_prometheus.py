@@ -194,13 +194,13 @@ def test_every_query_of_the_dashboard_gives_data(fleet):
     panels = {panel["title"]: panel for panel in dashboard["panels"]}
     assert [title for title, panel in panels.items() if not shown(panel)] == []
     assert shown(panels["Miscabled or dark links"]) == [2]
-    assert shown(panels["Sick lanes"], rack="r001", rail="2", plane="1", tenant="red") == [1]
+    assert shown(panels["Failing lanes"], rack="r001", rail="2", plane="1", tenant="red") == [1]
     # The readings are old, so that none sick is unknown, unless they may be of any age.
-    assert shown(panels["Sick lanes"], plane="2") == []
-    patient = json.loads(json.dumps(panels["Sick lanes"]).replace("> 3600", "> 1e12"))
+    assert shown(panels["Failing lanes"], plane="2") == []
+    patient = json.loads(json.dumps(panels["Failing lanes"]).replace("> 3600", "> 1e12"))
     assert shown(patient, plane="2") == [0]
     # Before the first reading, nothing may look well.
-    for title in ("Failed checks", "Sick lanes", "Miscabled or dark links"):
+    for title in ("Failed checks", "Failing lanes", "Miscabled or dark links"):
         assert shown(panels[title], time=fleet.unread_at) == []
     assert shown(panels["Subjects without evidence"], time=fleet.unread_at) == [len(SUBJECTS)]
     cells = [

@@ -82,5 +82,5 @@ def test_without_dask_or_an_address(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"pip install 'railwright\[dask\]'"):
         mapped(abs, [1], "127.0.0.1:8786")
-    with pytest.raises(InputError, match="no scheduler's address"):
+    with pytest.raises(InputError, match="not a scheduler's address"):
         mapped(abs, [1], "two words")

@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from railwright.core.errors import InputError, Problem
+from railwright.core.errors import ArgumentProblem, InputError, Problem
 from railwright.core.files import is_taken, refuse_file
 
 RECORD = "design/files.json"
@@ -41,7 +41,7 @@ def sha256_of(path: Path | str) -> str:
 
 
 class Staging:
-    """The next content of `folder`."""
+    """The files that will replace what we last wrote in `folder`."""
 
     def __init__(self, folder: Path, root: Path) -> None:
         self.folder, self._root = folder, root
@@ -62,7 +62,7 @@ class Staging:
         return path
 
     def write(self, group: str, name: str, text: str) -> None:
-        """Without pathlib, which would cost more than the writing: a large design has 200,000 small files."""
+        """Stages a text file. It avoids pathlib, which costs more than writing a large design's 200,000 small files."""
         data, folder = text.encode(), name.rpartition("/")[0]
         if folder not in self._made:
             os.makedirs(f"{self._root}/{folder}", exist_ok=True)
@@ -83,7 +83,7 @@ class Staging:
         return tuple(sorted(self._groups))
 
     def unchanged(self, name: str) -> bool:
-        """The earlier build wrote the same bytes under this name."""
+        """Whether the earlier build wrote the same bytes under this name."""
         return self._earlier.get(name, {}).get("sha256") == sha256_of(self._root / name)
 
     def recorded(self, groups: Collection[str]) -> dict[str, str]:
@@ -124,7 +124,7 @@ class Staging:
             return None
 
     def _leads_to(self, folder: str) -> bool:
-        """Nothing but real folders, or nothing at all, stands on the way."""
+        """Whether each part of this path is a real folder or absent, and so neither a link nor a file."""
         if folder not in self._clear:
             path = f"{self.folder}/{folder}"
             self._clear[folder] = self._leads_to(folder.rpartition("/")[0]) and (
@@ -138,27 +138,31 @@ class Staging:
             for name in self.names
         }
         self._clear = {"": True}
-        found = {name: self._on_disk(name) for name in record | self._earlier}
-        ours = {name for name, entry in self._earlier.items() if found[name] == entry["sha256"]}
-        in_the_way = [name for name in record if name not in ours and found[name] not in (None, record[name]["sha256"])]
+        on_disk = {name: self._on_disk(name) for name in record | self._earlier}
+        unedited = {name for name, entry in self._earlier.items() if on_disk[name] == entry["sha256"]}
+        in_the_way = [
+            name for name in record if name not in unedited and on_disk[name] not in (None, record[name]["sha256"])
+        ]
         if not self._earlier and self._on_disk(RECORD) is not None:
             in_the_way.append(RECORD)
         if in_the_way:
             raise InputError(*(self._in_the_way(name) for name in in_the_way))
-        self.left = tuple(name for name in self._earlier if name not in record and name not in ours and found[name])
+        self.left = tuple(
+            name for name in self._earlier if name not in record and name not in unedited and on_disk[name]
+        )
         self.removed = {
-            name: self._earlier[name]["group"].removesuffix(_IN_PART) for name in sorted(ours - record.keys())
+            name: self._earlier[name]["group"].removesuffix(_IN_PART) for name in sorted(unedited - record.keys())
         }
         (self._root / RECORD).parent.mkdir(exist_ok=True)
         (self._root / RECORD).write_text(json.dumps(record).replace("}, ", "},\n") + "\n", encoding="utf-8")
         _flush_all(self._root, (*record, RECORD))
-        if not self._exchanged(ours | {RECORD}):
+        if not self._exchanged(unedited | {RECORD}):
             self._move_in(list(self.removed))
 
     def _in_the_way(self, name: str) -> Problem:
         cause = "was edited since the last build" if name in self._earlier else "was not written by Railwright"
         message = f"This {cause}, and the build would replace it."
-        return Problem(message, "Rename or delete it, or choose another `--out`.", file=str(self.folder / name))
+        return ArgumentProblem(message, "Rename or delete it, or choose another `out`.", file=str(self.folder / name))
 
     def _exchanged(self, ours: set[str]) -> bool:
         if not self.folder.exists():
@@ -185,7 +189,8 @@ def replacing(folder: Path) -> Iterator[Staging]:
     """Commits what was staged if the block ends well, and otherwise leaves the folder as it was."""
     given, folder = folder, folder.resolve()
     if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
-        raise InputError(Problem("A file is in the way of this folder.", "Choose another `--out`.", file=str(given)))
+        message = "A file is in the way of this folder."
+        raise InputError(ArgumentProblem(message, "Choose another `out`.", file=str(given)))
     folder.parent.mkdir(parents=True, exist_ok=True)
     inside = folder / _STAGING
     with ExitStack() as stack:
@@ -196,7 +201,7 @@ def replacing(folder: Path) -> Iterator[Staging]:
         root = inside if folder.exists() and _fixed_in_place(folder) else folder.with_name(f".{folder.name}{_STAGING}")
         root.mkdir(exist_ok=True)
         stack.enter_context(_locked(root, given))
-        for leftover in root.iterdir():  # Of a build that was killed.
+        for leftover in root.iterdir():  # Left by a build that was killed.
             shutil.rmtree(leftover) if leftover.is_dir() and not leftover.is_symlink() else leftover.unlink()
         try:
             staging = Staging(folder, root)
@@ -210,7 +215,7 @@ def replacing(folder: Path) -> Iterator[Staging]:
 
 @contextmanager
 def new_folder(out: Path) -> Iterator[Path]:
-    """It must not exist, or be empty. If the work fails, nothing of it is left."""
+    """Makes a folder that must be new or empty. If the block fails, all that it wrote there is removed."""
     if is_taken(out):
         raise refuse_file(out, "This exists already.", "Name a new folder.")
     existed = out.exists()
@@ -224,10 +229,10 @@ def new_folder(out: Path) -> Iterator[Path]:
 
 
 def recorded_hashes(folder: Path, groups: Collection[str]) -> dict[str, str] | None:
-    """Of the files that the last build wrote there; None unless it wrote all those groups."""
+    """The hash of each file of `groups` that the last build wrote. None unless it wrote all of those groups."""
     record = {name: entry for name, entry in _read_record(folder).items() if entry["group"] in groups}
-    whole = {entry["group"] for entry in record.values()} == set(groups)
-    return {name: entry["sha256"] for name, entry in record.items()} if whole else None
+    has_all_groups = {entry["group"] for entry in record.values()} == set(groups)
+    return {name: entry["sha256"] for name, entry in record.items()} if has_all_groups else None
 
 
 def settle(folder: Path) -> None:
@@ -266,7 +271,9 @@ def _stays_within(name: str) -> bool:
 def _read_record(folder: Path) -> Record:
     try:
         entries = json.loads((folder / RECORD).read_text(encoding="utf-8")).items()
-        return {name: {"group": e["group"], "sha256": e["sha256"]} for name, e in entries if _stays_within(name)}
+        return {
+            name: {"group": entry["group"], "sha256": entry["sha256"]} for name, entry in entries if _stays_within(name)
+        }
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError):
         return {}
 
@@ -276,15 +283,17 @@ def _fixed_in_place(folder: Path) -> bool:
 
 
 def _holds_only(folder: Path, names: set[str]) -> bool:
-    def steps(name: str) -> Iterator[str]:
+    def with_ancestors(name: str) -> Iterator[str]:
         while name:
             yield name
             name = name.rpartition("/")[0]
 
-    known = {step for name in names for step in steps(name)}
-    inside = len(str(folder)) + 1
+    known = {ancestor for name in names for ancestor in with_ancestors(name)}
+    prefix_length = len(str(folder)) + 1
     return all(
-        f"{place}/{name}"[inside:] in known for place, folders, files in os.walk(folder) for name in folders + files
+        f"{parent}/{name}"[prefix_length:] in known
+        for parent, folders, files in os.walk(folder)
+        for name in folders + files
     )
 
 
@@ -299,7 +308,7 @@ def flush(path: Path) -> None:
 
 
 def _flush_all(root: Path, names: Collection[str]) -> None:
-    """One call for the whole file system is far quicker than many, but also waits for everybody else's writing."""
+    """Flushes files to disk. For many, one call for the file system is far quicker, though it waits for others too."""
     if sys.platform == "linux" and len(names) > _MOST_FLUSHED_SINGLY:
         handle = os.open(root, os.O_RDONLY)
         try:
@@ -311,13 +320,13 @@ def _flush_all(root: Path, names: Collection[str]) -> None:
         flush(root / name)
 
 
-def _exchange(one: Path, other: Path) -> bool:
+def _exchange(first: Path, second: Path) -> bool:
     """Swaps two folders in one step, if the system and the file system can."""
     if sys.platform != "linux":
         return False
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
     at_cwd, exchange = -100, 2
-    return bool(rename and rename(at_cwd, os.fsencode(one), at_cwd, os.fsencode(other), exchange) == 0)
+    return bool(rename and rename(at_cwd, os.fsencode(first), at_cwd, os.fsencode(second), exchange) == 0)
 
 
 @contextmanager
@@ -332,9 +341,7 @@ def _locked(folder: Path, shown: Path) -> Iterator[None]:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(
-                Problem("Another build is writing here.", "Wait for it to end.", file=str(shown))
-            ) from None
+            raise refuse_file(shown, "Another build is writing here.", "Wait for it to end.") from None
         except OSError:
             pass  # Some network file systems lock no folders.
         yield

@@ -1,4 +1,4 @@
-"""One function over many items: in this process, on the local cores, or on a Dask cluster."""
+"""Runs one function over many items: in this process, on the local cores, or on a Dask cluster."""
 
 import gc
 import multiprocessing
@@ -11,7 +11,7 @@ from functools import partial
 from importlib import import_module
 from typing import TypeVar
 
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import quoted
 from railwright.core.units import ceil_div
 from railwright.core.version import VERSION
@@ -23,47 +23,51 @@ WORTH_A_POOL_S = 4.0
 """A new process takes about a second to import Polars and to receive its work."""
 CONNECT_S = 10.0
 _MOST_PROCESSES = 16
-"""Each holds a copy of the design."""
+"""Each process holds a copy of the design."""
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
 
 
 def mapped(function: Callable[[Item], Result], items: Iterable[Item], dask_address: str | None = None) -> list[Result]:
-    """The results in the order of the items, and the same wherever they are worked out.
+    """Applies `function` to each item. The results keep the items' order, wherever they are worked out.
 
-    Both must pickle: give a module's own function or a `partial` of one, and put any seed in the item.
+    """Applies `function` to each item. The results are in the items' order, wherever they are worked out.
     """
     waiting = list(items)
     if dask_address is not None:
         return _on_dask(function, waiting, dask_address)
-    done: list[Result] = []
+    results: list[Result] = []
     started = time.monotonic()
     for item in waiting:
-        left = len(waiting) - len(done)
-        if done and min(left, _cores()) > 1 and (time.monotonic() - started) / len(done) * left > WORTH_A_POOL_S:
-            return done + _on_cores(function, waiting[len(done) :])
-        done.append(function(item))
-    return done
+        remaining = len(waiting) - len(results)
+        if (
+            results
+            and min(remaining, _cores()) > 1
+            and (time.monotonic() - started) / len(results) * remaining > WORTH_A_POOL_S
+        ):
+            return results + _on_cores(function, waiting[len(results) :])
+        results.append(function(item))
+    return results
 
 
 def _cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # A worker of Dask's may not start processes, and one of ours should not.
+    # A Dask worker may not start processes, and a worker of our own pool should not.
     return 1 if multiprocessing.parent_process() else min(usable, _MOST_PROCESSES)
 
 
-def _start() -> None:
+def _start_worker() -> None:
     # As in the main process: the default threshold scans what imports made again and again.
     gc.set_threshold(200_000)
     # There is a process for each core already.
     os.environ["POLARS_MAX_THREADS"] = "1"
 
 
-def _each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+def _apply_to_each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
     return [function(item) for item in items]
 
 
 def _batches(items: list[Item], workers: int) -> list[list[Item]]:
-    """Few, since the function and all that it holds travel with each."""
+    """Splits items into a few batches per worker: the function, with all that it holds, is sent with each batch."""
     size = max(1, ceil_div(len(items), 4 * workers))
     return [items[first : first + size] for first in range(0, len(items), size)]
 
@@ -71,9 +75,9 @@ def _batches(items: list[Item], workers: int) -> list[list[Item]]:
 def _on_cores(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
     workers = min(_cores(), len(items))
     # Polars' threads do not survive a fork.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     try:
-        futures = [pool.submit(_each, function, batch) for batch in _batches(items, workers)]
+        futures = [pool.submit(_apply_to_each, function, batch) for batch in _batches(items, workers)]
         return [result for future in futures for result in future.result()]
     finally:
         pool.shutdown(cancel_futures=True)
@@ -81,32 +85,38 @@ def _on_cores(function: Callable[[Item], Result], items: list[Item]) -> list[Res
 
 def _on_dask(function: Callable[[Item], Result], items: list[Item], address: str) -> list[Result]:
     if not _ADDRESS.fullmatch(address) or int(address.rpartition(":")[2]) > 65_535:
-        raise refuse("--dask", f"{quoted(address)} is no scheduler's address.", "Write it like tcp://scheduler:8786.")
+        raise refuse_argument(
+            "dask", f"{quoted(address)} is not a scheduler's address.", "Write it like tcp://scheduler:8786."
+        )
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise refuse("--dask", "Dask is not installed.", "Run pip install 'railwright[dask]'.") from None
+        raise refuse_argument("dask", "Dask is not installed.", "Run pip install 'railwright[dask]'.") from None
     try:
         client = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ValueError):  # The last three: TLS without its certificates.
         fix = "Check the address, that `dask scheduler` runs there, and Dask's own settings for TLS."
-        raise refuse("--dask", f"No Dask scheduler answers at {address}.", fix) from None
+        raise refuse_argument("dask", f"No Dask scheduler answers at {address}.", fix) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_S)
         except TimeoutError:
-            raise refuse("--dask", f"The scheduler at {address} has no workers.", "Start `dask worker`.") from None
-        _same_release(client.run(_release()))
-        sent = client.scatter([function], hash=False)[0]
+            raise refuse_argument(
+                "dask", f"The scheduler at {address} has no workers.", "Start `dask worker`."
+            ) from None
+        _require_same_version(client.run(_version_probe()))
+        scattered_function = client.scatter([function], hash=False)[0]
         batches = _batches(items, sum(client.nthreads().values()))
         # Bound, so that Dask does not read a tuple or a name among the items as a task of its own.
-        futures = [client.submit(partial(_each, items=batch), sent, pure=False) for batch in batches]
+        futures = [
+            client.submit(partial(_apply_to_each, items=batch), scattered_function, pure=False) for batch in batches
+        ]
         return [result for batch in client.gather(futures) for result in batch]
 
 
-def _release() -> Callable[[], str | None]:
+def _version_probe() -> Callable[[], str | None]:
     def installed() -> str | None:
-        """Local, so that it travels whole to a worker that lacks Railwright."""
+        """A worker's Railwright version. A local function is sent whole, so it also runs where Railwright is absent."""
         try:
             return str(import_module("railwright.core.version").VERSION)
         except ImportError:
@@ -115,8 +125,10 @@ def _release() -> Callable[[], str | None]:
     return installed
 
 
-def _same_release(by_worker: dict[str, str | None]) -> None:
+def _require_same_version(by_worker: dict[str, str | None]) -> None:
     for worker, release in by_worker.items():
         if release != VERSION:
             has = f"Railwright {release}" if release else "no Railwright"
-            raise refuse("--dask", f"The worker {worker} has {has}.", f"Install Railwright {VERSION} on every worker.")
+            raise refuse_argument(
+                "dask", f"The worker {worker} has {has}.", f"Install Railwright {VERSION} on every worker."
+            )

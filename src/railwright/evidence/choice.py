@@ -1,4 +1,4 @@
-"""What `collect` was asked to read. It is saved in the reading, and so tells which devices that should hold."""
+"""What `collect` was asked to read. It is saved in the reading, and says which devices the reading should hold."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -28,7 +28,7 @@ def choice_in(folder: Path) -> Choice | None:
         return None
     try:
         saved = json.loads(read_bytes(folder / CHOICE, 10_000_000))
-        subjects = [str(word).strip().lower() for word in saved["subjects"]]
+        subjects = [str(subject).strip().lower() for subject in saved["subjects"]]
         racks = None if saved.get("racks") is None else str(saved["racks"])
         return Choice(str(saved["name"]), subjects, racks, [str(pattern) for pattern in saved.get("devices", ())])
     except (ValueError, TypeError, KeyError, RecursionError):

@@ -15,7 +15,7 @@ EARLIER = "earlier"
 """The folder within a build folder, and the group of its files."""
 MOST_REVISIONS = 5
 MOST_VARIANTS = 3
-"""Of designs that differ from a later one only in what the revision leaves out, such as the inventory."""
+"""The most kept designs that differ from a later one only in what the revision leaves out, such as inventory."""
 _STAMP = "design/replaced.json"
 _FOLDER_NAME = re.compile(r"(\d+)-(\w+)", re.ASCII)
 
@@ -26,7 +26,7 @@ class KeptDesign:
     replaced: datetime
     """When a build replaced it, in UTC."""
     path: Path
-    """Serves wherever a build folder does."""
+    """The kept design's folder, which can be used wherever a build folder can."""
 
 
 def kept_designs(folder: Path) -> tuple[KeptDesign, ...]:
@@ -47,13 +47,13 @@ def is_kept_design(folder: Path) -> bool:
     return folder.parent.name == EARLIER and (folder / _STAMP).is_file()
 
 
-def is_same_design(one: Design, other: Design) -> bool:
-    """Also in what the revision leaves out: the name, prices, spares, criteria, catalog and inventory."""
+def is_same_design(design: Design, other: Design) -> bool:
+    """Whether two designs match, also in name, prices, spares, criteria, catalog and inventory."""
     return (
-        one.revision == other.revision
-        and one.spec.model_dump(mode="json") == other.spec.model_dump(mode="json")
-        and one.catalog.model_dump(mode="json") == other.catalog.model_dump(mode="json")
-        and one.inventory.equals(other.inventory)
+        design.revision == other.revision
+        and design.spec.model_dump(mode="json") == other.spec.model_dump(mode="json")
+        and design.catalog.model_dump(mode="json") == other.catalog.model_dump(mode="json")
+        and design.inventory.equals(other.inventory)
     )
 
 
@@ -103,6 +103,6 @@ def _surplus(folder: Path, present_revision: str, next_revision: str) -> list[Ke
 
 
 def _numbered_folders(folder: Path) -> list[tuple[int, str, Path]]:
-    """The number, revision and path of each, the highest number first."""
+    """The number, revision and path of each kept design, the highest number first."""
     matches = ((_FOLDER_NAME.fullmatch(path.name), path) for path in folder.glob(f"{EARLIER}/*"))
     return sorted(((int(match[1]), match[2], path) for match, path in matches if match), reverse=True)

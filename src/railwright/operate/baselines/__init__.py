@@ -21,8 +21,8 @@ _KIND = StoreKind(
 )
 LIKE = tuple(MEASUREMENTS.names()[:5])
 PORT = ("link", "device", "port")
-_TAKEN = ("This exists already.", "Name a new folder.")
-_ASKED = {
+_FOLDER_EXISTS = ("This exists already.", "Name a new folder.")
+_VERSION_COMPONENTS = {
     "switch OS": tuple(name for name in SWITCH_COMPONENTS if name not in ("nvos", "frr")),
     "NIC firmware": ("nic-firmware",),
     "driver": ("driver",),
@@ -42,60 +42,66 @@ RETRIES = "rdma_retries_per_h"
 c = pl.col
 
 
-def kept(found: Acceptance) -> dict[str, pl.DataFrame]:
-    ports = latest(found.parts["links"].tables["ports"].filter("current"), *PORT)
+def kept(acceptance: Acceptance) -> dict[str, pl.DataFrame]:
+    """The tables that a baseline keeps of an acceptance run."""
+    ports = latest(acceptance.parts["links"].tables["ports"].filter("current"), *PORT)
     marked = pl.when(c("roce_tx_packets") > 0).then(c("roce_ecn_marked_packets") / c("roce_tx_packets"))
     hourly = (pl.when(c("seconds") > 0).then(c(name) / c("seconds") * 3600) for name in COUNTS)
     ports = ports.select(*PORT, "up", "ber", "top_bin", "paused_share", *hourly, RETRIES, marked_share=marked)
-    lanes = latest(found.parts["links"].tables["lanes"].drop_nulls("ber"), *PORT).select(*PORT, "lane", "ber")
-    versions = found.parts["hosts"].tables["versions"]
-    measurements = found.measurements.drop_nulls("measured").unique(LIKE, keep="last", maintain_order=True)
-    if found.devices is not None:
-        ours = c("device").is_in(found.devices.implode())
-        ports, versions = ports.filter(ours.any().over("link")), versions.filter(ours | (c("role") != "node"))
-        measurements = measurements.filter(ours | c("device").is_null())
+    lanes = latest(acceptance.parts["links"].tables["lanes"].drop_nulls("ber"), *PORT).select(*PORT, "lane", "ber")
+    versions = acceptance.parts["hosts"].tables["versions"]
+    measurements = acceptance.measurements.drop_nulls("measured").unique(LIKE, keep="last", maintain_order=True)
+    if acceptance.devices is not None:
+        in_batch = c("device").is_in(acceptance.devices.implode())
+        ports, versions = ports.filter(in_batch.any().over("link")), versions.filter(in_batch | (c("role") != "node"))
+        measurements = measurements.filter(in_batch | c("device").is_null())
     lanes = lanes.join(ports, on=PORT, how="semi", maintain_order="left")
     return {"measurements": measurements, "ports": ports, "lanes": lanes, "versions": versions}
 
 
-def unrecorded(found: Acceptance, versions: pl.DataFrame) -> list[str]:
-    """A gate can pass without these, but a later change of them could not be told."""
-    read, nvlink = set(versions["component"]), "nvlink-switch" in found.design.devices["role"]
-    return [words for words, names in _ASKED.items() if read.isdisjoint(names) and (nvlink or words != "NVOS")]
+def unrecorded(acceptance: Acceptance, versions: pl.DataFrame) -> list[str]:
+    """The software whose version was not read. A gate can pass without it, but a later change would not show."""
+    recorded, has_nvlink = set(versions["component"]), "nvlink-switch" in acceptance.design.devices["role"]
+    return [
+        title
+        for title, names in _VERSION_COMPONENTS.items()
+        if recorded.isdisjoint(names) and (has_nvlink or title != "NVOS")
+    ]
 
 
-def without_retries(found: Acceptance, ports: pl.DataFrame) -> int:
-    """The nodes' links to the compute fabric on which a later rise of RDMA retries could not be told."""
-    links = found.design.links.filter(fabric="compute", kind="node")
-    if found.devices is not None:
-        links = links.filter(c("a_device").is_in(found.devices.implode()))
+def without_retries(acceptance: Acceptance, ports: pl.DataFrame) -> int:
+    """The number of node links to the compute fabric on which a later rise of RDMA retries would not show."""
+    links = acceptance.design.links.filter(fabric="compute", kind="node")
+    if acceptance.devices is not None:
+        links = links.filter(c("a_device").is_in(acceptance.devices.implode()))
     return links.join(ports.drop_nulls(RETRIES), "link", "anti").height
 
 
 def refuse_taken(folder: Path) -> None:
-    """For asking before the evidence is judged, which takes a while."""
+    """Refuses a folder that is in use. Call it before the evidence is judged, which takes a while."""
     if is_taken(folder):
-        raise refuse_file(folder, *_TAKEN)
+        raise refuse_file(folder, *_FOLDER_EXISTS)
 
 
-def save(found: Acceptance, folder: Path, batch: str | None = None) -> dict[str, pl.DataFrame]:
-    """`batch` is the racks as they were asked for, which a comparison takes by default."""
+def save(acceptance: Acceptance, folder: Path, batch: str | None = None) -> dict[str, pl.DataFrame]:
+    """Stores a baseline. `batch` is the racks as they were asked for, which a comparison takes by default."""
     about = {
-        "name": found.design.name,
-        "revision": found.design.revision,
-        "evidence_sha256": found.evidence_sha256,
-        "accepted_on": found.judged_on.isoformat(),
-        "racks": found.racks,
+        "name": acceptance.design.name,
+        "revision": acceptance.design.revision,
+        "evidence_sha256": acceptance.evidence_sha256,
+        "accepted_on": acceptance.judged_on.isoformat(),
+        "racks": acceptance.racks,
         "batch": batch,
-        "synthetic": found.synthetic,
-        "gates": {gate.name: gate.status for gate in found.gates},
+        "synthetic": acceptance.synthetic,
+        "gates": {gate.name: gate.status for gate in acceptance.gates},
     }
-    if not write_store(folder, _KIND, about, tables := kept(found)):
-        raise refuse_file(folder, *_TAKEN)
+    if not write_store(folder, _KIND, about, tables := kept(acceptance)):
+        raise refuse_file(folder, *_FOLDER_EXISTS)
     return tables
 
 
 def opened(folder: Path, cluster: str) -> Store:
+    """Opens a baseline, and refuses that of another cluster."""
     store = Store(folder, _KIND)
     if store.about["name"] != cluster:
         message = f"This is a baseline of {quoted(store.about['name'])}, not of {quoted(cluster)}."

@@ -1,4 +1,4 @@
-"""A bounded first group for an upgrade."""
+"""The canary of an upgrade: the few devices that take it first."""
 
 from dataclasses import dataclass
 
@@ -17,8 +17,9 @@ c = pl.col
 class Switch:
     device: str
     kind: str
-    """Of which it is one."""
+    """Its fabric, role and model."""
     alike: int
+    """The number of switches of that kind."""
     lost_gbps: float
     drain: tuple[str, ...]
     """Nodes whose jobs would not outlive its restart, or might not."""
@@ -34,49 +35,49 @@ class FirstGroup:
     gpus: int
     tenants: tuple[str, ...]
     switches: tuple[Switch, ...]
-    """To be taken one at a time."""
+    """These are upgraded one at a time."""
 
 
 def first_group(design: Design) -> FirstGroup:
-    """One rack, as an NVLink domain needs one version throughout, and one switch of each kind, near that rack."""
+    """Chooses one rack, since an NVLink domain needs one version throughout, and a nearby switch of each kind."""
     refuse_without_gpus(design)
     nodes = design.nodes.with_columns(unit=pl.coalesce("rack", "device"))
     units = nodes.group_by("unit", maintain_order=True).agg(
         "device", c("rack").first(), c("tenant").drop_nulls().unique().sort(), sold=c("tenant").count()
     )
-    # Of equals the last, which jobs fill last.
+    # Among equally sold racks take the last, which jobs fill last.
     chosen = units.reverse().sort("sold", c("tenant").list.len(), maintain_order=True).row(0, named=True)
-    own = chosen["device"]
+    canary_nodes = chosen["device"]
     trays = design.devices.filter(c("rack").eq_missing(chosen["rack"]), role="nvlink-switch")["device"]
-    near = design.links.filter(c("a_device").is_in(own))["b_device"].implode()
+    near = design.links.filter(c("a_device").is_in(canary_nodes))["b_device"].implode()
     switches = design.switches.reverse().sort(~c("device").is_in(near), maintain_order=True)
     kind = pl.concat_str("fabric", "serves", "role", "model", separator=" ", ignore_nulls=True)
     kinds = switches.group_by(kind.alias("kind"), maintain_order=True).agg("device").sort("kind")
     picked = (
         min(
-            (_without(design, name, words, len(names)) for name in names[:_MOST_TRIED]),
-            key=lambda one: (len(set(one.drain) - set(own)), one.lost_gbps),
+            (_restart_cost(design, name, kind_name, len(names)) for name in names[:_MOST_TRIED]),
+            key=lambda switch: (len(set(switch.drain) - set(canary_nodes)), switch.lost_gbps),
         )
-        for words, names in kinds.rows()
+        for kind_name, names in kinds.rows()
     )
-    gpus = design.gpus.filter(c("device").is_in(own)).height
-    return FirstGroup(chosen["rack"], tuple(own), tuple(trays), gpus, tuple(chosen["tenant"]), tuple(picked))
+    gpus = design.gpus.filter(c("device").is_in(canary_nodes)).height
+    return FirstGroup(chosen["rack"], tuple(canary_nodes), tuple(trays), gpus, tuple(chosen["tenant"]), tuple(picked))
 
 
-def _without(design: Design, switch: str, kind: str, alike: int) -> Switch:
-    found = impact(design, outage(design, [switch]))
-    hit = pl.concat(
+def _restart_cost(design: Design, switch: str, kind: str, alike: int) -> Switch:
+    effect = impact(design, outage(design, [switch]))
+    affected = pl.concat(
         [
-            found.gpus.filter(c("port_lost") | (c("share") == 0))["device"],
-            found.nodes.filter(c("without").list.len() > 0)["device"],
+            effect.gpus.filter(c("port_lost") | (c("share") == 0))["device"],
+            effect.nodes.filter(c("without").list.len() > 0)["device"],
         ]
     )
-    drain = tuple(hit.unique(maintain_order=True))
+    drain = tuple(affected.unique(maintain_order=True))
     return Switch(
         switch,
         kind,
         alike,
-        round(float(found.gpus["lost_gbps"].sum()), 3),
+        round(float(effect.gpus["lost_gbps"].sum()), 3),
         drain,
-        len(found.stranded) + len(found.console_only),
+        len(effect.stranded) + len(effect.console_only),
     )

@@ -1,4 +1,4 @@
-"""A later run held against a baseline, like for like."""
+"""A later run compared with a baseline, like for like."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from railwright.operate.baselines import COUNTS, LIKE, PORT, RETRIES, kept
 
 _FLOOR_BER = 1e-12
 _PAUSED_MORE, _MARKED_MORE = 0.01, 0.02
-"""Of the time, and of the packets."""
+"""The rise that counts as more congestion: in the share of time paused, and in the share of packets marked."""
 _FEW_RETRIES_PER_H = 100
 """A port under load sends billions of packets an hour."""
 _SLACK_S = 0.5
@@ -24,14 +24,14 @@ _SAVE_AGAIN = "Save a new baseline once this run is accepted."
 c = pl.col
 
 
-def compared(site: DesignIndex, baseline: Store, found: Acceptance) -> Verification:
-    now = kept(found)
+def compared(site: DesignIndex, baseline: Store, acceptance: Acceptance) -> Verification:
+    now = kept(acceptance)
     before = {name: baseline.table(name) for name in now}
     if RETRIES not in before["ports"].columns:  # Not every baseline of this format has them.
         before["ports"] = before["ports"].with_columns(pl.lit(None, pl.Float64).alias(RETRIES))
     drift = _drift(before["versions"], now["versions"])
     changed = listed(drift.filter("changed")["component"].unique(maintain_order=True), most=4)
-    since = f"These have changed since: {changed}." if changed else "No version that was read has changed since."
+    version_note = f"These have changed since: {changed}." if changed else "No version that was read has changed since."
     runs = _runs(before["measurements"], now["measurements"], float(site.criteria.gates.regression) / 100)
     growth, planned = site.criteria.links.ber_growth, before["ports"].join(site.design.links, on="link", how="semi")
     ports = _ports(planned, now["ports"], _worse_lanes(before["lanes"], now["lanes"], growth), growth)
@@ -39,9 +39,9 @@ def compared(site: DesignIndex, baseline: Store, found: Acceptance) -> Verificat
         planned.select(*PORT, before=RETRIES).drop_nulls("before"), now["ports"].select(*PORT, now=RETRIES), PORT
     )
     unlike = now["measurements"].join(before["measurements"], on=LIKE, how="anti", nulls_equal=True)
-    faults = [*_slower(runs, since), *_noisier(ports, since), *_drifted(drift), *_unlike(unlike)]
-    faults += [*_failed_gates(baseline, found, since), *_new_versions(before["versions"], now["versions"])]
-    faults += [*_more_retries(retries, since), *_new_retries(retries, now["ports"])]
+    faults = [*_slower(runs, version_note), *_noisier(ports, version_note), *_drifted(drift), *_unlike(unlike)]
+    faults += [*_failed_gates(baseline, acceptance, version_note), *_new_versions(before["versions"], now["versions"])]
+    faults += [*_more_retries(retries, version_note), *_new_retries(retries, now["ports"])]
     if (revision := baseline.about["revision"]) != site.design.revision:
         message = f"The baseline is of revision {revision}, and the design is now {site.design.revision}."
         faults.append(
@@ -68,20 +68,20 @@ def compared(site: DesignIndex, baseline: Store, found: Acceptance) -> Verificat
     return concluded(
         "baseline",
         site,
-        found.synthetic or baseline.about["synthetic"],
+        acceptance.synthetic or baseline.about["synthetic"],
         Result(faults, verdicts, tables),
-        found.devices,
+        acceptance.devices,
     )
 
 
 def _verdicts(rows: pl.DataFrame, check: str, unit: str, item: pl.Expr, read: pl.Expr, worse: pl.Expr) -> pl.DataFrame:
-    each = (
+    items = (
         rows.with_columns(item=item, read=read, worse=worse)
         .group_by("item", maintain_order=True)
         .agg(c("device").first(), c("read", "worse").any())
     )
     status = pl.when("worse").then(pl.lit("fail")).when("read").then(pl.lit("pass")).otherwise(pl.lit("unknown"))
-    return each.select("item", "device", check=pl.lit(check), unit=pl.lit(unit), status=status)
+    return items.select("item", "device", check=pl.lit(check), unit=pl.lit(unit), status=status)
 
 
 def _runs(before: pl.DataFrame, now: pl.DataFrame, tolerance: float) -> pl.DataFrame:
@@ -94,27 +94,27 @@ def _runs(before: pl.DataFrame, now: pl.DataFrame, tolerance: float) -> pl.DataF
     return rows.with_columns(loss=lost / c("before"), worse=worse.fill_null(False))
 
 
-def _failed_gates(baseline: Store, found: Acceptance, since: str) -> Iterator[Fault]:
-    """What has no figure in the baseline, such as an NVLink or the cabling, can fall back too."""
+def _failed_gates(baseline: Store, acceptance: Acceptance, version_note: str) -> Iterator[Fault]:
+    """Gates that fail now. What has no figure in the baseline, such as NVLink or cabling, can regress too."""
     batch = baseline.about["racks"]
-    covered = batch is None or set(found.racks or found.design.nodes["rack"]) <= set(batch)
-    for gate in found.gates:
+    covered = batch is None or set(acceptance.racks or acceptance.design.nodes["rack"]) <= set(batch)
+    for gate in acceptance.gates:
         if gate.status == "fail":
-            fell = covered and baseline.about["gates"].get(gate.name) == "pass"
-            why = "it passed in the baseline" if fell else "the baseline waived it, or is of other racks"
+            regressed = covered and baseline.about["gates"].get(gate.name) == "pass"
+            why = "it passed in the baseline" if regressed else "the baseline waived it, or is of other racks"
             yield Fault(
-                "regression" if fell else "gate-fails",
-                "error" if fell else "warning",
+                "regression" if regressed else "gate-fails",
+                "error" if regressed else "warning",
                 f"The gate {gate.name} fails; {why}.",
-                f"{since} `railwright accept` says more.",
-                evidence=tuple(one.message for one in gate.findings if one.severity == "error")[:5],
+                f"{version_note} `railwright accept` says more.",
+                evidence=tuple(finding.message for finding in gate.findings if finding.severity == "error")[:5],
                 subjects=(gate.name,),
                 topic=f"gate {gate.name}",
             )
 
 
-def _slower(runs: pl.DataFrame, since: str) -> Iterator[Fault]:
-    """Runs of one test that fell back together most likely have one cause."""
+def _slower(runs: pl.DataFrame, version_note: str) -> Iterator[Fault]:
+    """One fault per test that got slower: runs that regress together most likely have one cause."""
     keys = ["test", "conditions", "metric"]
     totals = {row[:3]: row[3] for row in runs.drop_nulls("now").group_by(keys).len().rows()}
     for key, rows in runs.filter("worse").sort("loss", descending=True).rows_by_key(keys, named=True).items():
@@ -122,18 +122,18 @@ def _slower(runs: pl.DataFrame, since: str) -> Iterator[Fault]:
         runs_worse = f"{len(rows):,} of {count(totals[key], 'run')}"
         by = f"by up to {rows[0]['loss']:.0%}" if rows[0]["before"] else "which had none"
         message = f"{title}: {runs_worse} worse than the baseline, {by}."
-        seen = tuple(
+        lines = tuple(
             f"{row['placement']}: {row['before']:.4g}, and now {row['now']:.4g} {row['unit']}" for row in rows[:12]
         )
         at = tuple((row["device"], None) for row in rows if row["device"])
-        fix = f"{since} `railwright accept` says what the slow runs share."
+        fix = f"{version_note} `railwright accept` says what the slow runs share."
         yield Fault(
-            "regression", "error", message, fix, at=at, evidence=seen, subjects=() if at else (title,), topic=title
+            "regression", "error", message, fix, at=at, evidence=lines, subjects=() if at else (title,), topic=title
         )
 
 
 def _worse_lanes(before: pl.DataFrame, now: pl.DataFrame, growth: float) -> pl.DataFrame:
-    """Of each port, the worst that has grown. In the port's own figure a poor lane hides what its neighbours do."""
+    """Each port's worst lane whose BER has grown. In the port's total, one poor lane hides the other lanes."""
     rows = before.join(now, on=[*PORT, "lane"], suffix="_now").filter(_grown(growth)).sort("ber_now", "lane")
     return rows.unique(PORT, keep="last").rename({"ber": "lane_ber", "ber_now": "lane_ber_now"})
 
@@ -145,16 +145,16 @@ def _grown(growth: float) -> pl.Expr:
 def _ports(before: pl.DataFrame, now: pl.DataFrame, lanes: pl.DataFrame, growth: float) -> pl.DataFrame:
     rows = look_up(before.join(now, on=PORT, how="left", suffix="_now", maintain_order="left"), lanes, PORT)
 
-    def line(name: str, words: str, when: pl.Expr, *more: str) -> pl.Expr:
+    def line(name: str, title: str, when: pl.Expr, *more: str) -> pl.Expr:
         figures = (c(column).cast(pl.Float64).round_sig_figs(2) for column in (name, f"{name}_now"))
-        return pl.when(when).then(pl.format("{}:{} " + words + ": {}, and now {}", "device", "port", *more, *figures))
+        return pl.when(when).then(pl.format("{}:{} " + title + ": {}, and now {}", "device", "port", *more, *figures))
 
     errors = [
         pl.when(c("up").fill_null(True) & ~c("up_now")).then(pl.format("{}:{} is down", "device", "port")),
         line("lane_ber", "lane {} pre-FEC BER", c("lane").is_not_null(), "lane"),
         line("ber", "pre-FEC BER", _grown(growth) & c("lane").is_null()),
     ]
-    errors += [line(name, f"{words} an hour", c(f"{name}_now") > 2 * c(name)) for name, words in COUNTS.items()]
+    errors += [line(name, f"{title} an hour", c(f"{name}_now") > 2 * c(name)) for name, title in COUNTS.items()]
     # These follow the load, which two runs never quite share.
     doubts = [
         line("paused_share", "share of the time paused", c("paused_share_now") > c("paused_share") + _PAUSED_MORE),
@@ -168,14 +168,14 @@ def _ports(before: pl.DataFrame, now: pl.DataFrame, lanes: pl.DataFrame, growth:
     )
 
 
-def _noisier(ports: pl.DataFrame, since: str) -> Iterator[Fault]:
+def _noisier(ports: pl.DataFrame, version_note: str) -> Iterator[Fault]:
     for link, rows in ports.filter(c("seen").list.len() > 0).rows_by_key("link", named=True).items():
-        at, seen = (
+        at, lines = (
             tuple((row["device"], row["port"]) for row in rows),
             tuple(line for row in rows for line in row["seen"]),
         )
         if any(row["failed"] for row in rows):
-            fix = f"{since} `railwright verify links` names the part to clean or swap."
+            fix = f"{version_note} `railwright verify links` names the part to clean or swap."
             yield Fault(
                 "link-regression",
                 "error",
@@ -183,11 +183,11 @@ def _noisier(ports: pl.DataFrame, since: str) -> Iterator[Fault]:
                 fix,
                 (link,),
                 at,
-                seen,
+                lines,
                 0,
             )
         else:
-            fix = f"{since} If the load was the same, check ECN and PFC."
+            fix = f"{version_note} If the load was the same, check ECN and PFC."
             yield Fault(
                 "more-congestion",
                 "warning",
@@ -195,12 +195,12 @@ def _noisier(ports: pl.DataFrame, since: str) -> Iterator[Fault]:
                 fix,
                 (link,),
                 at,
-                seen,
+                lines,
             )
 
 
-def _more_retries(retries: pl.DataFrame, since: str) -> Iterator[Fault]:
-    """One finding for all. They follow the load, and any link on the way may cause them, so no link fails by them."""
+def _more_retries(retries: pl.DataFrame, version_note: str) -> Iterator[Fault]:
+    """One warning for all ports. Retries follow the load, and any link on the path may cause them, so none fails."""
     rows = retries.filter(c("now") > 2 * c("before"), c("now") > _FEW_RETRIES_PER_H)
     rows = rows.sort(c("before") - c("now"), maintain_order=True)
     if rows.height:
@@ -211,8 +211,8 @@ def _more_retries(retries: pl.DataFrame, since: str) -> Iterator[Fault]:
         yield Fault(
             "more-retries",
             "warning",
-            f"RDMA sends again more than twice as often as in the baseline on {count(rows.height, 'port')}.",
-            f"{since} If the load was the same, `railwright verify links` shows discards and errors on the way.",
+            f"RDMA retransmits more than twice as often as in the baseline on {count(rows.height, 'port')}.",
+            f"{version_note} If the load was the same, `railwright verify links` shows discards and errors on the way.",
             tuple(rows["link"]),
             tuple(rows.select("device", "port").rows()),
             tuple(lines),
@@ -227,7 +227,7 @@ def _new_retries(retries: pl.DataFrame, now: pl.DataFrame) -> Iterator[Fault]:
 
 
 def _drift(before: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:
-    """A device may have several versions of one component, as on its NICs."""
+    """Versions before and now. A device may have several versions of one component, as on its NICs."""
     keys, joined = ["device", "component"], c("version").unique().sort().str.join(", ")
     rows = (
         before.group_by(keys, maintain_order=True)

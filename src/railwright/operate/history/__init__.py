@@ -1,4 +1,4 @@
-"""Readings as they accumulate. Each is a folder of its own, so that writers need no lock and can lose nothing."""
+"""A history of readings. Each is a store of its own, so that writers need no lock and can lose nothing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _READINGS = "readings"
 
 @dataclass(frozen=True)
 class Stored:
+    """One reading in a history."""
+
     store: Store
     taken: datetime
 
@@ -27,39 +29,41 @@ class Stored:
 
 
 def stored(folder: Path, cluster: str, must_exist: bool = True) -> list[Stored]:
-    """The oldest first."""
-    inside = folder / _READINGS
-    if not inside.is_dir():
+    """The readings in a cluster's history, the oldest first."""
+    readings_folder = folder / _READINGS
+    if not readings_folder.is_dir():
         if must_exist or (
-            folder.exists() and (not folder.is_dir() or any(p.name != _READINGS for p in folder.iterdir()))
+            folder.exists() and (not folder.is_dir() or any(entry.name != _READINGS for entry in folder.iterdir()))
         ):
-            raise refuse_file(folder, "This is no history.", "`railwright history add` makes one in a new folder.")
+            raise refuse_file(
+                folder, "This is not a history folder.", "`railwright history add` makes one in a new folder."
+            )
         return []
-    found = []
-    for path in sorted(path for path in inside.iterdir() if path.is_dir() and not path.name.startswith(".")):
+    readings = []
+    for path in sorted(path for path in readings_folder.iterdir() if path.is_dir() and not path.name.startswith(".")):
         store = Store(path, _KIND)
         if store.about["name"] != cluster:
             message = f"This is the history of {quoted(store.about['name'])}, not of {quoted(cluster)}."
             raise refuse_file(
                 folder,
                 message,
-                "Give each cluster its own. If this one was renamed, restore its `name` and build again.",
+                "Give each cluster its own history. If this one was renamed, restore its `name` and build again.",
             )
         try:
-            found.append(Stored(store, datetime.fromisoformat(store.about["taken"]).astimezone(UTC)))
+            readings.append(Stored(store, datetime.fromisoformat(store.about["taken"]).astimezone(UTC)))
         except ValueError:
             raise store.damaged() from None
-        if found[-1].synthetic != found[0].synthetic:
+        if readings[-1].synthetic != readings[0].synthetic:
             raise refuse_file(folder, "This history mixes synthetic and real readings.", "Delete the synthetic ones.")
-    return sorted(found, key=lambda one: one.taken)
+    return sorted(readings, key=lambda reading: reading.taken)
 
 
 def add(
     folder: Path, taken: datetime, digest: str, about: Mapping[str, object], tables: Mapping[str, pl.DataFrame]
 ) -> bool:
-    """False if this very reading is there already."""
-    whole = {**about, "taken": taken.isoformat(), "evidence_sha256": digest}
-    return write_store(place_of(folder, taken, digest), _KIND, whole, tables)
+    """Stores a reading. Returns False if the same reading is there already."""
+    manifest = {**about, "taken": taken.isoformat(), "evidence_sha256": digest}
+    return write_store(place_of(folder, taken, digest), _KIND, manifest, tables)
 
 
 def place_of(folder: Path, taken: datetime, digest: str) -> Path:

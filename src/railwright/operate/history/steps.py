@@ -15,7 +15,7 @@ _MEAN_MOVE_PER_SIGMA = 1.128
 _MEDIAN_MOVE_PER_SIGMA = 0.954
 """The mean and the median distance between two draws from one normal distribution."""
 _FEWEST_LANES = 20
-"""To tell the cluster's noise from."""
+"""The cluster's noise is estimated only from at least this many lanes."""
 SIGMAS = 5
 """Noise alone goes this far once in three million times."""
 
@@ -28,7 +28,7 @@ class Measure:
     lasting: float
     """The least change that counts along a line, or with three readings on each side of it."""
     sudden: float
-    """The least change that counts with fewer."""
+    """The least change that counts with fewer than three readings on a side."""
     floor: float = float("-inf")
     """Readings are clipped to this, so those that lie on it show no noise."""
 
@@ -47,7 +47,7 @@ class Measure:
 
 
 def cluster_noise(lanes: pl.DataFrame, measure: Measure) -> float | None:
-    """One standard deviation, from how far the lanes moved between two readings, less what all moved together."""
+    """The cluster's noise as a standard deviation: how far lanes moved between two readings, less their common move."""
     value, previous = c(measure.name), measure.column("oldest")
     moves = lanes.filter(pl.max_horizontal(value, previous) > measure.floor).select(move=value - previous).drop_nulls()
     if moves.height < _FEWEST_LANES:
@@ -56,7 +56,7 @@ def cluster_noise(lanes: pl.DataFrame, measure: Measure) -> float | None:
 
 
 def lane_noise(measure: Measure) -> pl.Expr:
-    """One standard deviation, from a lane's own moves between readings. The largest may be a step, and is left out."""
+    """A lane's noise as a standard deviation of its moves. The largest move may be a step, and is left out."""
     moves = measure.readings - 2
     return pl.when(moves > 0).then(
         (measure.column("moved") - measure.column("largest_move")) / moves / _MEAN_MOVE_PER_SIGMA
@@ -64,7 +64,7 @@ def lane_noise(measure: Measure) -> pl.Expr:
 
 
 def with_older_reading(lanes: pl.DataFrame, measure: Measure) -> pl.DataFrame:
-    """Takes in the column `measure.name`, which is null for a lane that this reading lacks."""
+    """Updates each lane's state with the next older reading: the column `measure.name`, null if it lacks the lane."""
     value = c(measure.name)
     move = (value - measure.column("oldest")).abs()
     lanes = lanes.with_columns(
@@ -79,7 +79,7 @@ def with_older_reading(lanes: pl.DataFrame, measure: Measure) -> pl.DataFrame:
 
 
 def with_earliest_steps(lanes: pl.DataFrame, measure: Measure) -> pl.DataFrame:
-    """After the last reading: the steps that have only two readings before them, or one."""
+    """Adds the steps that have only one or two readings before them. Call it after the oldest reading."""
     for readings_before in (2, 1):
         lanes = _slid(lanes, measure, pl.lit(None, pl.Float64), pl.lit(True))
         lanes = _with_step(lanes, measure, measure.readings - readings_before, pl.lit(measure.sudden))

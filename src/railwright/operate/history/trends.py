@@ -14,40 +14,40 @@ from railwright.operate.history.steps import SIGMAS, Measure
 LANE = ("link", "device", "port", "lane")
 LEAST_READINGS = 3
 _SHORTEST_SPAN = 5
-"""Of readings. In fewer, one spike at the end lies on a line."""
+"""The fewest readings for a line through the latest ones. With fewer, one spike at the end fits a line."""
 _FLOOR_BER = 1e-12
-"""Below this a reading holds too few errors to say anything."""
+"""Below this BER a reading holds too few errors to say anything."""
 _LEAST_FIT = 0.6
-"""Of R². A single spike, or noise, lies on no line."""
+"""The least R² of a trend. A single spike, or noise, fits no line this well."""
 _LEAST_DECADES, _LEAST_DROP_DB = 1, 1
 _DARK_DBM = -40
 _READINGS_FOR_OWN_NOISE = 10
-"""In fewer, a lane's moves along a line cannot be told from its noise."""
+"""With fewer readings, a lane's moves along a line cannot be told from its noise."""
 _STEP_SHARE = 0.6
-"""Of a line's rise. One step gives two thirds of it or more, and a steady rise half or less."""
+"""The share of a line's rise that makes a step. One step gives two thirds or more, a steady rise half or less."""
 c = pl.col
 
 
 def lanes_of(reading: Stored) -> pl.DataFrame:
-    """With the `serial` of each one's module. A port that tells nothing by lane has one row, without a lane."""
+    """A reading's lanes, with their transceiver's `serial`. A port without per-lane figures has one row and no lane."""
     lanes, ports = (reading.store.table(name) for name in ("lanes", "ports"))
-    whole = (
+    whole_ports = (
         ports.drop_nulls("ber").join(lanes.drop_nulls("ber"), on=LANE[:3], how="anti").select(*LANE[:3], "taken", "ber")
     )
-    rows = pl.concat([lanes.select(*LANE, "taken", "ber", "rx_dbm"), whole], how="diagonal")
+    rows = pl.concat([lanes.select(*LANE, "taken", "ber", "rx_dbm"), whole_ports], how="diagonal")
     return look_up(rows, ports.select(*LANE[:3], "serial"), LANE[:3])
 
 
 def trends(readings: Sequence[Stored], ber_fail: float, ber_growth: float, light_drop_db: float) -> pl.DataFrame:
-    """For each lane since its module was last changed. Only sums are kept, so that any number of readings fits.
+    """Each lane's trend since its transceiver was last swapped. Only sums are kept, so any number of readings fits.
 
     A long quiet past would flatten the line, so it is also drawn through the last 5, 10, 20, ... readings alone.
     The shortest that shows a lane getting worse gives its pace.
     """
     ber = Measure("decades", _LEAST_DECADES, math.log10(ber_growth), math.log10(_FLOOR_BER))
-    light = Measure("loss_db", _LEAST_DROP_DB, light_drop_db)
-    totals, spans, noise = _summed(readings, (ber, light))
-    for measure in (ber, light):
+    power = Measure("loss_db", _LEAST_DROP_DB, light_drop_db)
+    totals, spans, noise = _summed(readings, (ber, power))
+    for measure in (ber, power):
         totals = steps.with_earliest_steps(totals, measure)
         own_noise = steps.lane_noise(measure)
         long_enough = pl.when(measure.readings >= _READINGS_FOR_OWN_NOISE).then(own_noise)
@@ -57,8 +57,8 @@ def trends(readings: Sequence[Stored], ber_fail: float, ber_growth: float, light
                 line_noise=pl.max_horizontal(long_enough, noise[measure]),
             )
         )
-    lanes = _of_latest_module(totals).with_columns(_line(ber) + _line(light))
-    for measure in (ber, light):
+    lanes = _of_latest_transceiver(totals).with_columns(_line(ber) + _line(power))
+    for measure in (ber, power):
         lanes = _with_change(lanes, spans, measure)
     rising, pace = ber.column("worse"), ber.column("slope")
     middle = (readings[0].taken - readings[-1].taken).total_seconds() / 86_400 / 2
@@ -66,23 +66,23 @@ def trends(readings: Sequence[Stored], ber_fail: float, ber_growth: float, light
         *LANE,
         "ber",
         "rx_dbm",
-        days=pl.when(rising).then(ber.column("days")).otherwise(light.column("days")),
-        readings=pl.when(rising).then(ber.column("readings")).otherwise(light.column("readings")).cast(pl.Int64),
+        days=pl.when(rising).then(ber.column("days")).otherwise(power.column("days")),
+        readings=pl.when(rising).then(ber.column("readings")).otherwise(power.column("readings")).cast(pl.Int64),
         ber_decades_per_day=pace,
-        rx_db_per_day=-light.column("slope"),
+        rx_db_per_day=-power.column("slope"),
         rising=rising,
-        fading=light.column("worse"),
+        fading=power.column("worse"),
         past_limit=(c("ber") > ber_fail).fill_null(False),
         days_to_limit=pl.when(c("ber") > ber_fail)
         .then(0.0)
         .when(rising & ~ber.column("stepped"))
         .then((ber_fail / c("ber").clip(_FLOOR_BER)).log10() / pace),
         ber_before_step=pl.when(ber.column("stepped")).then((10 ** ber.column("before")).round_sig_figs(6)),
-        rx_dbm_before_step=pl.when(light.column("stepped")).then(-light.column("before")),
+        rx_dbm_before_step=pl.when(power.column("stepped")).then(-power.column("before")),
         ber_since=ber.column("since").cast(pl.Int64),
-        light_since=light.column("since").cast(pl.Int64),
-        light_days=light.column("days"),
-        light_readings=light.column("readings").cast(pl.Int64),
+        light_since=power.column("since").cast(pl.Int64),
+        light_days=power.column("days"),
+        light_readings=power.column("readings").cast(pl.Int64),
         ber_readings=ber.readings,
         was_past_limit=(c("worst_ber") > ber_fail).fill_null(False),
         silent=c("last") < middle,
@@ -104,13 +104,13 @@ def _summed(
     readings: Sequence[Stored], measures: tuple[Measure, Measure]
 ) -> tuple[pl.DataFrame, list[pl.DataFrame], dict[Measure, float]]:
     """Each lane's sums and steps; the lines through the latest readings that rise; and the cluster's noise."""
-    (ber, light), newest, totals, spans, due = measures, readings[-1].taken, None, [], _SHORTEST_SPAN
+    (ber, power), newest, totals, spans, next_span = measures, readings[-1].taken, None, [], _SHORTEST_SPAN
     noises: dict[Measure, list[float]] = {measure: [] for measure in measures}
     x = (c("taken") - newest).dt.total_seconds() / 86_400
-    values = {ber.name: c("ber").clip(_FLOOR_BER).log10(), light.name: -c("rx_dbm").clip(_DARK_DBM)}
-    for number, (_, alike) in enumerate(groupby(reversed(readings), lambda reading: reading.taken), 1):
+    values = {ber.name: c("ber").clip(_FLOOR_BER).log10(), power.name: -c("rx_dbm").clip(_DARK_DBM)}
+    for number, (_, same_time) in enumerate(groupby(reversed(readings), lambda reading: reading.taken), 1):
         # A reading that was added again after a retry is still one point.
-        rows = pl.concat(map(lanes_of, alike)).unique(LANE, keep="first", maintain_order=True)
+        rows = pl.concat(map(lanes_of, same_time)).unique(LANE, keep="first", maintain_order=True)
         rows = rows.with_columns(x=x, **values).select(
             *LANE,
             c("serial").fill_null(""),
@@ -135,15 +135,15 @@ def _summed(
             if (noise := steps.cluster_noise(totals, measure)) is not None:
                 noises[measure].append(noise)
             totals = steps.with_older_reading(totals, measure)
-        if number == due:
-            lines = _of_latest_module(totals).select(*LANE, *_line(ber), *_line(light))
+        if number == next_span:
+            lines = _of_latest_transceiver(totals).select(*LANE, *_line(ber), *_line(power))
             spans.append(lines.filter(pl.any_horizontal(map(_rises, measures))))
-            due *= 2
+            next_span *= 2
     assert totals is not None
     return totals, spans, {measure: median(noise or [0.0]) for measure, noise in noises.items()}
 
 
-def _of_latest_module(totals: pl.DataFrame) -> pl.DataFrame:
+def _of_latest_transceiver(totals: pl.DataFrame) -> pl.DataFrame:
     return totals.filter(c("last") == c("last").max().over(LANE))
 
 
@@ -180,12 +180,12 @@ def _terms(name: str) -> list[pl.Expr]:
 def _line(measure: Measure) -> list[pl.Expr]:
     """The `slope` a day, its R² as `fit`, and its `strength`: how many standard errors it is, if the noise is 1."""
     n, x, y, xx, xy, yy = (c(f"{measure.name}:{key}") for key in ("n", "x", "y", "xx", "xy", "yy"))
-    spread, both, scatter = n * xx - x * x, n * xy - x * y, n * yy - y * y
+    spread, covariance, scatter = n * xx - x * x, n * xy - x * y, n * yy - y * y
     enough = (n >= LEAST_READINGS) & (spread > 0)
-    slope = pl.when(enough).then(both / spread)
+    slope = pl.when(enough).then(covariance / spread)
     return measure.named(
         slope=slope,
-        fit=pl.when(enough & (scatter > 1e-9)).then(both * both / spread / scatter),
+        fit=pl.when(enough & (scatter > 1e-9)).then(covariance * covariance / spread / scatter),
         strength=slope * (spread / n).sqrt(),
         days=c("last") - c("first"),
         readings=n,

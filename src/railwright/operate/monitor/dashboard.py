@@ -54,22 +54,22 @@ def _filter(job: str, name: str) -> dict[str, Any]:
 def _panels(design: Design, stale_minutes: int) -> list[Panel]:
     limits = design.spec.criteria.links
 
-    def of(metric: str, *more: str) -> str:
+    def selected(metric: str, *more: str) -> str:
         chosen = (f'{name}=~"${name}"' for name in FILTERS if name in METRICS[metric].labels)
         return selector(job_of(design), metric, *more, *chosen)
 
     def items(status: str, *more: str) -> str:
-        return "sum(" + of("checked_items", f'status="{status}"', *more) + ")"
+        return "sum(" + selected("checked_items", f'status="{status}"', *more) + ")"
 
     def counted(bad: str, good: str, subject: str) -> str:
-        """Zero only where something was found good, and lately: no evidence must not read as nothing wrong."""
-        stale = of("evidence_age_seconds", f'subject=~"{subject}"') + f" > {stale_minutes * 60}"
+        """A count that is zero only if something passed recently: no evidence must not read as nothing wrong."""
+        stale = selected("evidence_age_seconds", f'subject=~"{subject}"') + f" > {stale_minutes * 60}"
         return f"{bad} > 0 or (0 * ({good} > 0) unless on () {stale})"
 
     def links(states: str) -> str:
-        return "sum(" + of("cabling_links", f'state=~"{states}"') + ")"
+        return "sum(" + selected("cabling_links", f'state=~"{states}"') + ")"
 
-    ber, cabling = of("lane_bit_error_ratio"), of("cabling_links")
+    ber, cabling = selected("lane_bit_error_ratio"), selected("cabling_links")
     of_ber = ((limits.ber_watch, "orange"), (limits.ber_fail, "red"))
     worst = _table(
         "Worst lanes", f"topk({_WORST}, {ber})", ("device", "port", "lane", "place", "cable", "tenant"), "BER"
@@ -77,47 +77,56 @@ def _panels(design: Design, stale_minutes: int) -> list[Panel]:
     worst["fieldConfig"]["overrides"] = [
         {"matcher": {"id": "byName", "options": "BER"}, "properties": [{"id": "unit", "value": "sci"}]}
     ]
-    bers = _lines("Highest pre-FEC BER", f"max by (rack) ({ber})", "{{rack}}", "sci", of_ber)
+    bers = _time_series("Highest pre-FEC BER", f"max by (rack) ({ber})", "{{rack}}", "sci", of_ber)
     bers["fieldConfig"]["defaults"]["custom"]["scaleDistribution"] = {"type": "log", "log": 10}
-    between = "since the reading before"
+    between = "since the previous reading"
     return [
-        _stat("Age of the evidence", f"max({of('evidence_age_seconds')})", ((stale_minutes * 60, "red"),), "s"),
-        _stat("Subjects without evidence", f"sum({of('evidence_readings')} == bool 0)", ((1, "red"),)),
+        _stat("Age of the evidence", f"max({selected('evidence_age_seconds')})", ((stale_minutes * 60, "red"),), "s"),
+        _stat("Subjects without evidence", f"sum({selected('evidence_readings')} == bool 0)", ((1, "red"),)),
         # Air-cooled servers pass the check of their coolant without evidence.
         _stat("Failed checks", counted(items("fail"), items("pass", 'check!="coolant"'), ".*"), ((1, "red"),)),
         _stat("Unknown checks", items("unknown"), ((1, "purple"),)),
-        _stat("Sick lanes", counted(f"count({ber} > {limits.ber_fail!r})", f"count({ber})", "links"), ((1, "red"),)),
+        _stat("Failing lanes", counted(f"count({ber} > {limits.ber_fail!r})", f"count({ber})", "links"), ((1, "red"),)),
         _stat("Miscabled or dark links", counted(links("wrong|dark"), links("right"), "cabling"), ((1, "red"),)),
         _table(
             "Findings",
-            f"{of('finding_gpus_affected')} * on (instance, subject, finding) group_left (message, fix) "
-            + of("finding_info"),
+            f"{selected('finding_gpus_affected')} * on (instance, subject, finding) group_left (message, fix) "
+            + selected("finding_info"),
             ("severity", "subject", "device", "place", "message", "fix"),
             "GPUs",
             _COLUMNS,
         ),
         bers,
         worst,
-        _lines("Least light received", f"min by (rack) ({of('lane_receive_power_dbm')})", "{{rack}}", "dBm"),
-        _lines(
+        _time_series(
+            "Lowest received optical power", f"min by (rack) ({selected('lane_receive_power_dbm')})", "{{rack}}", "dBm"
+        ),
+        _time_series(
             "Highest FEC bin",
-            f"max by (rack) ({of('port_fec_highest_bin')})",
+            f"max by (rack) ({selected('port_fec_highest_bin')})",
             "{{rack}}",
             steps=((limits.bin_watch, "orange"), (limits.bin_fail, "red")),
         ),
-        _lines(f"Uncorrected codewords {between}", f"sum by (rack) ({of('port_uncorrected_codewords')})", "{{rack}}"),
-        _lines(f"Flaps {between}", f"sum by (rack) (max by (rack, link) ({of('port_flaps')}))", "{{rack}}"),
+        _time_series(
+            f"Uncorrected codewords {between}", f"sum by (rack) ({selected('port_uncorrected_codewords')})", "{{rack}}"
+        ),
+        _time_series(f"Flaps {between}", f"sum by (rack) (max by (rack, link) ({selected('port_flaps')}))", "{{rack}}"),
         *(
-            [_lines(f"Pause frames {between}", f"sum by (rack) ({of('port_pause_frames')})", "{{rack}}")]
+            [_time_series(f"Pause frames {between}", f"sum by (rack) ({selected('port_pause_frames')})", "{{rack}}")]
             if not design.imported and design.spec.qos.mode != "lossy"
             else []
         ),
-        _lines("Cabling", f"sum by (state) ({cabling})", "{{state}}"),
-        _lines("Fewest NVLinks up on a GPU", f"min by (rack) ({of('gpu_nvlinks_up')})", "{{rack}}"),
-        _lines("Largest clock offset", f"max by (rack) (abs({of('clock_offset_seconds')}))", "{{rack}}", "s"),
-        _lines("Findings by rule", f"sum by (severity, rule) ({of('findings')})", "{{severity}}: {{rule}}"),
-        _lines(
-            "Age of each subject's evidence", f"max by (subject) ({of('evidence_age_seconds')})", "{{subject}}", "s"
+        _time_series("Cabling", f"sum by (state) ({cabling})", "{{state}}"),
+        _time_series("Fewest NVLinks up on a GPU", f"min by (rack) ({selected('gpu_nvlinks_up')})", "{{rack}}"),
+        _time_series(
+            "Largest clock offset", f"max by (rack) (abs({selected('clock_offset_seconds')}))", "{{rack}}", "s"
+        ),
+        _time_series("Findings by rule", f"sum by (severity, rule) ({selected('findings')})", "{{severity}}: {{rule}}"),
+        _time_series(
+            "Age of each subject's evidence",
+            f"max by (subject) ({selected('evidence_age_seconds')})",
+            "{{subject}}",
+            "s",
         ),
     ]
 
@@ -135,9 +144,9 @@ def _panel(kind: str, title: str, size: tuple[int, int], target: Panel, defaults
 
 
 def _thresholds(steps: Steps) -> Panel:
-    # No data takes the first colour, which so must not be green.
+    # No data takes the first color, so that must not be green.
     every = ((None, "text"), *sorted(steps))
-    return {"mode": "absolute", "steps": [{"value": value, "color": colour} for value, colour in every]}
+    return {"mode": "absolute", "steps": [{"value": value, "color": color} for value, color in every]}
 
 
 def _stat(title: str, query: str, steps: Steps, unit: str = "none") -> Panel:
@@ -146,7 +155,7 @@ def _stat(title: str, query: str, steps: Steps, unit: str = "none") -> Panel:
     return _panel("stat", title, (4, 4), {"expr": query, "instant": True, "range": False}, defaults, options)
 
 
-def _lines(title: str, query: str, legend: str, unit: str = "none", steps: Steps = ()) -> Panel:
+def _time_series(title: str, query: str, legend: str, unit: str = "none", steps: Steps = ()) -> Panel:
     custom = {"lineInterpolation": "stepAfter", "thresholdsStyle": {"mode": "dashed" if steps else "off"}}
     defaults = {"unit": unit, "thresholds": _thresholds(steps), "color": {"mode": "palette-classic"}, "custom": custom}
     options = {"legend": {"showLegend": True, "displayMode": "list", "placement": "bottom", "calcs": []}}

@@ -1,4 +1,4 @@
-"""What Prometheus and Grafana need."""
+"""The files for Prometheus and Grafana: a scrape configuration, alert rules, their tests and a dashboard."""
 
 import io
 import json
@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import walk_tree
 
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import quoted
 from railwright.model.design.model import Design
 from railwright.operate.monitor.dashboard import dashboard
@@ -23,7 +23,9 @@ _TARGET = re.compile(r"([A-Za-z0-9_.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})")
 def files(design: Design, targets: Sequence[str], stale_minutes: int) -> dict[str, str]:
     for target in targets:
         if not (match := _TARGET.fullmatch(target)) or not 0 < int(match[2]) < 65_536:
-            raise refuse("--target", f"{quoted(target)} is not a host and a port.", "Write it like watcher:9731.")
+            raise refuse_argument(
+                "target", f"{quoted(target)} is not a host and a port.", "Write it like watcher:9731."
+            )
     job = job_of(design)
     # One group, since the rules on findings read what those before them have fired.
     group = {"name": job, "rules": [rule.as_dict() for rule in rules(design, stale_minutes)]}

@@ -30,17 +30,19 @@ def tests(design: Design, stale_minutes: int) -> list[dict[str, Any]]:
         return {"name": alert, "interval": "1m", "input_series": given, "alert_rule_test": [check]}
 
     def on_link(alert: str, severity: str, metric: str, bad: float, *good: float, summary: str) -> dict[str, Any]:
-        own = _PORT | ({"lane": "2"} if metric.startswith("lane") else {})
-        others: list[Sample] = [(metric, own | {"port": f"other{n}"}, value) for n, value in enumerate(good)]
+        port = _PORT | ({"lane": "2"} if metric.startswith("lane") else {})
+        others: list[Sample] = [(metric, port | {"port": f"other{n}"}, value) for n, value in enumerate(good)]
         if metric == "port_fec_highest_bin":
-            others += [("port_fec_correctable_symbols", labels, 15) for labels in (own, *(one[1] for one in others))]
+            others += [
+                ("port_fec_correctable_symbols", labels, 15) for labels in (port, *(sample[1] for sample in others))
+            ]
         if metric == "port_flaps":
-            others += [(name, own | {"port": "repaired"}, bad) for name in (metric, "port_repair_flaps")]
+            others += [(name, port | {"port": "repaired"}, bad) for name in (metric, "port_repair_flaps")]
         others.append(("link_repair_info", {"link": "L1", "fix": _FIX}, 1))
-        return case(alert, severity, (metric, own, bad), *others, summary=summary, place=_PLACE, repair=_FIX)
+        return case(alert, severity, (metric, port, bad), *others, summary=summary, place=_PLACE, repair=_FIX)
 
-    def on_finding(alert: str, severity: str, found: str, *others: Sample) -> dict[str, Any]:
-        finding = _PORT | {"subject": "links", "rule": "link-unhealthy", "finding": "F1", "severity": found}
+    def on_finding(alert: str, severity: str, finding_severity: str, *others: Sample) -> dict[str, Any]:
+        finding = _PORT | {"subject": "links", "rule": "link-unhealthy", "finding": "F1", "severity": finding_severity}
         return case(
             alert,
             severity,
@@ -59,9 +61,9 @@ def tests(design: Design, stale_minutes: int) -> list[dict[str, Any]]:
     ber, top, lane = "lane_bit_error_ratio", "port_fec_highest_bin", "Lane 2 has a pre-FEC BER of {:.1e}, above {:g}."
     sick, watch, fail = limits.ber_fail * 1.01, limits.ber_watch, limits.ber_fail
     lost, flaps, paused = limits.uncorrected, limits.flaps, float(limits.paused) / 100
-    bins, since = "Codewords reach FEC bin {}.", "since the reading before"
-    told = {"link": "L2", "port": "swp2"}
-    found = [
+    bins, since = "Codewords reach FEC bin {}.", "since the previous reading"
+    other_link = {"link": "L2", "port": "swp2"}
+    cases = [
         on_link("LinkDown", "critical", "port_up", 0, 1, summary="The link is down."),
         on_link("LaneSick", "critical", ber, sick, fail, summary=lane.format(sick, fail)),
         on_link("FecTail", "critical", top, limits.bin_fail, limits.bin_fail - 1, summary=bins.format(limits.bin_fail)),
@@ -93,8 +95,8 @@ def tests(design: Design, stale_minutes: int) -> list[dict[str, Any]]:
             "Fault",
             "critical",
             "error",
-            ("finding_gpus_affected", told | {"rule": "link-unhealthy", "finding": "F3", "severity": "error"}, 1),
-            (ber, told, sick),
+            ("finding_gpus_affected", other_link | {"rule": "link-unhealthy", "finding": "F3", "severity": "error"}, 1),
+            (ber, other_link, sick),
         ),
         on_finding("Warning", "warning", "warning"),
         on_finding("Unknown", "warning", "unknown"),
@@ -129,7 +131,7 @@ def tests(design: Design, stale_minutes: int) -> list[dict[str, Any]]:
             "DeviceSilent",
             "warning",
             ("device_missed_outputs", {"subject": "links", "device": "leaf", "place": "n01 U40"}, 1),
-            summary="The latest reading lacks some of what leaf told of links before.",
+            summary="The latest reading lacks some links output that leaf gave before.",
             place="leaf, n01 U40",
             repair="Look for it in that reading's collect.log. Check its power, its management link and its login.",
         ),
@@ -161,19 +163,21 @@ def tests(design: Design, stale_minutes: int) -> list[dict[str, Any]]:
     ]
     # Criteria may leave no room for a warning.
     if watch < fail:
-        found.append(on_link("LaneWatch", "warning", ber, fail, watch, sick, summary=lane.format(fail, watch)))
+        cases.append(on_link("LaneWatch", "warning", ber, fail, watch, sick, summary=lane.format(fail, watch)))
     if (low := limits.bin_watch) < limits.bin_fail:
-        found.append(on_link("FecTailWatch", "warning", top, low, low - 1, limits.bin_fail, summary=bins.format(low)))
-    return found
+        cases.append(on_link("FecTailWatch", "warning", top, low, low - 1, limits.bin_fail, summary=bins.format(low)))
+    return cases
 
 
 def _series(metric: str, labels: Labels) -> str:
-    """`up` is Prometheus' own."""
+    """A series in promtool's notation. `up` is Prometheus' own metric, and has no prefix."""
     name = metric if metric == "up" else PREFIX + metric
     return name + "{" + ", ".join(f'{key}="{text}"' for key, text in labels.items()) + "}"
 
 
 def _duration(minutes: int) -> str:
-    """As Prometheus words it."""
+    """A duration as Prometheus' `humanizeDuration` prints it, up to the seconds."""
     days, hours = minutes // 1440, minutes // 60 % 24
-    return f"{days}d " * bool(days) + f"{hours}h " * (minutes >= 60) + f"{minutes % 60}m"
+    if days:
+        return f"{days}d {hours}h {minutes % 60}m"
+    return f"{hours}h {minutes % 60}m" if hours else f"{minutes}m"

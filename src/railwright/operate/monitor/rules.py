@@ -14,7 +14,7 @@ from railwright.model.design.model import Design
 from railwright.operate.monitor.metrics import PREFIX, criteria_hash
 
 PATIENCE_MINUTES = 5
-"""For a restart. A reading is a whole interval already, so that the rules on readings fire at once."""
+"""How long an alert waits, to ride out a restart. A reading spans an interval, so rules on readings do not wait."""
 PLACE = "{{ $labels.device }}{{ with $labels.port }}:{{ . }}{{ end }}{{ with $labels.place }}, {{ . }}{{ end }}"
 PLACE += "{{ with $labels.cable }}, cable {{ . }}{{ end }}"
 _UNUSABLE = 'state="unusable"'
@@ -43,17 +43,17 @@ class Rule:
 
 
 def job_of(design: Design) -> str:
-    """Each cluster has its own, since each has its own criteria."""
+    """The Prometheus job's name. Each cluster has its own job, since each has its own criteria."""
     return f"railwright-{label(design.name)}".rstrip("-")
 
 
 def rules(design: Design, stale_minutes: int) -> list[Rule]:
     job, limits = job_of(design), design.spec.criteria.links
 
-    of = partial(selector, job)
+    selected = partial(selector, job)
 
     def looked_up(metric: str, key: str, what: str, otherwise: str) -> str:
-        # Words change with each reading. As labels of the alert they would make a new alert each time.
+        # A message changes with each reading. As a label of the alert, it would make a new alert each time.
         query = f'printf "{PREFIX}{metric}{{job=%q,instance=%q,{key}=%q}}" $labels.job $labels.instance $labels.{key}'
         return (
             f'{{{{ with {query} | query }}}}{{{{ . | first | label "{what}" }}}}{{{{ else }}}}{otherwise}{{{{ end }}}}'
@@ -64,14 +64,14 @@ def rules(design: Design, stale_minutes: int) -> list[Rule]:
             name, severity, expression, summary, looked_up("link_repair_info", "link", "fix", _ANY_REPAIR), PLACE
         )
 
-    ber, top, paused = of("lane_bit_error_ratio"), of("port_fec_highest_bin"), float(limits.paused) / 100
+    ber, top, paused = selected("lane_bit_error_ratio"), selected("port_fec_highest_bin"), float(limits.paused) / 100
     watch, fail = (
-        f"ceil({of('port_fec_correctable_symbols')} * {n} / 15)" for n in (limits.bin_watch, limits.bin_fail)
+        f"ceil({selected('port_fec_correctable_symbols')} * {n} / 15)" for n in (limits.bin_watch, limits.bin_fail)
     )
     of_lane = 'Lane {{ $labels.lane }} has a pre-FEC BER of {{ printf "%.1e" $value }}, above '
     number = '{{ printf "%.0f" $value }}'
     figures = [
-        on_link("RailwrightLinkDown", "critical", f"{of('port_up')} == 0", "The link is down."),
+        on_link("RailwrightLinkDown", "critical", f"{selected('port_up')} == 0", "The link is down."),
         on_link("RailwrightLaneSick", "critical", f"{ber} > {limits.ber_fail!r}", f"{of_lane}{limits.ber_fail:g}."),
         on_link(
             "RailwrightLaneWatch",
@@ -86,55 +86,58 @@ def rules(design: Design, stale_minutes: int) -> list[Rule]:
         on_link(
             "RailwrightUncorrectedCodewords",
             "critical",
-            f"{of('port_uncorrected_codewords')} > {limits.uncorrected}",
-            f"Errors that FEC did not correct since the reading before: {number}.",
+            f"{selected('port_uncorrected_codewords')} > {limits.uncorrected}",
+            f"Errors that FEC did not correct since the previous reading: {number}.",
         ),
         on_link(
             "RailwrightLinkFlapping",
             "critical",
-            f"{of('port_flaps')} > {limits.flaps} unless {of('port_repair_flaps')}",
-            f"Times that the link went down since the reading before: {number}.",
+            f"{selected('port_flaps')} > {limits.flaps} unless {selected('port_repair_flaps')}",
+            f"Times that the link went down since the previous reading: {number}.",
         ),
         on_link(
             "RailwrightPortPaused",
             "warning",
-            f"{of('port_paused_ratio')} > {paused!r}",
+            f"{selected('port_paused_ratio')} > {paused!r}",
             "RoCE was paused for {{ $value | humanizePercentage }} of the time.",
         ),
     ]
 
-    def on_findings(name: str, severity: str, found: str, told: bool = True) -> Rule:
-        """A finding stays quiet where a rule on figures tells of the same kind of fault on its link."""
-        expression = of("finding_gpus_affected", f'severity="{found}"')
-        for pauses in (False, True) if told else ():
-            names = [r.name for r in figures if r.severity == severity and ("Paused" in r.name) == pauses]
-            kinds = "roce-paused" if pauses else "link-down|link-unhealthy|link-watch|shared-part"
-            if names:
-                firing = f'ALERTS{{job="{job}", alertname=~"{"|".join(names)}"}}'
-                own = of("finding_gpus_affected", f'rule=~"{kinds}"')
-                expression += f"\nunless ({own}\n  and on (instance, link) {firing})"
+    def on_findings(name: str, severity: str, finding_severity: str) -> Rule:
+        """A finding stays quiet where a rule on figures reports the same kind of fault on its link."""
+        expression = selected("finding_gpus_affected", f'severity="{finding_severity}"')
+        is_unknown = finding_severity == "unknown"
+        for of_pauses in () if is_unknown else (False, True):
+            alerts = [
+                rule.name for rule in figures if rule.severity == severity and ("Paused" in rule.name) == of_pauses
+            ]
+            kinds = "roce-paused" if of_pauses else "link-down|link-unhealthy|link-watch|shared-part"
+            if alerts:
+                firing = f'ALERTS{{job="{job}", alertname=~"{"|".join(alerts)}"}}'
+                same_kind = selected("finding_gpus_affected", f'rule=~"{kinds}"')
+                expression += f"\nunless ({same_kind}\n  and on (instance, link) {firing})"
         message = looked_up("finding_info", "finding", "message", "{{ $labels.rule }}")
         fix = looked_up("finding_info", "finding", "fix", "Run `railwright verify {{ $labels.subject }}`.")
-        return Rule(name, severity, expression, message, fix, PLACE, patient=not told)
+        return Rule(name, severity, expression, message, fix, PLACE, patient=is_unknown)
 
     findings = [
         on_findings("RailwrightFault", "critical", "error"),
         on_findings("RailwrightWarning", "warning", "warning"),
-        on_findings("RailwrightUnknown", "warning", "unknown", told=False),
+        on_findings("RailwrightUnknown", "warning", "unknown"),
     ]
     timer, log = "Check the timer that runs `collect`, and its collect.log.", "The exporter's log says why."
     silence = [
         Rule(
             "RailwrightEvidenceStale",
             "critical",
-            f"{of('evidence_age_seconds')} > {stale_minutes * 60}",
+            f"{selected('evidence_age_seconds')} > {stale_minutes * 60}",
             "The latest evidence of {{ $labels.subject }} is {{ $value | humanizeDuration }} old.",
             timer,
         ),
         Rule(
             "RailwrightEvidenceMissing",
             "critical",
-            f"{of('evidence_readings')} == 0",
+            f"{selected('evidence_readings')} == 0",
             "There is no evidence of {{ $labels.subject }}.",
             f"{timer} If it is not to be watched, leave it out with `--only`.",
             patient=True,
@@ -142,22 +145,22 @@ def rules(design: Design, stale_minutes: int) -> list[Rule]:
         Rule(
             "RailwrightDeviceSilent",
             "warning",
-            f"{of('device_missed_outputs')} > 0",
-            "The latest reading lacks some of what {{ $labels.device }} told of {{ $labels.subject }} before.",
+            f"{selected('device_missed_outputs')} > 0",
+            "The latest reading lacks some {{ $labels.subject }} output that {{ $labels.device }} gave before.",
             "Look for it in that reading's collect.log. Check its power, its management link and its login.",
             PLACE,
         ),
         Rule(
             "RailwrightJudgementFailed",
             "warning",
-            f"{of('judgement_failed')} == 1",
+            f"{selected('judgement_failed')} == 1",
             "The latest readings of {{ $labels.subject }} could not be judged, so an earlier result is served.",
             log,
         ),
         Rule(
             "RailwrightReadingUnusable",
             "warning",
-            f"{of('folder_readings', _UNUSABLE)} > 0 or {of('folder_readable')} == 0",
+            f"{selected('folder_readings', _UNUSABLE)} > 0 or {selected('folder_readable')} == 0",
             "A reading, or the folder of readings, cannot be used.",
             log,
             patient=True,
@@ -173,7 +176,7 @@ def rules(design: Design, stale_minutes: int) -> list[Rule]:
         Rule(
             "RailwrightCriteriaDiffer",
             "warning",
-            of("design_info", f'criteria!="{criteria_hash(design)}"'),
+            selected("design_info", f'criteria!="{criteria_hash(design)}"'),
             "These rules and the exporter have different criteria.",
             "Run `railwright monitor files` again, or restart the exporter, so that both have today's design.",
             patient=True,

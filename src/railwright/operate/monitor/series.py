@@ -1,4 +1,4 @@
-"""A judgement as series. Each figure is one that the judge worked out, so that an alert and `verify` agree."""
+"""A verification as Prometheus series. Each figure comes from the check, so that an alert and `verify` agree."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -14,45 +14,53 @@ from railwright.operate.monitor.shard import Shard
 
 c = pl.col
 MOST_FINDINGS = 1000
-"""Of a subject, the worst first. The rest are only counted."""
+"""The worst findings of a subject get a series each. The rest are only counted."""
 _PORT = ("device", "port")
 _AT = (*_PORT, "reading")
 _STANDING = ("uncorrected", "flaps")
 
 
-def series(shard: Shard, found: Verification) -> Series:
-    own = _FIGURES[found.subject](shard, found) if found.subject in _FIGURES else {}
-    about = {**_findings(shard, found), "checked_items": _coverage(shard, found)}
-    return {**own, **{name: rows.with_columns(subject=pl.lit(found.subject)) for name, rows in about.items()}}
+def series(shard: Shard, verification: Verification) -> Series:
+    figures = _FIGURES[verification.subject](shard, verification) if verification.subject in _FIGURES else {}
+    summary = {**_findings(shard, verification), "checked_items": _coverage(shard, verification)}
+    return {
+        **figures,
+        **{name: rows.with_columns(subject=pl.lit(verification.subject)) for name, rows in summary.items()},
+    }
 
 
-def _links(shard: Shard, found: Verification) -> Series:
-    tables = found.tables
+def _links(shard: Shard, verification: Verification) -> Series:
+    tables = verification.tables
     ports = shard.ports.join(
         latest(tables["ports"].filter("current"), *_PORT).drop("link"), _PORT, maintain_order="left"
     )
     placed = ports.select(*shard.ports.columns, "reading")
     lanes = placed.join(tables["lanes"].drop("link"), _AT, maintain_order="left_right").cast({"lane": pl.String})
-    whole = look_up(ports, lanes.group_by(_PORT).agg(worst=c("ber").max()), _PORT)
-    whole = whole.filter(c("worst").is_null() | (c("ber") > c("worst"))).with_columns(lane=pl.lit("all"))
-    bers = pl.concat(rows.select(*placed.columns, "lane", value="ber") for rows in (lanes, whole))
-    top = tables["bins"].filter(c("codewords") > 0).group_by(_AT).agg(value=c("low").max())
-    bins = ports.join(top, _AT, maintain_order="left")
-    excused = tables["symptoms"].filter(symptom="flaps", severity="info").select(*_AT, "value")
+    whole_ports = look_up(ports, lanes.group_by(_PORT).agg(worst=c("ber").max()), _PORT)
+    whole_ports = whole_ports.filter(c("worst").is_null() | (c("ber") > c("worst"))).with_columns(lane=pl.lit("all"))
+    bers = pl.concat(rows.select(*placed.columns, "lane", value="ber") for rows in (lanes, whole_ports))
+    top_bins = tables["bins"].filter(c("codewords") > 0).group_by(_AT).agg(value=c("low").max())
+    bins = ports.join(top_bins, _AT, maintain_order="left")
+    repair_flaps = tables["symptoms"].filter(symptom="flaps", severity="info").select(*_AT, "value")
     # A count that failed stands until a long enough window has cleared it, as the verdict does.
     uncleared = tables["symptoms"].filter("counted", severity="error").group_by(_PORT)
     ports = look_up(
         ports, uncleared.agg(c("value").filter(symptom=name).max().alias(name) for name in _STANDING), _PORT
     )
-    lost = pl.max_horizontal(uncorrected(shard.site.infiniband), c("uncorrected").cast(pl.Int64))
+    uncorrected_count = pl.max_horizontal(uncorrected(shard.site.infiniband), c("uncorrected").cast(pl.Int64))
     pauses = c("roce_rx_pauses", "roce_tx_pauses")
     repairs = [
-        (link, one.fix) for one in found.findings if one.severity in ("error", "warning") for link in one.subjects
+        (link, finding.fix)
+        for finding in verification.findings
+        if finding.severity in ("error", "warning")
+        for link in finding.subjects
     ]
     repair = pl.DataFrame(repairs, {"link": pl.String, "fix": pl.String}, orient="row")
     # A finding about the link itself comes before one about all that was read at one end only.
-    ill = placed.join(tables["symptoms"], _PORT, "semi")
-    repair = repair.join(ill, "link", "semi", maintain_order="left").unique("link", keep="first", maintain_order=True)
+    with_symptoms = placed.join(tables["symptoms"], _PORT, "semi")
+    repair = repair.join(with_symptoms, "link", "semi", maintain_order="left").unique(
+        "link", keep="first", maintain_order=True
+    )
     return {
         "lane_bit_error_ratio": bers,
         "lane_receive_power_dbm": lanes.with_columns(value="rx_dbm"),
@@ -60,9 +68,9 @@ def _links(shard: Shard, found: Verification) -> Series:
         "port_up": ports.with_columns(value="up"),
         "port_fec_highest_bin": bins,
         "port_fec_correctable_symbols": bins.with_columns(value=c("correctable_symbols").fill_null(15)),
-        "port_uncorrected_codewords": ports.with_columns(value=lost),
+        "port_uncorrected_codewords": ports.with_columns(value=uncorrected_count),
         "port_flaps": ports.with_columns(value=pl.max_horizontal(flaps(pl.lit(True)), c("flaps").cast(pl.Int64))),
-        "port_repair_flaps": placed.join(excused, _AT, maintain_order="left"),
+        "port_repair_flaps": placed.join(repair_flaps, _AT, maintain_order="left"),
         "port_pause_frames": ports.filter(pl.any_horizontal(pauses.is_not_null())).with_columns(
             value=pl.sum_horizontal(pauses)
         ),
@@ -71,15 +79,15 @@ def _links(shard: Shard, found: Verification) -> Series:
     }
 
 
-def _cabling(shard: Shard, found: Verification) -> Series:
-    states = found.verdicts.filter(unit="link").drop_nulls("state").unique("item", keep="first")
+def _cabling(shard: Shard, verification: Verification) -> Series:
+    states = verification.verdicts.filter(unit="link").drop_nulls("state").unique("item", keep="first")
     rows = shard.links.join(states.select("state", link="item"), "link", maintain_order="left")
     return {"cabling_links": rows.group_by(*WHERE, "state", maintain_order=True).agg(value=pl.len())}
 
 
-def _nvlink(shard: Shard, found: Verification) -> Series:
+def _nvlink(shard: Shard, verification: Verification) -> Series:
     def of_gpus(table: str, value: pl.Expr) -> pl.DataFrame:
-        return shard.gpus.join(found.tables[table].select("gpu", value=value), "gpu", maintain_order="left")
+        return shard.gpus.join(verification.tables[table].select("gpu", value=value), "gpu", maintain_order="left")
 
     return {
         "gpu_nvlinks_up": of_gpus("nvlinks", c("links_up")),
@@ -87,8 +95,8 @@ def _nvlink(shard: Shard, found: Verification) -> Series:
     }
 
 
-def _hosts(shard: Shard, found: Verification) -> Series:
-    clocks = shard.of_own_devices(found.tables["clocks"]).select("device", value="offset_s")
+def _hosts(shard: Shard, verification: Verification) -> Series:
+    clocks = shard.of_own_devices(verification.tables["clocks"]).select("device", value="offset_s")
     return {"clock_offset_seconds": look_up(clocks, shard.devices, "device")}
 
 
@@ -100,29 +108,38 @@ _FIGURES: dict[str, Callable[[Shard, Verification], Series]] = {
 }
 
 
-def _coverage(shard: Shard, found: Verification) -> pl.DataFrame:
-    """With zeros, so that none failing is not the same as nothing known."""
-    rows = look_up(found.verdicts, shard.devices.select("device", "rack"), "device")
+def _coverage(shard: Shard, verification: Verification) -> pl.DataFrame:
+    """Counts of items by status. Zeros are included, so that "none fails" differs from "nothing is known"."""
+    rows = look_up(verification.verdicts, shard.devices.select("device", "rack"), "device")
     counts = {status: (c("status") == status).sum() for status in ("pass", "fail", "unknown")}
     counted = rows.group_by("check", "rack", maintain_order=True).agg(**counts)
     return counted.unpivot(index=["check", "rack"], variable_name="status")
 
 
-def _findings(shard: Shard, found: Verification) -> Series:
-    counted = Counter((one.rule, one.severity) for one in found.findings)
+def _findings(shard: Shard, verification: Verification) -> Series:
+    counted = Counter((finding.rule, finding.severity) for finding in verification.findings)
     counts = pl.DataFrame(
         [(*key, number) for key, number in counted.items()],
         {"rule": pl.String, "severity": pl.String, "value": pl.Int64},
         orient="row",
     )
-    words = ("finding", "rule", "severity", "message", "fix", "device", "port")
+    text_columns = ("finding", "rule", "severity", "message", "fix", "device", "port")
     rows = pl.DataFrame(
         [
-            (one.id, one.rule, one.severity, one.message, one.fix, at and at.device, at and at.port, one.gpus_affected)
-            for one in found.findings[:MOST_FINDINGS]
-            for at in one.places[:1] or (None,)
+            (
+                finding.id,
+                finding.rule,
+                finding.severity,
+                finding.message,
+                finding.fix,
+                at and at.device,
+                at and at.port,
+                finding.gpus_affected,
+            )
+            for finding in verification.findings[:MOST_FINDINGS]
+            for at in finding.places[:1] or (None,)
         ],
-        dict.fromkeys(words, pl.String) | {"value": pl.Int64},
+        dict.fromkeys(text_columns, pl.String) | {"value": pl.Int64},
         orient="row",
     )
     on_links = rows.join(shard.ports, _PORT, maintain_order="left")

@@ -20,52 +20,58 @@ class Shard:
         self.site, design = site, site.design
         unit = pl.format("U{}", "ru")
         self.devices = design.devices.select(
-            "device", "rack", "tray", "tenant", "fabric", "plane", place=_words(c("rack"), unit)
+            "device", "rack", "tray", "tenant", "fabric", "plane", place=_joined_text(c("rack"), unit)
         )
         self.gpus = look_up(design.gpus.select("gpu", "device", "rail"), self.devices, "device")
         # Both ends carry the rack, tray and tenant of end A, so that a filter shows whole links.
-        near = self.devices.select("rack", "tray", "tenant", a_device="device")
-        self.links = look_up(design.links, near, "a_device").select(
+        end_a = self.devices.select("rack", "tray", "tenant", a_device="device")
+        self.links = look_up(design.links, end_a, "a_device").select(
             "link", "fabric", "plane", "rail", "rack", "tray", "tenant", device="a_device"
         )
-        place = _words(c("rack"), unit, pl.format("cage {}", "hole"))
+        place = _joined_text(c("rack"), unit, pl.format("cage {}", "hole"))
         ends = site.ends.select("link", "device", "port", cable="label", place=place)
         self.ports = look_up(ends, self.links.drop("device"), "link").select(PORT)
-        self._own: set[str] | None = None
+        self._owned: set[str] | None = None
         if racks is not None:
-            own = _devices_of(site, racks)
+            devices = _devices_of(site, racks)
             self._known = {*self.devices["device"], *self.links["link"]}
-            self.links, self.gpus = (rows.filter(c("device").is_in(own.implode())) for rows in (self.links, self.gpus))
+            self.links, self.gpus = (
+                rows.filter(c("device").is_in(devices.implode())) for rows in (self.links, self.gpus)
+            )
             self.ports = self.ports.join(self.links, "link", "semi", maintain_order="left")
-            self._own, self._read = {*own, *self.links["link"]}, {*own, *self.ports["device"]}
+            self._owned, self._read = {*devices, *self.links["link"]}, {*devices, *self.ports["device"]}
 
     def reads(self, folder: str) -> bool:
-        """Its own devices, the far ends of its links, and strangers, which are a finding."""
-        return self._own is None or (device := self.site.device_named(folder)) is None or device in self._read
+        """Whether a folder is read: those of the shard's devices, their link peers, and devices not in the design."""
+        return self._owned is None or (device := self.site.device_named(folder)) is None or device in self._read
 
     def of_own_devices(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows if self._own is None else rows.filter(c("device").is_in(list(self._own)))
+        return rows if self._owned is None else rows.filter(c("device").is_in(list(self._owned)))
 
-    def narrowed(self, judged: Result) -> Result:
-        """What concerns no device, such as a file that cannot be read, concerns every shard."""
-        if self._own is None:
-            return judged
-        ours = c("device").is_in(list(self._own)) | c("device").is_null()
-        return Result(self._faults(judged.faults, self._own), [v.filter(ours) for v in judged.verdicts], judged.tables)
+    def narrowed(self, result: Result) -> Result:
+        """The shard's part of a result. What concerns no device, such as an unreadable file, goes to every shard."""
+        if self._owned is None:
+            return result
+        is_owned = c("device").is_in(list(self._owned)) | c("device").is_null()
+        return Result(
+            self._faults(result.faults, self._owned), [rows.filter(is_owned) for rows in result.verdicts], result.tables
+        )
 
-    def _faults(self, faults: Iterable[Fault], own: set[str]) -> list[Fault]:
+    def _faults(self, faults: Iterable[Fault], owned: set[str]) -> list[Fault]:
         def about(fault: Fault) -> Iterable[str]:
-            return fault.links or self._known.intersection((*fault.nodes, *fault.subjects, *(d for d, _ in fault.at)))
+            return fault.links or self._known.intersection(
+                (*fault.nodes, *fault.subjects, *(device for device, _ in fault.at))
+            )
 
-        return [fault for fault in faults if not (names := about(fault)) or not own.isdisjoint(names)]
+        return [fault for fault in faults if not (names := about(fault)) or not owned.isdisjoint(names)]
 
 
-def _words(*parts: pl.Expr) -> pl.Expr:
+def _joined_text(*parts: pl.Expr) -> pl.Expr:
     return pl.concat_str(*parts, separator=" ", ignore_nulls=True)
 
 
 def _devices_of(site: DesignIndex, racks: str) -> pl.Series:
-    """A device outside the GPU racks goes with the first rack among those that are fewest links away."""
+    """The devices of a shard. One outside the GPU racks belongs to the first of the racks fewest hops away."""
     design, chosen = site.design, devices_in_racks(site.design, racks)
     order = design.nodes.select("rack").drop_nulls().unique().with_columns(home=natural("rack").rank("dense"))
     homes = design.devices.join(order, "rack").select("device", "home")
