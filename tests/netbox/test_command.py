@@ -281,7 +281,7 @@ def test_nothing_listens(fake, design):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         status, said = answer(design, f"http://127.0.0.1:{closed.getsockname()[1]}")
-    assert (status, said["errors"][0]["fix"]) == (4, "Check `--url`, and that NetBox is running.")
+    assert (status, said["errors"][0]["fix"]) == (4, "Check the URL, and that NetBox is running.")
 
 
 def test_plain_http_beyond_this_machine_is_a_warning():

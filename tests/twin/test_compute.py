@@ -103,7 +103,7 @@ def test_a_shell_reaches_every_box_but_not_the_machine_and_a_kill_leaves_nothing
 
 def test_what_the_machine_lacks_is_said_before_anything_starts(tmp_path, monkeypatch):
     path = write_spec(tmp_path, racks=8)
-    monkeypatch.setattr(machine, "neighbour_limits", lambda: {"net.ipv4.neigh.default.gc_thresh3": 1024})
+    monkeypatch.setattr(machine, "neighbor_limits", lambda: {"net.ipv4.neigh.default.gc_thresh3": 1024})
     done = railwright("twin", "test", path, "--plane", 1)
     assert done.exit_code == 2 and "gc_thresh3=3456" in done.output
     monkeypatch.setenv("RAILWRIGHT_FRR_ROOT", str(tmp_path))

@@ -21,9 +21,7 @@ class Trunks:
         up, in_plane = sums(self._low, live, self._size), sums(plane, load)[plane]
 
         def leaving(below: Reals) -> Reals:
-            """The share of the load below a switch that can leave it, limited by what the other endpoints
-            can receive.
-            """
+            """The share of a switch's load that can leave it, given what the other endpoints can receive."""
             return np.clip(over(in_plane - below, below), 0, 1)
 
         def carried(wanted: Reals) -> Reals:

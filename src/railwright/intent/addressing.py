@@ -57,9 +57,7 @@ class Addressing:
 
     @cached_property
     def bridged(self) -> pl.DataFrame:
-        """The addresses in bridged networks, with `ip`, `subnet`, `gateway`, and `host`, which is false for
-        a gateway.
-        """
+        """The addresses in bridged networks, with `ip`, `subnet`, `gateway`, and `host` (false for a gateway)."""
         rows = self.design.addresses.filter(pl.col("network").is_in(BRIDGED))
         rows = rows.with_columns(ip=bare(), length=pl.col("address").str.split_exact("/", 1).struct[1].cast(pl.Int64))
         size = pl.lit(2, pl.Int64).pow(32 - pl.col("length"))

@@ -71,7 +71,7 @@ def _any_within(blocks: Iterable[IPv4Network]) -> list[PrefixRule]:
     return [PrefixRule(True, str(block), 32 if block.prefixlen < 32 else None) for block in dict.fromkeys(blocks)]
 
 
-def whose_asn(device: pl.Expr) -> pl.Expr:
+def peer_asn_key(device: pl.Expr) -> pl.Expr:
     """An expression for the key of a link's peer in `foreign_asns`, from the link's `kind`."""
     return pl.when(kind="site").then(pl.format("site {}", device)).otherwise("kind")
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from railwright.intent import roce
 from railwright.intent.addressing import OUT_OF_BAND, Addressing, bare
-from railwright.intent.exits import exits, foreign_asns, whose_asn
+from railwright.intent.exits import exits, foreign_asns, peer_asn_key
 from railwright.intent.hosts import HOST_ROLES
 from railwright.intent.ports import configured, ends_of
 from railwright.intent.rows import grouped
@@ -17,7 +17,7 @@ from railwright.intent.switch import Marking, PrefixRule
 from railwright.model.design.tables import look_up
 
 
-class Jack(NamedTuple):
+class OtherPort(NamedTuple):
     name: str
     peer: str
     peer_port: str
@@ -42,7 +42,7 @@ class Peering:
 @dataclass(frozen=True)
 class Other:
     name: str
-    jacks: tuple[Jack, ...]
+    jacks: tuple[OtherPort, ...]
     servers: tuple[str, ...] = ()
     """The DNS and NTP servers."""
     gateways: tuple[str, ...] = ()
@@ -70,15 +70,15 @@ def each_other(plan: Addressing, servers: Servers, links: pl.DataFrame) -> Itera
         gateway=pl.when(pl.col("address").is_not_null()).then(pl.coalesce("gateway", "far")),
         peer_asn=pl.when(outward).then("peer_asn"),
     )
-    asn = whose_asn(pl.col("device")).replace_strict(foreign_asns(design), return_dtype=pl.Int64)
+    asn = peer_asn_key(pl.col("device")).replace_strict(foreign_asns(design), return_dtype=pl.Int64)
     peerings = {
         device: Peering(number, exits_by_kind[kind].announce.rules, exits_by_kind[kind].accept.rules)
         for device, kind, number in rows.filter(outward).select("device", "kind", asn=asn).unique().rows()
     }
     gateways = grouped(plan.bridged.filter(interface="gateway").select("device", "address"))
     managed = set(plan.bridged.filter(pl.col("vrf").is_in(OUT_OF_BAND))["device"])
-    for name, port_rows in grouped(all_ports.select("device", *Jack._fields)).items():
-        ports = tuple(map(Jack._make, port_rows))
+    for name, port_rows in grouped(all_ports.select("device", *OtherPort._fields)).items():
+        ports = tuple(map(OtherPort._make, port_rows))
         is_storage = any(port.roce for port in ports)
         yield Other(
             name,

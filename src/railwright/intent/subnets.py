@@ -35,9 +35,7 @@ def plain_vrf(name: str) -> Vrf:
 
 
 def zone_filters(plan: Addressing, servers: Servers) -> dict[str, Filter]:
-    """Build each network's ACL. VRFs separate the zones, and these ACLs stop traffic from crossing over at
-    the exits.
-    """
+    """Build each network's ACL, which stops traffic from crossing between VRFs at the exits."""
 
     def rules_to(permit: bool, prefixes: tuple[str, ...]) -> list[FilterRule]:
         return [FilterRule(permit, destination=prefix) for prefix in prefixes]

@@ -51,7 +51,7 @@ class Port(NamedTuple):
     """The name of the ingress ACL."""
 
 
-class Neighbour(NamedTuple):
+class Neighbor(NamedTuple):
     """A BGP session to an address."""
 
     address: str
@@ -265,7 +265,7 @@ class Switch:
     aggregates: tuple[str, ...] = ()
     """The summary routes of the default VRF."""
     groups: tuple[PeerGroup, ...] = ()
-    neighbours: tuple[Neighbour, ...] = ()
+    neighbours: tuple[Neighbor, ...] = ()
     prefix_lists: tuple[PrefixList, ...] = ()
     filters: tuple[Filter, ...] = ()
     qos: Qos | None = None

@@ -11,7 +11,7 @@ import polars as pl
 from railwright.intent import features, roce, subnets
 from railwright.intent.addressing import bare
 from railwright.intent.buffers import buffer_usage
-from railwright.intent.exits import Exit, exits, foreign_asns, whose_asn
+from railwright.intent.exits import Exit, exits, foreign_asns, peer_asn_key
 from railwright.intent.ports import UNDERLAY, configured, expressed, isolated, wanted_ports
 from railwright.intent.rows import grouped, streamed
 from railwright.intent.servers import Servers, addresses, ztp_url
@@ -19,7 +19,7 @@ from railwright.intent.switch import (
     Bond,
     Cage,
     Management,
-    Neighbour,
+    Neighbor,
     PeerGroup,
     Port,
     PrefixList,
@@ -137,7 +137,7 @@ class Switches:
                 ),
                 aggregates=() if spec.compute.overlay else summaries,
                 groups=groups,
-                neighbours=tuple(map(Neighbour._make, neighbors.get(name, ()))),
+                neighbours=tuple(map(Neighbor._make, neighbors.get(name, ()))),
                 prefix_lists=prefix_lists,
                 filters=tuple(
                     available_filters.get(acl) or self.tenancy.filters[acl, row["plane"]] for acl in filter_names if acl
@@ -164,16 +164,14 @@ class Switches:
         return tuple(groups), tuple(lists)
 
     def _neighbors(self, ports: pl.DataFrame) -> dict[str, list[Any]]:
-        """List BGP neighbors by switch: one EVPN session per adjacent switch, and one IPv4 session per
-        external link.
-        """
+        """List each switch's BGP neighbors: EVPN to each adjacent switch, and IPv4 on each external link."""
         in_overlay = pl.col("fabric").ne("compute") | self.design.spec.compute.overlay
         pairs = ports.filter(pl.col("group").is_not_null(), in_overlay).select("device", "peer", asn="peer_asn")
         overlay = look_up(pairs.unique(maintain_order=True), self._loopbacks.rename({"device": "peer"}), "peer")
         far_ends = self.design.addresses.select(peer="device", peer_port="interface", far="address")
         outward = look_up(ports.filter(pl.col("kind").is_in(list(self.exits))), far_ends, ["peer", "peer_port"])
         groups = {kind: kind_exit.group.name for kind, kind_exit in self.exits.items()}
-        asn = whose_asn(pl.col("peer")).replace_strict(foreign_asns(self.design), return_dtype=pl.Int64)
+        asn = peer_asn_key(pl.col("peer")).replace_strict(foreign_asns(self.design), return_dtype=pl.Int64)
         tables = (
             overlay.select("device", address="loopback", asn="asn", peer="peer", group=pl.lit(OVERLAY.name)),
             outward.select("device", address=bare("far"), asn=asn, peer="peer", group=pl.col("kind").replace(groups)),

@@ -42,9 +42,7 @@ class Partition:
 
     @property
     def name(self) -> str:
-        """The partition's name. It includes the number, since names must be unique in a domain and long
-        ones are cut.
-        """
+        """The partition's name, with its number to keep it unique when a long tenant name is cut."""
         return f"{label(self.tenant or UNSOLD)[:27].strip('-')}-{self.number}"
 
 
@@ -130,9 +128,7 @@ class Tenancy:
 
     @cached_property
     def partition_keys(self) -> pl.DataFrame:
-        """The InfiniBand partition `key` of each port. Unallocated nodes share one, as there are too few for one a
-        rack.
-        """
+        """The InfiniBand partition `key` of each port. Keys are scarce, so all unallocated nodes share one."""
         keys = self.gpu_ports["number"].fill_null(UNSOLD_KEY)
         spelled = pl.Series([f"0x{key:04x}" for key in keys], dtype=pl.String)
         holder = pl.when(pl.col("tenant").is_null()).then(pl.lit(UNSOLD)).otherwise("holder")

@@ -53,9 +53,7 @@ def refusals(tenancy: Tenancy, servers: Servers) -> Iterator[Problem]:
 
 
 def _table_overflows(tenancy: Tenancy, entries: dict[str, int]) -> Iterator[Problem]:
-    """Report each tenant that does not fit a switch's tables once the tenants before it in the file have
-    their share.
-    """
+    """Report each tenant that overflows a switch's tables, counting tenants in the order of the file."""
     design, reported = tenancy.design, set()
     tenants = dict(tenancy.sold.select("holder", "tenant").unique().rows())
     kinds = {device: (model, os) for device, model, os in design.switches.select("device", "model", "os").rows()}

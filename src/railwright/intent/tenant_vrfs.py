@@ -61,9 +61,7 @@ class TenantVrfs:
 
     @cached_property
     def shared_list(self) -> PrefixList:
-        """The prefix list of routes that tenants may import: support servers, the storage system and
-        external networks.
-        """
+        """The routes that tenants may import: support servers, the storage system and external networks."""
         services = [PrefixRule(True, prefix, 32) for prefix in self.plan.prefixes("support", "storage-links")]
         deny_cluster = [PrefixRule(False, prefix, 32) for prefix in self.plan.everything]
         return PrefixList("shared", (*services, *deny_cluster, PrefixRule(True, EVERYWHERE, 32)))

@@ -32,9 +32,7 @@ def vrfs_on_switches(plan: Addressing, ports: pl.DataFrame, exits: dict[str, Exi
 def table_usage(
     plan: Addressing, ports: pl.DataFrame, vrfs: pl.DataFrame, exits: dict[str, Exit], tenants: TenantVrfs
 ) -> pl.DataFrame:
-    """For each switch, give the entries it needs in each table, its ECMP `paths`, its `profile` and limits
-    `most_...`.
-    """
+    """Tabulate each switch's table entries, ECMP `paths` and table `profile`, with each limit as `most_...`."""
     design = plan.design
     fabric = pl.col("fabric").replace("oob", "converged") if design.spec.oob.uplinks == "converged" else "fabric"
     rows = configured(design).select("device", "role", "model", "os", domain=pl.struct(fabric, "plane").rank("dense"))

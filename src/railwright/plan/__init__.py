@@ -30,7 +30,7 @@ from railwright.plan.port_budget import port_budget
 from railwright.plan.ports import assign_ports
 from railwright.plan.racking import NetworkRacks
 from railwright.plan.recovery import console_servers, operator_access
-from railwright.plan.tenants import holdings
+from railwright.plan.tenants import allocate
 
 _ROLES = {"compute": "scale-out", "converged": "storage in-band external", "oob": "out-of-band"}
 _ROLES_OF_KIND = {"storage": "storage", "support": "in-band"} | dict.fromkeys(
@@ -77,7 +77,7 @@ def _installed_tables(
     """Build the design's tables from the final-size plan, keeping only what is installed today."""
     today, is_console = pl.col("stage") <= context.nodes_today, pl.col("kind") == "console"
     devices, cages = with_asns(context.spec.addressing, cabled.devices).filter(today), cabled.cages.filter(today)
-    allocations = holdings(context, cabled.devices, cabled.links)
+    allocations = allocate(context, cabled.devices, cabled.links)
     devices = look_up(devices.drop("tenant"), allocations.select("device", "tenant"), "device")
     link_ids = cabled.links.select(
         pl.when(today, ~is_console).then(pl.concat_str("a_device", "a_port", separator=":"))

@@ -1,6 +1,4 @@
-"""Media selection. A bundle is a set of cages tied together by twin-port transceivers or breakouts; it has
-one medium.
-"""
+"""Choosing one medium for each bundle: the cages that twin-port transceivers and breakouts tie together."""
 
 from typing import Any
 

@@ -61,9 +61,7 @@ def cable(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floo
 
 
 def _with_routes(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame, floor: pl.DataFrame) -> pl.DataFrame:
-    """Add route lengths and stages to the links, and at each end `seat`: a unique number for that cage of
-    that device.
-    """
+    """Add each link's route length and stage, and at each end `seat`: a unique number for that device's cage."""
     vendors = {model: switch.vendor for model, switch in context.catalog.switches.items()}
     places = look_up(devices, floor.select(PLACE), "rack").with_columns(
         number=pl.int_range(pl.len()),

@@ -1,6 +1,4 @@
-"""Links to other sites (DCI). Coherent transceivers draw more than most cages supply, so they get their own
-switches.
-"""
+"""Links to other sites (DCI), on separate switches because few cages can power a coherent transceiver."""
 
 import polars as pl
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from railwright.core.text import count
-from railwright.model.catalog.model import Jack
+from railwright.model.catalog.model import Rj45Port
 from railwright.model.design.model import Step
 from railwright.model.design.tables import ALL_SWITCH_ROLES, look_up
 from railwright.plan.context import PlanContext
@@ -27,7 +27,7 @@ def _rj45_ports(context: PlanContext, equipment: pl.DataFrame) -> pl.DataFrame:
     """List every RJ45 port of the nodes and rack parts, device by device."""
     platform, requested = context.platform, context.spec.oob.host_jacks
     cable_host_ports = context.pairing.host_jacks if requested is None else requested
-    by_role: dict[str, tuple[Jack, ...]] = {"node": platform.jacks} | {
+    by_role: dict[str, tuple[Rj45Port, ...]] = {"node": platform.jacks} | {
         part.role: part.jacks for part in platform.rack_parts
     }
     ports_by_role = pl.DataFrame(
@@ -49,9 +49,7 @@ def _management_links(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def within_racks(context: PlanContext, placed: pl.DataFrame) -> Parts:
-    """Cable the RJ45 ports of each NVL72 rack to its in-rack switches. Racks of servers have none; see
-    `within_areas`.
-    """
+    """Cable the RJ45 ports of each NVL72 rack to its in-rack switches. `within_areas` handles servers."""
     switches = placed.filter(pl.col("serves") == "rack").select("rack", switch="device", side=ordinal("rack"))
     if not switches.height:
         return Parts(no_devices(), _management_links(placed.clear()))

@@ -78,9 +78,7 @@ def choices(catalog: Catalog, policy: Media, need: Need) -> list[Choice]:
 
 
 def _assemblies(catalog: Catalog, need: Need) -> Iterator[Choice]:
-    """Yield DACs, AOCs and other cables with built-in ends. Each fills its cages, so it must carry all of
-    their links.
-    """
+    """Yield DACs, AOCs and other cables with built-in ends. Each must carry all the links of its cages."""
     a_is_head = need.a.slots >= need.b.slots
     head, tail = (need.a, need.b) if a_is_head else (need.b, need.a)
     if need.fiber_only or not (tail.slots == 1 or (head.slots == tail.slots and need.one_to_one)):

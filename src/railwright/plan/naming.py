@@ -37,9 +37,7 @@ def _render_template(template: str, rows: pl.DataFrame, key: str, blank: bool = 
 
 
 def _collisions(rows: pl.DataFrame, column: str, noun: str) -> Iterator[Problem]:
-    """Yield one problem for each `key` that produces duplicate names. Case is ignored, as in DNS and some
-    file systems.
-    """
+    """Yield a problem for each `key` that produces duplicate names. Like DNS, this ignores case."""
     duplicates = rows.with_columns(folded=pl.col(column).str.to_lowercase()).filter(pl.col("folded").is_duplicated())
     pairs = duplicates.group_by("folded", maintain_order=True).agg(
         pl.col(column).first(), pl.col("name").head(2), pl.col("key").max()

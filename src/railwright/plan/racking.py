@@ -153,9 +153,7 @@ class NetworkRacks:
         )
 
     def _candidates(self, device: dict[str, Any]) -> Iterator[tuple[_Rack, _FreeSpace]]:
-        """Yield the spaces where a device could go, best first. A new rack is added only if the caller rejects the
-        rest.
-        """
+        """Yield the spaces where a device could go, best first. A new rack is added only as a last resort."""
         site, near = device["site"], device["near"]
         if site == "area":
             home = self._racks[device["home"]]

@@ -31,9 +31,7 @@ ROUTERS = 2
 
 @dataclass(frozen=True)
 class Service:
-    """Identical units (servers or link pairs), each with an even number of links so that it can connect to
-    two leaves.
-    """
+    """Identical servers or link pairs, each with an even number of links so that it can connect to two leaves."""
 
     kind: str
     block: Block

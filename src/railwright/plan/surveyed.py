@@ -41,9 +41,7 @@ def on_the_grid(floor: Floor, racks: pl.DataFrame, blocked: set[tuple[int, int, 
 
 
 def measured(floor: Floor, racks: pl.DataFrame) -> pl.DataFrame:
-    """Apply the surveyed coordinates. Where the survey gives no rows, derive rows and positions from the
-    coordinates.
-    """
+    """Apply the surveyed coordinates, and derive rows and positions from them if the survey gives none."""
     if not floor.positions:
         return racks
     racks = racks.with_columns(pl.coalesce(f"given_{column}", column).alias(column) for column in _COORDINATES)

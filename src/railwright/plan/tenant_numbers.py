@@ -169,7 +169,7 @@ class Numbering:
                 local[claim.scope].append(numbers[claim])
         return Ids(id_alone.id, {scope: tuple(sorted(listed)) for scope, listed in local.items()})
 
-    def holdings_with(self, numbers: Numbers) -> pl.DataFrame:
+    def allocations_with(self, numbers: Numbers) -> pl.DataFrame:
         """Return the allocations table with `numbers` recorded.
 
         A number that equals the default (the first listed node) is left null, so that stating it keeps the revision.
@@ -220,7 +220,7 @@ def with_stated_numbers(basis: Basis, allocations: pl.DataFrame) -> pl.DataFrame
     written = numbering.as_written()
     if len({(claim.scope, number) for claim, number in written.items()}) < len(written):
         raise SharedNumberError(numbering)
-    return numbering.holdings_with(written)
+    return numbering.allocations_with(written)
 
 
 def _written_ids(entries: tuple[Tenant, ...]) -> dict[str, Ids]:

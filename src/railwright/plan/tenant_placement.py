@@ -145,9 +145,7 @@ def _tightest(blocks: list[FreeBlock], count: int, wanted: int) -> list[FreeBloc
 
 
 def _affordable(blocks: list[FreeBlock], block_sizes: Counter[int], count: int, wanted: int) -> list[FreeBlock]:
-    """Take as many of a leaf group's blocks as possible, while other groups can supply the rest within
-    `count` domains.
-    """
+    """Take the most of a leaf group's blocks that still lets others supply the rest within `count` domains."""
     elsewhere = block_sizes - Counter(len(block.nodes) for block in blocks)
     for number in range(min(count, len(blocks)), 0, -1):
         if _nodes_in(blocks[:number]) + _most_in(elsewhere, count - number) >= wanted:

@@ -16,7 +16,7 @@ from railwright.plan.tenant_numbers import with_stated_numbers
 _UNSOLD = "unsold"
 
 
-def holdings(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+def allocate(context: PlanContext, devices: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     """Build the allocations table, with a row for every node.
 
     Missing nodes keep their rows, so that pulling a tray changes none of its tenant's numbers.

@@ -14,10 +14,11 @@ from railwright.intent.hosts import Host
 from railwright.lab.twin.lab import lab_of, wired_host, wired_ports
 from railwright.lab.twin.part import Part
 from railwright.model.design.tables import ON_A_JACK
-from railwright.nos.linux import host_files
-from railwright.nos.rendering import render
+from railwright.nos.linux.config import host_files
+from railwright.nos.rendering import Templates
 from railwright.outputs.configs import switch_files
 
+_TEMPLATES = Templates(__package__)
 _AIR_SWITCH = {"cpu": 2, "memory": 4096, "storage": 20}
 _AIR_HOST = {"os": "generic/ubuntu2204", "cpu": 1, "memory": 1024, "storage": 10}
 
@@ -28,8 +29,8 @@ def containerlab(part: Part) -> dict[str, str]:
     names = {box: box.replace(".", "-") for box in lab.files}
     name = label(part.intent.design.name) or "cluster"
     files = {
-        f"{name}.clab.yml": render("templates/containerlab.yml", title=name, lab=lab, names=names),
-        "Dockerfile": render("templates/Dockerfile"),
+        f"{name}.clab.yml": _TEMPLATES.render("containerlab.yml", title=name, lab=lab, names=names),
+        "Dockerfile": _TEMPLATES.render("Dockerfile"),
         "daemons": 'bgpd=yes\nzebra_options="-F datacenter"\nvtysh_enable=yes\n',
     }
     kept = ("network.sh", "frr.conf")

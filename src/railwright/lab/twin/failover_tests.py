@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from railwright.lab.twin.lab import Lab, linux_name
-from railwright.lab.twin.part import Part, own_end
+from railwright.lab.twin.part import Part, switch_end
 from railwright.lab.twin.routing import Routing
 from railwright.lab.twin.steps import Step
 from railwright.lab.twin.traffic import Traffic
@@ -36,7 +36,7 @@ def programme(part: Part, lab: Lab, every_failure: bool) -> list[Step]:
         Step(
             "Sending traffic",
             [
-                *traffic.own_ports(),
+                *traffic.egress_ports(),
                 *traffic.rails("rails", intact),
                 *traffic.within_vrfs("within-vrfs"),
                 *traffic.bmcs("bmcs"),
@@ -60,7 +60,7 @@ def programme(part: Part, lab: Lab, every_failure: bool) -> list[Step]:
                 *traffic.within_vrfs("failures", lost),
             ]
         # Only the switch end goes down. The host's port stays up and keeps its routes, as it would with a dead leaf.
-        ends = links.select(box=own_end("device"), port=own_end("port"))
+        ends = links.select(box=switch_end("device"), port=switch_end("port"))
         down = [(box, linux_name(port)) for box, port in ends.rows()]
         if expected:
             steps += [Step(f"With {title} down", expected, down), Step(f"With {title} back", after_recovery)]

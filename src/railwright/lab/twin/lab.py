@@ -12,12 +12,13 @@ from railwright.intent.others import Other
 from railwright.intent.switch import Switch
 from railwright.intent.switches import OVERLAY
 from railwright.lab.twin.part import Part
-from railwright.nos import frr
-from railwright.nos.rendering import render
+from railwright.nos.frr import config as frr
+from railwright.nos.rendering import Templates
 from railwright.outputs.configs import Configs
 
 OUTSIDE = "192.0.2.1"
 """The external address on the customer's router and the operator's gateway, from a range kept for documentation."""
+_TEMPLATES = Templates(__package__)
 _SERVED = ("kea-dhcp4.conf", "named.conf", "zones/")
 _BONDS_UP_AT_ONCE = "evpn mh startup-delay 1\n"
 """Without this line, FRR would keep multihomed bonds down for its first three minutes."""
@@ -63,29 +64,29 @@ def lab_of(part: Part) -> Lab:
         if any(bond.segment_mac for bond in switch.bonds):
             lab.files[switch.name]["frr.conf"] += _BONDS_UP_AT_ONCE
         if switch.filters:
-            lab.files[switch.name]["filters"] = render("templates/filters", s=switch)
+            lab.files[switch.name]["filters"] = _TEMPLATES.render("filters", s=switch)
     for host in intent.hosts(devices):
         lab.hosts[host.name] = lab_host = wired_host(host, wired)
         kept = {
             name: text for name, text in configs.of_host(host).items() if name.startswith(("nftables.conf", *_SERVED))
         }
         served = kept if "kea-dhcp4.conf" in kept and lab_host.subnets else {"nftables.conf": kept["nftables.conf"]}
-        lab.files[host.name] = {"network.sh": render("templates/network.sh", h=lab_host), **served}
+        lab.files[host.name] = {"network.sh": _TEMPLATES.render("network.sh", h=lab_host), **served}
     for other in intent.others():
         if other.name in devices:
             ports = tuple(other_port for other_port in other.jacks if (other.name, other_port.name) in wired)
             lab.others[other.name] = stand_in = replace(other, jacks=ports)
-            lab.files[other.name] = {"network.sh": render("templates/stand-in.sh", d=stand_in, outside=OUTSIDE)}
+            lab.files[other.name] = {"network.sh": _TEMPLATES.render("stand-in.sh", d=stand_in, outside=OUTSIDE)}
             if stand_in.peering:
-                lab.files[other.name]["frr.conf"] = render("templates/stand-in.conf", d=stand_in)
-    for box, port, address, gateway in jacks_of(part).select("box", "interface", "address", "gateway").rows():
+                lab.files[other.name]["frr.conf"] = _TEMPLATES.render("stand-in.conf", d=stand_in)
+    for box, port, address, gateway in management_ports(part).select("box", "interface", "address", "gateway").rows():
         lab.files[box] = {
-            "network.sh": render("templates/jack.sh", port=linux_name(port), address=address, gateway=gateway)
+            "network.sh": _TEMPLATES.render("jack.sh", port=linux_name(port), address=address, gateway=gateway)
         }
     return lab
 
 
-def jacks_of(part: Part) -> pl.DataFrame:
+def management_ports(part: Part) -> pl.DataFrame:
     """The addresses of the BMCs and other management ports, each with its `box`."""
     rows = part.intent.addressing.bridged.with_columns(box=pl.format("{}.{}", "device", "interface"))
     return rows.filter("host", pl.col("box").is_in(part.devices))

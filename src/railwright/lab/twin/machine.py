@@ -73,10 +73,8 @@ def _refuse_beyond_memory(part: Part, needed: float) -> None:
         raise InputError(ArgumentProblem(message, "Choose a smaller part, with `fabric`, `plane` or `racks`."))
 
 
-def neighbour_limits() -> dict[str, int]:
-    """Read the kernel's neighbor table limits, by sysctl key. All namespaces share them, but only the root one shows
-    them.
-    """
+def neighbor_limits() -> dict[str, int]:
+    """Read the neighbor table limits by sysctl key. All namespaces share them, but only the root shows them."""
     keys = (f"net.{family}.neigh.default.gc_thresh3" for family in ("ipv4", "ipv6"))
     paths = {key: Path("/proc/sys", *key.split(".")) for key in keys}
     return {key: int(path.read_text()) for key, path in paths.items() if path.exists()}
@@ -85,7 +83,7 @@ def neighbour_limits() -> dict[str, int]:
 def _refuse_too_many_neighbors(part: Part) -> None:
     """Refuse a part that would overflow the neighbor table, since the dropped packets would look like design faults."""
     needed = _NEIGHBORS_PER_LINK * part.links.height
-    if low := [key for key, most in neighbour_limits().items() if most < needed]:
+    if low := [key for key, most in neighbor_limits().items() if most < needed]:
         fix = f"As root: sysctl {' '.join(f'{key}={needed}' for key in low)}"
         raise InputError(Problem(f"This part needs room for {needed:,} neighbors in the kernel.", fix))
 
@@ -133,9 +131,7 @@ class Machine:
             _refuse_too_many_neighbors(part)
 
     def events(self, steps: list[Step], shell: bool = False) -> Iterator[dict[str, Any]]:
-        """Run the twin, and yield the events that it reports. Orders pass through memory, so even a kill leaves no
-        file.
-        """
+        """Run the twin and yield its events. Orders pass through memory, so that even a kill leaves no file."""
         orders = {
             "files": self.lab.files,
             "wires": self.lab.wires,

@@ -62,7 +62,7 @@ def chosen_part(intent: Intent, fabrics: Collection[str], plane: int | None, rac
     kind, a_device = pl.col("kind"), pl.col("a_device")
     edges = _edges(intent, links, racks)
     inner = links.filter(kind.is_in(UNNUMBERED), kind != "interconnect")
-    members = _with_all_above(set(edges.select(own_end("device")).to_series()), inner)
+    members = _with_all_above(set(edges.select(switch_end("device")).to_series()), inner)
     box = pl.when(kind.is_in(ON_A_JACK)).then(pl.format("{}.{}", "a_device", "a_port")).otherwise("a_device")
     chosen = pl.concat([edges.with_columns(a_device=box), inner.filter(a_device.is_in(members))])
     unknown = members - set(configured(design)["device"])
@@ -73,7 +73,7 @@ def chosen_part(intent: Intent, fabrics: Collection[str], plane: int | None, rac
     return Part(intent, frozenset(wanted), chosen)
 
 
-def own_end(column: str) -> pl.Expr:
+def switch_end(column: str) -> pl.Expr:
     """Select `column` from the end of a link that is always one of the design's switches."""
     return pl.when(pl.col("kind").is_in(_OUTWARD)).then(f"a_{column}").otherwise(f"b_{column}")
 

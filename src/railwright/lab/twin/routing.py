@@ -1,6 +1,4 @@
-"""The routing that every switch must show (BGP sessions, ECMP and MTU), and which switches a failure leaves
-connected.
-"""
+"""Routing expectations (BGP sessions, ECMP and MTU), and which switches a failure leaves connected."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator

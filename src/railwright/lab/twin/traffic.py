@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from railwright.intent.addressing import bare
-from railwright.lab.twin.lab import OUTSIDE, Lab, jacks_of
+from railwright.lab.twin.lab import OUTSIDE, Lab, management_ports
 from railwright.lab.twin.part import Part
 from railwright.lab.twin.steps import Address, Expected, apart, reach
 
@@ -57,10 +57,8 @@ class Traffic:
                     if others := [port for port in others if port.address.box != source.address.box]:
                         yield reach(check, source.address, others[(turn + 1) % len(others)].address)
 
-    def own_ports(self) -> Iterator[Expected]:
-        """Expect traffic from each GPU address to leave by its own port. A ping could also succeed through another
-        port.
-        """
+    def egress_ports(self) -> Iterator[Expected]:
+        """Expect traffic from each GPU address to leave by its own port, which a ping cannot show."""
         for ports in _group_by(self.gpu_ports, lambda port: port.plane):
             rails = _group_by(ports, lambda port: port.rail)
             for box, ip, link in (port.address for port in ports):
@@ -84,9 +82,7 @@ class Traffic:
                 yield reach("mtu", node, support, self.part.intent.design.spec.qos.mtu)
 
     def planes(self) -> Iterator[Expected]:
-        """Expect planes to be isolated. Probes start at the leaves, since a host would just use its port in the other
-        plane.
-        """
+        """Expect planes to be isolated. Probes start at the leaves, since a host is attached to every plane."""
         leaves = [leaf_ports[0] for leaf_ports in _group_by(self.gpu_ports, lambda port: port.leaf)]
         for port, other in permutations(leaves, 2):
             if port.plane != other.plane:
@@ -175,7 +171,10 @@ class Traffic:
         """List the management ports in a network, except those whose switch port is shut."""
         up = {(port.peer, port.peer_port) for switch in self.lab.switches.values() for port in switch.ports}
         rows = (
-            jacks_of(self.part).filter(pl.col("network") == network).select("box", "ip", "device", "interface").rows()
+            management_ports(self.part)
+            .filter(pl.col("network") == network)
+            .select("box", "ip", "device", "interface")
+            .rows()
         )
         return [Address(box, ip, f"{device}:{port}") for box, ip, device, port in rows if (device, port) in up]
 

@@ -188,7 +188,7 @@ class Dpu(Data):
     """The card's total throughput over both ports."""
 
 
-class Jack(Data):
+class Rj45Port(Data):
     """An RJ45 port of a node or a rack part."""
 
     port: LinuxName
@@ -203,7 +203,7 @@ class RackPart(Data):
     name: str
     model: str
     units: tuple[Unit, ...]
-    jacks: tuple[Jack, ...] = ()
+    jacks: tuple[Rj45Port, ...] = ()
 
 
 class Platform(Sourced):
@@ -231,7 +231,7 @@ class Platform(Sourced):
     data_direct: bool = False
     """True if RDMA reaches GPU memory through the NIC's Data Direct function instead of through the CPU."""
     dpus: Annotated[tuple[Dpu, ...], Field(min_length=1)]
-    jacks: Annotated[tuple[Jack, ...], Field(min_length=1)]
+    jacks: Annotated[tuple[Rj45Port, ...], Field(min_length=1)]
     rack_parts: tuple[RackPart, ...] = ()
     rack_switch: str | None = None
     rack_switch_units: tuple[Unit, ...] = ()

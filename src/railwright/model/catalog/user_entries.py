@@ -14,7 +14,7 @@ _SOURCED = ("switches", "console_servers", "modules", "cables", "platforms", "eq
 _FIXED_BY_TEMPLATES = ("like", "lacks", "ztp")
 
 
-def laid_over(base: Catalog, user_catalog: dict[str, Any], faults: list[Fault]) -> dict[str, Any]:
+def merge_user_entries(base: Catalog, user_catalog: dict[str, Any], faults: list[Fault]) -> dict[str, Any]:
     """Merge the user's entries over the built-in catalog, and append any errors to `faults`.
 
     An entry inherits from the one that its `like` names, or else from the built-in entry of the same name.

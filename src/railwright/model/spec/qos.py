@@ -45,7 +45,7 @@ class Pfc(Section):
     pause_threshold: v.QueueDepth | None = key(
         None, "A fixed queue depth at which a port pauses, in place of `pause_factor`."
     )
-    cable_length: Annotated[v.Amount, v.metres(1, 10_000)] | None = key(
+    cable_length: Annotated[v.Amount, v.meters(1, 10_000)] | None = key(
         None, "The cable length that every port's headroom is sized for. Default: the length of each port's own cable."
     )
 

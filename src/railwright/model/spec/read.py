@@ -14,7 +14,7 @@ from railwright.core.errors import InputError, Problem
 from railwright.core.text import listed, nearest, quoted
 from railwright.model.catalog import built_in
 from railwright.model.catalog.model import Catalog
-from railwright.model.catalog.user_entries import Fault, dangling, laid_over
+from railwright.model.catalog.user_entries import Fault, dangling, merge_user_entries
 from railwright.model.spec import attachments
 from railwright.model.spec.document import Document, KeyPath, dotted, read_document
 from railwright.model.spec.failure_rates import rate_list
@@ -161,7 +161,7 @@ def _catalog(document: Document, folder: Path) -> Catalog:
         )
     problems = []
     try:
-        catalog = Catalog.model_validate(laid_over(built_in(), user_catalog, faults))
+        catalog = Catalog.model_validate(merge_user_entries(built_in(), user_catalog, faults))
         faults += dangling(catalog)
     except ValidationError as error:
         problems = located_problems(error.errors(include_url=False), document, Catalog, prefix)

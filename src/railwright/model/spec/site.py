@@ -57,22 +57,22 @@ class Floor(Section):
     racks_per_row: Annotated[int, Field(ge=2, le=64, multiple_of=2)] = key(
         16, "GPU racks in a row, an even number. Each pair has a network rack between its two racks."
     )
-    rack_pitch: Annotated[v.Amount, v.metres(0.5, 3)] = key("0.6 m", "The distance from one rack to the next in a row.")
-    rack_width: Annotated[v.Amount, v.metres(0.5, 3)] = key(
+    rack_pitch: Annotated[v.Amount, v.meters(0.5, 3)] = key("0.6 m", "The distance from one rack to the next in a row.")
+    rack_width: Annotated[v.Amount, v.meters(0.5, 3)] = key(
         "0.6 m", "The width of a rack's footprint, for the floor load."
     )
-    rack_depth: Annotated[v.Amount, v.metres(0.6, 3)] = key("1.2 m", "The distance from a rack's front to its back.")
-    cold_aisle: Annotated[v.Amount, v.metres(0.3, 20)] = key(
+    rack_depth: Annotated[v.Amount, v.meters(0.6, 3)] = key("1.2 m", "The distance from a rack's front to its back.")
+    cold_aisle: Annotated[v.Amount, v.meters(0.3, 20)] = key(
         "1.8 m", "The aisle between the fronts of rows 1 and 2, 3 and 4, and so on."
     )
-    hot_aisle: Annotated[v.Amount, v.metres(0.3, 20)] = key(
+    hot_aisle: Annotated[v.Amount, v.meters(0.3, 20)] = key(
         "1.8 m", "The aisle between the backs of rows 2 and 3, 4 and 5, and so on."
     )
-    between_halls: Annotated[v.Amount, v.metres(0, 1000)] = key(
+    between_halls: Annotated[v.Amount, v.meters(0, 1000)] = key(
         "6 m", "The distance from one hall's last rack to the next hall's first."
     )
-    tray_height: Annotated[v.Amount, v.metres(2.3, 10)] = key("2.6 m", "The height of the cable trays above the floor.")
-    slack: Annotated[v.Amount, v.metres(0, 20)] = key("0.5 m", "Extra length for every cable that leaves its rack.")
+    tray_height: Annotated[v.Amount, v.meters(2.3, 10)] = key("2.6 m", "The height of the cable trays above the floor.")
+    slack: Annotated[v.Amount, v.meters(0, 20)] = key("0.5 m", "Extra length for every cable that leaves its rack.")
     cdus: Annotated[Literal["ends", "middle", "outside"], v.one_of("ends", "middle", "outside")] = key(
         "ends", "Where CDUs stand: at the `ends` of their row, in its `middle`, or `outside` it in a gallery."
     )
@@ -88,10 +88,10 @@ class Floor(Section):
     network_rack_power: v.Power = key("30 kW", "The most power that one network rack may draw with every cage filled.")
     bay_feed: Feed = key("ac", "The power feed of the network racks between GPU racks: `ac`, `busbar` or `both`.")
     row_feed: Feed = key("ac", "The power feed of the racks in network rows: `ac`, `busbar` or `both`.")
-    front_clearance: Annotated[v.Amount, v.metres(0, 5)] = key(
+    front_clearance: Annotated[v.Amount, v.meters(0, 5)] = key(
         "1.2 m", "The clearance needed in front of a rack to pull a tray out."
     )
-    rear_clearance: Annotated[v.Amount, v.metres(0, 5)] = key("0.9 m", "The clearance needed behind a rack.")
+    rear_clearance: Annotated[v.Amount, v.meters(0, 5)] = key("0.9 m", "The clearance needed behind a rack.")
     load_limit: v.FloorLoad | None = key(None, "The floor's load limit under a rack's footprint, such as `2500 kg/m2`.")
 
 
@@ -109,7 +109,7 @@ class Trunk(Section):
 
 
 class Structured(Section):
-    beyond: Annotated[v.Amount, v.metres(0, 2000)] = key("10 m", "Routes between racks longer than this take trunks.")
+    beyond: Annotated[v.Amount, v.meters(0, 2000)] = key("10 m", "Routes between racks longer than this take trunks.")
     panel_ports: Annotated[int, Field(ge=6, le=288)] = key(48, "Connectors in a 1U panel.")
     connection_loss: v.Loss = key("0.35 dB", "The insertion loss of one mated connector pair.")
     trunk: Trunk = key({}, "The trunks.")
@@ -157,7 +157,7 @@ class Overrides(Section):
 
 class RemoteSite(Section):
     name: v.Name = Field(description="The other site, as a host name.")
-    distance: Annotated[v.Amount, v.metres(1, 10_000_000)] = Field(
+    distance: Annotated[v.Amount, v.meters(1, 10_000_000)] = Field(
         description="The length of the fiber route, such as `80 km`."
     )
     links: SiteLinks = key(2, "The number of 400G links today, an even number. `0` only reserves room for the site.")

@@ -206,7 +206,7 @@ def _switched(value: object) -> object:
     return {"true": {}, "false": None}.get(str(value).lower(), value)
 
 
-def metres(least: float, most: float) -> GetPydanticSchema:
+def meters(least: float, most: float) -> GetPydanticSchema:
     return quantity(units.parse_metres, "m", least, most)
 
 

@@ -35,9 +35,7 @@ def paired(old: pl.DataFrame, new: pl.DataFrame, *keys: list[str]) -> pl.DataFra
 
 
 def translated(column: str, names: pl.DataFrame, name_column: str) -> pl.Expr:
-    """Translate old names in `column` to the new design's. `names` is a result of `paired`, with them in
-    `name_column`.
-    """
+    """Translate the old names in `column` to the new design's, by the `name_column` of the paired `names`."""
     renamed = names.filter(pl.col(f"old_{name_column}") != pl.col(name_column))
     return (
         pl.col(column).replace(renamed[f"old_{name_column}"], renamed[name_column])

@@ -110,7 +110,7 @@ class Renumbering(EarlierNumbers):
                 message = f"As written, {quoted(tenant)} takes a number that another tenant has to keep."
                 fix += "."
             findings.append(Finding("tenant-needs-id", severity, (tenant,), message, fix))
-        return replace(self.new, holdings=self.numbering.holdings_with(settled)), tuple(findings)
+        return replace(self.new, holdings=self.numbering.allocations_with(settled)), tuple(findings)
 
 
 def with_remedy_for(old: Design, error: SharedNumberError) -> SharedNumberError:

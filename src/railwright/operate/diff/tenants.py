@@ -12,7 +12,7 @@ from railwright.intent import Intent
 from railwright.intent.tenancy import DEFAULT_PARTITION, UNSOLD_PARTITION, Partition, Tenancy
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
-from railwright.nos import nvos
+from railwright.nos.nvos import partitions as nvos
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,7 @@ def _only_in(tenancy: Tenancy, other: Tenancy) -> list[Partition]:
 
 
 def _disturbed(tenancy: Tenancy, other: Tenancy) -> list[str]:
-    """Name the nodes of partitions that `other` lacks or has with different nodes. IMEX reads its peer list
-    only once.
-    """
+    """Name the nodes of partitions that differ in `other`. They must restart, as IMEX reads its peers once."""
     others = set(other.partitions)
     return [node for partition in tenancy.partitions if partition not in others for node in partition.nodes]
 

@@ -34,9 +34,7 @@ _KBPS_IN_GBPS = 1_000_000
 
 
 def _crossings(design: Design) -> pl.DataFrame:
-    """List each link on each of its cables. Each end has `kind`, `module`, and `width`: its connector's
-    link capacity.
-    """
+    """List each link on each of its cables, with each end's `kind`, `module` and `width` (links per connector)."""
     sockets = {name: module.sockets for name, module in design.catalog.modules.items()}
     cages = design.cages.select("device", "cage", "kind", "module", "ports")
     rows = design.links.drop("cable", "kind").join(design.paths, on="link", how="left", maintain_order="left_right")
@@ -98,9 +96,7 @@ class Cabling:
             self._cable(cable, _straight(), [ends[0]], [ends[1]])
 
     def interface_named(self, device: str, name: str) -> Ref:
-        """Return a cabled port, or add a virtual interface (loopback, VLAN or bond) whose type the operator
-        may change.
-        """
+        """Return a cabled port, or add a loopback, VLAN or bond interface whose type the operator may change."""
         fields = {"type": "virtual", "channels": None, "parent": None, "channel_id": None}
         return self._port("interface", device, name, unknown={"type": True, "parent": True}, **fields)
 
@@ -134,9 +130,7 @@ class Cabling:
         )
 
     def _connector(self, rows: list[Row], side: str, width: int) -> Ref:
-        """Add the interface that a cable plugs into. A connector with several links is a parent, with ports as
-        channels.
-        """
+        """Add the interface that a cable plugs into. If it carries several links, their ports are its channels."""
         first = rows[0]
         if width == 1:
             return self._interface(first, side)
@@ -153,9 +147,7 @@ class Cabling:
         return parent
 
     def _cable(self, cable: str | None, profile: str, a: list[Ref], b: list[Ref], leg: int | None = None) -> None:
-        """Add a cable. With `leg`, it is one of several that represent one assembly, whose bundle has the
-        part number.
-        """
+        """Add a cable. With `leg`, it is one leg of an assembly, and their cable bundle has the part number."""
         details, label, bundle = self._cables.get(cable, {}), cable, None
         part = details.get("part")
         if leg:
@@ -204,9 +196,7 @@ class Cabling:
             self._cable(cable, _straight(), [a], [b], row["leg"] or turn)
 
     def _through_panels(self, paths: list[list[Row]]) -> None:
-        """Add the links that run through patch panels: a jumper, a trunk and a jumper. Jumpers plug into
-        panel fronts.
-        """
+        """Add the links through patch panels, each a jumper, a trunk and a jumper. Jumpers use front ports."""
         jumpers: dict[tuple[str, str], list[Row]] = defaultdict(list)
         for first, _, last in paths:
             jumpers["a", first["cable"]].append(first)

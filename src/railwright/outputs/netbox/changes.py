@@ -97,9 +97,7 @@ class _Comparison:
         return objects
 
     def match(self, kind: Kind) -> None:
-        """Match existing objects to wanted ones: ours by key, then by likeness; then others', if the kind is
-        `borrowed`.
-        """
+        """Match existing objects to wanted ones: ours by key, then by likeness; then others', if `borrowed`."""
         read, unmatched = self._read(kind), dict(self._wanted.of[kind.noun])
 
         def pair(existing: _Existing, key: Hashable) -> None:
@@ -153,9 +151,7 @@ class _Comparison:
         return yielding, clashes
 
     def _tied(self, yielding: set[_Existing]) -> dict[str, list[_Existing]]:
-        """Find our objects whose change would alter others': NetBox moves a rack's devices, and edits a
-        cable's ports.
-        """
+        """Find our objects whose change would alter others' objects: a rack's devices, or a cable's ports."""
         owned = {existing.ref or Ref(existing.kind.noun, existing.id) for existing in self._existing if existing.ours}
         tied = defaultdict(list)
         for existing in (existing for existing in self._existing if existing.ours):

@@ -239,9 +239,7 @@ class Inventory:
         unknown: Mapping[str, bool] | None = None,
         **fields: Any,
     ) -> Ref:
-        """Add an object, unless one has the same key. Text is trimmed as NetBox trims it, so that it reads
-        back equal.
-        """
+        """Add an object, unless one has the same key. Text is trimmed, because NetBox trims it too."""
         fields = {name: value.strip() or None if isinstance(value, str) else value for name, value in fields.items()}
         key = KINDS[kind].key(fields)
         stand_ins = tuple(name for name, is_unknown in (unknown or {}).items() if is_unknown)

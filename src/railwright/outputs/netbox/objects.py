@@ -79,9 +79,7 @@ def _racks(design: Design, wanted: Inventory, site: Ref, devices: list[dict[str,
 
 
 def _device_type(design: Design, wanted: Inventory, role: str, model: str | None, height_ru: int | None) -> Ref:
-    """Add a device type for this cluster. The operator's type for the same model may name or split ports
-    differently.
-    """
+    """Add a device type for this cluster, since the operator's type may name or split its ports differently."""
     part = design.catalog.part(model or "")
     maker = part.vendor if part and part.vendor != GENERIC else "Unspecified"
     size = f", {height_ru}U" if height_ru else ""

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from railwright.core.errors import ArgumentProblem, InputError, Problem, refuse, refuse_argument
+from railwright.core.errors import InputError, Problem, refuse, refuse_argument
 from railwright.core.findings import Finding
 from railwright.core.text import printable
 
@@ -25,7 +25,7 @@ class ServerFault(Exception):
 
     def __init__(self, message: str, fix: str) -> None:
         super().__init__(message)
-        self.problem = ArgumentProblem(message, fix)
+        self.problem = Problem(message, fix)
 
 
 class BatchRefused(Exception):
@@ -111,9 +111,7 @@ class Server:
             raise refuse_argument("url", message, "Upgrade it to {}.{} or later.".format(*OLDEST))
 
     def read(self, path: str, fields: tuple[str, ...], filters: Mapping[str, Any]) -> Iterator[list[dict[str, Any]]]:
-        """Yield pages of objects. Pages are requested by id, since `next` links may name another host and offsets
-        shift.
-        """
+        """Yield pages of objects, requested by id: a `next` link may name another host, and offsets shift."""
         start, names = 0, ("id", "display", *fields)
         while True:
             params = {**filters, "fields": ",".join(names), "limit": _PAGE, "start": start}
@@ -151,10 +149,10 @@ class Server:
             raise ServerFault(f"{self.url} did not answer in time.", "Check the server, and the route to it.") from None
         except httpx.HTTPError as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                fix = "Check the name in `url`. For a CA of the site's own, name its PEM file in SSL_CERT_FILE."
+                fix = "Check the host name in the URL. For a CA of the site's own, name its PEM file in SSL_CERT_FILE."
                 raise ServerFault(f"The certificate of {self.url} is not trusted.", fix) from None
             message = f"The connection to {self.url} failed: {self._redacted(str(error)).rstrip('.')}."
-            raise ServerFault(message, "Check `url`, and that NetBox is running.") from None
+            raise ServerFault(message, "Check the URL, and that NetBox is running.") from None
         if 300 <= reply.status_code < 400:
             message = f"{self.url} redirects to {self._redacted(reply.headers.get('location', 'another address'))}."
             raise refuse_argument(

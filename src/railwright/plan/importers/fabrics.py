@@ -74,9 +74,7 @@ def with_fabrics(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFra
 
 
 def _classify_islands(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFrame:
-    """Infer `its_fabric` and `its_plane` for each island. A value stated for any switch or link applies to
-    its island.
-    """
+    """Infer each island's `its_fabric` and `its_plane`. A value stated for one member applies to them all."""
     kind = pl.col("kind")
 
     def agreed(column: str, rows: pl.Expr) -> pl.Expr:
@@ -124,9 +122,7 @@ def _classify_islands(switches: pl.DataFrame, data: pl.DataFrame) -> pl.DataFram
 
 
 def _with_rails(links: pl.DataFrame) -> pl.DataFrame:
-    """Infer each node link's rail: the port's rank among a node's ports in that plane, if all nodes name
-    ports alike.
-    """
+    """Infer each node link's rail from its port's rank in the plane, if all nodes name their ports alike."""
     port, on_rail = pl.col("a_port"), (pl.col("kind") == "node") & (pl.col("fabric") == "compute")
     rail_links = links.filter(on_rail).with_columns(plane=pl.col("plane").fill_null(0))
     most_ports = rail_links.group_by("plane", "a_device").len().group_by("plane").agg(most=pl.col("len").max())

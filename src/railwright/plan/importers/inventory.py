@@ -16,7 +16,7 @@ from railwright.core.sheets import Layout, Sheet, plain, read_sheets
 from railwright.core.text import quoted, suggest
 from railwright.model.design.model import Design
 from railwright.model.design.tables import SCHEMAS
-from railwright.plan.importers.inventory_faults import Doubts, inventory_findings
+from railwright.plan.importers.inventory_faults import RowFaults, inventory_findings
 
 _HEADINGS = {
     "device": ("Host name", "Device name", "Node name", "Name"),
@@ -62,17 +62,17 @@ def with_inventory(design: Design, folder: Path) -> Design:
         settings.columns,
         lambda heading: bool(re.search("mac(?!h)", plain(heading))) or plain(heading) in mac_headings,
     )
-    matcher, doubts = _Matcher(design), Doubts()
+    matcher, row_faults = _Matcher(design), RowFaults()
     sheets = [sheet for path in _files(settings.files, folder) for sheet in read_sheets(path, layout)]
     headings = {plain(column.removeprefix("also ")) for sheet in sheets for column in sheet.rows.columns}
     if absent := [heading for heading in settings.macs if plain(heading) not in headings]:
         raise refuse(
             f"inventory.macs.{absent[0]}", "No file has a column with this heading.", "Correct it, or remove it."
         )
-    rows = [record for sheet in sheets for record in _records(matcher, sheet, doubts)]
+    rows = [record for sheet in sheets for record in _records(matcher, sheet, row_faults)]
     table = pl.DataFrame(rows, SCHEMAS["inventory"], orient="row")
     table = table.unique(["device", "serial", "port", "mac"], keep="first", maintain_order=True)
-    return replace(design, inventory=table, remarks=design.remarks + inventory_findings(design, table, doubts))
+    return replace(design, inventory=table, remarks=design.remarks + inventory_findings(design, table, row_faults))
 
 
 def _files(patterns: tuple[str, ...], folder: Path) -> Iterator[Path]:
@@ -207,19 +207,19 @@ def _placed(matcher: _Matcher, sheet: Sheet) -> pl.DataFrame:
     return readings[None in by_unit]
 
 
-def _records(matcher: _Matcher, sheet: Sheet, doubts: Doubts) -> Iterator[tuple[str | None, ...]]:
+def _records(matcher: _Matcher, sheet: Sheet, row_faults: RowFaults) -> Iterator[tuple[str | None, ...]]:
     rows = _placed(matcher, sheet)
     columns = [column for column in rows.columns if column.startswith("also ")]
     for row in rows.iter_rows(named=True):
         tab = f" [{sheet.tab}]" if sheet.tab else ""
         source = f"{sheet.path.name}{tab}:{row['line']}"
         if not (device := matcher.device(row)):
-            doubts.unmatched.append(source)
+            row_faults.unmatched.append(source)
             continue
         units = range(device.ru, device.ru + (device.height_ru or 1)) if device.ru else [row["ru"]]
         in_other_rack = device.rack and row["rack"] and row["our_rack"] not in (None, device.rack)
         if in_other_rack or row["ru"] not in (None, *units) or (device.tray and row["tray"] not in (None, device.tray)):
-            doubts.misplaced.append((device.device, source, row["tray"] or 0, device.tray or 0))
+            row_faults.misplaced.append((device.device, source, row["tray"] or 0, device.tray or 0))
         row_port = row["port"] and matcher.port(device.device, row["port"])
         macs = [
             (row_port, row["mac"]),
@@ -227,11 +227,11 @@ def _records(matcher: _Matcher, sheet: Sheet, doubts: Doubts) -> Iterator[tuple[
         ]
         part = row["kind"] if _is_part(row["kind"]) else None
         if row["serial"] and re.fullmatch(r"\d[.,]\d+E\+\d+", row["serial"]):
-            doubts.unreadable.append((device.device, f"{quoted(row['serial'])} ({source})"))
+            row_faults.unreadable.append((device.device, f"{quoted(row['serial'])} ({source})"))
         elif row["serial"]:
             yield device.device, row["serial"], row_port or part, None, source
         for port, text in macs:
             if text and (mac := normal_mac(text)):
                 yield device.device, None, port, mac, source
             elif text:
-                doubts.unreadable.append((device.device, f"{quoted(text)} ({source})"))
+                row_faults.unreadable.append((device.device, f"{quoted(text)} ({source})"))

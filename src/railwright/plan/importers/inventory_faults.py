@@ -14,7 +14,7 @@ _MOST_DUPLICATES = 200
 
 
 @dataclass
-class Doubts:
+class RowFaults:
     """The inventory rows that could not be read or matched cleanly."""
 
     unmatched: list[str] = field(default_factory=list)
@@ -23,8 +23,8 @@ class Doubts:
     """Each device, the row that names it, its tray number in that row, and its tray number in the design."""
 
 
-def inventory_findings(design: Design, table: pl.DataFrame, doubts: Doubts) -> tuple[Finding, ...]:
-    return (*_duplicates(table), *_gaps(design, table), *_row_findings(design, doubts))
+def inventory_findings(design: Design, table: pl.DataFrame, row_faults: RowFaults) -> tuple[Finding, ...]:
+    return (*_duplicates(table), *_gaps(design, table), *_row_findings(design, row_faults))
 
 
 def _duplicates(table: pl.DataFrame) -> Iterator[Finding]:
@@ -92,18 +92,18 @@ def _gaps(design: Design, table: pl.DataFrame) -> Iterator[Finding]:
             yield from gap(f"{role} {model} mac {port}", in_inventory.filter(~among(macs)), f"{port or ''} MAC".strip())
 
 
-def _row_findings(design: Design, doubts: Doubts) -> Iterator[Finding]:
-    if rows := doubts.unmatched:
+def _row_findings(design: Design, row_faults: RowFaults) -> Iterator[Finding]:
+    if rows := row_faults.unmatched:
         message = f"No device of the design fits {count(len(rows), 'row')}: {listed(rows, most=6)}."
         fix = "Check their rack, unit and type. `inventory.racks` translates the supplier's rack names."
         yield Finding("inventory-unmatched", "warning", (), message, fix, "rows")
-    if macs := doubts.unreadable:
+    if macs := row_faults.unreadable:
         message = f"No serial or MAC can be read from {listed((cited for _, cited in macs), most=6)}."
         fix = "A spreadsheet may have taken it for a number. Ask for the file with those cells as text."
         yield Finding(
             "inventory-unmatched", "warning", tuple(dict.fromkeys(device for device, _ in macs)), message, fix, "macs"
         )
-    if misplaced := doubts.misplaced:
+    if misplaced := row_faults.misplaced:
         devices = tuple(dict.fromkeys(device for device, *_ in misplaced))
         message = (
             f"The rack, unit or tray number of {count(len(devices), 'device')} "

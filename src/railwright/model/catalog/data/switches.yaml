@@ -32,15 +32,6 @@ cages:
   osfp-n9364e: &n9364e {accepts: [osfp], lane_gbps: [100], modes: {800: {}, 400: {ports: 2}, 100: {ports: 8}}}
   qsfp-dd-n9364e: {<<: *n9364e, accepts: [qsfp-dd]}
 
-port_names:
-  cumulus: &linux {whole: "swp{cage}", split: "swp{cage}s{port0}", management: eth0}
-  frr: *linux
-  sonic: {whole: "Ethernet{switch_lane0}", split: "Ethernet{switch_lane0}", management: eth0}
-  nvos: {whole: "sw{cage}p1", split: "sw{cage}p{port1}", management: eth0}
-  mlnx-os: {whole: "1/{cage}/1", split: "1/{cage}/{port1}", management: mgmt0}
-  eos: {whole: "Ethernet{cage}/1", split: "Ethernet{cage}/{lane1}", management: Management1}
-  nxos: {whole: "Ethernet1/{cage}", split: "Ethernet1/{cage}/{port1}", management: mgmt0}
-
 switches:
   SN5600: &sn5600
     vendor: NVIDIA
