@@ -30,7 +30,7 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
 def mapped(function: Callable[[Item], Result], items: Iterable[Item], dask_address: str | None = None) -> list[Result]:
     """Applies `function` to each item. The results keep the items' order, wherever they are worked out.
 
-    """Applies `function` to each item. The results are in the items' order, wherever they are worked out.
+    Both must pickle: give a module's own function or a `partial` of one, and put any seed in the item.
     """
     waiting = list(items)
     if dask_address is not None:
