@@ -8,9 +8,9 @@ from typer.main import get_command
 
 from railwright import api
 from railwright.cli import app
-from railwright.model.spec.read import read_spec
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 ROOT_COMMAND = get_command(app)
 
 
@@ -47,7 +47,7 @@ def unknown_words(line):
         if name not in command.commands:
             return [name]
         command = command.commands[name]
-    known = {"-h", "--help", *(flag for one in command.params for flag in one.opts)}
+    known = {"-h", "--help", *(flag for parameter in command.params for flag in parameter.opts)}
     return [word for word in words if word.startswith("-") and word.partition("=")[0] not in known]
 
 
@@ -70,22 +70,41 @@ weather`, or `railwright --version`.
     assert [unknown_words(line) for line in command_lines(text)] == [[], ["--out"], ["bild"], ["weather"], []]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@EVERY_PAGE
 def test_links_lead_somewhere(page):
     assert list(broken_links(page)) == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / target for target in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(ROOT.glob("docs/**/*.md")) - listed == {index}
+
+
+def test_pages_that_the_code_names_exist():
+    sources = [path for folder in ("src", "tools", "benchmarks", "examples") for path in (ROOT / folder).rglob("*.*")]
+    texts = [path.read_text() for path in sources if path.suffix in (".py", ".yaml", ".j2")]
+    named = {page for text in texts for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", text)}
+    assert named
+    assert sorted(page for page in named if not (ROOT / page).exists()) == []
+
+
+def test_contributing_shows_the_toy_examples_that_the_tests_run():
+    shown = re.findall(r"`(tests/[\w./-]+)`:\n\n```\w+\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)
+    examples = [path for path in ROOT.glob("tests/toy_*/**/*.*") if path.suffix != ".pyc"]
+    assert examples
+    assert {ROOT / path: text for path, text in shown} == {path: path.read_text() for path in examples}
+
+
+@EVERY_PAGE
 def test_commands_and_flags_exist(page):
     assert [(line, word) for line in command_lines(page.read_text()) for word in unknown_words(line)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@EVERY_PAGE
 def test_yaml_is_valid_and_can_be_planned(page, tmp_path):
-    text = page.read_text()
-    for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+    """A block that follows a file's name is that file's content, and other tests run it."""
+    for block in re.findall(r"(?<!`:\n\n)```yaml\n(.*?)```", page.read_text(), re.DOTALL):
         start = "" if re.search("^platform:", block, re.MULTILINE) else "name: a\nplatform: gb300-nvl72\nracks: 8\n"
         (tmp_path / "cluster.yaml").write_text(start + block)
-        assert read_spec(tmp_path / "cluster.yaml").spec.name
-        if not re.search(r"\.(csv|xlsx)\b", block):  # The others need the reader's own sheets.
-            assert api.check(api.load(tmp_path / "cluster.yaml")).ok
+        assert api.check(api.load(tmp_path / "cluster.yaml")).ok
