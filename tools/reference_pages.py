@@ -17,8 +17,7 @@ from railwright.checks.check import GATES, all_checks
 from railwright.checks.design_rules import RULES
 from railwright.cli import app
 from railwright.core.units import size
-from railwright.evidence import formats
-from railwright.evidence.checked import CHECKED
+from railwright.evidence import checked_against, formats
 from railwright.lab import synthetic
 from railwright.model.catalog import built_in
 from railwright.model.spec.model import Spec
@@ -147,11 +146,10 @@ def catalog() -> Iterator[str]:
 
 
 def evidence_formats() -> Iterator[str]:
-    commands = sorted((parsed.name, f"`{parsed.command}`") for parsed in formats())
-    confirmed = [(name, command, CHECKED[name]) for name, command in commands if name in CHECKED]
-    yield table("Format, From, Checked against", confirmed)
+    rows = sorted((parsed.name, f"`{parsed.command}`", checked_against(parsed) or "") for parsed in formats())
+    yield table("Format, From, Checked against", [(name, command, source) for name, command, source in rows if source])
     yield "## Not confirmed\n\nThese were written partly from memory. Try `parse` on your output first.\n"
-    yield table("Format, From", [(name, command) for name, command in commands if name not in CHECKED])
+    yield table("Format, From", [(name, command) for name, command, source in rows if not source])
 
 
 def synthetic_faults() -> Iterator[str]:
