@@ -267,7 +267,7 @@ def test_the_whole_plan_passes_shellcheck(keys, tmp_path):
         ("says: Fine.\n  items:", "`items` is empty"),
         ("says: Fine.\n  check:", "`check` is empty"),
         ("says: We pulled spine #3 only", "txt:5: YAML drops this text"),
-        ("says: Tested: one spine", "round text that holds a colon"),
+        ("says: Tested: one spine", "around text that contains a colon"),
         ("says: Fine.\n  items: [*-spine-01]", "round a pattern"),
     ],
 )
