@@ -1,4 +1,4 @@
-"""Makers name the same sensor differently: `ps1_output_power` and `p0_pout` are both a supply's output."""
+"""Sensor names. Makers differ: `ps1_output_power` and `p0_pout` are both a supply's output."""
 
 import re
 from functools import lru_cache
@@ -22,12 +22,12 @@ _UNITS = {"v": ("V",), "w": ("W",), "a": ("A",), "c": ("Cel", "C"), "percent": (
 
 @lru_cache(4096)
 def measure_of(name: str, unit: str | None) -> tuple[str | None, int | None]:
-    """And the number of its supply or GPU."""
-    plain = re.sub(r"[\s-]+", "_", name[:100].lower())
-    if "leak" in plain and unit in ("V", None):
+    """What a sensor measures, in no maker's words, and the number of its power supply or GPU."""
+    plain_name = re.sub(r"[\s-]+", "_", name[:100].lower())
+    if "leak" in plain_name and unit in ("V", None):
         return "leak_v", None
     for measure, pattern in _NAMES:
-        match = re.fullmatch(r"(?:power_|voltage_|current_|temperature_)??" + pattern, plain)
+        match = re.fullmatch(r"(?:power_|voltage_|current_|temperature_)??" + pattern, plain_name)
         if match and unit in (None, *_UNITS[measure.rpartition("_")[2]]):
             return measure, int(match[1]) if match.groups() else None
     return None, None

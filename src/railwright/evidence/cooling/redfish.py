@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from railwright.evidence.cooling.measures import measure_of
-from railwright.evidence.performance.values import real, text, whole
 from railwright.model.observations.cooling import AIR, COLLECTIONS, COOLANT, LEAKS, PARTS, SENSORS, SLOTS
 from railwright.model.observations.documents import items, section
 from railwright.model.observations.format import Row, Rows, Source
+from railwright.model.observations.values import integer, number, string
 
 Resource = dict[str, Any]
 
@@ -24,7 +24,7 @@ _PARTS = {
     "Chassis": "chassis",
 }
 _KINDS = (*_PARTS, "LeakDetector", "Sensor", "EnvironmentMetrics", "PowerSupplyMetrics")
-_TELLING = {
+_KIND_BY_KEY = {
     "DetectorState": "LeakDetector",
     "LeakDetectorGroups": "LeakDetection",
     "SupplyTemperatureCelsius": "CoolantConnector",
@@ -33,7 +33,7 @@ _TELLING = {
     "HumidityPercent": "EnvironmentMetrics",
     "ReadingUnits": "Sensor",
 }
-"""For an excerpt that has lost its type."""
+"""A key that shows the kind of a resource, for an excerpt that has lost its `@odata.type`."""
 MARKS = ('"@odata.type"', 'Celsius"', '"DetectorState"', '"ReadingUnits"', 'Percent"', 'LitersPerMinute"')
 _COOLANT = {
     "flow_l_per_min": "FlowLitersPerMinute",
@@ -50,20 +50,23 @@ _METRICS = {
     "InputPowerWatts": ("supply_input_w", "W"),
     "OutputPowerWatts": ("supply_output_w", "W"),
 }
-_LIMITS = {f"{a.lower()}_{b.lower()}": a + b for a in ("Lower", "Upper") for b in ("Caution", "Critical")}
+_THRESHOLDS = {
+    f"{side}_{level}".lower(): side + level for side in ("Lower", "Upper") for level in ("Caution", "Critical")
+}
 _MOST_DEPTH = 6
 
 
 def _resources(node: object, depth: int = 0) -> Iterator[tuple[str, Resource]]:
+    """Each resource of a known kind in a document, with that kind."""
     kind = ""
     if isinstance(node, dict):
-        kind = (text(node.get("@odata.type")) or "").lstrip("#").partition(".")[0]
-        kind = kind or next((name for key, name in _TELLING.items() if key in node), "")
+        kind = (string(node.get("@odata.type")) or "").lstrip("#").partition(".")[0]
+        kind = kind or next((name for key, name in _KIND_BY_KEY.items() if key in node), "")
         if kind.removesuffix("Collection") in _KINDS:
             yield kind, node
     if depth < _MOST_DEPTH and kind not in ("Sensor", "LeakDetector"):
         for key, child in node.items() if isinstance(node, dict) else enumerate(items(node)):
-            if isinstance(child, dict | list) and key not in ("LeakDetectorGroups", "Status", "Links"):
+            if isinstance(child, (dict, list)) and key not in ("LeakDetectorGroups", "Status", "Links"):
                 yield from _resources(child, depth + 1)
 
 
@@ -72,94 +75,105 @@ def fits(source: Source) -> bool:
 
 
 def parse(source: Source) -> Rows:
-    for kind, found in _resources(source.documents):
-        about = _about(found, kind)
-        resource = {"resource": about["resource"]}
+    for kind, resource in _resources(source.documents):
+        identity = _identity(resource, kind)
+        path = {"resource": identity["resource"]}
         if kind in _PARTS:
-            yield PARTS, about | _part(found) | {"kind": _PARTS[kind]}
+            yield PARTS, identity | _part(resource) | {"kind": _PARTS[kind]}
         if kind.endswith("Collection"):
-            listed = [_about(section(one), "")["resource"] for one in items(found.get("Members"))]
-            members = max(whole(found.get("Members@odata.count")) or 0, len(listed))
-            yield COLLECTIONS, resource | {"kind": kind[:-10], "members": members, "listed": listed}
+            listed = [_identity(section(member), "")["resource"] for member in items(resource.get("Members"))]
+            members = max(integer(resource.get("Members@odata.count")) or 0, len(listed))
+            yield COLLECTIONS, path | {"kind": kind.removesuffix("Collection"), "members": members, "listed": listed}
         elif kind == "CoolantConnector":
-            yield COOLANT, resource | _coolant(found, about["resource"])
+            yield COOLANT, path | _coolant(resource, identity["resource"])
         elif kind == "EnvironmentMetrics":
-            yield AIR, resource | {name: _reading(found, key) for name, key in _AIR.items()}
+            yield AIR, path | {name: _reading(resource, key) for name, key in _AIR.items()}
         elif kind == "LeakDetector":
-            yield LEAKS, about | {"detector_state": text(found.get("DetectorState"))}
+            yield LEAKS, identity | {"detector_state": string(resource.get("DetectorState"))}
         elif kind == "LeakDetection":
-            yield from _groups(found, about["resource"])
+            yield from _detector_groups(resource, identity["resource"])
         elif kind == "Sensor":
-            yield SENSORS, about | _sensor(found, about)
+            yield SENSORS, identity | _sensor(resource, identity)
         elif kind == "PowerSupplyMetrics":
-            number = re.search(r"(\d{1,2})/Metrics$", about["resource"])
+            supply = re.search(r"(\d{1,2})/Metrics$", identity["resource"])
             for key, (measure, unit) in _METRICS.items():
-                row = {"measure": measure, "part": number and int(number[1]), "value": _reading(found, key)}
-                yield SENSORS, about | row | {"resource": f"{about['resource']}#{key}", "name": key, "unit": unit}
-        elif kind == "Chassis" and "ComputeTrayIndex" in (oem := section(found, "Oem", "Nvidia")):
+                row = {"measure": measure, "part": supply and int(supply[1]), "value": _reading(resource, key)}
+                yield SENSORS, identity | row | {"resource": f"{identity['resource']}#{key}", "name": key, "unit": unit}
+        elif kind == "Chassis" and "ComputeTrayIndex" in (oem := section(resource, "Oem", "Nvidia")):
             keys = {"slot": "ChassisPhysicalSlotNumber", "tray_index": "ComputeTrayIndex", "topology": "TopologyId"}
-            place = {name: whole(oem.get(key)) for name, key in keys.items()}
-            yield SLOTS, resource | place | {"serial": text(found.get("SerialNumber"))}
+            position = {name: integer(oem.get(key)) for name, key in keys.items()}
+            yield SLOTS, path | position | {"serial": string(resource.get("SerialNumber"))}
 
 
-def _about(found: Resource, kind: str) -> Row:
-    path, status = text(found.get("@odata.id")) or text(found.get("DataSourceUri")), section(found, "Status")
-    own, name = text(found.get("Id")), text(found.get("Name")) or text(found.get("DeviceName"))
+def _identity(resource: Resource, kind: str) -> Row:
+    """The columns that most tables have: the resource's path, name, health and state."""
+    path, status = (
+        string(resource.get("@odata.id")) or string(resource.get("DataSourceUri")),
+        section(resource, "Status"),
+    )
+    identifier, name = string(resource.get("Id")), string(resource.get("Name")) or string(resource.get("DeviceName"))
     return {
-        "resource": path.rstrip("/") if path else f"{kind} {own or name or ''}".strip(),
+        "resource": path.rstrip("/") if path else f"{kind} {identifier or name or ''}".strip(),
         # An Id such as `1` says nothing, while a sensor's is the name that its maker documents.
-        "name": own if own and not own.isdecimal() else name or own or kind,
-        "health": text(status.get("Health")),
-        "state": text(status.get("State")),
+        "name": identifier if identifier and not identifier.isdecimal() else name or identifier or kind,
+        "health": string(status.get("Health")),
+        "state": string(status.get("State")),
     }
 
 
-def _reading(found: Resource, key: str) -> float | None:
-    value = found.get(key)
-    return real(value.get("Reading") if isinstance(value, dict) else value)
+def _reading(resource: Resource, key: str) -> float | None:
+    value = resource.get(key)
+    return number(value.get("Reading") if isinstance(value, dict) else value)
 
 
-def _part(found: Resource) -> Row:
-    status = section(found, "Status")
-    conditions = (one for one in map(section, items(status.get("Conditions"))) if one.get("Severity") != "OK")
+def _part(resource: Resource) -> Row:
+    status = section(resource, "Status")
+    conditions = [entry for entry in map(section, items(status.get("Conditions"))) if entry.get("Severity") != "OK"]
+    level_key = "FluidLevelPercent" if "FluidLevelPercent" in resource else "CoolantLevelPercent"
     return {
-        "type": text(found.get("EquipmentType")),
-        "rollup": text(status.get("HealthRollup")),
-        "conditions": [text(one.get("Message")) or text(one.get("MessageId")) or "A condition." for one in conditions],
-        "serial": text(found.get("SerialNumber")),
-        "coolant_quality": text(found.get("CoolantQuality")),
-        "level_status": text(found.get("FluidLevelStatus", found.get("CoolantLevelStatus"))),
-        "level_percent": _reading(
-            found, "FluidLevelPercent" if "FluidLevelPercent" in found else "CoolantLevelPercent"
-        ),
-        "line_input": text(found.get("LineInputStatus")),
-        "speed_percent": _reading(found, "PumpSpeedPercent"),
-        "service_hours": real(found.get("ServiceHours")),
-        "rated_service_hours": real(found.get("RatedServiceHours")),
+        "type": string(resource.get("EquipmentType")),
+        "rollup": string(status.get("HealthRollup")),
+        "conditions": [
+            string(entry.get("Message")) or string(entry.get("MessageId")) or "A condition." for entry in conditions
+        ],
+        "serial": string(resource.get("SerialNumber")),
+        "coolant_quality": string(resource.get("CoolantQuality")),
+        "level_status": string(resource.get("FluidLevelStatus", resource.get("CoolantLevelStatus"))),
+        "level_percent": _reading(resource, level_key),
+        "line_input": string(resource.get("LineInputStatus")),
+        "speed_percent": _reading(resource, "PumpSpeedPercent"),
+        "service_hours": number(resource.get("ServiceHours")),
+        "rated_service_hours": number(resource.get("RatedServiceHours")),
     }
 
 
-def _coolant(found: Resource, path: str) -> Row:
-    control = section(found, "FlowControlLitersPerMinute")
-    return {name: _reading(found, key) for name, key in _COOLANT.items()} | {
+def _coolant(resource: Resource, path: str) -> Row:
+    control = section(resource, "FlowControlLitersPerMinute")
+    return {name: _reading(resource, key) for name, key in _COOLANT.items()} | {
         "loop": next((loop for loop in ("primary", "secondary") if loop in path.lower()), None),
-        "type": text(found.get("CoolantConnectorType")),
-        "set_flow_l_per_min": None if control.get("ControlMode") == "Disabled" else real(control.get("SetPoint")),
+        "type": string(resource.get("CoolantConnectorType")),
+        "set_flow_l_per_min": None if control.get("ControlMode") == "Disabled" else number(control.get("SetPoint")),
     }
 
 
-def _groups(found: Resource, path: str) -> Rows:
-    for number, group in enumerate(map(section, items(found.get("LeakDetectorGroups")))):
+def _detector_groups(resource: Resource, path: str) -> Rows:
+    for index, group in enumerate(map(section, items(resource.get("LeakDetectorGroups")))):
         if (humidity := _reading(group, "HumidityPercent")) is not None:
-            yield AIR, {"resource": f"{path}#{number}", "humidity_percent": humidity}
-        for one in map(section, items(group.get("Detectors"))):
-            yield LEAKS, _about(one, "LeakDetector") | {"detector_state": text(one.get("DetectorState"))}
+            yield AIR, {"resource": f"{path}#{index}", "humidity_percent": humidity}
+        for detector in map(section, items(group.get("Detectors"))):
+            yield LEAKS, _identity(detector, "LeakDetector") | {"detector_state": string(detector.get("DetectorState"))}
 
 
-def _sensor(found: Resource, about: Row) -> Row:
-    unit = text(found.get("ReadingUnits"))
-    measure, part = measure_of(about["name"], unit)
-    limits = {name: _reading(section(found, "Thresholds"), key) for name, key in _LIMITS.items()}
-    figures = {"value": real(found.get("Reading")), "range_max": real(found.get("ReadingRangeMax"))}
-    figures["range_min"] = real(found.get("ReadingRangeMin"))
-    return limits | figures | {"measure": measure, "part": part, "unit": unit}
+def _sensor(resource: Resource, identity: Row) -> Row:
+    unit = string(resource.get("ReadingUnits"))
+    measure, part = measure_of(identity["name"], unit)
+    thresholds = section(resource, "Thresholds")
+    return {
+        **{column: _reading(thresholds, key) for column, key in _THRESHOLDS.items() if key in thresholds},
+        "value": number(resource.get("Reading")),
+        "range_min": number(resource.get("ReadingRangeMin")),
+        "range_max": number(resource.get("ReadingRangeMax")),
+        "measure": measure,
+        "part": part,
+        "unit": unit,
+    }

@@ -1,4 +1,4 @@
-"""A host's RDMA devices, and how they mark RoCE."""
+"""A host's RDMA devices, and how they mark RoCE traffic."""
 
 import re
 from itertools import pairwise
@@ -7,9 +7,9 @@ from railwright.evidence.hosts.pci import address
 from railwright.model.observations.format import Format, Rows, Source
 from railwright.model.observations.hosts import MARKINGS, RDMA
 
-_PAIR = re.compile(r"port \d{1,3} (?:\([A-Z_ ]{1,12}\) )?==> (\S+) \((\w+)\)")
+_MAPPING = re.compile(r"port \d{1,3} (?:\([A-Z_ ]{1,12}\) )?==> (\S+) \((\w+)\)")
 _LINK = re.compile(r"^[ \t]*(?:link |\d{1,4}/\d{1,3}: )([^\s/]+)/\d{1,3}:? (.{0,200}?)\bstate (\w+)(.*)", re.MULTILINE)
-_ASKED = re.compile(r"mlnx_qos (?:-i ?|--interface[= ])([\w.-]+)")
+_QOS_COMMAND = re.compile(r"mlnx_qos (?:-i ?|--interface[= ])([\w.-]+)")
 _SYSFS = re.compile(
     r"/sys/class/(net|infiniband)/([^/\s]{1,64})/(\S{0,120}?)(cnp_dscp|cnp_802p_prio|traffic_class|enable/\d)\b"
 )
@@ -20,9 +20,12 @@ _SETTINGS = {"cnp_802p_prio": "cnp_priority"}
 def _ibdev2netdev(source: Source) -> Rows:
     for line in source.lines:
         words = line.split()
-        if (found := _PAIR.search(" ".join(words))) and found.start():
-            pci = address(words[0])  # With -v.
-            yield RDMA, {"rdma": words[bool(pci)], "port": found[1], "up": found[2] == "Up", "pci": pci}
+        if (mapping := _MAPPING.search(" ".join(words))) and mapping.start():
+            pci = address(words[0])  # With -v, the PCI address comes first.
+            yield (
+                RDMA,
+                {"rdma": words[1] if pci else words[0], "port": mapping[1], "up": mapping[2] == "Up", "pci": pci},
+            )
 
 
 def _rdma_link(source: Source) -> Rows:
@@ -33,41 +36,45 @@ def _rdma_link(source: Source) -> Rows:
 
 def _mlnx_qos(source: Source) -> Rows:
     """`dscp_priorities` has a character for each DSCP from 0: its priority, or `?`."""
-    port, found, in_pfc = None, dict[tuple[str | None, str], str](), False
+    port, settings, in_pfc = None, dict[tuple[str | None, str], str](), False
     for line in source.lines:
         words = line.split()
-        if asked := _ASKED.search(line):
-            port = asked[1]
+        if command := _QOS_COMMAND.search(line):
+            port = command[1]
         elif words[:3] == ["Priority", "trust", "state:"] and words[3:]:
-            found[port, "trust"] = words[3]
-        elif mapped := re.match(r"\s*prio:([0-7])\s+dscp:([\d, ]+)", line):
-            own = {int(dscp) for dscp in re.findall(r"\d{1,2}", mapped[2])}
-            before = found.get((port, "dscp_priorities"), "?" * 64)
-            found[port, "dscp_priorities"] = "".join(mapped[1] if n in own else old for n, old in enumerate(before))
+            settings[port, "trust"] = words[3]
+        elif mapping := re.match(r"\s*prio:([0-7])\s+dscp:([\d, ]+)", line):
+            dscps = {int(dscp) for dscp in re.findall(r"\d{1,2}", mapping[2])}
+            before = settings.get((port, "dscp_priorities"), "?" * 64)
+            settings[port, "dscp_priorities"] = "".join(
+                mapping[1] if dscp in dscps else old for dscp, old in enumerate(before)
+            )
         elif words[:2] == ["PFC", "configuration:"]:
             in_pfc = True
         elif in_pfc and words[:1] == ["enabled"] and len(words) == 9:
-            found[port, "pfc"] = ",".join(str(n) for n, flag in enumerate(words[1:]) if flag == "1") or "none"
+            settings[port, "pfc"] = (
+                ",".join(str(priority) for priority, flag in enumerate(words[1:]) if flag == "1") or "none"
+            )
             in_pfc = False
-    return ((MARKINGS, {"port": port, "setting": key, "value": value}) for (port, key), value in found.items())
+    return ((MARKINGS, {"port": port, "setting": key, "value": value}) for (port, key), value in settings.items())
 
 
 def _sysfs(source: Source) -> Rows:
-    """As `grep -H` or `tail -v` print it, or `cat` after its prompt. Only `tail` shows that a file is empty."""
-    for line, following in pairwise(["", *source.lines, ""]):
-        if not (found := _SYSFS.search(line[:1000])):
-            if bare := re.fullmatch(r"\s*Global tclass=(\d{1,3})\s*", following if "/sys/" not in line else ""):
+    """sysfs files as `grep -H` or `tail -v` print them, or `cat` after a prompt. Only `tail` shows an empty file."""
+    for line, next_line in pairwise(["", *source.lines, ""]):
+        if not (path := _SYSFS.search(line[:1000])):
+            if bare := re.fullmatch(r"\s*Global tclass=(\d{1,3})\s*", next_line if "/sys/" not in line else ""):
                 yield MARKINGS, {"setting": "traffic_class", "value": bare[1]}
             continue
-        rest, setting = line[found.end() :].strip(), _SETTINGS.get(found[4], found[4])
+        rest, setting = line[path.end() :].strip(), _SETTINGS.get(path[4], path[4])
         if setting.startswith("enable"):
-            setting = f"ecn_{'rp' if 'roce_rp' in found[3] else 'np'}_{setting[-1]}"
-        text = rest[1:] if rest.startswith(":") else following
+            setting = f"ecn_{'rp' if 'roce_rp' in path[3] else 'np'}_{setting[-1]}"
+        text = rest[1:] if rest.startswith(":") else next_line
         value = re.fullmatch(r"(?:Global tclass=)?(\d{1,3})", text.strip())
         unset = setting == "traffic_class" and rest == "<==" and not text.strip()
         if value or unset:
-            where = "port" if found[1] == "net" else "rdma"
-            yield MARKINGS, {where: found[2], "setting": setting, "value": value[1] if value else "unset"}
+            column = "port" if path[1] == "net" else "rdma"
+            yield MARKINGS, {column: path[2], "setting": setting, "value": value[1] if value else "unset"}
 
 
 def _nccl_conf(source: Source) -> Rows:
@@ -82,7 +89,7 @@ FORMATS = (
         (RDMA,),
         ("==>",),
         _ibdev2netdev,
-        fits=lambda s: "port" in s.text and any(_ibdev2netdev(s)),
+        fits=lambda source: "port" in source.text and any(_ibdev2netdev(source)),
     ),
     Format("rdma-link", "rdma link show", (RDMA,), (" physical_state ",), _rdma_link),
     Format(

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from xml.parsers import expat
 
-from railwright.model.observations.digits import whole
 from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
 from railwright.model.observations.hosts import PCI
+from railwright.model.observations.values import whole_number
 
 _SLOT = r"[0-9a-f]{2}\.[0-7]"
 _ADDRESS = re.compile(rf"(?:([0-9a-f]{{4,8}}):)?([0-9a-f]{{2}}:{_SLOT})")
@@ -24,17 +24,19 @@ _MOST_DEPTH, _MOST_BRIDGES = 64, 1024
 
 
 def address(text: str) -> str | None:
-    """One spelling: nvidia-smi writes eight digits of domain and capitals, and lspci may write no domain."""
-    found = _ADDRESS.fullmatch(text.strip().lower())
-    return f"{int(found[1] or '0', 16):04x}:{found[2]}" if found else None
+    """A PCI address as `0000:3b:00.0`. nvidia-smi writes a longer domain in capitals, and lspci may omit it."""
+    match = _ADDRESS.fullmatch(text.strip().lower())
+    return f"{int(match[1] or '0', 16):04x}:{match[2]}" if match else None
 
 
-def _kind(words: str) -> str | None:
-    if "Virtual Function" in words or "(rev ff)" in words:  # The second has fallen off the bus.
+def _kind(description: str) -> str | None:
+    if (
+        "Virtual Function" in description or "(rev ff)" in description
+    ):  # A device at revision ff has fallen off the bus.
         return None
-    if words.startswith(("3D controller", "VGA compatible")):
-        return "gpu" if "NVIDIA" in words or "10de" in words else None
-    return "nic" if words.startswith(("Ethernet controller", "Infiniband controller")) else None
+    if description.startswith(("3D controller", "VGA compatible")):
+        return "gpu" if "NVIDIA" in description or "10de" in description else None
+    return "nic" if description.startswith(("Ethernet controller", "Infiniband controller")) else None
 
 
 def _listing(source: Source) -> Rows:
@@ -43,26 +45,26 @@ def _listing(source: Source) -> Rows:
     if _CUT_NUMBER.search(lines[-1]) and not source.text.endswith("\n\n"):
         lines.pop()
     for line in lines:
-        if found := _DEVICE.match(line):
-            *above, own = found[1].split("/")
-            domain = (found[2] or "0000") + ":"
-            path = [address(step if step.count(":") == 2 else domain + step) for step in (*above, own)]
-            row = {"view": "lspci", "pci": path[-1], "kind": _kind(found[4])}
+        if match := _DEVICE.match(line):
+            *above, last_step = match[1].split("/")
+            domain = (match[2] or "0000") + ":"
+            path = [address(step if step.count(":") == 2 else domain + step) for step in (*above, last_step)]
+            row = {"view": "lspci", "pci": path[-1], "kind": _kind(match[4])}
             row["bridges"] = "/".join(filter(None, path[:-1])) or None
             if row["kind"] and row["pci"]:
                 rows.append(row)
-            elif row["pci"] and found[4].startswith("DMA controller") and "BlueField" not in found[4]:
+            elif row["pci"] and match[4].startswith("DMA controller") and "BlueField" not in match[4]:
                 dma_functions.append(row)
-        elif "Lnk" in line and (found := _LINK.search(line)):
-            prefix = "capable_" if found[1] == "Cap" else ""
-            row |= {f"{prefix}gt_per_s": float(found[2]) if found[2] else None, f"{prefix}lanes": int(found[3])}
+        elif "Lnk" in line and (match := _LINK.search(line)):
+            prefix = "capable_" if match[1] == "Cap" else ""
+            row |= {f"{prefix}gt_per_s": float(match[2]) if match[2] else None, f"{prefix}lanes": int(match[3])}
         elif "[V3]" in line and (chip := _CHIP.search(line)):
             row["chip"] = chip[1]
-        elif "NUMA" in line and (found := _NUMA.search(line)):
-            row["numa"] = int(found[1])
-        elif row.get("pci") and (found := _BUSES.search(line)) and len(buses) < _MOST_BRIDGES:
+        elif "NUMA" in line and (match := _NUMA.search(line)):
+            row["numa"] = int(match[1])
+        elif "secondary=" in line and row.get("pci") and (match := _BUSES.search(line)) and len(buses) < _MOST_BRIDGES:
             domain = str(row["pci"])[:-7]
-            buses.append((domain + found[1], domain + found[2], str(row["pci"])))
+            buses.append((domain + match[1], domain + match[2], str(row["pci"])))
     for row in (*rows, *dma_functions):
         bus = str(row["pci"])[:-5]
         above = [bridge for first, last, bridge in buses if first <= bus <= last]
@@ -84,25 +86,27 @@ def _tree(source: Source) -> Rows:
     stack: list[tuple[int, str, tuple[str, ...]]] = []
     for line in source.lines:
         end = re.search(rf"-{_SLOT}  ", line[:1000])
-        drawing, words = (line[: end.end()], line[end.end() :]) if end else (line[:1000], "")
-        for found in _BRANCH.finditer(drawing):
-            stack = [bus for bus in stack if bus[0] < found.start()]
-            if found[1]:
-                stack = [(found.start(), f"{found[1]}:{found[2]}", ())]
+        drawing, description = (line[: end.end()], line[end.end() :]) if end else (line[:1000], "")
+        for branch in _BRANCH.finditer(drawing):
+            stack = [bus for bus in stack if bus[0] < branch.start()]
+            if branch[1]:
+                stack = [(branch.start(), f"{branch[1]}:{branch[2]}", ())]
             elif stack:
                 _, bus, above = stack[-1]
-                own = f"{bus}:{found[3]}"
-                if found[4]:
-                    stack.append((found.end() - 1, bus[:-2] + found[4], (*above, own)))
-                elif kind := _named(words):
-                    yield PCI, {"view": "lspci", "pci": address(own), "kind": kind, "bridges": "/".join(above)}
+                device = f"{bus}:{branch[3]}"
+                if branch[4]:
+                    stack.append((branch.end() - 1, bus[:-2] + branch[4], (*above, device)))
+                elif kind := _kind_by_name(description):
+                    yield PCI, {"view": "lspci", "pci": address(device), "kind": kind, "bridges": "/".join(above)}
 
 
-def _named(words: str) -> str | None:
-    """A tree gives no class. A GPU has its chip's name, such as GB110; one that pci.ids lacks cannot be told."""
-    if re.match(r"NVIDIA Corporation (?:G[ABHPRV]|AD|TU)\d{3}", words) and not re.search("Switch|Audio|Port", words):
+def _kind_by_name(description: str) -> str | None:
+    """A tree gives no device class, so a GPU is known by its chip's name, such as GB110, if pci.ids has that."""
+    if re.match(r"NVIDIA Corporation (?:G[ABHPRV]|AD|TU)\d{3}", description) and not re.search(
+        "Switch|Audio|Port", description
+    ):
         return "gpu"
-    return "nic" if "ConnectX" in words and "Virtual Function" not in words else None
+    return "nic" if "ConnectX" in description and "Virtual Function" not in description else None
 
 
 def _nccl(source: Source) -> Rows:
@@ -111,31 +115,33 @@ def _nccl(source: Source) -> Rows:
         raise Unreadable("Its XML is cut short.")
     rows, path, hosts = list[Row](), list[tuple[str, dict[str, str]]](), dict[str | None, None]()
 
-    def opened(tag: str, given: dict[str, str]) -> None:
-        path.append((tag, given))
+    def open_element(tag: str, attributes: dict[str, str]) -> None:
+        path.append((tag, attributes))
         if len(path) > _MOST_DEPTH:
             raise Unreadable(f"Its XML is nested more than {_MOST_DEPTH} deep.")
-        cpu = next((own for name, own in path if name == "cpu"), {})
+        cpu = next((element for name, element in path if name == "cpu"), {})
         if tag == "cpu":
             hosts.setdefault(cpu.get("host_hash"))
         # The dump of an NVLink domain holds all its trays. The first is the one that wrote it.
         if tag not in ("pci", "gpu", "net") or cpu.get("host_hash") != next(iter(hosts), None):
             return
-        *above, device = [own for name, own in path if name == "pci"] or [{}]
-        kind = {"gpu": "gpu", "net": "nic"}.get(tag) or {"0x03": "gpu", "0x02": "nic"}.get(given.get("class", "")[:4])
+        *above, device = [element for name, element in path if name == "pci"] or [{}]
+        kind = {"gpu": "gpu", "net": "nic"}.get(tag) or {"0x03": "gpu", "0x02": "nic"}.get(
+            attributes.get("class", "")[:4]
+        )
         if not kind or not (pci := address(device.get("busid", ""))):
             return
         if tag != "pci" and rows and rows[-1]["pci"] == pci and not rows[-1]["rdma"]:
             rows.pop()
-        row = {"view": "nccl", "pci": pci, "kind": kind, "numa": whole(cpu.get("numaid"))}
-        row["bridges"] = "/".join(own.get("busid", "") for own in above)
+        row = {"view": "nccl", "pci": pci, "kind": kind, "numa": whole_number(cpu.get("numaid"))}
+        row["bridges"] = "/".join(element.get("busid", "") for element in above)
         # NCCL lists an adapter's Data Direct function as NAME_dma.
-        names = given.get("name", "").split("+")[:16]
+        names = attributes.get("name", "").split("+")[:16]
         rows.extend(row | {"rdma": name.removesuffix("_dma") or None} for name in names)
 
     # Only the root element is parsed, so no entity can be declared, and none expands.
     parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = opened, lambda _: path.pop()
+    parser.StartElementHandler, parser.EndElementHandler = open_element, lambda _: path.pop()
     try:
         parser.Parse(source.text[start : end + len("</system>")].encode(errors="replace"), True)
     except expat.ExpatError as error:

@@ -21,29 +21,29 @@ _VERSION = re.compile(r"(?<![\w] )\b(Driver|KMD|CUDA|CUDA UMD) Version[ \t]*: (\
 
 
 def _matrix(source: Source) -> Rows:
-    names, columns, tail, found = dict(_LEGEND.findall(source.text)), list[str](), "", False
+    nic_names, columns, affinity_heading, has_rows = dict(_LEGEND.findall(source.text)), list[str](), "", False
     for line in source.lines:
         words = line.split()
         if _HEADING.match(line):
-            head, cpu, rest = " ".join(words).partition("CPU Affinity")
-            columns, tail = head.split(), cpu + rest
+            devices, cpu, rest = " ".join(words).partition("CPU Affinity")
+            columns, affinity_heading = devices.split(), cpu + rest
         elif columns and words and (gpu := _GPU.fullmatch(words[0])):
             paths, index = words[1 : len(columns) + 1], int(gpu[1])
             if len(paths) < len(columns) or not all(map(_PATH.fullmatch, paths)):
                 continue
-            found = True
+            has_rows = True
             yield GPUS, {"gpu": index, "of": sum(bool(_GPU.fullmatch(name)) for name in columns)}
-            yield GPU_CPUS, {"gpu": index} | _affinity(words[len(columns) + 1 :], tail)
+            yield GPU_CPUS, {"gpu": index} | _affinity(words[len(columns) + 1 :], affinity_heading)
             for name, path in zip(columns, paths, strict=True):
                 if path != "X":
                     nic = not _GPU.fullmatch(name)
-                    yield GPU_PATHS, {"gpu": index, "to": names.get(name, name), "nic": nic, "path": path}
-    if not found:
+                    yield GPU_PATHS, {"gpu": index, "to": nic_names.get(name, name), "nic": nic, "path": path}
+    if not has_rows:
         raise Unreadable("No GPU's row is as long as the heading; its lines may be wrapped or cut.")
 
 
 def _affinity(cells: list[str], heading: str) -> Row:
-    """An empty cell leaves no word, and it is the CPUs that are empty, where a container has none near that GPU."""
+    """A GPU's CPUs and NUMA node. If a cell is missing it is the CPUs, since a container may have none near the GPU."""
     expected = sum(title in heading for title in ("CPU Affinity", "NUMA Affinity", "GPU NUMA ID"))
     if expected > 1 and len(cells) == expected - 1 and cells[0].isdecimal():
         cells = ["", *cells]
@@ -70,16 +70,18 @@ def _query(source: Source) -> Rows:
             versions["vbios", value] = None
         elif gpus and key in ("Product Name", "GPU UUID"):
             gpus[-1].setdefault("model" if key == "Product Name" else "uuid", value)
-    for name, version in _VERSION.findall(source.text):
+    version_lines = "\n".join(line for line in source.lines if " Version" in line)
+    for name, version in _VERSION.findall(version_lines):
         versions["cuda" if name.startswith("CUDA") else "driver", version] = None
-    # Only a whole listing tells each GPU's number.
-    whole = attached in (None, len(gpus))
-    for gpu in gpus or [{}] * (attached is not None):
-        yield GPUS, gpu | {"of": attached} | ({} if whole else {"gpu": None})
+    is_complete = attached in (None, len(gpus))  # Only a complete listing tells each GPU's index.
+    for gpu in gpus:
+        yield GPUS, gpu | {"of": attached, "gpu": gpu["gpu"] if is_complete else None}
+    if not gpus and attached is not None:
+        yield GPUS, {"of": attached}
     yield from ((VERSIONS, {"component": name, "version": version}) for name, version in versions)
 
 
-def _dead(_: Source) -> Rows:
+def _no_gpus(_: Source) -> Rows:
     yield GPUS, {"of": 0}
 
 
@@ -111,6 +113,6 @@ FORMATS = (
         "nvidia-smi, without a GPU or a driver",
         (GPUS,),
         ("NVIDIA-SMI has failed", "No devices were found", "Failed to initialize NVML"),
-        _dead,
+        _no_gpus,
     ),
 )

@@ -1,21 +1,23 @@
 """nvidia-smi on NVLink: the links, their counters, and the fabric that each GPU has joined."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from functools import lru_cache
 
-from railwright.model.observations.digits import whole
+from railwright.model.observations.fields import blocks, line_pattern
 from railwright.model.observations.format import Format, Row, Rows, Source
 from railwright.model.observations.nvlink import FABRIC, GPU_UUIDS, NVLINK_ERRORS, NVLINKS
+from railwright.model.observations.values import whole_number
 
-_GPU = re.compile(r"\s*GPU (\d{1,3}): ")
-_UUID = re.compile(r"^[ \t]*GPU (\d{1,3}): .{0,100}\(UUID: ([\w-]{1,80})\)", re.MULTILINE)
-_LINK = re.compile(r"\s*Link (\d{1,3}):\s+(\S.*)")
+_GPU_HEADING = line_pattern(r"GPU (\d{1,3}): .*")
+_UUID = line_pattern(r"GPU (\d{1,3}): .{0,100}\(UUID: ([\w-]{1,80})\)")
+_LINK = line_pattern(r"Link (\d{1,3}):[^\S\n]+(\S.*)|.*?(?i:all links are inactive)")
 _SPEED = re.compile(r"(\d{1,4}(?:\.\d{1,6})?)\s+GB/s")
 _STATUS = re.compile(r"Link \d{1,3}:\s{1,8}(?:[\d.]{1,12}\s{1,8}GB/s|<inactive>)|all links are in[aA]ctive")
-_ALL = "total link recovery events"
+_TOTAL_RECOVERIES = "total link recovery events"
 _COUNTERS = {
     "errors": ("malformed packet", "buffer overrun", "rx", "rx remote", "rx general", "local link integrity", "symbol"),
-    "recoveries": ("recovery", "link recovery successful events", "link recovery failed events", _ALL),
+    "recoveries": ("recovery", "link recovery successful events", "link recovery failed events", _TOTAL_RECOVERIES),
     "retries": ("replay", "crc", "effective"),
     "packets": ("tx packets",),
 }
@@ -28,7 +30,7 @@ _KEYS = {
     "ClusterUUID": "cluster_uuid",
     "Cluster UUID": "cluster_uuid",
 }
-_WELL = {
+_HEALTHY = {
     "Summary": "Healthy",
     "Bandwidth": "Full",
     "Route Recovery in progress": "False",
@@ -39,86 +41,98 @@ _WELL = {
 _UNKNOWN = ("", "N/A", "[N/A]", "Not Supported")
 
 
-def _lines(source: Source) -> Iterator[tuple[int, int | None, str]]:
-    gpu = None
-    for line in source.lines:
-        if found := _LINK.match(line):
-            if gpu is not None:
-                yield gpu, int(found[1]), found[2].strip()
-        elif found := _GPU.match(line):
-            gpu = int(found[1])
-        elif gpu is not None and "all links are inactive" in line.lower():
-            yield gpu, None, "<inactive>"
+def _link_lines(source: Source) -> list[tuple[int, list[tuple[str, str]]]]:
+    """Each GPU's index, with the link number and the text of each line. Both are empty for "all links are inactive"."""
+    return [(int(gpu), _LINK.findall(block)) for gpu, block in blocks(source.text, _GPU_HEADING) if gpu]
 
 
 def _uuids(source: Source) -> Rows:
-    return ((GPU_UUIDS, {"gpu": int(gpu), "uuid": uuid}) for gpu, uuid in dict.fromkeys(_UUID.findall(source.text)))
+    for gpu, uuid in dict.fromkeys(_UUID.findall("\n" + source.text)):
+        yield GPU_UUIDS, {"gpu": int(gpu), "uuid": uuid}
 
 
 def _status(source: Source) -> Rows:
     yield from _uuids(source)
-    for gpu, link, text in _lines(source):
-        if speed := _SPEED.fullmatch(text):
-            yield NVLINKS, {"gpu": gpu, "link": link, "up": float(speed[1]) > 0, "gbytes_per_s": float(speed[1])}
-        elif ":" not in text:
-            yield NVLINKS, {"gpu": gpu, "link": link, "up": False if "inactive" in text.lower() else None}
+    for gpu, lines in source.view(_link_lines):
+        for link, text in lines:
+            if not link:
+                yield NVLINKS, {"gpu": gpu, "up": False}
+            elif ":" not in text:
+                up, gbytes_per_s = _link_state(text)
+                yield NVLINKS, {"gpu": gpu, "link": int(link), "up": up, "gbytes_per_s": gbytes_per_s}
+
+
+@lru_cache(maxsize=64)
+def _link_state(text: str) -> tuple[bool | None, float | None]:
+    """Whether a link is up, and its speed."""
+    if speed := _SPEED.fullmatch(text.rstrip()):
+        return float(speed[1]) > 0, float(speed[1])
+    return False if "inactive" in text.lower() else None, None
+
+
+@lru_cache(maxsize=1024)  # Nearly all error counters are zero.
+def _counter(text: str) -> tuple[str, int] | None:
+    """The name and value in a text like `Rx Errors: 0`, if it is a counter that we keep."""
+    label, _, value = text.lower().rpartition(":")
+    name = label.removesuffix(" errors")
+    count = whole_number(value) if name in _COLUMN else None
+    return None if count is None else (name, count)
 
 
 def _errors(source: Source) -> Rows:
-    if not _STATUS.search(source.text):  # Otherwise `_status` has given them.
+    if not _STATUS.search(source.text):  # Otherwise `_status` has given the UUIDs.
         yield from _uuids(source)
-    counts: dict[tuple[int, int | None], dict[str, int]] = {}
-    for gpu, link, text in _lines(source):
-        name, _, value = text.lower().rpartition(":")
-        name, value = name.removesuffix(" errors"), value.strip()
-        if name in _COLUMN and value.isdecimal() and len(value) < 19:
-            counts.setdefault((gpu, link), {})[name] = int(value)
-    for (gpu, link), own in counts.items():
-        row: Row = {"gpu": gpu, "link": link}
-        for name, number in own.items():
-            row[_COLUMN[name]] = row.get(_COLUMN[name], 0) + number
-        yield NVLINK_ERRORS, row | ({"recoveries": own[_ALL]} if _ALL in own else {})
+    counts_by_link = defaultdict[tuple[int, str], dict[str, int]](dict)
+    for gpu, lines in source.view(_link_lines):
+        for link, text in lines:
+            if counter := _counter(text):
+                counts_by_link[gpu, link][counter[0]] = counter[1]
+    for (gpu, link), counts in counts_by_link.items():
+        row: Row = {"gpu": gpu, "link": int(link)}
+        for name, count in counts.items():
+            row[_COLUMN[name]] = row.get(_COLUMN[name], 0) + count
+        if _TOTAL_RECOVERIES in counts:
+            row["recoveries"] = counts[_TOTAL_RECOVERIES]
+        yield NVLINK_ERRORS, row
 
 
-def _blocks(source: Source) -> list[dict[str, str]]:
-    """`State` and `Status` count only under `Fabric`. The other two keys are its own, even where grep left no more."""
-    blocks, depth = list[dict[str, str]](), None
+def _fabric_blocks(source: Source) -> list[dict[str, str]]:
+    """Each GPU's fabric fields. `State` and `Status` count only under `Fabric`; the clique and UUID also without it."""
+    gpus, depth = list[dict[str, str]](), None
     for line in source.lines:
         key, _, value = line.partition(":")
         name, indent = key.strip(), len(key) - len(key.lstrip())
         name = _KEYS.get(name, name)
         if name == "Fabric":
-            blocks.append({})
+            gpus.append({})
             depth = indent
         elif name in ("clique", "cluster_uuid"):
-            if not blocks or name in blocks[-1]:
-                blocks.append({})
-            blocks[-1][name] = value.strip()
-        elif depth is not None and name in ("state", "status", "Health", *_WELL):
-            blocks[-1].setdefault(name, value.strip())
+            if not gpus or name in gpus[-1]:
+                gpus.append({})
+            gpus[-1][name] = value.strip()
+        elif depth is not None and name in ("state", "status", "Health", *_HEALTHY):
+            gpus[-1].setdefault(name, value.strip())
         elif depth is not None and name and indent <= depth:
             depth = None
-    return blocks
+    return gpus
 
 
 def _fabric(source: Source) -> Rows:
-    for gpu, block in enumerate(filter(None, _blocks(source))):
-        said = {key: value for key, value in block.items() if value not in _UNKNOWN}
-        uuid = said.get("cluster_uuid", "").lower()
-        valid = re.fullmatch(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", uuid)
-        trouble = (f"{key}: {said[key]}" for key, well in _WELL.items() if said.get(key, well) != well)
-        yield (
-            FABRIC,
-            {
-                "gpu": gpu,
-                "state": said.get("state"),
-                "status": said.get("status"),
-                "cluster_uuid": uuid if valid else None,
-                "clique": whole(said.get("clique")),
-                "in_domain": bool(uuid.strip("0-")) if valid else None,
-                "trouble": ", ".join(trouble) or None,
-            },
-        )
+    for gpu, block in enumerate(filter(None, _fabric_blocks(source))):
+        fields = {key: value for key, value in block.items() if value not in _UNKNOWN}
+        uuid = fields.get("cluster_uuid", "").lower()
+        is_valid = re.fullmatch(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", uuid)
+        trouble = (f"{key}: {fields[key]}" for key, healthy in _HEALTHY.items() if fields.get(key, healthy) != healthy)
+        row = {
+            "gpu": gpu,
+            "state": fields.get("state"),
+            "status": fields.get("status"),
+            "cluster_uuid": uuid if is_valid else None,
+            "clique": whole_number(fields.get("clique")),
+            "in_domain": bool(uuid.strip("0-")) if is_valid else None,
+            "trouble": ", ".join(trouble) or None,
+        }
+        yield FABRIC, row
 
 
 FORMATS = (

@@ -1,28 +1,29 @@
 """nccl-tests. The columns vary with release and collective, and NCCL's own log may land anywhere, even within a row."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from railwright.evidence.performance.launchers import unlabeled
 from railwright.evidence.performance.nccl_run import Run, collective_in, release
-from railwright.evidence.performance.values import real, text, unlabelled, whole
 from railwright.model.observations.documents import items, section
-from railwright.model.observations.format import Row, Source, Table, Unreadable
+from railwright.model.observations.format import Row, Rows, Source, Unreadable
+from railwright.model.observations.values import integer, number, string
 
 PREDICTED = "# Predicted by Railwright"
 _LONGEST_LINE = 2000
 _REDOPS = ("sum", "prod", "max", "min", "avg", "mulsum", "none")
 _HALVES = {"": "out_of_place", "in_place_": "in_place"}
-_FIGURES = ("time_us", "algbw_gbytes_per_s", "busbw_gbytes_per_s")
+_MEASURES = ("time_us", "algbw_gbytes_per_s", "busbw_gbytes_per_s")
 _LOG = re.compile(r":\d{1,9}:\d{1,9} \[-?\d{1,3}\] (?:\S{1,80} )?NCCL (INFO|WARN) ?")
 _ROW = re.compile(r"\d{1,18}\s+\d{1,18}\s+[a-z]")
-_STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d$")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d$")
 _CELL = re.compile(rf"-?[\d.]+(?:e[-+]\d\d)?|N/A|{'|'.join(_REDOPS)}|float|half|double")
 _RANK = re.compile(r"# ?Rank (\d{1,9}) (?:Group (\d{1,9}) )?Pid \d+ on (\S+) device (\d{1,3}) (?:\[([^\] ]*)\] ?)?(.*)")
 END_OF_SAMPLE = "# End of the sample"
-"""The test plan adds this to what it keeps of a running job. It tells a job that stalled from a file that was cut."""
+"""The test plan appends this to its sample of a running job's log, to tell a stalled job from a cut-off file."""
+_LOW_BANDWIDTH = "The average bus bandwidth is below the minimum that the test was given."
 _OPENINGS = ("# nccl-tests version", "# Collective test starting", "# nThread", "# Using devices", "# size count")
 _COMPLETION = re.compile(
     r"Got completion (?:from peer (\S{1,100}?)(?:<\d+>)? )?with (?:status=|error )(?:([A-Z_]+)\()?(\d{1,3})"
@@ -44,66 +45,74 @@ _CONNECTION = re.compile(r"\[(?:send|receive)\] via NET/([^/ ]+)(\S*)")
 
 
 def fits(source: Source) -> bool:
-    """`busbw` alone is a word of many reports."""
+    """The signature `busbw` alone is not enough, since many other reports use the word."""
     return (
-        any(mark in source.text for mark in ("# nThread", "Test NCCL failure", "Test CUDA failure", PREDICTED))
+        any(phrase in source.text for phrase in ("# nThread", "Test NCCL failure", "Test CUDA failure", PREDICTED))
         or "Got completion from peer" in source.text
-        or any(_result(unlabelled(line).split()) for line in source.lines if len(line) < _LONGEST_LINE)
+        or any(_result(unlabeled(line).split()) for line in source.lines if len(line) < _LONGEST_LINE)
     )
 
 
-def parse(source: Source) -> Iterator[tuple[Table, Row]]:
-    runs, stage, predicted = [Run()], -1, False
-    begun, named, logged = list[str](), None, _Log()
-    for raw in source.lines:
-        line = " ".join(unlabelled(raw[:_LONGEST_LINE]).split())
-        opening = next((n for n, words in enumerate(_OPENINGS) if line.startswith(words)), None)
+def parse(source: Source) -> Rows:
+    runs, last_opening, predicted = [Run()], -1, False
+    pending_cells, next_collective, log_reader = list[str](), None, _LogReader()
+    for raw_line in source.lines:
+        line = unlabeled(raw_line[:_LONGEST_LINE])
+        opening = _opening(line)
         predicted = line.startswith(PREDICTED) or (predicted and opening not in (0, 1, 2))
         if predicted:
             continue
         if opening is not None:
             # Ranks that were started without MPI each print a heading; a new run follows results or a failure.
-            if runs[-1].results or (opening <= stage and runs[-1].about.get("failed")):
+            if runs[-1].results or (opening <= last_opening and runs[-1].summary.get("failed")):
                 runs.append(Run())
-            stage, begun = opening, []
-            if named:
-                runs[-1].about["collective"], named = named, None
+            last_opening, pending_cells = opening, []
+            if next_collective:
+                runs[-1].summary["collective"], next_collective = next_collective, None
         run = runs[-1]
-        if log := _LOG.search(line):
+        if "NCCL " in line and (log := _LOG.search(line)):
             before = line[: log.start()].split()
-            logged.read(run, before[-1] if before else None, log[1], line[log.end() :])
-            if not (_ROW.match(line) or (begun and len(before) > 1 and _CELL.fullmatch(before[0]))):
+            log_reader.read(run, before[-1] if before else None, log[1], line[log.end() :])
+            if not (_ROW.match(line) or (pending_cells and len(before) > 1 and _CELL.fullmatch(before[0]))):
                 continue
-            cells = [*before[:-1], *_unglued(before[-1], run)]
+            cells = [*before[:-1], *_cell_before_log(before[-1], run)]
         elif line.startswith("#"):
-            _comment(run, line)
+            _read_comment(run, line)
             continue
-        elif _ROW.match(line) or (begun and _CELL.fullmatch(line.partition(" ")[0])):
-            cells = _STAMP.sub("", line).split()
+        elif _ROW.match(line) or (pending_cells and _CELL.fullmatch(line.partition(" ")[0])):
+            cells = _TIMESTAMP.sub("", line).split()
         else:
-            logged.read(run, None, "", line)
-            named = collective_in(line) or named
+            log_reader.read(run, None, "", line)
+            next_collective = collective_in(line) or next_collective
             continue
-        begun = cells if _ROW.match(line) else begun + cells
-        if found := _result(begun, "error" in run.columns):
-            run.results.append(found[0] | {"ended": _stamp(line)})
-            run.checked, begun = run.checked or found[1], []
-        elif len(begun) > 24:
-            begun = []
-    if PREDICTED in source.text and not any(run.results or run.about.get("failed") for run in runs):
+        pending_cells = cells if _ROW.match(line) else pending_cells + cells
+        if result := _result(pending_cells, "error" in run.columns):
+            row, is_checked = result
+            run.results.append(row | {"ended": _timestamp(line)})
+            run.checked, pending_cells = run.checked or is_checked, []
+        elif len(pending_cells) > 24:
+            pending_cells = []
+    if PREDICTED in source.text and not any(run.results or run.summary.get("failed") for run in runs):
         raise Unreadable("It is a prediction by Railwright, and no measurement.")
     for test, run in enumerate(runs, 1):
         yield from run.rows(test)
 
 
-def _stamp(line: str) -> datetime | None:
+def _opening(line: str) -> int | None:
+    """Which of the lines that open a run this is, by its index in `_OPENINGS`."""
+    if not line.startswith(_OPENINGS):
+        return None
+    return next(index for index, start in enumerate(_OPENINGS) if line.startswith(start))
+
+
+def _timestamp(line: str) -> datetime | None:
     with suppress(ValueError):
-        return datetime.fromisoformat(match[0]) if (match := _STAMP.search(line)) else None
+        return datetime.fromisoformat(match[0]) if (match := _TIMESTAMP.search(line)) else None
     return None
 
 
-def _unglued(word: str, run: Run) -> list[str]:
-    """A log line starts with its host's name, straight after the last cell that was printed."""
+def _cell_before_log(word: str, run: Run) -> list[str]:
+    """The cell in a word that runs into a log line, whose host name follows the cell without a space."""
     host = (run.ranks.get(0) or {}).get("host")
     if host and word.endswith(host):
         return word.removesuffix(host).split()
@@ -111,52 +120,62 @@ def _unglued(word: str, run: Run) -> list[str]:
 
 
 def _result(cells: list[str], deviations: bool = False) -> tuple[Row, bool] | None:
-    """Read by the cells themselves, since the heading may name a column that the rows leave blank.
+    """A row of results, and whether it was validated.
 
+    The cells themselves show which columns there are, since the heading may name one that the rows leave blank.
     With `deviations`, as in old releases, the last column is the largest rounding error, and counts nothing.
     """
-    cells = _STAMP.sub("", " ".join(cells)).split()
+    cells = _TIMESTAMP.sub("", " ".join(cells)).split()
     if len(cells) < 11 or not _ROW.match(" ".join(cells[:3])):
         return None
     redop = cells[3] if cells[3] in _REDOPS else None
-    rest = cells[4:] if redop else cells[3:]
-    root = rest.pop(0) if len(rest) % 2 else None
+    measurements = cells[4:] if redop else cells[3:]
+    root = measurements.pop(0) if len(measurements) % 2 else None
     # Timing of each iteration adds four columns to either half.
-    if len(rest) not in (8, 16) or (root and whole(root) is None) or any(c != "N/A" and real(c) is None for c in rest):
+    if len(measurements) not in (8, 16) or (root and integer(root) is None):
+        return None
+    if any(cell != "N/A" and number(cell) is None for cell in measurements):
         return None
     row: Row = {"size_bytes": int(cells[0]), "elements": int(cells[1]), "type": cells[2], "redop": redop}
-    row["root"], halves = whole(root), (rest[:4], rest[len(rest) // 2 :][:4])
-    for prefix, (*figures, wrong) in zip(_HALVES, halves, strict=True):
-        row |= {prefix + name: real(figure) for name, figure in zip(_FIGURES, figures, strict=True)}
-        row[f"{prefix}wrong"] = None if deviations else whole(wrong)
+    row["root"], halves = integer(root), (measurements[:4], measurements[len(measurements) // 2 :][:4])
+    for prefix, (*values, wrong) in zip(_HALVES, halves, strict=True):
+        row |= {prefix + name: number(value) for name, value in zip(_MEASURES, values, strict=True)}
+        row[f"{prefix}wrong"] = None if deviations else integer(wrong)
     return row, any(half[3] != "N/A" for half in halves)
 
 
-def _comment(run: Run, line: str) -> None:
-    about = run.about
+def _read_comment(run: Run, line: str) -> None:
+    summary = run.summary
     if match := _RANK.match(line):
-        rank = {"rank": int(match[1]), "group": whole(match[2]), "host": match[3], "gpu_index": int(match[4])}
-        run.ranks[int(match[1])] = rank | {"bus": match[5], "model": match[6] or None}
+        rank, group, host, gpu_index, bus, model = match.groups()
+        run.ranks[int(rank)] = {
+            "rank": int(rank),
+            "group": group and int(group),
+            "host": host,
+            "gpu_index": int(gpu_index),
+            "bus": bus,
+            "model": model or None,
+        }
     elif line.startswith("# size count"):
         run.columns = line.split()
     elif match := re.match(r"# nccl-tests version (\S+)(?:.* nccl-library=(\d+))?", line):
-        about |= {"tests_version": match[1], "nccl_version": release(match[2])}
+        summary |= {"tests_version": match[1], "nccl_version": release(match[2])}
     elif line == END_OF_SAMPLE:
-        about["sampled"] = True
+        summary["sampled"] = True
     elif line.startswith("# Collective test"):
-        about["collective"] = collective_in(line) or about.get("collective")
+        summary["collective"] = collective_in(line) or summary.get("collective")
     elif match := re.match(r"# nThread .* validation: (\d+)", line):
-        about["validated"] = match[1] != "0"
+        summary["validated"] = match[1] != "0"
     elif match := re.match(r"# Out of bounds values ?: (\d+)", line):
-        about |= {"out_of_bounds": whole(match[1]), "finished": True}
+        summary |= {"out_of_bounds": integer(match[1]), "finished": True}
     elif match := re.match(r"# Avg bus bandwidth ?: (\S+)( FAILED)?", line):
-        about |= {"average_busbw_gbytes_per_s": real(match[1]), "finished": True}
+        summary |= {"average_busbw_gbytes_per_s": number(match[1]), "finished": True}
         if match[2]:
-            run.fail("The average bus bandwidth is below the least that was asked for.")
+            run.fail(_LOW_BANDWIDTH)
 
 
-class _Log:
-    """A warning may run over several lines, of which only the first names its host."""
+class _LogReader:
+    """Reads NCCL's log. A warning may run over several lines, of which only the first names its host."""
 
     def __init__(self) -> None:
         self.host: str | None = None
@@ -164,98 +183,99 @@ class _Log:
         self.wants_adapter = False
 
     def read(self, run: Run, host: str | None, level: str, line: str) -> None:
-        about = run.about
+        summary = run.summary
         if level:
             self.host, self.wants_adapter = host, False
             self.warning = line if level == "WARN" else self.warning
         if match := _COMPLETION.search(line):
             status = int(match[3])
-            if about.get("completion_status") == 5 != status:  # A flush only follows another error.
-                about["failed"] = False
-            self.wants_adapter = not about.get("failed")
+            if summary.get("completion_status") == 5 != status:  # A flush only follows another error.
+                summary["failed"] = False
+            self.wants_adapter = not summary.get("failed")
             cause = f"RDMA completion status {status}" + (f": {_STATUSES[status]}" if status in _STATUSES else "")
             run.fail(f"{cause}.", peer=match[1], completion_status=status, error_host=self.host)
         elif "Test " in line and (match := _FAILURE.search(line)):
-            run.fail(match[2] + f" after: {self.warning}" * bool(self.warning), error_host=match[1])
+            run.fail(f"{match[2]} after: {self.warning}" if self.warning else match[2], error_host=match[1])
             self.warning = None
         elif level != "INFO" and _ABORTED.search(line):
             run.fail(line)
         if self.wants_adapter and (match := re.search(r"\bhca (\S+)", line)):
-            about["adapter"] = match[1]
+            summary["adapter"] = match[1]
         if match := _CONNECTION.search(line):
-            about["network"] = match[1]
+            summary["network"] = match[1]
             run.direct.add("GDRDMA" in match[2])
-            if host and "GDRDMA" not in match[2] and host not in about.setdefault("copying_hosts", []):
-                about["copying_hosts"].append(host)
+            if host and "GDRDMA" not in match[2] and host not in summary.setdefault("copying_hosts", []):
+                summary["copying_hosts"].append(host)
             if host and "GDRDMA" in match[2]:
                 run.by_pcie[host] = run.by_pcie.get(host, False) or "GDRDMA(PCI)" in match[2]
         elif match := re.match(r"NCCL_IB_HCA set to =?(\w\S*)", line):
-            about["adapters_asked"] = [name.partition(":")[0] for name in match[1].split(",")]
+            summary["adapters_asked"] = [name.partition(":")[0] for name in match[1].split(",")]
         elif match := re.match(r"NCCL_MNNVL_ENABLE set by environment to (\d)", line):
-            about["multi_node_nvlink"] = match[1] != "0"
+            summary["multi_node_nvlink"] = match[1] != "0"
         elif match := re.match(r"NCCL version (\d+\.\d+\.\d+)", line):
-            about["nccl_version"] = match[1]
+            summary["nccl_version"] = match[1]
         elif match := re.match(r"Using network (\S+)", line):
-            about["network"] = match[1]
+            summary["network"] = match[1]
         elif level and (match := re.search(r"\bnranks (\d{1,9})\b", line)):
-            about["ranks"] = max(about.get("ranks") or 0, int(match[1]))
+            summary["ranks"] = max(summary.get("ranks") or 0, int(match[1]))
         elif match := re.match(r"Connected all rings, use ring PXN \d GDR (\d)", line):
-            about["gpudirect_rdma"] = match[1] == "1" and about.get("gpudirect_rdma") is not False
+            summary["gpudirect_rdma"] = match[1] == "1" and summary.get("gpudirect_rdma") is not False
 
 
 def _reports(source: Source) -> list[dict[str, Any]]:
-    return [one for one in source.documents if isinstance(one, dict) and "nccl_version" in one and "args" in one]
+    return [report for report in map(section, source.documents) if "nccl_version" in report and "args" in report]
 
 
 def fits_json(source: Source) -> bool:
     return bool(_reports(source))
 
 
-def parse_json(source: Source) -> Iterator[tuple[Table, Row]]:
+def parse_json(source: Source) -> Rows:
     """The report also holds the whole environment, with any secrets. None of that is kept."""
     for test, report in enumerate(_reports(source), 1):
         config = section(report, "config")
-        # The key was misspelt in the first releases that wrote it.
+        # The key was misspelled in the first releases that wrote it.
         average = section(report, "average_bus_bandwidth") or section(report, "average_bus_bandwidith")
-        validation = whole(config.get("validation"))
+        validation = integer(config.get("validation"))
         run = Run(
             {
-                "collective": collective_in(" ".join(text(word) or "" for word in items(report["args"])[:1])),
+                "collective": collective_in(" ".join(string(word) or "" for word in items(report["args"])[:1])),
                 "nccl_version": release(report["nccl_version"]),
                 "validated": None if validation is None else validation > 0,
-                "out_of_bounds": whole(section(report, "out_of_bounds").get("count")),
-                "average_busbw_gbytes_per_s": real(average.get("bandwidth", average.get("bandwidith"))),
+                "out_of_bounds": integer(section(report, "out_of_bounds").get("count")),
+                "average_busbw_gbytes_per_s": number(average.get("bandwidth", average.get("bandwidith"))),
                 "finished": "out_of_bounds" in report,
             }
         )
-        for one in map(section, items(config.get("devices"))):
-            if (rank := whole(one.get("rank"))) is not None:
+        for device in map(section, items(config.get("devices"))):
+            if (rank := integer(device.get("rank"))) is not None:
                 run.ranks[rank] = {
                     "rank": rank,
-                    "group": whole(one.get("group")),
-                    "host": text(one.get("hostname")),
-                    "gpu_index": whole(one.get("device")),
-                    "bus": text(one.get("device_hex")),
-                    "model": text(one.get("device_info")),
+                    "group": integer(device.get("group")),
+                    "host": string(device.get("hostname")),
+                    "gpu_index": integer(device.get("device")),
+                    "bus": string(device.get("device_hex")),
+                    "model": string(device.get("device_info")),
                 }
-        for one in map(section, items(report.get("results"))):
-            if (size := whole(one.get("size"))) is not None:
-                run.results.append(row := _json_result(one) | {"size_bytes": size})
+        for result in map(section, items(report.get("results"))):
+            if (size := integer(result.get("size"))) is not None:
+                row = _json_result(result) | {"size_bytes": size}
+                run.results.append(row)
                 run.checked |= row["wrong"] is not None
-        if error := next(filter(None, map(text, items(report.get("errors")))), None):
-            # NCCL's last warning, which a run that went on to its end has survived.
-            run.about |= {"error": error[:300], "failed": not run.about["finished"]}
+        if error := next(filter(None, map(string, items(report.get("errors")))), None):
+            # This is NCCL's last warning. A run that reached its end has survived it.
+            run.summary |= {"error": error[:300], "failed": not run.summary["finished"]}
         if average.get("okay") in ("false", False):
-            run.fail("The average bus bandwidth is below the least that was asked for.")
+            run.fail(_LOW_BANDWIDTH)
         yield from run.rows(test)
 
 
-def _json_result(one: dict[str, Any]) -> Row:
-    row: Row = {"elements": whole(one.get("count")), "root": whole(one.get("root"))}
-    row |= {"type": text(one.get("type")), "redop": text(one.get("redop"))}
+def _json_result(result: dict[str, Any]) -> Row:
+    row: Row = {"elements": integer(result.get("count")), "root": integer(result.get("root"))}
+    row |= {"type": string(result.get("type")), "redop": string(result.get("redop"))}
     for prefix, key in _HALVES.items():
-        half = section(one, key)
-        figures = (half.get("time", half.get("cpu_time")), half.get("alg_bw"), half.get("bus_bw"))
-        row |= {prefix + name: real(figure) for name, figure in zip(_FIGURES, figures, strict=True)}
-        row[f"{prefix}wrong"] = whole(half.get("nwrong"))
+        half = section(result, key)
+        values = (half.get("time", half.get("cpu_time")), half.get("alg_bw"), half.get("bus_bw"))
+        row |= {prefix + name: number(value) for name, value in zip(_MEASURES, values, strict=True)}
+        row[f"{prefix}wrong"] = integer(half.get("nwrong"))
     return row

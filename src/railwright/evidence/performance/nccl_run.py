@@ -1,12 +1,11 @@
-"""One run of nccl-tests, from text or JSON, and what follows from its figures."""
+"""One run of nccl-tests, from text or JSON, and what can be inferred from its results."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from railwright.evidence.performance.values import whole
-from railwright.model.observations.format import Row, Table
+from railwright.model.observations.format import Row, Rows
 from railwright.model.observations.performance import NCCL_RANKS, NCCL_RESULTS, NCCL_RUNS
+from railwright.model.observations.values import integer
 
 _PROGRAM = re.compile(
     r"\b(all_?reduce|all_?gather|reduce_?scatter|all_?to_?allv?|broadcast|reduce|sendrecv|scatter|gather|hypercube)_perf"
@@ -24,13 +23,16 @@ _TYPE_BYTES = {"half": 2, "bfloat16": 2, "float": 4, "double": 8, "f8e4m3": 1, "
 
 
 def collective_in(text: str) -> str | None:
-    match = _PROGRAM.search(text)
-    return _NAMES.get(word := match[1].replace("_", ""), word) if match else None
+    """The collective whose test program a text names, such as `all-reduce` for `all_reduce_perf`."""
+    if "_perf" not in text or not (program := _PROGRAM.search(text)):
+        return None
+    name = program[1].replace("_", "")
+    return _NAMES.get(name, name)
 
 
 def release(code: object) -> str | None:
-    """22809 is 2.28.9. Before 2.9 the code had four digits."""
-    if not (number := whole(code)):
+    """NCCL's version from its code: 22809 is 2.28.9. Before 2.9 the code had four digits."""
+    if not (number := integer(code)):
         return None
     major, rest = divmod(number, 10_000 if number >= 10_000 else 1000)
     return f"{major}.{rest // 100}.{rest % 100}"
@@ -38,53 +40,59 @@ def release(code: object) -> str | None:
 
 @dataclass
 class Run:
-    about: Row = field(default_factory=dict)
+    summary: Row = field(default_factory=dict)
+    """The run's row of NCCL_RUNS."""
     ranks: dict[int, Row] = field(default_factory=dict)
     results: list[Row] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     checked: bool = False
-    """Whether any row has a figure in its column of errors."""
+    """Whether any row has a count in its column of wrong values."""
     direct: set[bool] = field(default_factory=set)
-    """Of each connection over the network: whether it goes straight to the GPU's memory."""
+    """Whether connections over the network use GPUDirect RDMA: both values if only some do."""
     by_pcie: dict[str, bool] = field(default_factory=dict)
-    """For each host with such a connection: whether one of them is marked (PCI)."""
+    """For each host with a GPUDirect connection, whether one of them is marked (PCI)."""
 
     def fail(self, error: str, **more: object) -> None:
-        """The first cause stays. What follows it is mostly its effect on other ranks."""
-        if not self.about.get("failed"):
-            self.about |= {"failed": True, "error": error[:300], **more}
+        """Records the run's first error. Later ones are mostly its effect on other ranks."""
+        if not self.summary.get("failed"):
+            self.summary |= {"failed": True, "error": error[:300], **more}
 
-    def rows(self, test: int) -> Iterator[tuple[Table, Row]]:
-        about, ranks = self.about, self.ranks.values()
-        if about.get("validated") is None and self.results:
-            about["validated"] = self.checked
+    def rows(self, test: int) -> Rows:
+        summary, ranks = self.summary, self.ranks.values()
+        if summary.get("validated") is None and self.results:
+            summary["validated"] = self.checked
         wrong = sum(row.get(key) or 0 for row in self.results for key in ("wrong", "in_place_wrong"))
-        if wrong or about.get("out_of_bounds"):
+        if wrong or summary.get("out_of_bounds"):
             self.fail("Validation found wrong values.")
-        elif not about.get("validated"):
-            about["out_of_bounds"] = None
+        elif not summary.get("validated"):
+            summary["out_of_bounds"] = None
         largest = max(self.results, key=lambda row: row["size_bytes"], default=None)
-        share = _share(largest) if largest else None
-        known = max(max(self.ranks, default=-1) + 1, about.get("ranks") or 0, share if share and share > 1 else 0)
-        about |= {
+        shares = _shares(largest) if largest else None
+        rank_count = max(
+            max(self.ranks, default=-1) + 1, summary.get("ranks") or 0, shares if shares and shares > 1 else 0
+        )
+        if not summary.get("collective") and largest and shares:
+            summary["collective"] = self._inferred_collective(largest, shares)
+        summary |= {
             "test": test,
-            "collective": about.get("collective") or (self._told_by(largest, share) if largest and share else None),
-            "ranks": known or None,
+            "ranks": rank_count or None,
             "ranks_listed": len(ranks),
             "groups": len({rank["group"] for rank in ranks} - {None}) or None,
             "hosts": list(dict.fromkeys(rank["host"] for rank in ranks if rank["host"])),
             "gpudirect_hosts": list(self.by_pcie),
             "pcie_hosts": [host for host, by_pcie in self.by_pcie.items() if by_pcie],
-            "gpudirect_rdma": all(self.direct) if self.direct else about.get("gpudirect_rdma"),
+            "gpudirect_rdma": all(self.direct) if self.direct else summary.get("gpudirect_rdma"),
         }
-        yield NCCL_RUNS, {"finished": False, "failed": False} | about
-        yield from ((NCCL_RANKS, row | {"test": test}) for row in ranks)
-        yield from ((NCCL_RESULTS, row | {"test": test}) for row in self.results)
+        yield NCCL_RUNS, {"finished": False, "failed": False} | summary
+        for table, rows in ((NCCL_RANKS, list(ranks)), (NCCL_RESULTS, self.results)):
+            for row in rows:
+                row["test"] = test
+                yield table, row
 
-    def _told_by(self, row: Row, share: int) -> str | None:
+    def _inferred_collective(self, row: Row, shares: int) -> str | None:
         """Older releases do not name the collective. Where two would print the same, it stays unknown."""
         reduces, rooted = row["redop"] not in (None, "none"), row["root"] not in (None, -1)
-        if share == 1:
+        if shares == 1:
             # Only an all-reduce puts more on the bus than it delivers: 4/3 for three ranks.
             algbw, busbw = row.get("algbw_gbytes_per_s") or 0, row.get("busbw_gbytes_per_s") or 0
             if rooted:
@@ -102,7 +110,7 @@ class Run:
         return "all-to-all" if row.get("in_place_wrong") is None else "all-gather"
 
 
-def _share(row: Row) -> int | None:
-    """The size over one rank's part of it: the ranks of a collective that divides its data, and else 1."""
-    part = (row["elements"] or 0) * _TYPE_BYTES.get(row["type"], 0)
-    return row["size_bytes"] // part if part > 0 and row["size_bytes"] % part == 0 else None
+def _shares(row: Row) -> int | None:
+    """How many ranks' shares make up the size: the ranks of a collective that divides its data, and otherwise 1."""
+    share_bytes = (row["elements"] or 0) * _TYPE_BYTES.get(row["type"], 0)
+    return row["size_bytes"] // share_bytes if share_bytes > 0 and row["size_bytes"] % share_bytes == 0 else None

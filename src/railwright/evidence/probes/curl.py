@@ -1,4 +1,4 @@
-"""curl. A transfer counts as done by its `-w` line, its progress meter, or a status line from `-i` or `-v`."""
+"""Transfers by curl. One counts as done by its `-w` line, its progress meter, or a status line from `-i` or `-v`."""
 
 import re
 
@@ -15,8 +15,8 @@ def parse(source: Source) -> Rows:
     for words, lines in commands(source, "curl"):
         if not (url := next(filter(None, map(_URL.match, words)), None)):
             continue
-        pinned = next((word.rpartition(":")[2] for word in words if word.startswith(f"{url[2]}:")), None)
-        row: Row = {"scheme": url[1], "host": url[2], "address": pinned, "path": (url[3] or "").lstrip("/")}
+        resolved_address = next((word.rpartition(":")[2] for word in words if word.startswith(f"{url[2]}:")), None)
+        row: Row = {"scheme": url[1], "host": url[2], "address": resolved_address, "path": (url[3] or "").lstrip("/")}
         for line in lines:
             if error := re.search(r"curl: \((\d{1,3})\) (.*)", line):
                 row |= {"exit_status": int(error[1]), "error": error[2][:200]}
@@ -29,6 +29,6 @@ def parse(source: Source) -> Rows:
             for name, value in re.findall(r"\b(http_code|size_download)=(\d{1,15})\b", line):
                 row |= {"http_status": int(value) or None} if name == "http_code" else {"size_bytes": int(value)}
         if url[1] == "https":
-            trusting = any(word == "--insecure" or re.fullmatch(r"-(?=.*k)[a-zA-Z]{1,9}", word) for word in words)
-            row["verified"] = bool(row.get("http_status")) and not trusting
+            is_insecure = any(word == "--insecure" or re.fullmatch(r"-(?=.*k)[a-zA-Z]{1,9}", word) for word in words)
+            row["verified"] = bool(row.get("http_status")) and not is_insecure
         yield FETCHES, row

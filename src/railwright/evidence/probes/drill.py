@@ -1,4 +1,4 @@
-"""The log of a failure drill: a line for each step, such as `2026-03-01T08:30:00Z drill down p1-spine-01`."""
+"""The log of a failover test: a line for each step, such as `2026-03-01T08:30:00Z drill down p1-spine-01`."""
 
 import re
 from datetime import UTC, datetime
@@ -7,7 +7,7 @@ from railwright.model.observations.format import Rows, Source, Unreadable
 from railwright.model.observations.probes import DRILL_EVENTS
 
 EVENTS = ("fail", "down", "restore", "up")
-"""The person is told to take the part down, says that it is, is told to bring it back, and says that it is."""
+"""In order: the operator is told to take the part down, confirms it, is told to restore it, and confirms that."""
 _LINE = re.compile(rf"^[ \t]*(\d{{4}}-\d\d-\d\dT\S{{5,30}}) drill ({'|'.join(EVENTS)}) (\S.*)", re.MULTILINE)
 
 
@@ -21,5 +21,5 @@ def parse(source: Source) -> Rows:
             time = datetime.fromisoformat(when)
             at_s = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
         except (ValueError, OverflowError):
-            raise Unreadable("A step of the drill has no time like 2026-03-01T08:30:00Z.") from None
+            raise Unreadable("A step of the failover test has no time like 2026-03-01T08:30:00Z.") from None
         yield DRILL_EVENTS, {"event": event, "part": part.strip()[:300], "at_s": at_s}

@@ -1,4 +1,4 @@
-"""ping of iputils and BusyBox. With -D each line has its time, which shows how long a break lasted."""
+"""ping from iputils and BusyBox. With -D each line has a timestamp, which shows how long an outage lasted."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ _SUMMARY = re.compile(r"(\d{1,12}) packets transmitted, (\d{1,12}) (?:packets )?
 class _Ping:
     row: Row
     replies: list[tuple[float, int]] = field(default_factory=list)
-    """The time and number of those with a time."""
+    """The time and sequence number of each reply that has a timestamp."""
     first_at_s: float | None = None
 
 
@@ -33,21 +33,23 @@ def parse(source: Source) -> Rows:
         if heading := _HEADING.match(line):
             pings.append(_Ping({"test": len(pings) + 1, "target": heading[1], "source": heading[2], "received": 0}))
         elif pings:
-            _read(pings[-1], line)
+            _read_line(pings[-1], line)
     for ping in pings:
         steps = list(pairwise(ping.replies))
-        steady = [later - earlier for (earlier, one), (later, other) in steps if other == one + 1]
-        interval = median(steady) if steady else None
+        intervals = [
+            next_at_s - at_s for (at_s, sequence), (next_at_s, next_sequence) in steps if next_sequence == sequence + 1
+        ]
+        interval = median(intervals) if intervals else None
         if ping.replies:
             ping.row |= {"first_reply_at_s": ping.replies[0][0], "last_reply_at_s": ping.replies[-1][0]}
         yield PINGS, ping.row | {"interval_s": interval and round(interval, 3)}
-        for (earlier, one), (later, other) in steps:
-            # Requests that wait for a neighbour's address are answered late and all at once, so none seems lost.
-            if (other - one) % 65_536 > 1 or later - earlier > 2 * (interval or 0):
-                yield PING_GAPS, {"test": ping.row["test"], "from_at_s": earlier, "to_at_s": later}
+        for (at_s, sequence), (next_at_s, next_sequence) in steps:
+            # Requests that wait for a neighbor's address are answered late and all at once, so none seems lost.
+            if (next_sequence - sequence) % 65_536 > 1 or next_at_s - at_s > 2 * (interval or 0):
+                yield PING_GAPS, {"test": ping.row["test"], "from_at_s": at_s, "to_at_s": next_at_s}
 
 
-def _read(ping: _Ping, line: str) -> None:
+def _read_line(ping: _Ping, line: str) -> None:
     row, stamp = ping.row, _STAMP.match(line)
     if stamp:
         row["ended_at_s"], line = float(stamp[1]), line[stamp.end() :]
@@ -55,7 +57,8 @@ def _read(ping: _Ping, line: str) -> None:
     if reply := _REPLY.match(line):
         if reply[1] == row["target"] and "DUP!" not in line:
             row["received"] += 1
-            ping.replies += [(row["ended_at_s"], int(reply[2]))] if stamp else []
+            if stamp:
+                ping.replies.append((row["ended_at_s"], int(reply[2])))
     elif summary := _SUMMARY.match(line):
         row |= {"sent": int(summary[1]), "received": int(summary[2])}
         if summary[3] and ping.first_at_s:  # Without -O, a lost request leaves no line.

@@ -1,4 +1,4 @@
-"""dig, chrony and DHCP clients."""
+"""Probes of site services: dig, chrony and DHCP clients."""
 
 import re
 
@@ -7,7 +7,7 @@ from railwright.model.observations.format import Row, Rows, Source
 from railwright.model.observations.probes import DNS_ANSWERS, LEASES, TIME_SOURCES
 
 _ADDRESS = r"(\d{1,3}(?:\.\d{1,3}){3})"
-_ASKED = re.compile(
+_DIG_SERVER = re.compile(
     r"(?:; <<>> DiG|[^;]{0,200}\bdig) (?:.{0,500} )?@(\S+)|;; (?:communications error to|UDP setup with) ([^\s#]+)#"
 )
 _SOURCE = re.compile(
@@ -15,7 +15,7 @@ _SOURCE = re.compile(
 )
 _STATES = {"x": "false", "~": "unsteady", "?": "waiting"}
 _LAST_POLLS = 0b111
-"""Of the eight in `Reach`. A server that answered only earlier ones has gone silent."""
+"""The last three of the eight polls in `Reach`. A server that answered only earlier ones has gone silent."""
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86_400, "y": 31_536_000}
 _LEASE = re.compile(
     rf"(?:[Ll]ease of|DHCPACK of|DHCPv4 address) {_ADDRESS}(?:.{{0,60}}? from {_ADDRESS})?"
@@ -25,7 +25,7 @@ _LEASE = re.compile(
 
 def dig(source: Source) -> Rows:
     row: Row | None = None
-    asked, section = None, ""
+    server, section = None, ""
     for line in map(str.strip, source.lines):
         if not line:
             continue
@@ -45,10 +45,10 @@ def dig(source: Source) -> Rows:
             elif section == "ANSWER" and len(cells) == 5 and cells[3].upper() == row.get("type"):
                 row["answers"].append(cells[4].rstrip("."))
         elif line.endswith("no servers could be reached"):
-            yield DNS_ANSWERS, {"server": asked, "status": "silent"}
-        elif any(sign in line for sign in ("dig ", "DiG ", "error to ", "setup with ")):
-            match = _ASKED.match(line)
-            asked = match and (match[1] or match[2])
+            yield DNS_ANSWERS, {"server": server, "status": "silent"}
+        elif any(phrase in line for phrase in ("dig ", "DiG ", "error to ", "setup with ")):
+            match = _DIG_SERVER.match(line)
+            server = match and (match[1] or match[2])
 
 
 def chrony_sources(source: Source) -> Rows:
@@ -62,15 +62,15 @@ def chrony_sources(source: Source) -> Rows:
 
 
 def chrony_query(source: Source) -> Rows:
-    """With several servers, it does not tell which one answered."""
+    """`chronyd -Q`. With several servers it does not tell which one answered, so only a single one is read."""
     for words, lines in commands(source, "chronyd"):
         if words.count("server") != 1 or words[-1] == "server":
             continue
-        server, said = words[words.index("server") + 1], "\n".join(lines)
-        if wrong := re.search(r"System clock wrong by (-?\d{1,12}\.\d{1,9}) seconds", said):
-            # It is what would be added to the clock.
-            yield TIME_SOURCES, {"server": server, "state": "good", "offset_s": -float(wrong[1])}
-        elif "Timeout reached" in said or "No suitable source" in said:
+        server, output = words[words.index("server") + 1], "\n".join(lines)
+        if correction := re.search(r"System clock wrong by (-?\d{1,12}\.\d{1,9}) seconds", output):
+            # chronyd prints the correction, which is the opposite of the offset.
+            yield TIME_SOURCES, {"server": server, "state": "good", "offset_s": -float(correction[1])}
+        elif "Timeout reached" in output or "No suitable source" in output:
             yield TIME_SOURCES, {"server": server, "state": "silent"}
 
 

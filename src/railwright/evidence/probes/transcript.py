@@ -1,4 +1,4 @@
-"""Programs that do not say what they were asked are read with their command line, as a terminal shows it."""
+"""Terminal transcripts. Some programs do not print what they were asked, so their command line is read too."""
 
 import re
 from collections.abc import Iterator
@@ -13,14 +13,15 @@ _STATUS = re.compile(r"exit status (\d{1,3})$")
 
 
 def commands(source: Source, program: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each one's words, without quotes, and the lines that it printed."""
+    """For each run of `program`, its arguments without quotes and the lines that it printed."""
     words: list[str] | None = None
     lines: list[str] = []
     for line in source.lines:
         if match := _COMMAND.match(line):
             if words is not None:
                 yield words, lines
-            words, lines = re.sub("['\"]", "", match[2]).split() if match[1] == program else None, []
+            words = re.sub("['\"]", "", match[2]).split() if match[1] == program else None
+            lines = []
         elif words is not None and line.strip():
             lines.append(line.strip()[:500])
     if words is not None:
@@ -28,5 +29,5 @@ def commands(source: Source, program: str) -> Iterator[tuple[list[str], list[str
 
 
 def exit_status(lines: list[str]) -> int | None:
-    """The test plan notes one that is not 0."""
+    """A command's exit status, which the test plan prints only if it is not 0."""
     return next((int(match[1]) for line in lines if (match := _STATUS.match(line))), None)

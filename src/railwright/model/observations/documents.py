@@ -1,37 +1,39 @@
-"""Looking into a JSON document of any shape. What is not of the expected kind is empty."""
+"""Safe lookups in a JSON document of any shape. A value that is not of the expected kind counts as empty."""
 
 from collections.abc import Iterator
 from typing import Any
 
 
 def inside(value: object, *keys: str) -> Any:
-    """What lies under those keys, or nothing."""
+    """The value under these nested keys, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def section(value: object, *keys: str) -> dict[str, Any]:
-    """The object under those keys, or an empty one."""
-    found = inside(value, *keys)
-    return found if isinstance(found, dict) else {}
+    """The object under these nested keys, or an empty one."""
+    nested = inside(value, *keys)
+    return nested if isinstance(nested, dict) else {}
 
 
 def items(value: object) -> list[Any]:
+    """The value if it is a list, and otherwise an empty list."""
     return value if isinstance(value, list) else []
 
 
 def objects(value: object) -> list[dict[str, Any]]:
-    """Many programs write a list of one as that one alone."""
-    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
+    """The objects in a list. Many programs write a list of one object as that object alone."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
 
 
 def members(value: object) -> list[tuple[str, dict[str, Any]]]:
-    return [(key, one) for key, one in value.items() if isinstance(one, dict)] if isinstance(value, dict) else []
+    """The members of an object that are objects themselves, with their keys."""
+    return [(key, member) for key, member in section(value).items() if isinstance(member, dict)]
 
 
 def nxos_rows(value: object, *tables: str) -> Iterator[dict[str, Any]]:
-    """The rows of the last table, within those of the ones before."""
+    """The rows of nested `TABLE_name` and `ROW_name` objects. The tables are named from the outermost inward."""
     for holder in objects(value):
         if not tables:
             yield holder

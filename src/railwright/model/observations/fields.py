@@ -1,20 +1,16 @@
-"""Values as tools print them, and the port that a pasted command names."""
+"""The layouts that link-health output shares: named fields, blocks under headings, and values for each lane."""
 
-import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any
 
-from railwright.model.observations.format import Row, Rows, Source, Table
+from railwright.model.observations.format import Columns, Row, Rows, Source, Table
+from railwright.model.observations.values import whole_number
 
-NO_LIGHT_DBM = -40.0
-"""A module reports power in steps of 0.1 µW."""
-_NUMBER = re.compile(r"[-+]?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3})?", re.ASCII)
-_WHOLE = re.compile(r"\d[\d,]{0,26}(?!\S)", re.ASCII)
-_POWER = re.compile(r"(-?inf|-?\d{1,9}(?:\.\d{1,20})?) {0,3}(dbm|mw)", re.ASCII)
-_POWERS_KEPT = 4096
-"""Modules share their limits, and print what they measure in hundredths of a dB."""
+NAMES_KEPT = 16_384
+"""The size of caches by field name. Every port prints the same names, and `ethtool -S` prints thousands."""
 _TOOLS = ("mlxlink ", "ethtool ", "nv show ", "fec-histogram ")
 _PORT = r"([A-Za-z0-9/][\w./:-]{0,60})"
 _COMMAND = re.compile(
@@ -23,123 +19,81 @@ _COMMAND = re.compile(
 )
 
 
-def real(value: object) -> float | None:
-    """The number that a text starts with."""
-    found = _NUMBER.match(str(value).lstrip())
-    return number if found and math.isfinite(number := float(found[0])) else None
-
-
-def whole(value: object) -> int | None:
-    text = str(value).strip()
-    if text.isascii() and text.isdigit() and len(text) < 19:
-        return int(text)
-    found = _WHOLE.match(text)
-    return number if found and (number := int(found[0].replace(",", ""))) < 2**63 else None
-
-
-def ber(value: object) -> float | None:
-    """NVIDIA's `15E-255` stands for no errors."""
-    number = real(value)
-    return None if number is None or not 0 <= number <= 1 else 0.0 if number < 1e-200 else number
-
-
-def seconds(minutes: object) -> float | None:
-    return None if (number := real(minutes)) is None or number < 0 else number * 60
-
-
-def from_milliwatts(power: float | None) -> float | None:
-    return None if power is None else round(10 * math.log10(power), 2) if power > 1e-4 else NO_LIGHT_DBM
-
-
-def dbm(value: object) -> float | None:
-    """Of `0.86 mW / -0.64 dBm`, either half of it, or a bare number."""
-    return _dbm(str(value)[:100].lower())
-
-
-@lru_cache(_POWERS_KEPT)
-def _dbm(text: str) -> float | None:
-    powers = {unit: float(number) for number, unit in _POWER.findall(text)}
-    if "dbm" in powers:
-        return max(powers["dbm"], NO_LIGHT_DBM)
-    return from_milliwatts(powers["mw"]) if powers else real(text)
-
-
-def words(value: object) -> str | None:
-    text = value.strip() if isinstance(value, str) else ""
-    return None if text.lower() in ("", "n/a", "none", "unknown") else text
-
-
-def speed_gbps(value: object) -> float | None:
-    found = re.match(r"(\d{1,7}(?:\.\d{1,3})?) ?([MGT])", str(value).strip())
-    return float(found[1]) * {"M": 0.001, "G": 1, "T": 1000}[found[2]] if found else None
-
-
-def fec(value: object) -> Row:
-    """The kind, as the table of ports names it, and the bad symbols that a codeword survives."""
-    text = str(value or "").strip().lower()
-    for signatures, kind, symbols in (
-        (("544",), "rs544", 15),
-        (("546",), "rs", 15),
-        (("528",), "rs528", 7),
-        (("272", "271", "llrs"), "rs", 7),
-        (("firecode", "fire-code", "baser", "base-r"), "baser", None),
-        (("no fec", "no-fec", "no_fec", "none", "off", "disabled"), "off", None),
-        (("rs", "reed"), "rs", None),
-    ):
-        if any(mark in text for mark in signatures):
-            return {"fec": kind, "correctable_symbols": symbols}
-    return {}
-
-
-def is_copper(*descriptions: object) -> bool | None:
-    """mlxlink has one name for active copper and active optical cables, which tells neither."""
-    text = " ".join(map(str, descriptions)).lower().replace("active copper / optics", "")
-    return True if "copper" in text or "passive" in text else False if "optic" in text or " nm" in text else None
-
-
-def pairs(lines: Iterable[str]) -> dict[str, str]:
-    """Of lines like `Name : value`, with the names in lower case and single spaces."""
-    split = (line.partition(":") for line in lines)
-    return {" ".join(name.lower().split()): value.strip() for name, colon, value in split if colon}
-
-
-def counted(fields: Mapping[str, Any], names: Mapping[str, str]) -> Row:
-    """`names` gives the column of each field. A later field wins."""
-    given = ((column, whole(fields[name])) for name, column in names.items() if name in fields)
-    return {column: number for column, number in given if number is not None}
-
-
 def sections(source: Source) -> list[tuple[str | None, Source]]:
-    """The text after each command line that names a port."""
-    if not any(tool in source.text for tool in _TOOLS):
+    """The output of each pasted command line that names a port, with that port. First comes the text before any."""
+    if not _names_a_tool(source.text):
         return [(None, source)]
-    return [(port, Source("\n".join(lines))) for port, lines in blocks(source.lines, _COMMAND, _TOOLS)]
-
-
-def blocks(
-    lines: Iterable[str], head: re.Pattern[str], signatures: tuple[str, ...] = ()
-) -> list[tuple[str | None, list[str]]]:
-    """The lines after each heading, under the name in it; first those before any heading.
-
-    `signatures`, of which a heading holds one, spare the other lines a slow pattern.
-    """
-    found: list[tuple[str | None, list[str]]] = [(None, [])]
-    for line in lines:
-        if (not signatures or any(map(line.__contains__, signatures))) and (named := head.search(line.strip()[:400])):
-            found.append((named[named.lastindex or 0], []))
+    lines_by_port: list[tuple[str | None, list[str]]] = [(None, [])]
+    for line in source.lines:
+        if _names_a_tool(line) and (command := _COMMAND.search(line.strip()[:400])):
+            lines_by_port.append((command[command.lastindex or 0], []))
         else:
-            found[-1][1].append(line)
-    return found
+            lines_by_port[-1][1].append(line)
+    return [(port, Source("\n".join(lines))) for port, lines in lines_by_port]
 
 
-def by_lane(table: Table, whose: Row, **columns: list[Any]) -> Rows:
-    for lane in range(max(map(len, columns.values()))):
-        known = {name: values[lane] for name, values in columns.items() if lane < len(values)}
-        if any(value is not None for value in known.values()):
-            yield table, {**whose, "lane": lane, **known}
+def _names_a_tool(text: str) -> bool:
+    return any(map(text.__contains__, _TOOLS))
 
 
-def numbered(table: Table, whose: Row, rows: Mapping[int, Row], column: str = "lane") -> Rows:
+def line_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """A pattern for lines that start with `pattern` after any indentation. Search a text with a newline before it.
+
+    Searching a whole text for this is several times faster than matching each of its lines.
+    """
+    return re.compile(rf"\n[^\S\n]*+(?:{pattern})", re.MULTILINE | flags)
+
+
+def blocks(text: str, heading: re.Pattern[str]) -> list[tuple[str | None, str]]:
+    """The text after each heading, with the name in that heading. First comes the text before any, without a name.
+
+    `heading` is a `line_pattern` with one group, the name. Each block starts with a newline, ready for another.
+    """
+    before, *parts = heading.split("\n" + text)
+    return [(None, before), *zip(parts[::2], parts[1::2], strict=True)]
+
+
+def named_fields(text: str) -> dict[str, str]:
+    """The values of lines like `Name : value`, by their names in lower case with single spaces."""
+    fields = {}
+    for line in text.split("\n"):
+        name, colon, value = line.partition(":")
+        if colon:
+            fields[_plain_name(name)] = value.strip()
+    return fields
+
+
+@lru_cache(NAMES_KEPT)
+def _plain_name(name: str) -> str:
+    return " ".join(name.lower().split())
+
+
+def counters(fields: Mapping[str, Any], columns: Mapping[str, str]) -> Row:
+    """The whole numbers among the fields. `columns` maps a field's name to its column; a later entry wins."""
+    row = {}
+    for name, column in columns.items():
+        if name in fields and (count := whole_number(fields[name])) is not None:
+            row[column] = count
+    return row
+
+
+def fec_bins(origin: Row, low: Sequence[int], high: Sequence[int], codewords: Sequence[int | None]) -> Columns:
+    """A port's FEC histogram. `origin` holds its `port` and `tool`."""
+    return Columns(origin, {"low": low, "high": high, "codewords": codewords})
+
+
+def lane_rows(table: Table, origin: Row, **columns: Sequence[Any]) -> Rows:
+    """A row for each lane of which something is known. Each column lists its values from lane 0."""
+    columns = {name: values for name, values in columns.items() if values}
+    for lane, values in enumerate(zip_longest(*columns.values())):
+        if values.count(None) < len(values):
+            row = {**origin, "lane": lane}
+            row.update(zip(columns, values, strict=True))
+            yield table, row
+
+
+def numbered_rows(table: Table, origin: Row, rows: Mapping[int, Row], column: str = "lane") -> Rows:
+    """The rows in which something is known, in the order of their numbers, which go into `column`."""
     for number, row in sorted(rows.items()):
-        if number >= 0 and any(value is not None for value in row.values()):
-            yield table, {**whose, column: number, **row}
+        if number >= 0 and [*row.values()].count(None) < len(row):
+            yield table, {**origin, column: number, **row}

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import polars as pl
 
@@ -13,8 +13,8 @@ from railwright.core.files import decode
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b]{0,256}(?:\x07|\x1b\\)|[()][0-9A-B]|[=>])")
 _PAGER = re.compile(r" ?--More-- ?(?:\x08+ +\x08+|\r +\r)?")
-_JSON_START = re.compile(r"\n[ \t]*(?=\{\s*[\"}]|\[\s*[{\[\]\"])")
-"""A pattern that starts with a character is found many times faster than one that starts with `^`."""
+_JSON_START = re.compile(r"\n[ \t]*+(?=\{\s*[\"}]|\[\s*[{\[\]\"])")
+"""A pattern that starts with a newline is found many times faster than one that starts with `^`."""
 _DECODER = json.JSONDecoder()
 _MOST_BROKEN_DOCUMENTS = 8
 
@@ -24,13 +24,32 @@ _View = TypeVar("_View")
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A neutral table. A column that a row leaves out is unknown, which is never zero."""
+    """A vendor-neutral table. A column that a row leaves out is unknown, which is never zero."""
 
     name: str
     columns: Mapping[str, pl.DataType | type[pl.DataType]]
 
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return pl.Schema(self.columns)
+
+
+class Columns(NamedTuple):
+    """Many rows at once. A parser may yield this in place of a `Row` where a dict for each would be slow."""
+
+    shared: Row
+    """The values that all the rows have in common."""
+    values: Mapping[str, Sequence[Any]]
+    """The other columns, which are equally long."""
+
+    @property
+    def height(self) -> int:
+        return len(next(iter(self.values.values())))
+
 
 Rows = Iterator[tuple[Table, Row]]
+"""What most parsers yield."""
+RowsOrColumns = Iterator[tuple[Table, Row | Columns]]
 
 
 class Unreadable(ValueError):
@@ -38,7 +57,7 @@ class Unreadable(ValueError):
 
 
 class Source:
-    """One file, without what a terminal or an editor added: colours, a pager's prompts, CRLF, no-break spaces."""
+    """One file's text, without what a terminal or an editor added: colors, pager prompts, CRLF, no-break spaces."""
 
     def __init__(self, raw: bytes | str) -> None:
         text = raw if isinstance(raw, str) else decode(raw).text
@@ -52,11 +71,11 @@ class Source:
         self.broken_json = False
         self._views: dict[object, object] = {}
 
-    def seen_by(self, look: Callable[["Source"], _View]) -> _View:
-        """What several formats in one file all start from is worked out once. None of them may change it."""
-        if look not in self._views:
-            self._views[look] = look(self)
-        return cast(_View, self._views[look])
+    def view(self, compute: Callable[["Source"], _View]) -> _View:
+        """The result of `compute`, which runs once however many formats in the file need it. None may change it."""
+        if compute not in self._views:
+            self._views[compute] = compute(self)
+        return cast(_View, self._views[compute])
 
     @property
     def ends_mid_line(self) -> bool:
@@ -71,29 +90,33 @@ class Source:
     @cached_property
     def documents(self) -> list[Any]:
         """Each JSON object or list that starts a line, whatever prompts and warnings stand between them."""
-        found, text, at, broken = [], "\n" + self.text, 1, 0
-        while broken < _MOST_BROKEN_DOCUMENTS and (start := _JSON_START.search(text, at - 1)):
+        documents, text = [], "\n" + self.text
+        position, broken_count = 1, 0
+        while broken_count < _MOST_BROKEN_DOCUMENTS and (start := _JSON_START.search(text, position - 1)):
             try:
-                document, at = _DECODER.raw_decode(text, start.end())
-                found.append(document)
+                document, position = _DECODER.raw_decode(text, start.end())
+                documents.append(document)
             except (ValueError, RecursionError) as error:
-                # What was read of a broken document is skipped, so that none of its parts passes for a whole.
-                at = max(getattr(error, "pos", len(text)), start.end() + 1)
-                broken, self.broken_json = broken + 1, True
-        return found
+                # What was read of a broken document is skipped, so that none of its parts passes for a whole one.
+                position = max(getattr(error, "pos", len(text)), start.end() + 1)
+                broken_count += 1
+                self.broken_json = True
+        return documents
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Format:
+    """One kind of output: how to recognize it, and its parser."""
+
     name: str
     command: str
-    """That prints it, for the manual."""
+    """The command that prints it, for the manual."""
     tables: tuple[Table, ...]
     signatures: tuple[str, ...]
-    """A file in this format holds at least one of these. Every file is searched for them, so keep them few.
+    """A file in this format holds at least one of these strings. Every file is searched for them, so keep them few.
 
-    Without any, `fits` is asked of every file. None may be empty: polars then fails on text beyond ASCII.
+    Without any, `fits` is asked of every file. None may be empty: Polars then fails on text beyond ASCII.
     """
-    parse: Callable[[Source], Iterable[tuple[Table, Row]]]
+    parse: Callable[[Source], Iterable[tuple[Table, Row | Columns]]]
     fits: Callable[[Source], bool] | None = None
-    """Where the signatures are not proof."""
+    """A further test, for a format whose signatures also occur in other output."""

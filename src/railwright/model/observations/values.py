@@ -13,6 +13,9 @@ NO_LIGHT_DBM = -40.0
 """The lowest optical power that a transceiver can report, since it measures in steps of 0.1 µW."""
 
 _INT64_LIMIT = 2**63
+_LONGEST_VALUE = 100
+_VALUES_KEPT = 4096
+"""Ports repeat each other's values: they share thresholds, and print rates and power with few digits."""
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,9}(?!\d)|\d{1,30})"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}", re.ASCII)
 _NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.\d{{0,30}})?|\.\d{{1,30}})(?:[eE][-+]?\d{{1,3}})?", re.ASCII)
@@ -51,7 +54,12 @@ def number(value: object) -> float | None:
 
 def leading_number(value: object) -> float | None:
     """The number that a text starts with, whatever follows it: `35.5 C` is 35.5 and `4x` is 4."""
-    return _finite(_NUMBER.match(str(value).lstrip()))
+    return _leading_number(str(value).lstrip()[:_LONGEST_VALUE])
+
+
+@lru_cache(_VALUES_KEPT)
+def _leading_number(text: str) -> float | None:
+    return _finite(_NUMBER.match(text))
 
 
 def _finite(match: re.Match[str] | None) -> float | None:
@@ -115,10 +123,10 @@ def speed_gbps(value: object) -> float | None:
 
 def fec_mode(value: object) -> Fec:
     """The FEC that a port runs. `auto` says only what was configured, so it is unknown."""
-    return _fec_mode(str(value or "").lower())
+    return _fec_mode(str(value or "")[:_LONGEST_VALUE].lower())
 
 
-@lru_cache(maxsize=256)
+@lru_cache(_VALUES_KEPT)
 def _fec_mode(text: str) -> Fec:
     for spellings, mode in _FEC_SPELLINGS:
         if any(spelling in text for spelling in spellings):
@@ -134,10 +142,10 @@ def milliwatts_as_dbm(milliwatts: float | None) -> float | None:
 
 def power_dbm(value: object) -> float | None:
     """Optical power from `0.86 mW / -0.64 dBm`, from either half of that, or from a bare number in dBm."""
-    return _power_dbm(str(value)[:100].lower())
+    return _power_dbm(str(value)[:_LONGEST_VALUE].lower())
 
 
-@lru_cache(maxsize=4096)  # Transceivers share their thresholds, and measure in hundredths of a dB.
+@lru_cache(_VALUES_KEPT)
 def _power_dbm(text: str) -> float | None:
     powers = {unit: float(amount) for amount, unit in _POWER.findall(text)}
     if "dbm" in powers:

@@ -1,23 +1,34 @@
-"""Linux: ethtool's FEC statistics, counters and module pages, and the kernel's own counts."""
+"""Link health from Linux: ethtool's FEC statistics, counters and transceiver pages, and the kernel's counters."""
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 
-from railwright.model.observations import fields as f
 from railwright.model.observations.cabling import PORTS
 from railwright.model.observations.documents import items, section
+from railwright.model.observations.fields import blocks, counters, line_pattern, named_fields, numbered_rows, sections
 from railwright.model.observations.format import Format, Row, Rows, Source
 from railwright.model.observations.links import BINS, COUNTERS, LANES, LIGHT, MODULES, PRIORITIES
+from railwright.model.observations.values import (
+    Fec,
+    fec_mode,
+    is_copper,
+    known_string,
+    leading_number,
+    power_dbm,
+    whole_number,
+)
 
-_FEC_HEAD = re.compile(r"^FEC parameters for ([^\s:]{1,60})")
+_FEC_HEADING = line_pattern(r"FEC parameters for ([^\s:]{1,60}).*")
 _FEC_BIN = re.compile(r"fec_bit_err_(\d{1,2})(?:_to_(\d{1,2}))?", re.ASCII)
-_BLOCKS = {
+_FEC_COUNTERS = {
     "corrected_blocks": "corrected_codewords",
     "uncorrectable_blocks": "uncorrected_codewords",
     "corrected_bits": "corrected_bits",
 }
-# The `_phy` counters win, since the driver's leave RDMA out.
-_STATISTICS = {
+_JSON_BIN = {"bin_low": "low", "bin_high": "high", "total": "codewords"}
+# The `_phy` counters come later and so win, since the driver's own leave out RDMA traffic.
+_PORT_COUNTERS = {
     "rx_bytes": "rx_bytes",
     "tx_bytes": "tx_bytes",
     "rx_bytes_phy": "rx_bytes",
@@ -35,120 +46,153 @@ _STATISTICS = {
     "hwifindiscards": "rx_discards",
     "hwifoutdiscards": "tx_discards",
 }
-_OF_PRIORITY = {"pause": "pauses", "pause_duration": "pause_us", "bytes": "bytes", "packets": "packets"}
-_PRIORITY = re.compile(r"([rt]x)_prio([0-7])_(\w+)")
-_LANE = re.compile(r"rx_err_lane_(\d{1,2})_phy", re.ASCII)
-_POWER = re.compile(
+_PRIORITY_COLUMNS = {
+    "pause": "{}_pauses",
+    "pause_duration": "{}_pause_us",
+    "bytes": "{}_bytes",
+    "packets": "{}_packets",
+    "marked": "ecn_marked_packets",
+    "discards": "{}_discards",
+    "buf_discard": "{}_discards",
+    "cong_discard": "{}_discards",
+}
+"""`{}` stands for the direction."""
+_PRIORITY_FIELD = re.compile(r"([rt]x)_prio([0-7])_(\w+)")
+_LANE_FIELD = re.compile(r"rx_err_lane_(\d{1,2})_phy", re.ASCII)
+_POWER_FIELD = re.compile(
     r"(?:(laser output power|transmit avg optical power)|(?:receiver|rcvr) signal (?:av\w{1,5} optical power|oma))"
     r" ?(?:\(channel (\d{1,2})\))?",
     re.ASCII,
 )
-_SYSFS = re.compile(r"/sys/class/net/([^/\s]{1,60})/(?:statistics/)?(\w{1,30}):(\w{1,20})")
-_KERNEL = {name: name for name in ("carrier_changes", "rx_bytes", "tx_bytes")} | {"rx_crc_errors": "fcs_errors"}
+_POWER_THRESHOLDS = {
+    f"{direction}_{side}_{level}_dbm": f"{name} {side} {level} threshold"
+    for direction, name in (("rx", "laser rx power"), ("tx", "laser output power"))
+    for side in ("low", "high")
+    for level in ("alarm", "warning")
+}
+_MEDIA_FIELDS = ("connector", "transmitter technology", "laser wavelength")
+_LENGTH_FIELDS = ("length (copper)", "length (copper or active cable)", "cable assembly length")
+_SYSFS_LINE = re.compile(r"/sys/class/net/([^/\s]{1,60})/(?:statistics/)?(\w{1,30}):(\w{1,20})")
+_KERNEL_COUNTERS = {name: name for name in ("carrier_changes", "rx_bytes", "tx_bytes")} | {
+    "rx_crc_errors": "fcs_errors"
+}
+_KERNEL_STATES = {"up": True, "down": False, "lowerlayerdown": False}
 
 
-def _fec_rows(port: str | None, active: object, counts: Row, bins: list[Row]) -> Rows:
-    # A port without FEC says `Off`. `None` is what a driver says that does not know.
-    whose, kind = {"port": port, "tool": "ethtool-fec"}, {} if "None" in str(active) else f.fec(active)
-    if kind:
-        yield PORTS, {"port": port, "fec": kind["fec"]}
-    yield COUNTERS, whose | kind | counts
-    yield from ((BINS, whose | row) for row in bins)
+def _fec_rows(port: str | None, active_mode: object, counts: Row, bins: list[Row]) -> Rows:
+    # A port without FEC says `Off`. A driver that does not know says `None`.
+    fec = Fec() if "None" in str(active_mode) else fec_mode(active_mode)
+    origin = {"port": port, "tool": "ethtool-fec"}
+    if fec.fec:
+        yield PORTS, {"port": port, "fec": fec.fec}
+    yield COUNTERS, origin | fec._asdict() | counts
+    for row in bins:
+        yield BINS, origin | row
 
 
 def _fec_text(source: Source) -> Rows:
-    for port, lines in f.blocks(source.lines, _FEC_HEAD):
-        said, bins = f.pairs(lines), []
-        for name, value in said.items():
-            if found := _FEC_BIN.fullmatch(name):
-                lanes = [f.whole(one) for one in value.partition(":")[2].strip(" ]").split(",") if one] or None
-                low, high = int(found[1]), int(found[2] or found[1])
-                bins.append({"low": low, "high": high, "codewords": f.whole(value), "by_lane": lanes})
-        if (counts := f.counted(said, _BLOCKS)) or bins or "active fec encoding" in said:
-            yield from _fec_rows(port, said.get("active fec encoding"), counts, bins)
+    for port, block in blocks(source.text, _FEC_HEADING):
+        fields, bins = named_fields(block), []
+        for name, value in fields.items():
+            if match := _FEC_BIN.fullmatch(name):
+                # The value reads like `445 [ per_lane: 125, 120, 100, 100 ]`.
+                lanes = [whole_number(count) for count in value.partition(":")[2].strip(" ]").split(",") if count]
+                low, high = int(match[1]), int(match[2] or match[1])
+                bins.append({"low": low, "high": high, "codewords": whole_number(value), "by_lane": lanes or None})
+        counts = counters(fields, _FEC_COUNTERS)
+        if counts or bins or "active fec encoding" in fields:
+            yield from _fec_rows(port, fields.get("active fec encoding"), counts, bins)
 
 
 def _fec_json(source: Source) -> Rows:
     for document in source.documents:
-        for port in map(section, items(document) or [document]):
-            if said := section(port, "statistics"):
-                totals = {name: section(value).get("total") for name, value in said.items()}
+        for interface in map(section, items(document) or [document]):
+            if statistics := section(interface, "statistics"):
+                totals = {name: section(value).get("total") for name, value in statistics.items()}
                 bins = [
-                    f.counted(one, {"bin_low": "low", "bin_high": "high", "total": "codewords"})
-                    | {"by_lane": [*map(f.whole, items(one.get("lanes")))] or None}
-                    for one in map(section, items(said.get("hist")))
+                    counters(entry, _JSON_BIN) | {"by_lane": [*map(whole_number, items(entry.get("lanes")))] or None}
+                    for entry in map(section, items(statistics.get("hist")))
                 ]
-                yield from _fec_rows(f.words(port.get("ifname")), port.get("active"), f.counted(totals, _BLOCKS), bins)
+                port = known_string(interface.get("ifname"))
+                yield from _fec_rows(port, interface.get("active"), counters(totals, _FEC_COUNTERS), bins)
+
+
+@lru_cache(maxsize=64)
+def _statistics_layout(names: tuple[str, ...]) -> tuple[dict[int, str], list[tuple[str, int, str]]]:
+    """Each lane's field, and the name, priority and column of each priority's fields. Ports share their names."""
+    lane_fields, priority_fields = {}, []
+    for name in names:
+        if lane := _LANE_FIELD.fullmatch(name):
+            lane_fields[int(lane[1])] = name
+        elif (priority := _PRIORITY_FIELD.fullmatch(name)) and priority[3] in _PRIORITY_COLUMNS:
+            priority_fields.append((name, int(priority[2]), _PRIORITY_COLUMNS[priority[3]].format(priority[1])))
+    return lane_fields, priority_fields
 
 
 def _statistics(source: Source) -> Rows:
-    for port, part in f.sections(source):
-        said, whose = f.pairs(part.lines), {"port": port, "tool": "ethtool"}
-        lanes, priorities = dict[int, Row](), defaultdict[int, Row](dict)
-        for name, value in said.items():
-            if found := _LANE.fullmatch(name):
-                lanes[int(found[1])] = {"raw_errors": f.whole(value)}
-            elif (found := _PRIORITY.fullmatch(name)) and (number := f.whole(value)) is not None:
-                way, row, what = found[1], priorities[int(found[2])], found[3]
-                if what in _OF_PRIORITY:
-                    row[f"{way}_{_OF_PRIORITY[what]}"] = number
-                elif what == "marked":
-                    row["ecn_marked_packets"] = number
-                elif what in ("discards", "buf_discard", "cong_discard"):
-                    # One packet may be counted under more than one of these.
-                    row[f"{way}_discards"] = max(row.get(f"{way}_discards", 0), number)
-        if (counts := f.counted(said, _STATISTICS)) or lanes or priorities:
-            yield COUNTERS, whose | counts | {"received_bits": f.real(said.get("rx_bits_phy"))}
-            yield from f.numbered(LANES, whose, lanes)
-            yield from f.numbered(PRIORITIES, whose, priorities, "priority")
+    for port, part in sections(source):
+        fields, origin = named_fields(part.text), {"port": port, "tool": "ethtool"}
+        lane_fields, priority_fields = _statistics_layout(tuple(fields))
+        lanes = {lane: {"raw_errors": whole_number(fields[name])} for lane, name in lane_fields.items()}
+        priorities = defaultdict[int, Row](dict)
+        for name, priority, column in priority_fields:
+            # One packet may be in several of the discard counters, so the largest counts.
+            if (count := whole_number(fields[name])) is not None and count >= priorities[priority].get(column, 0):
+                priorities[priority][column] = count
+        counts = counters(fields, _PORT_COUNTERS)
+        if counts or lanes or priorities:
+            yield COUNTERS, origin | counts | {"received_bits": leading_number(fields.get("rx_bits_phy"))}
+            yield from numbered_rows(LANES, origin, lanes)
+            yield from numbered_rows(PRIORITIES, origin, priorities, "priority")
 
 
-def _module(source: Source) -> Rows:
-    for port, part in f.sections(source):
-        said, whose, lanes = f.pairs(part.lines), {"port": port, "tool": "ethtool"}, defaultdict[int, Row](dict)
-        for name, value in said.items():
-            if found := _POWER.fullmatch(name):
-                lanes[int(found[2] or 1) - 1]["tx_dbm" if found[1] else "rx_dbm"] = f.dbm(value)
-        if not lanes and "vendor pn" not in said:
+def _transceiver(source: Source) -> Rows:
+    for port, part in sections(source):
+        fields, origin, lanes = named_fields(part.text), {"port": port, "tool": "ethtool"}, defaultdict[int, Row](dict)
+        for name, value in fields.items():
+            if power := _POWER_FIELD.fullmatch(name):
+                lanes[int(power[2] or 1) - 1]["tx_dbm" if power[1] else "rx_dbm"] = power_dbm(value)
+        if not lanes and "vendor pn" not in fields:
             continue
-        copper = f.is_copper(said.get("connector"), said.get("transmitter technology"), said.get("laser wavelength"))
-        lengths = (said.get(f"length ({kind})") for kind in ("copper", "copper or active cable"))
-        module: Row = {
-            "identifier": f.words(said.get("identifier", "").partition("(")[2].removesuffix(")")),
-            "vendor": f.words(said.get("vendor name")),
-            "part": f.words(said.get("vendor pn")),
-            "serial": f.words(said.get("vendor sn")),
+        copper = is_copper(*map(fields.get, _MEDIA_FIELDS))
+        lengths_m = (leading_number(fields.get(name)) for name in _LENGTH_FIELDS)
+        transceiver: Row = {
+            "identifier": known_string(fields.get("identifier", "").partition("(")[2].removesuffix(")")),
+            "vendor": known_string(fields.get("vendor name")),
+            "part": known_string(fields.get("vendor pn")),
+            "serial": known_string(fields.get("vendor sn")),
             "copper": False if copper is None and lanes else copper,
-            "length_m": next(filter(None, map(f.real, (*lengths, said.get("cable assembly length")))), None),
-            "temperature_c": f.real(said.get("module temperature")),
+            "length_m": next(filter(None, lengths_m), None),
+            "temperature_c": leading_number(fields.get("module temperature")),
+            "high_alarm_c": leading_number(fields.get("module temperature high alarm threshold")),
+            "high_warning_c": leading_number(fields.get("module temperature high warning threshold")),
+            **{column: power_dbm(fields.get(name)) for column, name in _POWER_THRESHOLDS.items()},
         }
-        for level in ("alarm", "warning"):
-            module[f"high_{level}_c"] = f.real(said.get(f"module temperature high {level} threshold"))
-            for way, name in (("rx", "laser rx power"), ("tx", "laser output power")):
-                for side in ("low", "high"):
-                    module[f"{way}_{side}_{level}_dbm"] = f.dbm(said.get(f"{name} {side} {level} threshold"))
-        yield MODULES, whose | module
+        yield MODULES, origin | transceiver
         if not copper:
-            yield from f.numbered(LIGHT, whose, lanes)
+            yield from numbered_rows(LIGHT, origin, lanes)
 
 
 def _kernel(source: Source) -> Rows:
     ports = defaultdict[str, Row](dict)
-    for port, name, value in _SYSFS.findall(source.text):
+    for port, name, value in _SYSFS_LINE.findall(source.text):
         ports[port][name] = value
-    for port, said in ports.items():
-        up = {"up": True, "down": False, "lowerlayerdown": False}.get(said.get("operstate", ""))
-        yield COUNTERS, {"port": port, "tool": "kernel", "up": up} | f.counted(said, _KERNEL)
+    for port, fields in ports.items():
+        up = _KERNEL_STATES.get(fields.get("operstate", ""))
+        yield COUNTERS, {"port": port, "tool": "kernel", "up": up} | counters(fields, _KERNEL_COUNTERS)
 
 
-def _has_module(source: Source) -> bool:
+def _is_ethtool_page(source: Source) -> bool:
+    """SONiC's text and other tools' JSON name the same transceiver fields."""
     return "SFP EEPROM" not in source.text and '"Vendor PN"' not in source.text
 
 
-_FEC = (COUNTERS, BINS, PORTS)
+_FEC_TABLES = (COUNTERS, BINS, PORTS)
 FORMATS = (
-    Format("ethtool-fec", "ethtool -I --show-fec PORT", _FEC, ("corrected_blocks:", "fec_bit_err_"), _fec_text),
-    Format("ethtool-fec-json", "ethtool --json -I --show-fec PORT", _FEC, ('able_blocks"', '"bin_low"'), _fec_json),
+    Format("ethtool-fec", "ethtool -I --show-fec PORT", _FEC_TABLES, ("corrected_blocks:", "fec_bit_err_"), _fec_text),
+    Format(
+        "ethtool-fec-json", "ethtool --json -I --show-fec PORT", _FEC_TABLES, ('able_blocks"', '"bin_low"'), _fec_json
+    ),
     Format(
         "ethtool-statistics",
         "ethtool -S PORT",
@@ -161,8 +205,8 @@ FORMATS = (
         "ethtool -m PORT",
         (MODULES, LIGHT),
         ("Vendor PN", " optical power"),
-        _module,
-        fits=_has_module,
+        _transceiver,
+        fits=_is_ethtool_page,
     ),
     Format(
         "kernel-counters",

@@ -1,17 +1,39 @@
-"""SONiC: FEC statistics and histogram, PFC and port counters, and transceivers."""
+"""Link health from SONiC: FEC statistics and histogram, PFC and port counters, and transceivers."""
 
 import re
 from collections import defaultdict
 
-from railwright.model.observations import fields as f
-from railwright.model.observations.format import Format, Row, Rows, Source
+from railwright.model.observations.fields import (
+    blocks,
+    counters,
+    fec_bins,
+    line_pattern,
+    named_fields,
+    numbered_rows,
+    sections,
+)
+from railwright.model.observations.format import Format, Row, Rows, RowsOrColumns, Source
 from railwright.model.observations.links import BINS, COUNTERS, LIGHT, MODULES, PRIORITIES
+from railwright.model.observations.values import (
+    bit_error_rate,
+    is_copper,
+    known_string,
+    leading_number,
+    power_dbm,
+    whole_number,
+)
 
 _PORT = re.compile(r"Ethernet[\d/]{1,12}|etp\d{1,3}[a-h]?")
-_FEC = {"FEC_CORR": "corrected_codewords", "FEC_UNCORR": "uncorrected_codewords", "FEC_SYMBOL_ERR": "corrected_symbols"}
-_BIN = re.compile(r"BIN ?(\d{1,2})(?!\d)\+?:?\s+(\S+)", re.IGNORECASE | re.ASCII)
-_SAI = re.compile(r"SAI_PORT_STAT_(\w{1,60})['\":\s]{1,80}(\d{1,20})", re.ASCII)
-_SAI_COUNTS = {
+_PORT_HEADING = line_pattern(r"(Ethernet[\d/]{1,12}):?[^\S\n]*$")
+_STATES = {"U": True, "D": False, "X": False}
+_FEC_COUNTERS = {
+    "FEC_CORR": "corrected_codewords",
+    "FEC_UNCORR": "uncorrected_codewords",
+    "FEC_SYMBOL_ERR": "corrected_symbols",
+}
+_BIN = line_pattern(r"BIN ?(\d{1,2})(?!\d)\+?:?[^\S\n]+(\S+)", re.IGNORECASE | re.ASCII)
+_SAI_FIELD = re.compile(r"SAI_PORT_STAT_(\w{1,60})['\":\s]{1,80}(\d{1,20})", re.ASCII)
+_SAI_COUNTERS = {
     "IF_IN_OCTETS": "rx_bytes",
     "IF_OUT_OCTETS": "tx_bytes",
     "IF_IN_DISCARDS": "rx_discards",
@@ -19,76 +41,95 @@ _SAI_COUNTS = {
     "IF_IN_ERRORS": "rx_errors",
     "IF_OUT_ERRORS": "tx_errors",
 }
+_EEPROM_HEADING = line_pattern(r"(\S{1,40}): SFP EEPROM.*")
+_TRANSCEIVER_NAMES = {"identifier": "identifier", "vendor": "vendor name", "part": "vendor pn", "serial": "vendor sn"}
+_MEDIA_FIELDS = ("connector", "media interface technology", "specification compliance")
+_POWER_FIELDS = {
+    f"{direction}{channel}power": (int(channel or 1) - 1, f"{direction}_dbm")
+    for direction in ("rx", "tx")
+    for channel in ("", *"12345678")
+}
+"""The lane and column of each field. A transceiver with one lane does not number it."""
+_POWER_THRESHOLDS = {
+    f"{direction}_{side}_{level}_dbm": f"{direction}power{side}{level}"
+    for direction in ("rx", "tx")
+    for side in ("low", "high")
+    for level in ("alarm", "warning")
+}
 
 
 def _fec_statistics(source: Source) -> Rows:
-    head: list[str] = []
+    headings: list[str] = []
     for line in source.lines:
         # `FLR(P) (Accuracy)` and `7.81e-10 (89%)` are one cell each.
         cells = [cell for cell in line.split() if not cell.startswith("(")]
         if "FEC_CORR" in cells:
-            head = cells
-        elif len(cells) == len(head) > 0 and _PORT.fullmatch(cells[0]):
-            said = dict(zip(head, cells, strict=True))
-            top = f.real(said.get("FEC_MAX_T"))
+            headings = cells
+        elif len(cells) == len(headings) > 0 and _PORT.fullmatch(cells[0]):
+            fields = dict(zip(headings, cells, strict=True))
+            top_bin = leading_number(fields.get("FEC_MAX_T"))
             row = {
-                "up": {"U": True, "D": False, "X": False}.get(said.get("STATE", "")),
-                "raw_ber": f.ber(said.get("FEC_PRE_BER")),
-                "effective_ber": f.ber(said.get("FEC_POST_BER")),
-                "frame_loss": f.ber(said.get("FLR(O)")),
-                "predicted_frame_loss": f.ber(said.get("FLR(P)")),
-                "top_bin": int(top) if top is not None and 0 <= top <= 16 else None,
+                "port": cells[0],
+                "tool": "sonic-fec",
+                "up": _STATES.get(fields.get("STATE", "")),
+                "raw_ber": bit_error_rate(fields.get("FEC_PRE_BER")),
+                "effective_ber": bit_error_rate(fields.get("FEC_POST_BER")),
+                "frame_loss": bit_error_rate(fields.get("FLR(O)")),
+                "predicted_frame_loss": bit_error_rate(fields.get("FLR(P)")),
+                "top_bin": int(top_bin) if top_bin is not None and 0 <= top_bin <= 16 else None,
             }
-            yield COUNTERS, {"port": cells[0], "tool": "sonic-fec"} | row | f.counted(said, _FEC)
+            yield COUNTERS, row | counters(fields, _FEC_COUNTERS)
 
 
-def _histogram(source: Source) -> Rows:
+def _histogram(source: Source) -> RowsOrColumns:
     """EOS prints the same table, under the name of each port."""
-    for named, part in f.sections(source):
-        for port, lines in f.blocks(part.lines, re.compile(r"^(Ethernet[\d/]{1,12}):?$")):
-            whose = {"port": port or named, "tool": "histogram"}
-            for found in filter(None, (_BIN.match(line.strip()) for line in lines)):
-                yield BINS, whose | {"low": int(found[1]), "high": int(found[1]), "codewords": f.whole(found[2])}
+    for command_port, part in sections(source):
+        for heading_port, block in blocks(part.text, _PORT_HEADING):
+            if bins := _BIN.findall(block):
+                origin = {"port": heading_port or command_port, "tool": "histogram"}
+                numbers = [int(number) for number, _ in bins]
+                yield BINS, fec_bins(origin, numbers, numbers, [whole_number(count) for _, count in bins])
 
 
 def _pauses(source: Source) -> Rows:
-    ports, way = defaultdict[str, dict[int, Row]](lambda: defaultdict(dict)), ""
+    ports, direction = defaultdict[str, dict[int, Row]](lambda: defaultdict(dict)), ""
     for cells in map(str.split, source.lines):
         if "PFC0" in cells:
-            way = "rx" if "Rx" in cells else "tx" if "Tx" in cells else ""
-        elif way and len(cells) == 9 and _PORT.fullmatch(cells[0]):
+            direction = next((word.lower() for word in ("Rx", "Tx") if word in cells), "")
+        elif direction and len(cells) == 9 and _PORT.fullmatch(cells[0]):
+            priorities, column = ports[cells[0]], f"{direction}_pauses"
             for priority, cell in enumerate(cells[1:]):
-                ports[cells[0]][priority][f"{way}_pauses"] = f.whole(cell)
+                priorities[priority][column] = whole_number(cell)
         elif cells and cells[0] == "IFACE":
-            way = ""
-    for port, rows in ports.items():
-        yield from f.numbered(PRIORITIES, {"port": port, "tool": "sonic-pfc"}, rows, "priority")
+            direction = ""
+    for port, priorities in ports.items():
+        yield from numbered_rows(PRIORITIES, {"port": port, "tool": "sonic-pfc"}, priorities, "priority")
 
 
 def _database(source: Source) -> Rows:
-    if counts := f.counted(dict(_SAI.findall(source.text)), _SAI_COUNTS):
+    if counts := counters(dict(_SAI_FIELD.findall(source.text)), _SAI_COUNTERS):
         yield COUNTERS, {"tool": "sonic-database"} | counts
 
 
 def _transceivers(source: Source) -> Rows:
-    for port, lines in f.blocks(source.lines, re.compile(r"^(\S{1,40}): SFP EEPROM"))[1:]:
-        said, whose, lanes = f.pairs(lines), {"port": port, "tool": "sonic"}, defaultdict[int, Row](dict)
-        for name, value in said.items():
-            if found := re.fullmatch(r"([rt]x)([1-8]?)power", name):
-                lanes[int(found[2] or 1) - 1][f"{found[1]}_dbm"] = f.dbm(value)
-        if not lanes and "vendor pn" not in said:
+    for port, block in blocks(source.text, _EEPROM_HEADING)[1:]:
+        fields, origin, lanes = named_fields(block), {"port": port, "tool": "sonic"}, defaultdict[int, Row](dict)
+        for name, (lane, column) in _POWER_FIELDS.items():
+            if name in fields:
+                lanes[lane][column] = power_dbm(fields[name])
+        if not lanes and "vendor pn" not in fields:
             continue
-        names = {"identifier": "identifier", "vendor": "vendor name", "part": "vendor pn", "serial": "vendor sn"}
-        module: Row = {column: f.words(said.get(name)) for column, name in names.items()}
-        kinds = ("connector", "media interface technology", "specification compliance")
-        module |= {"copper": f.is_copper(*map(said.get, kinds)), "temperature_c": f.real(said.get("temperature"))}
-        for level in ("alarm", "warning"):
-            module[f"high_{level}_c"] = f.real(said.get(f"temphigh{level}"))
-            for way, side in (("rx", "low"), ("rx", "high"), ("tx", "low"), ("tx", "high")):
-                module[f"{way}_{side}_{level}_dbm"] = f.dbm(said.get(f"{way}power{side}{level}"))
-        yield MODULES, whose | module
-        if not module["copper"]:
-            yield from f.numbered(LIGHT, whose, lanes)
+        transceiver: Row = {
+            **{column: known_string(fields.get(name)) for column, name in _TRANSCEIVER_NAMES.items()},
+            **{column: power_dbm(fields.get(name)) for column, name in _POWER_THRESHOLDS.items()},
+            "copper": is_copper(*map(fields.get, _MEDIA_FIELDS)),
+            "temperature_c": leading_number(fields.get("temperature")),
+            "high_alarm_c": leading_number(fields.get("temphighalarm")),
+            "high_warning_c": leading_number(fields.get("temphighwarning")),
+        }
+        yield MODULES, origin | transceiver
+        if not transceiver["copper"]:
+            yield from numbered_rows(LIGHT, origin, lanes)
 
 
 _SHOW = "show interfaces"
