@@ -17,6 +17,7 @@ from railwright import api
 from railwright.evidence import SUBJECTS, formats, parsing
 from railwright.evidence.checked import CHECKED
 from railwright.lab import synthetic
+from railwright.model.observations.format import Columns
 from railwright.nos import all_systems
 
 ODD = [
@@ -101,7 +102,9 @@ def survives(text, chance, rounds):
         changed = mutated(text, chance).encode(errors="replace")
         with never_stuck():
             found = parsing.parsed(changed)
-            assert all(parsing.frame(table, rows).height == len(rows) for table, rows in found.rows.items())
+            for table, pieces in found.rows.items():
+                heights = (piece.height if isinstance(piece, Columns) else 1 for piece in pieces)
+                assert parsing.frame(table, pieces).height == sum(heights)
         assert found.formats or found.problem
 
 

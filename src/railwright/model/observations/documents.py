@@ -1,6 +1,5 @@
 """Safe lookups in a JSON document of any shape. A value that is not of the expected kind counts as empty."""
 
-from collections.abc import Iterator
 from typing import Any
 
 
@@ -30,13 +29,3 @@ def objects(value: object) -> list[dict[str, Any]]:
 def members(value: object) -> list[tuple[str, dict[str, Any]]]:
     """The members of an object that are objects themselves, with their keys."""
     return [(key, member) for key, member in section(value).items() if isinstance(member, dict)]
-
-
-def nxos_rows(value: object, *tables: str) -> Iterator[dict[str, Any]]:
-    """The rows of nested `TABLE_name` and `ROW_name` objects. The tables are named from the outermost inward."""
-    for holder in objects(value):
-        if not tables:
-            yield holder
-            continue
-        for table in objects(holder.get(f"TABLE_{tables[0]}")):
-            yield from nxos_rows(inside(table, f"ROW_{tables[0]}"), *tables[1:])

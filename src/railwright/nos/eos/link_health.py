@@ -1,4 +1,4 @@
-"""Link health from Arista EOS: PHY detail, transceivers and counters. SONiC's parser reads its FEC histogram."""
+"""Link health from Arista EOS: PHY detail, transceivers and counters. Its FEC histogram is shared with SONiC."""
 
 import re
 from collections import defaultdict

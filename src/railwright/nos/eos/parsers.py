@@ -1,7 +1,7 @@
 """The formats that EOS prints, and what each parser was checked against."""
 
 from railwright.nos.eos import bgp, cabling, link_health
-from railwright.nos.shared import industry_cli
+from railwright.nos.shared import fec_histogram, industry_cli
 from railwright.nos.shared.versions import VERSION, show_version
 from railwright.nos.system import Parsers
 
@@ -15,12 +15,13 @@ _VERSION = show_version(
 PARSERS = Parsers(
     formats={
         "cabling": (*cabling.FORMATS, *industry_cli.FORMATS),
-        "links": link_health.FORMATS,
+        "links": (*link_health.FORMATS, fec_histogram.FORMAT),
         "hosts": (_VERSION,),
         "performance": (bgp.FORMAT,),
     },
     checked_against={
         **industry_cli.CHECKED_AGAINST,
+        **fec_histogram.CHECKED_AGAINST,
         **dict.fromkeys(("eos-lldp-json", "eos-interfaces-json", "eos-counters", "switch-mac-table-json"), "Captures"),
         **dict.fromkeys(("eos-lldp", "eos-lldp-detail", "eos-phy-json", "show-version"), "Fixtures"),
         **dict.fromkeys(("eos-transceivers", "eos-transceiver-limits", "eos-transceivers-json"), "Fixtures"),

@@ -11,9 +11,12 @@ _DEVICES = ("nvos", "nvlink-switch")
 
 
 def _parsers() -> Parsers:
-    from railwright.nos.shared import nvue
+    from railwright.nos.shared import nvue, nvue_link_health
 
-    return Parsers({"cabling": nvue.CABLING, "hosts": (nvue.VERSION,)}, nvue.CHECKED_AGAINST)
+    return Parsers(
+        {"cabling": nvue.CABLING, "links": nvue_link_health.FORMATS, "hosts": (nvue.VERSION,)},
+        {**nvue.CHECKED_AGAINST, **nvue_link_health.CHECKED_AGAINST},
+    )
 
 
 SYSTEM = NetworkOS(

@@ -2,7 +2,6 @@
 
 import re
 
-from railwright.model.observations.documents import nxos_rows
 from railwright.model.observations.fields import counters, numbered_rows
 from railwright.model.observations.format import Format, Row, Rows, Source
 from railwright.model.observations.links import COUNTERS, LANES, LIGHT, MODULES, PRIORITIES
@@ -13,6 +12,7 @@ from railwright.model.observations.values import (
     leading_number,
     whole_number,
 )
+from railwright.nos.nxos.tables import table_rows
 
 MODULE = "nxos-module"
 _COUNTERS = {
@@ -38,7 +38,7 @@ _COPPER = re.compile(r"-A?CU\d")
 
 
 def _port_counters(source: Source) -> Rows:
-    for interface in nxos_rows(source.documents, "interface"):
+    for interface in table_rows(source.documents, "interface"):
         if counts := counters(interface, _COUNTERS):
             state = known_string(interface.get("state"))
             # After a day the time since the clear reads like `2d03h`, which is too coarse to time a window by.
@@ -53,13 +53,13 @@ def _port_counters(source: Source) -> Rows:
 
 
 def _transceivers(source: Source) -> Rows:
-    for interface in nxos_rows(source.documents, "interface"):
+    for interface in table_rows(source.documents, "interface"):
         if interface.get("sfp") != "present":
             continue
         origin = {"port": known_string(interface.get("interface")), "tool": MODULE}
         lanes = {
             min(whole_number(lane.get("lane_number")) or 1, _MOST_LANES) - 1: lane
-            for lane in nxos_rows(interface, "lane")
+            for lane in table_rows(interface, "lane")
         }
         powers = {
             number: {"rx_dbm": _power(lane, "rx"), "tx_dbm": _power(lane, "tx")} for number, lane in lanes.items()
@@ -94,7 +94,7 @@ def _ber(lane: Row) -> float | None:
 
 
 def _pauses(source: Source) -> Rows:
-    for interface in nxos_rows(source.documents, "module", "pfc_interface"):
+    for interface in table_rows(source.documents, "module", "pfc_interface"):
         if counts := counters(interface, {"rx-stats": "rx_pauses", "tx-stats": "tx_pauses"}):
             yield PRIORITIES, {"port": known_string(interface.get("if_name_str")), "tool": "nxos-pfc"} | counts
 
@@ -107,7 +107,7 @@ FORMATS = (
         (MODULES, LIGHT, LANES),
         ('"sfp"',),
         _transceivers,
-        fits=lambda source: any("sfp" in interface for interface in nxos_rows(source.documents, "interface")),
+        fits=lambda source: any("sfp" in interface for interface in table_rows(source.documents, "interface")),
     ),
     Format("nxos-pfc", "show interface priority-flow-control | json", (PRIORITIES,), ('"ROW_pfc_interface"',), _pauses),
 )

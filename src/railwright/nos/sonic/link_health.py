@@ -1,4 +1,4 @@
-"""Link health from SONiC: FEC statistics and histogram, PFC and port counters, and transceivers."""
+"""Link health from SONiC: FEC statistics, PFC and port counters, and transceivers."""
 
 import re
 from collections import defaultdict
@@ -6,14 +6,12 @@ from collections import defaultdict
 from railwright.model.observations.fields import (
     blocks,
     counters,
-    fec_bins,
     line_pattern,
     named_fields,
     numbered_rows,
-    sections,
 )
-from railwright.model.observations.format import Format, Row, Rows, RowsOrColumns, Source
-from railwright.model.observations.links import BINS, COUNTERS, LIGHT, MODULES, PRIORITIES
+from railwright.model.observations.format import Format, Row, Rows, Source
+from railwright.model.observations.links import COUNTERS, LIGHT, MODULES, PRIORITIES
 from railwright.model.observations.values import (
     bit_error_rate,
     is_copper,
@@ -24,14 +22,12 @@ from railwright.model.observations.values import (
 )
 
 _PORT = re.compile(r"Ethernet[\d/]{1,12}|etp\d{1,3}[a-h]?")
-_PORT_HEADING = line_pattern(r"(Ethernet[\d/]{1,12}):?[^\S\n]*$")
 _STATES = {"U": True, "D": False, "X": False}
 _FEC_COUNTERS = {
     "FEC_CORR": "corrected_codewords",
     "FEC_UNCORR": "uncorrected_codewords",
     "FEC_SYMBOL_ERR": "corrected_symbols",
 }
-_BIN = line_pattern(r"BIN ?(\d{1,2})(?!\d)\+?:?[^\S\n]+(\S+)", re.IGNORECASE | re.ASCII)
 _SAI_FIELD = re.compile(r"SAI_PORT_STAT_(\w{1,60})['\":\s]{1,80}(\d{1,20})", re.ASCII)
 _SAI_COUNTERS = {
     "IF_IN_OCTETS": "rx_bytes",
@@ -81,16 +77,6 @@ def _fec_statistics(source: Source) -> Rows:
             yield COUNTERS, row | counters(fields, _FEC_COUNTERS)
 
 
-def _histogram(source: Source) -> RowsOrColumns:
-    """EOS prints the same table, under the name of each port."""
-    for command_port, part in sections(source):
-        for heading_port, block in blocks(part.text, _PORT_HEADING):
-            if bins := _BIN.findall(block):
-                origin = {"port": heading_port or command_port, "tool": "histogram"}
-                numbers = [int(number) for number, _ in bins]
-                yield BINS, fec_bins(origin, numbers, numbers, [whole_number(count) for _, count in bins])
-
-
 def _pauses(source: Source) -> Rows:
     ports, direction = defaultdict[str, dict[int, Row]](lambda: defaultdict(dict)), ""
     for cells in map(str.split, source.lines):
@@ -135,7 +121,6 @@ def _transceivers(source: Source) -> Rows:
 _SHOW = "show interfaces"
 FORMATS = (
     Format("sonic-fec", f"{_SHOW} counters fec-stats", (COUNTERS,), ("FEC_CORR ",), _fec_statistics),
-    Format("fec-histogram", f"{_SHOW} counters fec-histogram PORT", (BINS,), ("Errors Per Codeword",), _histogram),
     Format("sonic-pfc", "show pfc counters", (PRIORITIES,), (" PFC0",), _pauses),
     Format(
         "sonic-counters",

@@ -1,6 +1,6 @@
 """The formats that SONiC prints, and what each parser was checked against. Its BGP summary is FRR's."""
 
-from railwright.nos.shared import industry_cli
+from railwright.nos.shared import fec_histogram, industry_cli
 from railwright.nos.shared.versions import show_version
 from railwright.nos.sonic import cabling, link_health
 from railwright.nos.system import Parsers
@@ -9,13 +9,17 @@ _VERSION = show_version(
     "sonic", "SONiC", ("SONiC Software",), r"^[ \t]*SONiC Software Version:[ \t]+(?:SONiC[.-])?(\S{1,100})"
 )
 PARSERS = Parsers(
-    formats={"cabling": (*cabling.FORMATS, industry_cli.MAC_TABLE), "links": link_health.FORMATS, "hosts": (_VERSION,)},
+    formats={
+        "cabling": (*cabling.FORMATS, industry_cli.MAC_TABLE),
+        "links": (*link_health.FORMATS, fec_histogram.FORMAT),
+        "hosts": (_VERSION,),
+    },
     checked_against={
         **industry_cli.CHECKED_AGAINST,
         **dict.fromkeys(
             ("sonic-interfaces", "sonic-fec", "sonic-pfc", "sonic-transceivers", "show-version"), "Fixtures"
         ),
         "sonic-lldp": "Published examples",
-        "fec-histogram": "Fixtures, for SONiC; not EOS",
+        **fec_histogram.CHECKED_AGAINST,
     },
 )
