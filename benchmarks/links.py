@@ -9,7 +9,8 @@ from commands import once, spec
 
 from railwright import api
 from railwright.evidence.design_index import DesignIndex
-from railwright.lab.synthetic.link_outputs import Port, mlxlink
+from railwright.lab.synthetic.link_outputs import mlxlink
+from railwright.nos.samples import PortHealth
 
 RACKS, PORTS = 96, 50_000
 MOST_S, MOST_GB = 60, 4
@@ -25,7 +26,9 @@ def main(folder: Path) -> None:
         for number, (device, name) in enumerate(ends.select("device", "port").rows()):
             errors = (9_000 * hours,) * 3 + (20_000_000 if number % 100 == 0 and hours == 2 else 9_000 * hours,)
             bins = (281_250_000_000 * hours, sum(errors), 70 * hours, *(0,) * 13)
-            port = Port(name, 400, f"S{number}", None, (), (1.0,) * 4, seconds=3600 * hours, errors=errors, bins=bins)
+            port = PortHealth(
+                name, 400, f"S{number}", None, (), (1.0,) * 4, seconds=3600 * hours, errors=errors, bins=bins
+            )
             document = json.loads(mlxlink(port))
             document["result"]["output"]["Module Info"] |= UNREAD
             (home / device / name).mkdir(parents=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -10,14 +11,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
 import pytest
 from evidences import written
+from helpers import planned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import railwright
-from railwright.evidence import formats, known_tables, parsing, snapshot_cache
+from railwright import api
+from railwright.evidence import formats, known_tables, parsing, reading, snapshot_cache
 from railwright.evidence.reading import read_evidence
+from railwright.lab import synthetic
 from railwright.model.observations.cabling import NEIGHBOURS
 
 
@@ -119,17 +124,46 @@ EDITS = st.dictionaries(st.sampled_from(["1/host1/a", "1/host1/p/b", "1/host2/a"
 
 
 @settings(max_examples=15)
-@given(st.lists(st.tuples(EDITS, st.sampled_from([ALL, CABLING, OTHERS])), min_size=3, max_size=5))
-def test_after_any_edits_and_commands_the_cache_changes_nothing(steps):
+@given(st.lists(st.tuples(EDITS, st.sampled_from([ALL, CABLING, OTHERS]), st.booleans()), min_size=3, max_size=5))
+def test_after_any_edits_and_commands_neither_the_cache_nor_compression_changes_anything(steps):
     with tempfile.TemporaryDirectory() as scratch:
         root = written(Path(scratch), {f"{day}/reading.yaml": f"taken: 2026-03-0{day}\n" for day in (1, 2)})
-        for edits, tables in steps:
+        for edits, tables, compress in steps:
             for name, text in edits.items():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).unlink(missing_ok=True)
                 if text is not None:
                     (root / name).write_text(text)
-            assert content(read(root, tables)) == without_cache(root, tables)
+            expected = without_cache(root, tables)
+            with pytest.MonkeyPatch.context() as patch:
+                if compress:
+                    patch.setattr(reading, "MOST_FILES_UNCOMPRESSED", 0)
+                assert content(read(root, tables)) == expected
+
+
+def test_compressed_tables_come_back_from_other_processes_and_are_judged_the_same(tmp_path, monkeypatch):
+    def as_from_workers(function, items):
+        return [pickle.loads(pickle.dumps(function(item))) for item in items]
+
+    design = planned(platform="hgx-b300", nodes=2)
+    synthetic.synthesize(design, tmp_path, ["links"], ["bad-lane"])
+    monkeypatch.setenv("RAILWRIGHT_CACHE", "off")
+    expected, plain = api.verify("links", design, tmp_path), content(read(tmp_path))
+    monkeypatch.setattr(reading, "MOST_FILES_UNCOMPRESSED", 0)
+    monkeypatch.setattr(reading, "_LEAST_FILES_IN_A_BATCH", 100)
+    monkeypatch.setattr(reading, "mapped", as_from_workers)
+    assert content(read(tmp_path, cores=True)) == plain
+    verification = api.verify("links", design, tmp_path)
+    assert (verification.findings, verification.coverage) == (expected.findings, expected.coverage)
+    assert any(finding.severity == "error" for finding in verification.findings)
+
+
+@pytest.mark.parametrize("most_files", [0, 100])
+def test_rows_are_marked_as_current_whether_compressed_or_not(folder, monkeypatch, most_files):
+    monkeypatch.setattr(reading, "MOST_FILES_UNCOMPRESSED", most_files)
+    evidence = read(folder).with_current(pl.col("number") > 0, {NEIGHBOURS.name: pl.col("number") > 0})
+    assert evidence.history(NEIGHBOURS).select("peer", "current").rows() == [("leaf1", False), ("leaf2", True)]
+    assert evidence.files["current"].to_list() == [False, True, True]
 
 
 def test_a_change_to_any_code_has_the_files_parsed_again(folder, tmp_path, cache):
@@ -155,6 +189,15 @@ def test_an_added_format_has_the_files_parsed_again(folder, parsed, monkeypatch)
     monkeypatch.setattr(snapshot_cache, "formats", lambda: (*formats(), replace(formats()[0], name="toy")))
     read(folder)
     assert len(parsed) == 2 * len(FILES)
+
+
+def test_a_change_to_an_outside_network_os_has_the_files_parsed_again(folder, tmp_path, parsed, monkeypatch):
+    monkeypatch.setattr(snapshot_cache, "nos_folders", lambda: {"toy": tmp_path / "toy"})
+    monkeypatch.setattr(snapshot_cache, "_IMPORTED_AT", float("inf"))
+    for pattern, parses in (("a", 1), ("a", 1), ("b", 2)):
+        written(tmp_path / "toy", {"parsers/version.py": f"PATTERN = {pattern!r}\n"})
+        read(folder)
+        assert len(parsed) == parses * len(FILES)
 
 
 def test_code_that_changed_under_a_running_process_stores_nothing(folder, cache, monkeypatch):

@@ -22,6 +22,7 @@ from railwright.core.files import refuse_file
 from railwright.core.folder import flush
 from railwright.core.version import VERSION
 
+Frame = pl.DataFrame | pl.LazyFrame
 MANIFEST = "manifest.json"
 PARTIAL = ".partial-"
 """Starts the name of a store that is still being written, or whose writer was killed. Nothing reads it."""
@@ -42,14 +43,18 @@ class StoreKind:
     """A cache is private to its user. It can be made again, so writing it does not wait for the disk."""
 
 
-def parquet_bytes(table: pl.DataFrame) -> bytes:
+def collected(table: Frame) -> pl.DataFrame:
+    return table.collect() if isinstance(table, pl.LazyFrame) else table
+
+
+def parquet_bytes(table: Frame) -> bytes:
     buffer = io.BytesIO()
-    table.write_parquet(buffer, statistics=False)
+    collected(table).write_parquet(buffer, statistics=False)
     return buffer.getvalue()
 
 
 def write_files(
-    path_of: Callable[[str], Path], kind: StoreKind, about: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]
+    path_of: Callable[[str], Path], kind: StoreKind, about: Mapping[str, Any], tables: Mapping[str, Frame]
 ) -> None:
     """Writes each file of a store where `path_of` its name says. The hashes go last, or where `about` has `tables`."""
     hashes = {}
@@ -62,7 +67,7 @@ def write_files(
     path_of(MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def write_store(folder: Path, kind: StoreKind, about: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> bool:
+def write_store(folder: Path, kind: StoreKind, about: Mapping[str, Any], tables: Mapping[str, Frame]) -> bool:
     """Makes a store that appears whole or not at all. Returns False if the folder is there already."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=folder.parent))

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,12 +16,13 @@ import polars as pl
 from railwright.core.files import refuse_file
 from railwright.core.parallel import mapped
 from railwright.core.progress import Progress, silent
+from railwright.core.stores import Frame, collected
 from railwright.core.text import count
 from railwright.core.units import ceil_div
 from railwright.evidence import archives, known_tables, parsing
 from railwright.evidence.folders import SYNTHETIC, FileGroup, Reading, files_of, readings_in
 from railwright.evidence.snapshot_cache import SnapshotCache
-from railwright.evidence.snapshots import Snapshot
+from railwright.evidence.snapshots import Snapshot, compressed
 from railwright.model.design.tables import look_up
 from railwright.model.observations.format import Table
 
@@ -29,6 +30,8 @@ _LEAST_FILES_IN_A_BATCH, _MOST_FILES_IN_A_BATCH = 500, 4000
 """Each batch pays for a frame of every table, and holds its rows as Python objects until it ends."""
 _USUAL_BATCHES = 129
 """The first is read alone, and the rest divide evenly among the cores."""
+MOST_FILES_UNCOMPRESSED = 300_000
+"""Beyond this, the tables are held compressed. That costs time whenever one is used, and saves gigabytes."""
 _FOLDERS_AT_ONCE = 5000
 """A listing is turned into a table in slices, because Python's objects take several times the table's memory."""
 _NUMBERS_OF_A_READING = 1 << 32
@@ -43,7 +46,7 @@ class Evidence:
     files: pl.DataFrame
     """`reading` (from 0), `taken`, `device`, `port`, `run`, `file`, its `formats`, its `problem` if it has one, and
     whether it `ends_mid_line`, is `cut_off`, and is `current`."""
-    _tables: dict[str, pl.DataFrame]
+    _tables: Mapping[str, Frame]
     """The parsers' rows, each with its file's `number`. Admission marks those that are `current`."""
 
     @property
@@ -69,7 +72,8 @@ class Evidence:
 
     def unpacked(self) -> dict[str, pl.DataFrame]:
         """The tables to store, from which `packed` makes this evidence again."""
-        return {"files": self.files} | {name: rows.drop("current", strict=False) for name, rows in self._tables.items()}
+        tables = {name: collected(rows).drop("current", strict=False) for name, rows in self._tables.items()}
+        return {"files": self.files} | tables
 
     @staticmethod
     def packed(reading: Reading, tables: dict[str, pl.DataFrame]) -> "Evidence":
@@ -106,12 +110,20 @@ class Evidence:
     def raw(self, table: Table) -> pl.DataFrame:
         """The parsers' rows with their file's `number`, and whether they are `current`."""
         rows = self._tables.get(table.name)
-        rows = parsing.frame(table, [], number=pl.Int64) if rows is None else rows
+        rows = parsing.frame(table, [], number=pl.Int64) if rows is None else collected(rows)
         return rows if "current" in rows.columns else rows.with_columns(current=pl.lit(True))
 
     def with_rows(self, tables: dict[str, pl.DataFrame]) -> "Evidence":
         """The same files, with other raw rows for the named tables."""
-        return replace(self, _tables=self._tables | tables)
+        merged = dict(self._tables)
+        for name, rows in tables.items():
+            merged[name] = compressed(rows) if isinstance(merged.get(name), pl.LazyFrame) else rows
+        return replace(self, _tables=merged)
+
+    def with_current(self, of_files: pl.Expr, of_rows: Mapping[str, pl.Expr]) -> "Evidence":
+        """The same evidence, with what is `current` among the files, and among the rows of each table by its name."""
+        tables = {name: rows.with_columns(current=of_rows.get(name, True)) for name, rows in self._tables.items()}
+        return Evidence(self.readings, self.files.with_columns(current=of_files), tables)
 
     @property
     def tables(self) -> list[Table]:
@@ -142,7 +154,8 @@ class Evidence:
             return self
         lost = pl.col("number").is_in(numbers.implode())
         tables = {
-            name: rows.remove(lost) if rows.select(lost.any()).item() else rows for name, rows in self._tables.items()
+            name: rows.remove(lost) if collected(rows.select(lost.any())).item() else rows
+            for name, rows in self._tables.items()
         }
         return Evidence(self.readings, self.files.remove(lost), tables)
 
@@ -182,8 +195,8 @@ def read_evidence(
         wanted = {table.name for table in tables}
         snapshot = _snapshot(readings, listing, wanted, cores, SnapshotCache.outside(paths))
         if cut_off := _cut_mid_line(snapshot.files):
-            reread = _parse_batch(wanted, listing[cut_off], cut_off=True)
-            snapshot = Snapshot.merged([snapshot.without(cut_off), reread])
+            reread = _parse_batch(wanted, False, listing[cut_off], cut_off=True)
+            snapshot = Snapshot.merged([snapshot.where(~pl.col("number").is_in(cut_off)), reread])
     file_name = pl.col("name")
     if len(readings) > 1:
         prefixes = {index: f"{reading.name}/" for index, reading in enumerate(readings)}
@@ -235,32 +248,37 @@ def _snapshot(
     readings: Sequence[Reading], listing: pl.DataFrame, wanted: set[str], cores: bool, cache: SnapshotCache | None
 ) -> Snapshot:
     """What the listed files say: from the cache where it knows their content, and otherwise from the parsers."""
+    compress = listing.height > MOST_FILES_UNCOMPRESSED
     if cache is None:
-        return _parse(wanted, listing, cores)
+        return _parse(wanted, compress, listing, cores)
     by_reading = listing.select("reading", "number", "path").partition_by("reading", as_dict=True)
-    parts = [part for (index,), files in by_reading.items() for part in cache.load(readings[index], files, wanted)]
+    parts = []
+    for (index,), files in by_reading.items():
+        parts += cache.load(readings[index], files, wanted, compress)
     for part in parts:
         listing = listing.join(part.files, "number", "anti", maintain_order="left")
     if listing.height or not parts:
-        parts.append(_parse(wanted, listing, cores))
+        parts.append(_parse(wanted, compress, listing, cores))
         for (index,), files in by_reading.items():
-            cache.save(readings[index], parts[-1].between(files["number"][0], files["number"][-1]), wanted)
+            of_reading = pl.col("number").is_between(files["number"][0], files["number"][-1])
+            cache.save(readings[index], parts[-1].where(of_reading), wanted)
         cache.trim()
     return Snapshot.merged(parts)
 
 
-def _parse(wanted: set[str], listing: pl.DataFrame, cores: bool) -> Snapshot:
+def _parse(wanted: set[str], compress: bool, listing: pl.DataFrame, cores: bool) -> Snapshot:
     batch_count = min(ceil_div(listing.height, _LEAST_FILES_IN_A_BATCH) or 1, _USUAL_BATCHES)
     batch_count = max(batch_count, ceil_div(listing.height, _MOST_FILES_IN_A_BATCH))
     # Files are dealt in turn, so that the first batch tells how long the others will take.
     batches = [listing.select("number", "path").gather_every(batch_count, first) for first in range(batch_count)]
-    parse_batch = partial(_parse_batch, wanted)
+    parse_batch = partial(_parse_batch, wanted, compress)
     return Snapshot.merged(mapped(parse_batch, batches) if cores else list(map(parse_batch, batches)))
 
 
-def _parse_batch(wanted: set[str], listing: pl.DataFrame, cut_off: bool = False) -> Snapshot:
+def _parse_batch(wanted: set[str], compress: bool, listing: pl.DataFrame, cut_off: bool = False) -> Snapshot:
     numbered_paths = [(number, os.fsdecode(path)) for number, path in listing.select("number", "path").rows()]
-    return Snapshot(*parsing.batch(wanted, numbered_paths, cut_off))
+    files, tables = parsing.batch(wanted, numbered_paths, cut_off)
+    return Snapshot(files, {name: compressed(rows) if compress else rows for name, rows in tables.items()})
 
 
 def _cut_mid_line(files: pl.DataFrame) -> list[int]:

@@ -21,11 +21,12 @@ from pathlib import Path
 import polars as pl
 
 from railwright.core.errors import InputError
-from railwright.core.stores import PARTIAL, Store, StoreKind, write_store
+from railwright.core.stores import PARTIAL, Frame, Store, StoreKind, write_store
 from railwright.core.version import VERSION
 from railwright.evidence import formats, parsing
 from railwright.evidence.folders import Reading
-from railwright.evidence.snapshots import Snapshot
+from railwright.evidence.snapshots import Snapshot, compressed
+from railwright.model.catalog import nos_folders
 
 CACHE_VARIABLE = "RAILWRIGHT_CACHE"
 """Names the cache folder, or is `off`."""
@@ -65,7 +66,7 @@ class SnapshotCache:
         except (OSError, RuntimeError):  # RuntimeError: the user has no home, or links form a loop.
             return None
 
-    def load(self, reading: Reading, files: pl.DataFrame, wanted: set[str]) -> list[Snapshot]:
+    def load(self, reading: Reading, files: pl.DataFrame, wanted: set[str], compress: bool) -> list[Snapshot]:
         """What the cache knows of a reading's `files`, which have a `number` and a `path`. No file comes twice."""
         key = self._key(reading)
         folders = [folder for folder in self._by_last_use() if folder.name.startswith(key)]
@@ -75,7 +76,7 @@ class SnapshotCache:
         missing, parts = files.select("number", sha256=pl.Series(digests, dtype=pl.String)), []
         for folder in folders:
             try:
-                part = _matching(Store(folder, _KIND), missing, wanted)
+                part = _matching(Store(folder, _KIND), missing, wanted, compress)
             except (InputError, OSError, TypeError, pl.exceptions.PolarsError):
                 shutil.rmtree(folder, ignore_errors=True)
                 continue
@@ -98,7 +99,7 @@ class SnapshotCache:
             return
         about = {"empty_tables": sorted(wanted - snapshot.tables.keys())}
         folder = self._folder / f"{self._key(reading)}-{secrets.token_hex(8)}"
-        with suppress(OSError):
+        with suppress(OSError, pl.exceptions.PolarsError):
             write_store(folder, _KIND, about, {_FILES: files, **snapshot.tables})
 
     def trim(self) -> None:
@@ -132,7 +133,7 @@ class SnapshotCache:
         return sorted(last_use, key=last_use.__getitem__, reverse=True)
 
 
-def _matching(store: Store, files: pl.DataFrame, wanted: set[str]) -> Snapshot:
+def _matching(store: Store, files: pl.DataFrame, wanted: set[str], compress: bool) -> Snapshot:
     """What a stored snapshot says of those `files` whose `sha256` it has, under their present `number`.
 
     It does not serve a file in a format that gives a wanted table which was not wanted then.
@@ -143,13 +144,17 @@ def _matching(store: Store, files: pl.DataFrame, wanted: set[str]) -> Snapshot:
     if unparsed:
         stored = stored.remove(pl.col("formats").list.eval(pl.element().is_in(unparsed)).list.any())
     matches = files.join(stored.rename({"number": "stored_number"}), "sha256", maintain_order="left")
-    numbers, tables = matches.select("number", "stored_number"), {}
+    numbers, tables = matches.select("number", "stored_number"), dict[str, Frame]()
     for name in wanted.intersection(store.names) if matches.height else ():
-        rows = store.table(name)
-        renumbered = numbers.join(rows, left_on="stored_number", right_on="number", maintain_order="left_right")
-        if renumbered.height:
-            tables[name] = renumbered.select(rows.columns)
+        rows = _renumbered(store.table(name), numbers)
+        if rows.height:
+            tables[name] = compressed(rows) if compress else rows
     return Snapshot(matches.select(stored.columns), tables)
+
+
+def _renumbered(rows: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
+    joined = numbers.join(rows, left_on="stored_number", right_on="number", maintain_order="left_right")
+    return joined.select(rows.columns)
 
 
 def _file_digest(path: bytes) -> str | None:
@@ -192,7 +197,11 @@ def _code_digest() -> str | None:
     """
     description: list[object] = [VERSION, sys.version, pl.__version__]
     sources = {
-        f"{folder}/{name}" for folder, _, names in os.walk(_PACKAGE) for name in names if name.endswith(_SOURCE_ENDINGS)
+        f"{folder}/{name}"
+        for root in (_PACKAGE, *nos_folders().values())
+        for folder, _, names in os.walk(root)
+        for name in names
+        if name.endswith(_SOURCE_ENDINGS)
     }
     for known in formats():
         parser = getattr(known.parse, "func", known.parse)  # It may be a `partial`.

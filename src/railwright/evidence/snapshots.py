@@ -1,10 +1,11 @@
 """Parsed files of evidence as tables, in the form that is stored as Parquet and used again."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
+
+from railwright.core.stores import Frame, collected, parquet_bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,33 +18,36 @@ class Snapshot:
 
     files: pl.DataFrame
     """Each file's `number`, `formats`, `problem` and `sha256`, and whether it `ends_mid_line` or is `cut_off`."""
-    tables: dict[str, pl.DataFrame]
-    """The parsers' rows by table name. A table without rows is absent."""
+    tables: dict[str, Frame]
+    """The parsers' rows by table name. A table that no file gave is absent; a lazy one is `compressed`."""
 
     @staticmethod
     def merged(parts: list["Snapshot"]) -> "Snapshot":
         """Joins snapshots of different files. It empties `parts`, so that only one table is held twice at a time."""
         files = _sorted([part.files for part in parts])
-        pieces = defaultdict[str, list[pl.DataFrame]](list)
+        pieces = defaultdict[str, list[Frame]](list)
         while parts:
             for name, rows in parts.pop(0).tables.items():
                 pieces[name].append(rows)
-        return Snapshot(files, {name: _sorted(pieces.pop(name)) for name in sorted(pieces)})
+        return Snapshot(files, {name: _merged(pieces.pop(name)) for name in sorted(pieces)})
 
-    def without(self, numbers: Collection[int]) -> "Snapshot":
-        """The snapshot of all other files."""
-        left_out = pl.col("number").is_in(numbers)
-        tables = {name: rows.remove(left_out) for name, rows in self.tables.items()}
-        return Snapshot(self.files.remove(left_out), {name: rows for name, rows in tables.items() if rows.height})
+    def where(self, is_kept: pl.Expr) -> "Snapshot":
+        """The snapshot of the files whose `number` meets a condition."""
+        has_rows = (name for name, rows in self.tables.items() if collected(rows.select(is_kept.any())).item())
+        return Snapshot(self.files.filter(is_kept), {name: self.tables[name].filter(is_kept) for name in has_rows})
 
-    def between(self, first: int, last: int) -> "Snapshot":
-        """The snapshot of the files from number `first` to `last`, without copying a row."""
 
-        def sliced(rows: pl.DataFrame) -> pl.DataFrame:
-            return rows[rows["number"].search_sorted(first, "left") : rows["number"].search_sorted(last, "right")]
+def compressed(rows: pl.DataFrame) -> pl.LazyFrame:
+    """A table that is held as Parquet in memory, at a small part of its size, and is decoded on each use."""
+    return pl.scan_parquet(parquet_bytes(rows))
 
-        tables = {name: sliced(rows) for name, rows in self.tables.items()}
-        return Snapshot(sliced(self.files), {name: rows for name, rows in tables.items() if rows.height})
+
+def _merged(pieces: list[Frame]) -> Frame:
+    if len(pieces) == 1:
+        return pieces[0]
+    is_compressed = any(isinstance(rows, pl.LazyFrame) for rows in pieces)
+    rows = _sorted([collected(rows) for rows in pieces])
+    return compressed(rows) if is_compressed else rows
 
 
 def _sorted(pieces: list[pl.DataFrame]) -> pl.DataFrame:

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import polars as pl
 
-from railwright.evidence.links import FABRICS
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
+from railwright.model.observations.command import FABRICS
 from railwright.operate.history import Stored
 
 _YEAR_S = 365.25 * 86_400
