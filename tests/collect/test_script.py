@@ -101,5 +101,5 @@ def test_no_real_ask_hides_a_missing_tool(tmp_path):
 def test_no_device_is_asked_the_same_twice():
     design = planned(racks=1)
     for target in targets_of(design, design.devices, EVERY_ASK):
-        asked = [(ask.command, want.port) for ask in target.asks for want in target.wants(ask)]
+        asked = [(ask.command, want.port) for ask in target.commands for want in target.files(ask)]
         assert len(set(asked)) == len(asked)

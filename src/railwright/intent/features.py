@@ -1,4 +1,4 @@
-"""What an operating system cannot express: refused by name if it was asked for, and otherwise reported."""
+"""Features that a network OS cannot express. One that cluster.yaml asks for is refused; a default is reported."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,37 +20,37 @@ _ROCE_KEYS = ("mode", "dscp", "priority", "share", "cnp_dscp", "cnp_priority", "
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _FeatureKeys:
     title: str
     keys: tuple[str, ...] = ()
-    """Of cluster.yaml, which ask for it."""
+    """The keys of cluster.yaml that ask for the feature."""
     fabrics: tuple[str, ...] = FABRICS
 
 
-_KINDS: dict[Feature, _Kind] = {
-    "breakouts": _Kind("breakouts"),
-    "roce": _Kind("RoCE queues, ECN and PFC", tuple(f"qos.{key}" for key in _ROCE_KEYS), _WITH_ROCE),
-    "headroom": _Kind("PFC headroom by cable length", ("qos.pfc.cable_length",), _WITH_ROCE),
-    "watchdog": _Kind("the PFC watchdog", ("qos.pfc.watchdog",), _WITH_ROCE),
-    "pause-factor": _Kind("a pause factor", ("qos.pfc.pause_factor",), _WITH_ROCE),
-    "pause-threshold": _Kind("a fixed pause threshold", ("qos.pfc.pause_threshold",), _WITH_ROCE),
-    "adaptive-routing": _Kind("adaptive routing", ("compute.adaptive_routing",), ("compute",)),
-    "weighted-ecmp": _Kind("weighted ECMP", ("compute.weighted_ecmp",), ("compute",)),
-    "multihoming": _Kind("EVPN multihoming (each host then uses one of its leaves at a time)"),
-    "dhcp-relay": _Kind("DHCP relay", ("services.dhcp_relay",), ("converged", "oob")),
-    "filters": _Kind("the packet filters between zones", ("services.building_control", "tenants")),
-    "source-filters": _Kind("a check of each tenant's source addresses"),
-    "ztp": _Kind("zero-touch provisioning"),
+_FEATURES: dict[Feature, _FeatureKeys] = {
+    "breakouts": _FeatureKeys("breakouts"),
+    "roce": _FeatureKeys("RoCE queues, ECN and PFC", tuple(f"qos.{key}" for key in _ROCE_KEYS), _WITH_ROCE),
+    "headroom": _FeatureKeys("PFC headroom by cable length", ("qos.pfc.cable_length",), _WITH_ROCE),
+    "watchdog": _FeatureKeys("the PFC watchdog", ("qos.pfc.watchdog",), _WITH_ROCE),
+    "pause-factor": _FeatureKeys("a pause factor", ("qos.pfc.pause_factor",), _WITH_ROCE),
+    "pause-threshold": _FeatureKeys("a fixed pause threshold", ("qos.pfc.pause_threshold",), _WITH_ROCE),
+    "adaptive-routing": _FeatureKeys("adaptive routing", ("compute.adaptive_routing",), ("compute",)),
+    "weighted-ecmp": _FeatureKeys("weighted ECMP", ("compute.weighted_ecmp",), ("compute",)),
+    "multihoming": _FeatureKeys("EVPN multihoming (each host then uses one of its leaves at a time)"),
+    "dhcp-relay": _FeatureKeys("DHCP relay", ("services.dhcp_relay",), ("converged", "oob")),
+    "filters": _FeatureKeys("the packet filters between zones", ("services.building_control", "tenants")),
+    "source-filters": _FeatureKeys("a check of each tenant's source addresses"),
+    "ztp": _FeatureKeys("zero-touch provisioning"),
 }
 
 
 def lacks(design: Design, feature: Feature) -> pl.Expr:
-    """From a switch's `os`."""
+    """Whether the system in a switch's `os` column lacks the feature."""
     return pl.col("os").is_in([name for name, system in design.catalog.systems.items() if feature in system.lacks])
 
 
-def _asked(spec: Spec, key: str) -> bool:
-    """The key is set, and to something other than its default."""
+def _is_requested(spec: Spec, key: str) -> bool:
+    """Whether the key is set to something other than its default."""
     *sections, name = key.split(".")
     section: Any = reduce(getattr, sections, spec)
     default = getattr(type(section)(), name) if sections else None
@@ -61,19 +61,19 @@ def refusals(design: Design) -> Iterator[Problem]:
     catalog = design.catalog
     switches = design.switches.select("fabric", "role", "model", "os").unique(maintain_order=True)
     for fabric, role, model, os in switches.rows():
-        switch, asked = catalog.switches[model], getattr(design.spec, fabric).os
-        if asked and asked != os and role != "interconnect":
+        switch, requested_os = catalog.switches[model], getattr(design.spec, fabric).os
+        if requested_os and requested_os != os and role != "interconnect":
             fix = f"Choose another switch, or {listed((switch.os, *switch.also_runs), 'or')}."
-            yield Problem(f"The {model} does not run {catalog.systems[asked].title}.", fix, f"{fabric}.os")
+            yield Problem(f"The {model} does not run {catalog.systems[requested_os].title}.", fix, f"{fabric}.os")
         if os not in catalog.systems:
             for key in ("overlay", "adaptive_routing", "weighted_ecmp") if fabric == "compute" else ():
                 if getattr(design.spec.compute, key) != Compute.model_fields[key].default:
                     message = f"This sets Ethernet switches, and Railwright does not configure the {model}."
                     yield Problem(message, "Remove this key.", f"compute.{key}")
             continue
-        for kind in (_KINDS[feature] for feature in catalog.systems[os].lacks):
+        for kind in (_FEATURES[feature] for feature in catalog.systems[os].lacks):
             message = f"{catalog.systems[os].title} cannot express {kind.title}."
-            for key in (key for key in kind.keys if fabric in kind.fabrics and _asked(design.spec, key)):
+            for key in (key for key in kind.keys if fabric in kind.fabrics and _is_requested(design.spec, key)):
                 yield Problem(message, f"Remove this key, or change `{fabric}.os`.", key)
     if design.spec.compute.adaptive_routing:
         yield from _without_adaptive_routing(design)
@@ -91,7 +91,7 @@ def _without_adaptive_routing(design: Design) -> Iterator[Problem]:
 
 @dataclass(frozen=True)
 class Gap:
-    """Defaults that the switches of one system go without."""
+    """The default features that the switches of one operating system go without."""
 
     os: str
     features: tuple[str, ...]
@@ -99,7 +99,7 @@ class Gap:
 
 
 def gaps(design: Design, wanted: pl.DataFrame) -> Iterator[Gap]:
-    """`wanted` is the table of ports before anything is taken from it."""
+    """`wanted` is the table of ports, with the features that they would have on any system."""
     spec, bridged = design.spec, pl.col("vlan").is_not_null() | pl.col("bond").is_not_null()
     paused = pl.col("lossless") & ~lacks(design, "roce")
     uses: dict[Feature, pl.Expr] = {
@@ -117,7 +117,7 @@ def gaps(design: Design, wanted: pl.DataFrame) -> Iterator[Gap]:
     }
     for os in design.switches["os"].unique(maintain_order=True):
         if system := design.catalog.systems.get(os):
-            missing = {_KINDS[feature].title: uses[feature] for feature in system.lacks if feature in uses}
+            missing = {_FEATURES[feature].title: uses[feature] for feature in system.lacks if feature in uses}
             ports = wanted.filter(pl.any_horizontal(pl.lit(False), *missing.values()), os=os) if missing else wanted[:0]
             if ports.height:
                 titles = tuple(title for title, used in missing.items() if ports.select(used.any()).item())

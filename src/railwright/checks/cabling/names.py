@@ -1,4 +1,4 @@
-"""Which device and which port a neighbour means."""
+"""Matches the device and port names that LLDP neighbors report to the design's."""
 
 import re
 from bisect import bisect_left
@@ -18,8 +18,8 @@ _FACTORY_NAME = re.compile(
     r"|.*(?:bmc|idrac|bluefield|mellanox|nvidia).*|[\d.:]*",
     re.IGNORECASE,
 )
-_CUT_AT = 19
-"""Letters, after which a table may have cut a name short without a sign."""
+_TRUNCATED_LENGTH = 19
+"""A table may have cut a name of this length short without any sign."""
 
 
 def _fastest(kind: Cage, slots: int) -> int | None:
@@ -33,7 +33,7 @@ class Names:
 
     @cached_property
     def switches(self) -> pl.DataFrame:
-        """Those whose ports the catalog can name."""
+        """The switches whose ports the catalog can name."""
         design, catalog = self.site.design, self.site.design.catalog
         known = pl.col("model").is_in(list(catalog.switches)), pl.col("os").is_in(list(catalog.port_names))
         return design.switches.filter(*known).select("device", "model", "os")
@@ -57,7 +57,7 @@ class Names:
 
     @cached_property
     def numbers(self) -> pl.DataFrame:
-        """A subnet manager counts the ports through all cages, from 1."""
+        """Each port's `port_number` in a subnet manager, which counts from 1 through all cages."""
         number = (pl.col("cage") - 1) * pl.col("slots") + pl.col("slot") + 1
         split = self.sockets.filter(pl.col("slots") == pl.col("slots").max().over("model"))
         return split.select("model", "os", "port", port_number=number)
@@ -68,45 +68,47 @@ class Names:
             return rows
         keys = ["model", "os", "port"]
         cages = self.sockets.select(*keys, spare=pl.col("cage").cast(pl.String)).unique(keys, keep="first")
-        found = look_up(look_up(rows.select(END), self.switches, "device"), cages, keys)
-        return rows.with_columns(pl.col("cage").fill_null(found["spare"]))
+        spare_cages = look_up(look_up(rows.select(END), self.switches, "device"), cages, keys)
+        return rows.with_columns(pl.col("cage").fill_null(spare_cages["spare"]))
 
-    def ports(self, devices: pl.Series, told: pl.Series) -> pl.Series:
+    def ports(self, devices: pl.Series, reported: pl.Series) -> pl.Series:
         """The design's name of each port, or else the usual name of a switch's spare port."""
-        found = self.site.ports_named(devices, told)
-        rest = (found.is_null() & devices.is_not_null() & told.is_not_null()).arg_true()
-        if rest.is_empty():
-            return found
-        rows = pl.DataFrame({"device": devices.gather(rest), "told": told.gather(rest)})
-        rows = look_up(rows.with_columns(key=port_key(pl.col("told"))), self.switches, "device")
+        names = self.site.ports_named(devices, reported)
+        unplanned = (names.is_null() & devices.is_not_null() & reported.is_not_null()).arg_true()
+        if unplanned.is_empty():
+            return names
+        rows = pl.DataFrame({"device": devices.gather(unplanned), "reported": reported.gather(unplanned)})
+        rows = look_up(rows.with_columns(key=port_key(pl.col("reported"))), self.switches, "device")
         usual = self.sockets.select("model", "os", "port", key=port_key(pl.col("port"))).unique(["model", "os", "key"])
         rows = look_up(rows, usual, ["model", "os", "key"])
         # Of a switch that the catalog lacks, any name with a number in it is taken for a port.
         others = self.site.design.devices.filter(pl.col("role").is_in(ALL_SWITCH_ROLES))["device"]
         unlisted = pl.col("model").is_null() & pl.col("device").is_in(others.implode())
-        plausible = pl.col("told").str.contains(r"^(?i:swp|sw|eth|et)[a-z]*\d[\d/sp]*$")
-        return found.scatter(
-            rest, rows.select(pl.col("port").fill_null(pl.when(unlisted, plausible).then("told")))["port"]
+        plausible = pl.col("reported").str.contains(r"^(?i:swp|sw|eth|et)[a-z]*\d[\d/sp]*$")
+        return names.scatter(
+            unplanned, rows.select(pl.col("port").fill_null(pl.when(unlisted, plausible).then("reported")))["port"]
         )
 
-    def devices(self, told: pl.Series) -> pl.DataFrame:
-        """For each name, its `peer`, the `part` of it that spoke if not its host, and whether it is a `stranger`."""
-        rows = [(name, *self._device(name)) for name in told.drop_nulls().unique()]
+    def devices(self, reported: pl.Series) -> pl.DataFrame:
+        """Each name's `peer`, the `part` (BMC or DPU) that sent it, and whether it is unexpected (`stranger`)."""
+        rows = [(name, *self._device(name)) for name in reported.drop_nulls().unique()]
         schema = {"name": pl.String(), "peer": pl.String(), "part": pl.String(), "stranger": pl.Boolean()}
         known = pl.DataFrame(rows, pl.Schema(schema), orient="row")
         return (
-            look_up(told.to_frame("name"), known, "name").drop("name").with_columns(pl.col("stranger").fill_null(False))
+            look_up(reported.to_frame("name"), known, "name")
+            .drop("name")
+            .with_columns(pl.col("stranger").fill_null(False))
         )
 
     def _device(self, name: str) -> tuple[str | None, str | None, bool]:
-        if found := self.site.device_named(name):
-            return found, None, False
+        if device := self.site.device_named(name):
+            return device, None, False
         # Some switches add their serial number in brackets, and a BMC or a DPU is named after its host.
-        if found := self.site.device_named(name.partition("(")[0]):
-            return found, None, False
+        if device := self.site.device_named(name.partition("(")[0]):
+            return device, None, False
         part = re.fullmatch(r"(.+?)[-_.]((?:dpu\d?[-_])?(?:bmc|ipmi|oob|mgmt)|dpu\d?)(?:\..*)?", name[:300].lower())
-        if part and (found := self.site.device_named(part[1])):
-            return found, part[2], False
+        if part and (device := self.site.device_named(part[1])):
+            return device, part[2], False
         return None, None, not (_FACTORY_NAME.fullmatch(name[:300]) or self._cut_short(name))
 
     @cached_property
@@ -117,7 +119,11 @@ class Names:
         if name.endswith(("…", "...")):
             return True
         place = bisect_left(self._sorted, name.lower())
-        return len(name) >= _CUT_AT and place < len(self._sorted) and self._sorted[place].startswith(name.lower())
+        return (
+            len(name) >= _TRUNCATED_LENGTH
+            and place < len(self._sorted)
+            and self._sorted[place].startswith(name.lower())
+        )
 
     def owners(self, addresses: pl.DataFrame) -> pl.DataFrame:
         """The one `owner` of each `address`, and its `owner_port` if just one cabled port has it."""

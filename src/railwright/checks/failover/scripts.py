@@ -1,4 +1,4 @@
-"""The scripts that lead a person through the drills. They take nothing down themselves."""
+"""The scripts that lead an operator through the failover tests. They take nothing down themselves."""
 
 import shlex
 from math import ceil
@@ -25,7 +25,7 @@ from railwright.simulate.failures.impact import RETRY_WINDOW_S
 
 SETTINGS = probes.SETTINGS | fio.SETTINGS | {name: rounds.SETTINGS[name] for name in ("NCCL_TESTS", "NCCL_SRUN")}
 SETTLE_S, SAMPLE_S = round(HOLD_S + RETRY_WINDOW_S) + 6, 15
-"""By then routing has given the part up, and NCCL has gone on or failed."""
+"""After `SETTLE_S`, routing has withdrawn the failed part, and NCCL has either continued or failed."""
 
 _STEPS = r"""started=()
 stop() {
@@ -34,7 +34,7 @@ stop() {
   started=()
   [ -z "${storage-}" ] || { : > "$run/.stop"; wait "$storage"; rm -f "$run/.busy" "$run/.stop"; storage=; }
 }
-trap 'stop; [ -z "${undo-}" ] || printf "\nThe drill was cut short. %s\n" "$undo"' EXIT
+trap 'stop; [ -z "${undo-}" ] || printf "\nThe failover test was cut short. %s\n" "$undo"' EXIT
 note() { printf '%s drill %s %s\n' "$(date -u +%Y-%m-%dT%H:%M:%S.%3NZ)" "$1" "$part" >> "$run/drill.log"; }
 
 # The kind, the part, and what to expect. Without arguments to this script, every kind is offered.
@@ -117,7 +117,7 @@ load() {{
   [ "$nodes" -gt 1 ] || return 0
   if [ "$1" != during ]; then
     start_job && sample < "$run/.job" > "$run/$1-job.txt"
-    has_results "$run/.job" || echo "The job gives no results, so this drill cannot pass. See $run/$1-job.txt."
+    has_results "$run/.job" || echo "The job gives no results, so this test cannot pass. See $run/$1-job.txt."
     [ "$1" = before ] || {{ end_job; rm "$run/.job"; }}
     return
   fi
@@ -128,7 +128,7 @@ load() {{
     {{ start_job "NCCL_IB_HCA==$spared"; sample < "$run/.job" > "$run/during-restarted-job.txt"; }}
 }}
 """
-_BESIDE = """
+_UNDER_LOAD = """
 # As for all_reduce, without the file.
 second_job() {
   all_reduce "$run/.second" "$@"
@@ -140,13 +140,13 @@ busy_storage() {
   storage=$!
   until [ -e "$run/.busy" ]; do
     kill -0 "$storage" 2> /dev/null ||
-      { echo 'Storage cannot be kept busy, so this drill is left out.'; storage=; return 1; }
+      { echo 'Storage cannot be kept busy, so this test is left out.'; storage=; return 1; }
     sleep 1
   done
 }
 """
 _STORAGE = f"""#!/bin/bash
-# Keeps storage busy from the drills' nodes, until the folder of the run has a file .stop.
+# Keeps storage busy from the failover tests' nodes, until the folder of the run has a file .stop.
 set -u
 {fio.START}
 fio_on drills/hosts.txt layout layout
@@ -174,37 +174,39 @@ def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     if not (intent := site.intent):
         return []
     hosts, recovery_s = choice.job_nodes(intent, nodes), round(float(site.criteria.probes.recovery_time))
-    chosen, found = list(choice.drills(intent, nodes)), []
+    drills, scripts = list(choice.drills(intent, nodes)), []
     start = f"batch={probes.batch_name(nodes)}\nrecovery_s={recovery_s}\n"
-    if own := [drill for drill in chosen if drill.kind != choice.MANAGEMENT]:
-        minutes = len(own) * (30 + recovery_s // 60)  # A switch takes minutes to start.
+    if with_job := [drill for drill in drills if drill.kind != choice.MANAGEMENT]:
+        minutes = len(with_job) * (30 + recovery_s // 60)  # A switch takes minutes to start.
         files = {"drills/hosts.txt": host_list(hosts)}
-        if choice.SERVER in (drill.kind for drill in own):
+        if choice.SERVER in (drill.kind for drill in with_job):
             files["drills/services.sh"] = _services(intent, hosts[0])
         script = f"{start}nodes={len(hosts)}\nminutes={minutes}\n{_ALLOCATE}{probes.SSH}{_STEPS}{_NODES}"
-        for drill in (drill for drill in own if drill.loaded):
-            script += _BESIDE
+        for drill in (drill for drill in with_job if drill.loaded):
+            script += _UNDER_LOAD
             files |= _load_files(site, drill, hosts, nodes)
-        script += "".join(_drill(site, drill, hosts) for drill in own)
-        about = "Failure drills, with a person at the racks. Run it in a terminal that reaches Slurm and the switches"
-        found.append(Stage("drills", about, script, files, minutes=minutes))
-    for drill in (drill for drill in chosen if drill.kind == choice.MANAGEMENT):
+        script += "".join(_drill(site, drill, hosts) for drill in with_job)
+        description = (
+            "Failover tests, with a person at the racks. Run it in a terminal that reaches Slurm and the switches"
+        )
+        scripts.append(Stage("drills", description, script, files, minutes=minutes))
+    for drill in (drill for drill in drills if drill.kind == choice.MANAGEMENT):
         script = start + probes.SSH + _STEPS + _OPERATOR + _drill(site, drill, hosts)
-        about = "The drill of a management uplink. Run it on the recovery network"
-        found.append(Stage("drill-management", about, script, minutes=10 + recovery_s // 60))
-    return found
+        description = "The failover test of a management uplink. Run it on the recovery network"
+        scripts.append(Stage("drill-management", description, script, minutes=10 + recovery_s // 60))
+    return scripts
 
 
 def _load_files(site: DesignIndex, drill: Drill, hosts: list[str], nodes: pl.Series) -> dict[str, str]:
     jobs = enumerate(choice.jobs(drill, hosts), 1)
-    files = {f"drills/job{n}.txt": host_list(own) for n, (own, _) in jobs}
+    files = {f"drills/job{n}.txt": host_list(job_hosts) for n, (job_hosts, _) in jobs}
     if fio.has_storage(site):
         files |= fio.files(zones(site.design, nodes)[0]) | {"drills/storage.sh": _STORAGE, "drills/busy.sh": _BUSY}
     return files
 
 
 def _jobs(drill: Drill, hosts: list[str]) -> list[str]:
-    """A task takes the GPU of its own number, so only a single task can be given others."""
+    """The lines that start the jobs. A task takes the GPU of its own number, so only a lone task can take others."""
     shapes, per_node = [], drill.intent.design.platform.gpus_per_node
     for n, (_, gpus) in enumerate(choice.jobs(drill, hosts), 1):
         tasks = f"{per_node} 1" if len(gpus) == per_node else f"1 {len(gpus)} NCCL_TESTS_DEVICE={gpus[0]}"
@@ -215,7 +217,7 @@ def _jobs(drill: Drill, hosts: list[str]) -> list[str]:
 def _services(intent: Intent, node: str) -> str:
     name = shlex.quote(f"{node.lower()}.{intent.servers.domain}")
     return (
-        "#!/bin/bash\n# What a node runs in the drill of a server: the run's folder, and the phase.\nset -u\n"
+        "#!/bin/bash\n# What a node runs in the failover test of a server: the run's folder, and the phase.\nset -u\n"
         f"name={name}\nservers=({shlex.join(addresses(intent.servers.inband))})\n"
         f"{probes.SHOWN}{TIME}{_SERVICES}"
     )
@@ -226,27 +228,30 @@ def _drill(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
     if drill.kind == choice.SERVER:
         steps = [f'look() {{ {on_first} bash drills/services.sh "$run" "$1" < /dev/null; :; }}', "spared="]
     else:
-        steps = [f"look() {{ {_look(site, drill, hosts)} 2>&1 < /dev/null; :; }}"]
-        steps += [f"spared={shlex.quote(_spared(drill, hosts))}"] * (drill.kind != choice.MANAGEMENT)
+        steps = [f"look() {{ {_state_command(site, drill, hosts)} 2>&1 < /dev/null; :; }}"]
+        if drill.kind != choice.MANAGEMENT:
+            steps.append(f"spared={shlex.quote(_spared(drill, hosts))}")
         paths = choice.paths(drill, hosts)
         for place, (host, port, source, target) in enumerate(paths, 1):
             # All of a node's InfiniBand ports are on one subnet, so the address would not choose the port.
             bound = port if site.infiniband and port not in ("bond0", "storage0") else source
             steps.append(shlex.join(["watch", f"{place}-of-{len(paths)}", *filter(None, (host, bound)), target]))
-    steps += _jobs(drill, hosts) * (drill.kind != choice.MANAGEMENT)
+    if drill.kind != choice.MANAGEMENT:
+        steps += _jobs(drill, hosts)
     down_s = max(SETTLE_S, ceil(choice.least_down_s(site, drill)) + 1)
-    steps.append(f"conduct {' '.join(map(_text, _orders(site, drill, hosts)))} {down_s}")
-    begin = f"begin {label(drill.title)} {shlex.quote(drill.part)} {_text(_expectation(site, drill, hosts))}"
-    begin += " && busy_storage" * (drill.loaded and fio.has_storage(site))
+    steps.append(f"conduct {' '.join(map(_double_quoted, _instructions(site, drill, hosts)))} {down_s}")
+    begin = f"begin {label(drill.title)} {shlex.quote(drill.part)} {_double_quoted(_expectation(site, drill, hosts))}"
+    if drill.loaded and fio.has_storage(site):
+        begin += " && busy_storage"
     return f"\nif {begin}; then\n" + "".join(f"  {step}\n" for step in steps) + "fi\n"
 
 
-def _text(words: str) -> str:
+def _double_quoted(words: str) -> str:
     return '"' + "".join(f"\\{letter}" if letter in '"$`\\' else letter for letter in words) + '"'
 
 
-def _look(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
-    """What shows that the part is down."""
+def _state_command(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
+    """The command whose output shows that the part is down."""
     device = choice.watchers(drill, hosts)["device"][0]
     into = f'> "$run/$1-ports-"{shlex.quote(folder_name(device))}.txt'
     if device in hosts:
@@ -262,23 +267,27 @@ def _look(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
 
 
 def _spared(drill: Drill, hosts: list[str]) -> str:
-    """The RDMA devices of a job that is started anew: those of the other planes, or else of the other rails."""
+    """The RDMA devices for a restarted job: those of the other planes, or else of the other rails."""
     if not drill.ends(hosts):
         return ""
-    own = drill.intent.design.links.filter(a_device=hosts[0], fabric="compute")
-    column = "plane" if own["plane"].n_unique() > 1 else "rail"
-    left = own.filter(~pl.col(column).is_in(drill.links.filter(kind="node")[column].implode()))["a_port"]
+    node_links = drill.intent.design.links.filter(a_device=hosts[0], fabric="compute")
+    column = "plane" if node_links["plane"].n_unique() > 1 else "rail"
+    working_ports = node_links.filter(~pl.col(column).is_in(drill.links.filter(kind="node")[column].implode()))[
+        "a_port"
+    ]
     nics = next(drill.intent.hosts(hosts[:1])).nics
-    return ",".join(nic.rdma for nic in nics if nic.rdma and nic.name in left)
+    return ",".join(nic.rdma for nic in nics if nic.rdma and nic.name in working_ports)
 
 
-def _orders(site: DesignIndex, drill: Drill, hosts: list[str]) -> tuple[str, str]:
+def _instructions(site: DesignIndex, drill: Drill, hosts: list[str]) -> tuple[str, str]:
     def placed(device: str) -> str:
         rack, ru = site.design.devices.filter(device=device).select("rack", "ru").row(0)
         return f"{device} (rack {rack}, U{ru})"
 
     if drill.kind == choice.SERVER:
-        server = next(one.device or one.address for one in drill.intent.servers.inband if one.address == drill.part)
+        server = next(
+            server.device or server.address for server in drill.intent.servers.inband if server.address == drill.part
+        )
         return f"On {server}, run: systemctl stop named chrony", f"On {server}, run: systemctl start named chrony"
     if drill.kind == choice.PLANE:
         leaves = drill.links.filter(pl.col("a_device").is_in(hosts))["b_device"].unique(maintain_order=True)
@@ -297,9 +306,13 @@ def _expectation(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
     pause = f"Traffic that has another way stops for at most {number(choice.outage_s(site, drill))} s."
     if drill.kind == choice.MANAGEMENT:
         stranded = len(drill.impact.stranded)
-        return pause + f" {count(stranded, 'controller')} will be out of reach." * bool(stranded)
+        return f"{pause} {count(stranded, 'controller')} will be out of reach." if stranded else pause
     fate = "loses a port and may end; started without it, it" if drill.ends(hosts) else "runs on, and"
     others = drill.impact.gpus.filter(pl.col("share") < 1, ~pl.col("device").is_in(hosts)).height
-    touched = f" It also takes bandwidth from up to {others:,} GPUs outside this job." * bool(others)
-    touched += f" A second job runs on beside it{', and fio meets no error' * fio.has_storage(site)}." * drill.loaded
-    return f"{pause} The job {fate} keeps {drill.share(hosts):.0%} of its bandwidth or more.{touched}"
+    text = f"{pause} The job {fate} keeps {drill.share(hosts):.0%} of its bandwidth or more."
+    if others:
+        text += f" It also takes bandwidth from up to {others:,} GPUs outside this job."
+    if drill.loaded:
+        storage = ", and fio meets no error" if fio.has_storage(site) else ""
+        text += f" A second job runs on beside it{storage}."
+    return text

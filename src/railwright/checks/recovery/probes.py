@@ -1,4 +1,4 @@
-"""The ways in that a design has, and the script that tries each."""
+"""A design's out-of-band access (management ports, BMCs, consoles), and the script that tries each."""
 
 import polars as pl
 
@@ -48,7 +48,7 @@ each {_AT_ONCE} recovery/ports.tsv reach > "$run/ping.txt"
 
 
 def ports(intent: Intent) -> pl.DataFrame:
-    """Every management address, with its `name`, the `switch` that it hangs on, and the `service` that it must give."""
+    """Every management address, with its `name`, the `switch` that it is cabled to, and its expected `service`."""
     design = intent.design
     rows = intent.addressing.bridged.filter("host", pl.col("network").is_in(OUT_OF_BAND))
     rows = look_up(rows.select("device", "ip", port="interface"), intent.names.select("ip", "name"), "ip")
@@ -67,7 +67,7 @@ def ports(intent: Intent) -> pl.DataFrame:
 
 
 def consoles(intent: Intent, managed: pl.DataFrame) -> pl.DataFrame:
-    """Each with its server's `ip`, and the `number` of its port."""
+    """Each console cable, with its server's `ip`, and the `number` of its port."""
     servers = managed.select("ip", server="device").unique("server", keep="first")
     rows = look_up(intent.design.consoles, servers, "server")
     return rows.with_columns(number=pl.col("port").str.extract(r"(\d+)\D*$").cast(pl.Int64))
@@ -76,8 +76,8 @@ def consoles(intent: Intent, managed: pl.DataFrame) -> pl.DataFrame:
 def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     if not site.intent:
         return []
-    ours, everything = pl.col("device").is_in(probes.of_the_batch(site, nodes).implode()), ports(site.intent)
-    managed, cords = everything.filter(ours), consoles(site.intent, everything).filter(ours).drop_nulls("ip")
+    in_batch, all_ports = pl.col("device").is_in(probes.of_the_batch(site, nodes).implode()), ports(site.intent)
+    managed, cords = all_ports.filter(in_batch), consoles(site.intent, all_ports).filter(in_batch).drop_nulls("ip")
     bmcs, shells = managed.filter(service="redfish"), managed.filter(service="ssh")
     lists = {
         "ports": managed.select("ip").rows(),

@@ -1,4 +1,4 @@
-"""What is asked of the servers: by the operator, and by every node."""
+"""The test plan's probes of DNS, time, DHCP and BGP, from the operator's host and from every node."""
 
 import shlex
 
@@ -92,17 +92,26 @@ def sessions(intent: Intent) -> pl.DataFrame:
 
 
 def addressed_sessions(intent: Intent) -> pl.DataFrame:
-    """Each switch's sessions to an `address`: EVPN to its neighbours, and those to others' routers."""
+    """Each switch's sessions to an `address`: EVPN to its neighbors, and those to external routers."""
     switches = intent.design.switches.drop_nulls("asn")
     # Without an overlay the compute fabric has none, and its switches are most of the work.
-    asked = switches.filter(pl.col("fabric").ne("compute") | intent.design.spec.compute.overlay)["device"]
-    theirs = intent.links.filter(pl.any_horizontal(pl.col("a_device", "b_device").is_in(asked.implode())))
+    devices = switches.filter(pl.col("fabric").ne("compute") | intent.design.spec.compute.overlay)["device"]
+    their_links = intent.links.filter(pl.any_horizontal(pl.col("a_device", "b_device").is_in(devices.implode())))
     rows = []
-    for switch in Switches(intent.tenancy, intent.servers, theirs).each(asked.to_list()):
+    for switch in Switches(intent.tenancy, intent.servers, their_links).each(devices.to_list()):
         groups = {group.name: group for group in switch.groups}
-        for one in switch.neighbours:
-            group = groups[one.group]
-            rows.append((switch.name, one.address, one.peer, group.vrf or "default", one.asn, group.kind == "overlay"))
+        for neighbor in switch.neighbours:
+            group = groups[neighbor.group]
+            rows.append(
+                (
+                    switch.name,
+                    neighbor.address,
+                    neighbor.peer,
+                    group.vrf or "default",
+                    neighbor.asn,
+                    group.kind == "overlay",
+                )
+            )
     schema = dict.fromkeys(("device", "address", "peer", "vrf"), pl.String())
     return pl.DataFrame(rows, pl.Schema(schema | {"peer_asn": pl.Int64(), "evpn": pl.Boolean()}), orient="row")
 
@@ -110,10 +119,10 @@ def addressed_sessions(intent: Intent) -> pl.DataFrame:
 def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     if not site.intent:
         return []
-    ours = pl.col("device").is_in(probes.of_the_batch(site, nodes).implode())
-    named = records(site.intent).filter(ours)
+    in_batch = pl.col("device").is_in(probes.of_the_batch(site, nodes).implode())
+    named = records(site.intent).filter(in_batch)
     return [
-        _by_the_operator(site.intent, nodes, named.filter(~pl.col("inband")), routers(site.intent).filter(ours)),
+        _by_the_operator(site.intent, nodes, named.filter(~pl.col("inband")), routers(site.intent).filter(in_batch)),
         _by_the_nodes(site.intent, nodes, named.filter("inband")),
     ]
 
@@ -142,19 +151,19 @@ def _by_the_operator(intent: Intent, nodes: pl.Series, named: pl.DataFrame, swit
 
 
 def _by_the_nodes(intent: Intent, nodes: pl.Series, named: pl.DataFrame) -> Stage:
-    """The first node also asks for the support servers' names."""
-    asked, spread_s = intent.design.spec.services, 1 + nodes.len() // _BOOTS_A_SECOND
+    """The probes that every node runs. The first node also looks up the support servers' names."""
+    services, spread_s = intent.design.spec.services, 1 + nodes.len() // _BOOTS_A_SECOND
     questions = {node: list[str]() for node in nodes}
     for device, name, ip in named.select("device", "name", "ip").rows():
         questions.get(device, questions[nodes[0]]).extend((name, "A", "-x", ip))
     start = (
         f"#!/bin/bash\n# What each node runs.\nset -u\nservers=({shlex.join(addresses(intent.servers.inband))})\n"
-        f"arm_file={shlex.quote(asked.arm_boot_file)}\nx86_file={shlex.quote(asked.x86_boot_file)}\n"
+        f"arm_file={shlex.quote(services.arm_boot_file)}\nx86_file={shlex.quote(services.x86_boot_file)}\n"
         f"spread_s={spread_s}\nboot_port={BOOT_PROBE_PORT}\n"
     )
     files = {
         "services/hosts.txt": "".join(f"{node}\n" for node in nodes),
-        "services/nodes.tsv": probes.tsv((node, folder_name(node), *own) for node, own in questions.items()),
+        "services/nodes.tsv": probes.tsv((node, folder_name(node), *words) for node, words in questions.items()),
         "services/node.sh": start + probes.SHOWN + DIG + _NODE,
     }
     script = "srun --ntasks-per-node=1 --kill-on-bad-exit=0 --wait=0 bash services/node.sh\n"

@@ -28,8 +28,8 @@ For {nodes} of revision {revision}. DESIGN stands for the cluster.yaml or build 
 | Run | Nodes | Minutes, at most | Does |
 |---|--:|--:|---|
 {rows}
-Add your site's options, such as `--partition`, to `sbatch`, and those for logging in to `collect`. The drills call
-`salloc`, which reads `SALLOC_PARTITION` and the like. Each job's log is `slurm-*.out`, here. A script may end well
+Add your site's options, such as `--partition`, to `sbatch`, and those for logging in to `collect`. Failover tests
+call `salloc`, which reads `SALLOC_PARTITION` and the like. Each job's log is `slurm-*.out`, here. A script may end well
 although its tests were slow or failed: only `accept` judges.
 
 A job waits until all its nodes are idle, so look for drained ones with `sinfo -R` first. One that loses a node ends.
@@ -43,8 +43,8 @@ into the one here.
 ## After a repair
 
 `collect` into a new folder, run the scripts concerned with a new `EVIDENCE`, and `collect` once more, at least ten
-minutes after the first. Give `accept` all folders, the oldest first. The later result of a test counts. Repeat drills
-last, as above.
+minutes after the first. Give `accept` all folders, the oldest first. The later result of a test counts. Repeat failover
+tests last, as above.
 """
 _WITHOUT_BER = """
 ## Bit errors on {title}
@@ -63,7 +63,7 @@ These links are copper, and so can never show their bit errors there:
 
 def readme(design: Design, nodes: pl.Series, scripts: Sequence[tuple[str, Stage]], racks: str | None) -> str:
     def reading(folder: str, about: str) -> str:
-        """Also of a batch, whose gates need the switches and servers that it shares with other racks."""
+        """The rows of one reading. It covers all devices, since a batch shares switches with other racks."""
         rows = _row(f"railwright collect DESIGN --out {folder}", about)
         if ibdiagnet.needed(design):
             command = f"srun --nodelist={shlex.quote(nodes[0])} bash {ibdiagnet.NAME} {folder}"
@@ -81,7 +81,7 @@ def readme(design: Design, nodes: pl.Series, scripts: Sequence[tuple[str, Stage]
     rows = (
         reading("before", "Reads every device"),
         run(drills=False),
-        reading("after", "Reads them again, before the drills: their pulled cables would count as flaps"),
+        reading("after", "Reads them again, before the failover tests: their pulled cables would count as flaps"),
         run(drills=True),
         _row(f"railwright accept DESIGN before tests after --out report{batch}", "Judges the eight gates"),
     )

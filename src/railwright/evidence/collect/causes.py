@@ -1,4 +1,4 @@
-"""Why something was not read, and the remedy."""
+"""The causes for which `collect` may fail to read a file, each with its remedy."""
 
 from railwright.core.text import printable
 
@@ -14,33 +14,38 @@ CAUSES = {
     ),
     "certificate": (
         "the certificate is not trusted",
-        "Give the site's CA with --ca-file, or check the fingerprint on the BMC and put it in the hosts file.",
+        "Give the site's CA file, or check the fingerprint on the BMC and put it in the hosts file.",
     ),
-    "no-address": ("no address is known", "Give one in a hosts file (--hosts), or use --by-name."),
-    "no-os": ("the operating system is not known", "Give it in the column `os` of a hosts file (--hosts)."),
-    "jump-host": ("the jump host gave no way in", "Check that `ssh` reaches it, and that it forwards TCP."),
+    "no-address": ("no address is known", "Give one in a hosts file, or reach the devices by name."),
+    "no-os": ("the operating system is not known", "Give it in the column `os` of a hosts file."),
+    "jump-host": ("the jump host could not be used", "Check that `ssh` reaches it, and that it forwards TCP."),
     "unreachable": ("the connection failed", "Check the power, the address and the route to it."),
-    "no-answer": ("nothing answered in time", "Check the power and the route to it, or raise --connect-timeout."),
-    "ssh-config": ("the SSH configuration cannot be used", "Mend the file, or name another with --ssh-config."),
-    "login": ("the login was refused", "Check --user, and that your key is in the agent or named in ssh_config."),
+    "no-answer": ("nothing answered in time", "Check the power and the route to it, or raise the connect timeout."),
+    "ssh-config": ("the SSH configuration cannot be used", "Fix the file, or name another SSH configuration."),
+    "login": (
+        "the login was refused",
+        "Check the user name, and that your key is in the agent or named in ssh_config.",
+    ),
     "redfish-login": (
         "the BMC wants other credentials",
         "Set RAILWRIGHT_REDFISH_USER and RAILWRIGHT_REDFISH_PASSWORD, or put them in ~/.netrc.",
     ),
-    "dropped": ("the connection was lost", "Try again, with a lower --parallel if it happens to many."),
+    "dropped": ("the connection was lost", "Try again, with fewer devices in parallel if it happens to many."),
     "sudo": ("sudo is missing or wants a password", "Allow this user sudo without a password, or log in as root."),
     "not-there": ("the command or resource is not there", "Install the tool, if this device should have it."),
-    "timed-out": ("a command did not end in time", "Run it by hand to see why, or raise --timeout."),
+    "timed-out": ("a command did not end in time", "Run it by hand to see why, or raise the timeout."),
     "failed": ("a command failed", "Run it by hand to see why."),
     "empty": ("a command printed nothing", "Run it by hand to see why."),
-    "too-large": ("an answer is beyond the limit", "Run it by hand, and put the part that matters in the folder."),
+    "too-large": ("an answer exceeds the size limit", "Run it by hand, and put the part that matters in the folder."),
     "other-origin": ("the BMC points to another host", "Give the address that it points to, if you trust that."),
     "port-name": ("a port's name cannot go in a command", "Name the port as its operating system does."),
 }
-"""The worst first."""
+"""The most serious cause comes first."""
 
 
 class Failure(Exception):
+    """A file could not be read, for one of `CAUSES`."""
+
     def __init__(self, cause: str, detail: str = "") -> None:
         super().__init__(cause)
         self.cause, self.detail = cause, printable(" ".join(detail[:2000].split())[:240])

@@ -40,42 +40,44 @@ class Address(NamedTuple):
 
 
 def address_in(text: str, user: str | None = None) -> Address | None:
-    """`[user@]host[:port]`. Nothing else passes, so that no name can be an option of ssh or a part of a URL."""
-    own, _, rest = text.rpartition("@")
+    """Parses `[user@]host[:port]` and nothing else, so that no name can act as an ssh option or a part of a URL."""
+    given_user, _, rest = text.rpartition("@")
     match = _ADDRESS.fullmatch(f"[{rest}]" if rest.count(":") > 1 and "[" not in rest else rest)
-    if not match or (own and not USER.fullmatch(own)) or not 0 < int(match[3] or 1) < 65536:
+    if not match or (given_user and not USER.fullmatch(given_user)) or not 0 < int(match[3] or 1) < 65536:
         return None
-    return Address(match[1] or match[2], int(match[3]) if match[3] else None, own or user)
+    return Address(match[1] or match[2], int(match[3]) if match[3] else None, given_user or user)
 
 
 def read_hosts(path: Path, devices: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Each device's cells. Its own row comes first, and then the rows with `*`, from the top."""
+    """Each device's cells. The device's own row takes precedence, and then the rows with `*`, from the top."""
     rows = [(sheet, row) for sheet in read_sheets(path, _LAYOUT) for row in sheet.rows.iter_rows(named=True)]
     if not rows:  # Every device would be sought at its planned address.
         raise refuse_file(path, "No row gives more than a device's name.", "Fill in the columns.")
     names = {name.lower(): name for name in devices} | {name: name for name in devices}
-    found: dict[str, dict[str, str]] = {}
+    cells_by_device: dict[str, dict[str, str]] = {}
 
     def faults() -> Iterator[Problem]:
         for sheet, row in sorted(rows, key=lambda pair: "*" in (pair[1]["device"] or "")):
-            word, cells = row["device"] or "", {key: row[key] for key in _HEADINGS if row[key] and key != "device"}
+            pattern, cells = row["device"] or "", {key: row[key] for key in _HEADINGS if row[key] and key != "device"}
             yield from (sheet.problem(row["line"], *fault) for fault in _faults(cells))
-            if "*" in word:
-                meant = list(filter(re.compile(pattern_regex(word)).match, devices))
-                if not meant:  # Its devices would be sought at their planned addresses.
-                    yield sheet.problem(row["line"], f"No device is named like {quoted(word)}.", suggest(word, devices))
-            elif name := names.get(word) or names.get(word.lower()):
-                if name in found:
+            if "*" in pattern:
+                matching = list(filter(re.compile(pattern_regex(pattern)).match, devices))
+                if not matching:  # Its devices would be sought at their planned addresses.
+                    yield sheet.problem(
+                        row["line"], f"No device is named like {quoted(pattern)}.", suggest(pattern, devices)
+                    )
+            elif name := names.get(pattern) or names.get(pattern.lower()):
+                if name in cells_by_device:
                     yield sheet.problem(row["line"], f"{quoted(name)} has a row already.", "Keep one.")
-                meant = [name]
+                matching = [name]
             else:
-                yield sheet.problem(row["line"], f"There is no device {quoted(word)}.", suggest(word, devices))
+                yield sheet.problem(row["line"], f"There is no device {quoted(pattern)}.", suggest(pattern, devices))
                 continue
-            for name in meant:
-                found[name] = cells | found.get(name, {})
+            for name in matching:
+                cells_by_device[name] = cells | cells_by_device.get(name, {})
 
     refuse_all(faults())
-    return found
+    return cells_by_device
 
 
 def fingerprint_in(text: str) -> str:

@@ -18,16 +18,16 @@ _MOST_JUMPS = 8
 _USUAL_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
 
 
-class _Witness(asyncssh.SSHClient):
-    """Tells a key that changed from one that was never known."""
+class _HostKeyRecorder(asyncssh.SSHClient):
+    """Records whether a host was in known_hosts, to tell a changed key from one that was never known."""
 
     def __init__(self, known: asyncssh.SSHKnownHosts) -> None:
         self._known, self.was_known, self.offered = known, False, "a key"
 
     def match(self, host: str, address: str, port: int | None) -> Any:
-        found = self._known.match(host, address, port)
-        self.was_known = any(found)
-        return found
+        keys = self._known.match(host, address, port)
+        self.was_known = any(keys)
+        return keys
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         self.offered = key.get_fingerprint()
@@ -38,7 +38,7 @@ class Logins:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         usual = Path("~/.ssh/config").expanduser()
-        self._config = [settings.ssh_config] if settings.ssh_config else [usual] * usual.is_file()
+        self._config = [settings.ssh_config or usual] if settings.ssh_config or usual.is_file() else []
         self._jumps: dict[str, Connection | Failure] = {}
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         # Files are read once, not for each of 40,000 devices.
@@ -50,35 +50,35 @@ class Logins:
         return await self._connect(address, options, await self.jump(str(chain)) if chain else None)
 
     async def jump(self, chain: str, depth: int = 0) -> Connection:
-        """One connection serves every device behind it, and one that failed is not tried again."""
+        """The connection to a jump host, shared by every device behind it. One that failed is not tried again."""
         if depth > _MOST_JUMPS:
             raise Failure("jump-host", "ProxyJump goes round in a circle")
         before, _, last = chain.rpartition(",")
         if not (address := address_in(last.strip().removeprefix("ssh://"))):
             raise Failure("jump-host", f"{last} is not an address")
         options = self._options(address)
-        own = options.config.get("ProxyJump")
-        before = before or (str(own) if own and own != chain else "")
+        proxy_jump = options.config.get("ProxyJump")
+        before = before or (str(proxy_jump) if proxy_jump and proxy_jump != chain else "")
         tunnel = await self.jump(before, depth + 1) if before else None
         async with self._locks[chain]:
-            found = self._jumps.get(chain)
-            if found is None or (isinstance(found, Connection) and found.is_closed()):
+            connection = self._jumps.get(chain)
+            if connection is None or (isinstance(connection, Connection) and connection.is_closed()):
                 try:
-                    found = await self._connect(address, options, tunnel)
+                    connection = await self._connect(address, options, tunnel)
                 except Failure as failure:
                     cause = failure.cause if failure.cause.startswith("host-key") else "jump-host"
-                    found = Failure(cause, f"the jump host {failure.detail}")
-                self._jumps[chain] = found
-        if isinstance(found, Failure):
-            raise Failure(found.cause, found.detail)
-        return found
+                    connection = Failure(cause, f"the jump host {failure.detail}")
+                self._jumps[chain] = connection
+        if isinstance(connection, Failure):
+            raise Failure(connection.cause, connection.detail)
+        return connection
 
     def close(self) -> None:
-        for one in self._jumps.values():
-            if isinstance(one, Connection):
-                one.abort()
+        for connection in self._jumps.values():
+            if isinstance(connection, Connection):
+                connection.abort()
 
-    def _given(self, address: Address) -> dict[str, Any]:
+    def _connect_arguments(self, address: Address) -> dict[str, Any]:
         return {
             "host": address.host,
             "port": address.port or (),
@@ -88,7 +88,7 @@ class Logins:
 
     def _options(self, address: Address) -> asyncssh.SSHClientConnectionOptions:
         try:
-            return asyncssh.SSHClientConnectionOptions(**self._given(address), client_keys=None)
+            return asyncssh.SSHClientConnectionOptions(**self._connect_arguments(address), client_keys=None)
         except (ValueError, OSError) as error:
             raise Failure("ssh-config", str(error)) from None
 
@@ -100,18 +100,18 @@ class Logins:
             return tuple(named or ())
 
         files = paths("UserKnownHostsFile", "~/.ssh/known_hosts")
-        witness = _Witness(self._known(files + paths("GlobalKnownHostsFile", "/etc/ssh/ssh_known_hosts")))
+        recorder = _HostKeyRecorder(self._known(files + paths("GlobalKnownHostsFile", "/etc/ssh/ssh_known_hosts")))
         identities = paths("IdentityFile", *_USUAL_KEYS)
         keys = self._keys(identities, paths("CertificateFile"))
         try:
             async with asyncio.timeout(self._settings.connect_timeout_s):
                 return await asyncssh.connect(
-                    **self._given(address),
+                    **self._connect_arguments(address),
                     tunnel=tunnel,
-                    known_hosts=witness.match,
-                    client_factory=lambda: witness,
+                    known_hosts=recorder.match,
+                    client_factory=lambda: recorder,
                     client_keys=keys,
-                    agent_identities=_public(identities) if options.config.get("IdentitiesOnly") else None,
+                    agent_identities=_allowed_identities(identities) if options.config.get("IdentitiesOnly") else None,
                     x509_trusted_certs=None,
                     agent_forwarding=False,
                     x11_forwarding=False,
@@ -123,21 +123,21 @@ class Logins:
         except TimeoutError:
             raise Failure("no-answer", f"{address} within {self._settings.connect_timeout_s:g} s") from None
         except asyncssh.HostKeyNotVerifiable:
-            cause = "host-key-changed" if witness.was_known else "host-key-unknown"
-            raise Failure(cause, f"{address} offers {witness.offered}") from None
+            cause = "host-key-changed" if recorder.was_known else "host-key-unknown"
+            raise Failure(cause, f"{address} offers {recorder.offered}") from None
         except asyncssh.PermissionDenied:
             raise Failure("login", f"{address} as {options.username}") from None
         except ValueError as error:
             raise Failure("ssh-config", f"{address}: {error}") from None
         except (OSError, asyncssh.Error) as error:
-            if isinstance(error, asyncssh.KeyExchangeFailed) and witness.was_known and "host key" in error.reason:
+            if isinstance(error, asyncssh.KeyExchangeFailed) and recorder.was_known and "host key" in error.reason:
                 raise Failure("host-key-changed", f"{address} has no key of the known kind") from None
             words = "connection refused" if isinstance(error, ConnectionRefusedError) else error
             raise Failure("unreachable", f"{address}: {words}") from None
 
 
 def _known_hosts(files: tuple[str, ...]) -> asyncssh.SSHKnownHosts:
-    """As OpenSSH does, it passes over a file that is not there and a line that it cannot read."""
+    """Loads known_hosts files. As in OpenSSH, a missing file and an unreadable line are skipped."""
     known = asyncssh.SSHKnownHosts()
     for name in files:
         with suppress(OSError):
@@ -148,7 +148,7 @@ def _known_hosts(files: tuple[str, ...]) -> asyncssh.SSHKnownHosts:
 
 
 def _keys(files: tuple[str, ...], certificates: tuple[str, ...]) -> Any:
-    """A key with a passphrase is left to the agent."""
+    """Loads private keys. A key with a passphrase is left to the agent."""
     keys: list[asyncssh.SSHKeyPair] = []
     for name in files:
         with suppress(OSError, ValueError):
@@ -156,10 +156,10 @@ def _keys(files: tuple[str, ...], certificates: tuple[str, ...]) -> Any:
     return keys
 
 
-def _public(files: tuple[str, ...]) -> list[bytes]:
+def _allowed_identities(files: tuple[str, ...]) -> list[bytes]:
     """Which of the agent's keys `IdentitiesOnly` allows."""
-    found: list[bytes] = []
+    identities: list[bytes] = []
     for name in (f"{file}{ending}" for file in files for ending in ("", ".pub", "-cert.pub")):
         with suppress(OSError, ValueError):
-            found += asyncssh.public_key.load_identities([str(Path(name).expanduser())], skip_private=True)
-    return found or [b""]
+            identities += asyncssh.public_key.load_identities([str(Path(name).expanduser())], skip_private=True)
+    return identities or [b""]

@@ -13,12 +13,12 @@ _MOST_EXAMPLES = 3
 
 @dataclass
 class Gap:
-    """All that one cause kept from being read."""
+    """The files that one cause kept from being read."""
 
     files: Counter[str] = field(default_factory=Counter)
-    """How many, by device."""
+    """The number of files, by device."""
     examples: dict[str, str] = field(default_factory=dict)
-    """One for each of the first few names of file."""
+    """An example of the failure for each of the first few file names."""
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Outcome:
     devices: int
     read: int = 0
     kept: int = 0
-    """Files of an earlier run."""
+    """The number of files that an earlier run had read already."""
     gaps: dict[str, Gap] = field(default_factory=dict)
     late: set[str] = field(default_factory=set)
 
@@ -47,17 +47,17 @@ class Outcome:
             gap.examples.setdefault(file or device, words)
 
     def findings(self) -> tuple[Finding, ...]:
-        found = [
+        findings = [
             Finding(
                 f"collect-{cause}",
                 "unknown",
                 tuple(sorted(gap.files)),
-                f"{count(gap.files.total(), 'file')} of {count(len(gap.files), 'device')}: {words} "
+                f"{count(gap.files.total(), 'file')} of {count(len(gap.files), 'device')}: {description} "
                 f"({'; '.join(sorted(gap.examples.values()))}).",
                 fix,
                 topic=cause,
             )
-            for cause, (words, fix) in CAUSES.items()
+            for cause, (description, fix) in CAUSES.items()
             if (gap := self.gaps.get(cause))
         ]
         if late := tuple(sorted(self.late)):
@@ -66,5 +66,5 @@ class Outcome:
                 "that their folder gives, so rates of their counters will be off."
             )
             fix = "Where rates matter, remove those devices' folders and retry."
-            found.append(Finding("collect-late", "warning", late, message, fix, topic="late"))
-        return tuple(found)
+            findings.append(Finding("collect-late", "warning", late, message, fix, topic="late"))
+        return tuple(findings)

@@ -1,4 +1,4 @@
-"""Asks of one BMC: GET only, over verified TLS, and never to any other origin."""
+"""Redfish requests to one BMC: GET only, over verified TLS, and never to any other origin."""
 
 import asyncio
 import hashlib
@@ -22,10 +22,10 @@ from railwright.evidence.collect.logins import Logins
 from railwright.evidence.collect.settings import Settings
 
 MOST_REQUESTS = 5000
-"""Of one ask."""
+"""The limit for one command."""
 _MOST_REDIRECTS = 4
-OF_THE_BMC = ("certificate", "redfish-login", "unreachable", "no-answer", "timed-out")
-"""After these it is asked no more: wrong passwords lock an account."""
+BMC_WIDE_CAUSES = ("certificate", "redfish-login", "unreachable", "no-answer", "timed-out")
+"""After one of these the BMC gets no further request: wrong passwords lock an account."""
 
 Document = dict[str, Any]
 
@@ -47,13 +47,13 @@ class Bmcs:
 
     @asynccontextmanager
     async def opened(self, address: Address, fingerprint: str | None) -> AsyncIterator["Bmc"]:
-        settings, way = self._settings, address
+        settings, endpoint = self._settings, address
         async with AsyncExitStack() as stack:
             if settings.jump:
                 jump = await self._logins.jump(settings.jump)
                 listener = await jump.forward_local_port("127.0.0.1", 0, address.host, address.port or 443)
                 stack.callback(listener.close)
-                way = Address("127.0.0.1", listener.get_port())
+                endpoint = Address("127.0.0.1", listener.get_port())
             client = httpx.AsyncClient(
                 auth=self._credentials(address.host),
                 verify=_pinned(fingerprint) if fingerprint else self._trusting,
@@ -61,33 +61,41 @@ class Bmcs:
                 timeout=httpx.Timeout(None, connect=settings.connect_timeout_s),
                 headers={"Host": str(address), "Accept": "application/json", "Accept-Encoding": "identity"},
             )
-            yield Bmc(await stack.enter_async_context(client), address, way, settings.timeout_s)
+            yield Bmc(await stack.enter_async_context(client), address, endpoint, settings.timeout_s)
 
 
 class Bmc:
-    def __init__(self, client: httpx.AsyncClient, address: Address, way: Address, timeout_s: float) -> None:
-        self._client, self._address, self._way, self._timeout_s = client, address, way, timeout_s
+    def __init__(self, client: httpx.AsyncClient, address: Address, endpoint: Address, timeout_s: float) -> None:
+        self._client, self._address, self._endpoint, self._timeout_s = client, address, endpoint, timeout_s
         self._requests = self._bytes = 0
         self._collections: dict[str, list[str]] = {}
 
     async def read(self, pattern: str) -> bytes:
-        """One document after another. Not every member has every part, but any other gap fails the whole."""
+        """The documents that match a path. A member may lack a resource, but any other gap fails the whole read."""
         self._requests = self._bytes = 0
         first, *rest = pattern.split("/*")
         paths = [first]
         for tail in rest:
             members = [member for path in paths for member in await self._members(path)]
             paths = list(dict.fromkeys(member.rstrip("/") + tail for member in members))
-        found = [raw.strip() + b"\n" for path in paths for raw, _ in await self._pages(path)]
-        if not found:
+        documents = [raw.strip() + b"\n" for path in paths for raw, _ in await self._pages(path)]
+        if not documents:
             raise Failure("not-there", pattern)
-        return b"".join(found)
+        return b"".join(documents)
 
     async def _members(self, path: str) -> list[str]:
         if path not in self._collections:
             lists = [page.get("Members") for _, page in await self._pages(path)]
-            links = (one for members in lists if isinstance(members, list) for one in members if isinstance(one, dict))
-            self._collections[path] = [self._own(path, link["@odata.id"]) for link in links if "@odata.id" in link]
+            links = (
+                member
+                for members in lists
+                if isinstance(members, list)
+                for member in members
+                if isinstance(member, dict)
+            )
+            self._collections[path] = [
+                self._local_path(path, link["@odata.id"]) for link in links if "@odata.id" in link
+            ]
         return self._collections[path]
 
     async def _pages(self, path: str) -> list[tuple[bytes, Document]]:
@@ -96,14 +104,14 @@ class Bmc:
             pages[path] = page
             if not (following := page[1].get("Members@odata.nextLink") or page[1].get("@odata.nextLink")):
                 return list(pages.values())
-            if (path := self._own(path, following)) in pages:
+            if (path := self._local_path(path, following)) in pages:
                 raise Failure("failed", f"the pages of {path} go round in a circle")
         if pages:
             raise Failure("failed", f"the page {path} is not there")
         return []
 
-    def _own(self, path: str, link: object) -> str:
-        """The path of a link, if that stays on this BMC."""
+    def _local_path(self, path: str, link: object) -> str:
+        """The path of a link. A link that leaves this BMC is a failure."""
         try:
             url = urlsplit(urljoin(f"https://{self._address}{path}", str(link)))
             origin = (url.scheme, url.hostname, url.port or 443)
@@ -118,7 +126,7 @@ class Bmc:
             response, raw = await self._request(path)
             if not response.has_redirect_location:
                 break
-            path = self._own(path, response.headers["location"])
+            path = self._local_path(path, response.headers["location"])
         if response.status_code == httpx.codes.NOT_FOUND:
             return None
         if response.status_code != httpx.codes.OK:
@@ -136,7 +144,7 @@ class Bmc:
         self._requests += 1
         if self._requests > MOST_REQUESTS:
             raise Failure("too-large", f"more than {MOST_REQUESTS:,} resources")
-        url, name, pieces = f"https://{self._way}{path}", {"sni_hostname": self._address.host}, []
+        url, name, pieces = f"https://{self._endpoint}{path}", {"sni_hostname": self._address.host}, []
         try:
             async with asyncio.timeout(self._timeout_s), self._client.stream("GET", url, extensions=name) as response:
                 async for piece in response.aiter_raw():  # Raw, so that nothing unpacks beyond the limit.
@@ -164,7 +172,7 @@ class Bmc:
 
 
 def _pinned(fingerprint: str) -> ssl.SSLContext:
-    """The pin is checked within the handshake, so before any credential is sent."""
+    """A TLS context that checks the fingerprint within the handshake, and so before any credential is sent."""
 
     class Pinned(ssl.SSLObject):
         def do_handshake(self) -> None:

@@ -8,7 +8,7 @@ from railwright.core.text import printable
 from railwright.evidence.choice import Choice
 from railwright.evidence.collect import commands
 from railwright.evidence.collect.settings import Settings
-from railwright.evidence.collect.targets import REDFISH, UNKNOWN_OS, Target, Want, is_plain
+from railwright.evidence.collect.targets import REDFISH, UNKNOWN_OS, Target, WantedFile, is_plain
 from railwright.evidence.folders import design_lines, folder_name
 from railwright.model.design.model import Design
 from railwright.model.design.record import record_of
@@ -16,15 +16,17 @@ from railwright.model.observations.command import Command
 
 
 def script(targets: Sequence[Target], design: Design, choice: Choice, settings: Settings) -> str:
-    """Devices that are asked alike share a function."""
-    kinds: dict[object, tuple[str, Target]] = {}
+    """The text of the script. Devices with the same commands and ports share one branch of its `case`."""
+    cases_by_commands: dict[object, tuple[str, Target]] = {}
     devices = []
     for target in targets:
         ssh = target.ssh
-        kind, _ = kinds.setdefault((target.asks, target.ports), (f"kind{len(kinds) + 1}", target))
+        kind, _ = cases_by_commands.setdefault(
+            (target.commands, target.ports), (f"kind{len(cases_by_commands) + 1}", target)
+        )
         login = (ssh.host, ssh.port, ssh.user) if ssh else (None, None, None)
         words = (printable(target.device), folder_name(target.device), kind, *login, target.bmc, target.fingerprint)
-        devices.append(f"  device {_joined(*words)}")
+        devices.append(f"  device {_quoted(*words)}")
     values = {
         "jump": settings.jump,
         "ssh_config": settings.ssh_config,
@@ -38,39 +40,41 @@ def script(targets: Sequence[Target], design: Design, choice: Choice, settings: 
         "design_lines": design_lines(design),
         "choice": choice.as_json(),
     }
-    cases = (line for kind, target in kinds.values() for line in (f"  {kind})", *_asks(target), "    ;;"))
+    cases = (
+        line for kind, target in cases_by_commands.values() for line in (f"  {kind})", *_script_lines(target), "    ;;")
+    )
     plan = ["asks() {", '  case "$1" in', *cases, "  esac", "}", "", "devices() {", *(devices or ["  :"]), "}"]
-    plan += ["", "design_record() {", f"  printf %s {_joined(record_of(design))}", "}"]
+    plan += ["", "design_record() {", f"  printf %s {_quoted(record_of(design))}", "}"]
     head, middle, tail = files(__package__).joinpath("script.sh").read_text(encoding="utf-8").split("# @\n")
-    lines = "".join(f"{name}={_joined(value)}\n" for name, value in values.items())
+    lines = "".join(f"{name}={_quoted(value)}\n" for name, value in values.items())
     return head + lines + middle + "\n".join(plan) + "\n" + tail
 
 
-def _joined(*words: object) -> str:
+def _quoted(*words: object) -> str:
     return shlex.join("" if word is None else str(word) for word in words)
 
 
-def _how(ask: Command) -> str:
+def _how(command: Command) -> str:
     """The script's word for the way in which a command is run."""
-    if ask.on == REDFISH:
+    if command.on == REDFISH:
         return "redfish"
-    if not commands.has_shell(ask):
+    if not commands.has_shell(command):
         return "typed"
-    return "root" if ask.root else "shell"
+    return "root" if command.root else "shell"
 
 
-def _asks(target: Target) -> Iterator[str]:
-    for ask in target.asks:
-        how = _how(ask)
-        command, ports = commands.command_line(ask), [want.port for want in target.wants(ask) if want.port]
-        if ask is UNKNOWN_OS:
+def _script_lines(target: Target) -> Iterator[str]:
+    for command in target.commands:
+        how = _how(command)
+        line, ports = commands.command_line(command), [file.port for file in target.files(command) if file.port]
+        if command is UNKNOWN_OS:
             yield "    lack - 'the operating system is not known'"
-        elif ask.once:
-            yield f"    once {_joined(how, Want(ask).path(target.device), command)}"
-        elif not ask.ports:
-            yield f"    {'maybe' if ask.optional else 'ask'} {_joined(how, ask.file, command)}"
+        elif command.once:
+            yield f"    once {_quoted(how, WantedFile(command).path(target.device), line)}"
+        elif not command.ports:
+            yield f"    {'maybe' if command.optional else 'ask'} {_quoted(how, command.file, line)}"
         else:
             if plain := list(filter(is_plain, ports)):
-                yield f"    each {_joined(how, ask.file, command, *plain)}"
+                yield f"    each {_quoted(how, command.file, line, *plain)}"
             if len(plain) < len(ports):
-                yield f"    lack {_joined(ask.file, 'the name of a port cannot go in a command')}"
+                yield f"    lack {_quoted(command.file, 'the name of a port cannot go in a command')}"

@@ -1,4 +1,4 @@
-"""Asks over one SSH connection. Each answer is handed on as it arrives."""
+"""Runs commands over one SSH connection. Each answer is handed on as it arrives."""
 
 import asyncio
 import secrets
@@ -9,23 +9,23 @@ from asyncssh import SSHClientConnection as Connection
 
 from railwright.evidence.collect import commands
 from railwright.evidence.collect.causes import Failure
-from railwright.evidence.collect.targets import Want
+from railwright.evidence.collect.targets import WantedFile
 
 _GRACE_S = 3
 """For the device's own `timeout` to act first, after which its loop goes on to the next port."""
 _PIECE = 1 << 16
 _MOST_HANGS = 3
 
-Answers = AsyncIterator[tuple[Want, bytes | Failure]]
+Answers = AsyncIterator[tuple[WantedFile, bytes | Failure]]
 
 
-async def answers(connection: Connection, wants: Sequence[Want], timeout_s: float) -> Answers:
-    """To one ask, for some ports. Raises a `Failure` that holds for all that it has not yet answered."""
-    read = _looped if commands.has_shell(wants[0].ask) else _typed
+async def answers(connection: Connection, files: Sequence[WantedFile], timeout_s: float) -> Answers:
+    """The output of one command for each of its files. A `Failure` that is raised holds for all files still to come."""
+    read = _in_shell if commands.has_shell(files[0].command) else _on_command_line
     hangs = 0
     try:
-        async for want, answer in read(connection, wants, timeout_s):
-            yield want, answer
+        async for file, answer in read(connection, files, timeout_s):
+            yield file, answer
             hangs = hangs + 1 if isinstance(answer, Failure) and answer.cause == "timed-out" else 0
             if hangs == _MOST_HANGS:  # Or 128 ports would hold the run for hours.
                 raise Failure("timed-out", f"not tried, after {hangs} ports in a row hung")
@@ -36,48 +36,48 @@ async def answers(connection: Connection, wants: Sequence[Want], timeout_s: floa
         raise Failure("dropped", str(error)) from None
 
 
-class _Pieces:
-    """A stream, cut at a mark."""
+class _MarkedStream:
+    """A stream that is read in parts, each up to the next mark."""
 
     def __init__(self, stream: asyncssh.SSHReader[bytes], mark: bytes) -> None:
         self._stream, self._mark, self._held = stream, mark, bytearray()
 
-    async def next(self, most: int) -> bytes:
+    async def next(self, limit_bytes: int) -> bytes:
         start = 0
-        while (end := self._held.find(self._mark, start)) < 0 and len(self._held) <= most + len(self._mark):
+        while (end := self._held.find(self._mark, start)) < 0 and len(self._held) <= limit_bytes + len(self._mark):
             start = max(0, len(self._held) - len(self._mark))
             if not (piece := await self._stream.read(_PIECE)):
                 raise Failure("dropped", f"the shell ended early {self._held[:200].decode(errors='replace')}")
             self._held += piece
-        if not 0 <= end <= most:
-            raise Failure("too-large", f"more than {most:,} bytes")
-        found = bytes(self._held[:end])
+        if not 0 <= end <= limit_bytes:
+            raise Failure("too-large", f"more than {limit_bytes:,} bytes")
+        part = bytes(self._held[:end])
         del self._held[: end + len(self._mark)]
-        return found
+        return part
 
 
-async def _looped(connection: Connection, wants: Sequence[Want], timeout_s: float) -> Answers:
+async def _in_shell(connection: Connection, files: Sequence[WantedFile], timeout_s: float) -> Answers:
     """One channel for all the ports. The program goes to `sh` as input, so the login shell may be any."""
-    ask, mark = wants[0].ask, secrets.token_hex(16)
-    program = commands.shell_program(ask, [want.port for want in wants if want.port], mark, timeout_s)
+    command, mark = files[0].command, secrets.token_hex(16)
+    program = commands.shell_program(command, [file.port for file in files if file.port], mark, timeout_s)
     async with asyncio.timeout(timeout_s + _GRACE_S):
         process = await connection.create_process("sh", input=program.encode(), encoding=None, stderr=asyncssh.STDOUT)
     try:
-        pieces = _Pieces(process.stdout, mark.encode())
-        for want in wants:
+        stream = _MarkedStream(process.stdout, mark.encode())
+        for file in files:
             async with asyncio.timeout(timeout_s + _GRACE_S):
-                await pieces.next(_PIECE)  # What a login script prints.
-                output = await pieces.next(commands.most_bytes(ask))
-                status, _, said = (await pieces.next(_PIECE)).decode(errors="replace").partition(" ")
-            yield want, commands.answer(ask, output, int(status) if status.isdecimal() else -1, said)
+                await stream.next(_PIECE)  # What a login script prints.
+                output = await stream.next(commands.most_bytes(command))
+                status, _, stderr = (await stream.next(_PIECE)).decode(errors="replace").partition(" ")
+            yield file, commands.answer(command, output, int(status) if status.isdecimal() else -1, stderr)
     finally:
         process.close()
 
 
-async def _typed(connection: Connection, wants: Sequence[Want], timeout_s: float) -> Answers:
-    for want in wants:
-        line = commands.command_line(want.ask).replace("{port}", want.port or "")
-        output, most = bytearray(), commands.most_bytes(want.ask)
+async def _on_command_line(connection: Connection, files: Sequence[WantedFile], timeout_s: float) -> Answers:
+    for file in files:
+        line = commands.command_line(file.command).replace("{port}", file.port or "")
+        output, most = bytearray(), commands.most_bytes(file.command)
         async with asyncio.timeout(timeout_s):
             process = await connection.create_process(line, encoding=None, stderr=asyncssh.STDOUT)
             try:
@@ -90,4 +90,4 @@ async def _typed(connection: Connection, wants: Sequence[Want], timeout_s: float
                 process.close()
         if process.returncode is None and connection.is_closed():
             raise Failure("dropped", "the answer was cut short")
-        yield want, commands.answer(want.ask, bytes(output), process.returncode, "")
+        yield file, commands.answer(file.command, bytes(output), process.returncode, "")

@@ -16,8 +16,8 @@ _TAKEN = "taken: %Y-%m-%dT%H:%M:%SZ\n"
 
 
 def earlier_choice(folder: Path, design: Design) -> Choice:
-    """What the run that is retried was to read."""
-    fix = "Name a folder that `collect` wrote, or leave out --retry."
+    """The subjects and devices of the run that is being retried."""
+    fix = "Name a folder that `collect` wrote, or collect anew without a retry."
     if not (choice := choice_in(folder)):
         raise refuse_file(folder, "There is no collection here to retry.", fix)
     if choice.name != design.name:
@@ -27,7 +27,9 @@ def earlier_choice(folder: Path, design: Design) -> Choice:
 
 def refuse_existing(folder: Path) -> None:
     if is_taken(folder):
-        raise refuse_file(folder, "This exists already.", "Name a new folder, or add --retry to read what is missing.")
+        raise refuse_file(
+            folder, "This exists already.", "Name a new folder, or retry this one to read what is missing."
+        )
 
 
 class Store:
@@ -48,7 +50,7 @@ class Store:
         return (self.folder / path).is_file()
 
     def put(self, path: str, content: bytes, device: str, depth: int) -> None:
-        """The folder `depth` levels down gets the time of its first file."""
+        """Saves a file. The folder `depth` levels down is dated with the time of its first file."""
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
         about, now = self.folder.joinpath(*path.split("/")[:depth], ABOUT), datetime.now(UTC)
         if about not in self._dated:

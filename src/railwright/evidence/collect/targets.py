@@ -1,4 +1,4 @@
-"""Which devices are read, where they are reached, and what each is asked."""
+"""Which devices are read, where they are reached, and which commands each is sent."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,93 +21,101 @@ from railwright.model.observations.command import Command
 
 REDFISH = "redfish"
 UNKNOWN_OS = Command("", "its commands", "")
-"""Stands for all that a switch would be asked, if its system were known."""
+"""Stands for the commands that a switch would be sent if its operating system were known."""
 
 Ports = tuple[tuple[str | None, str], ...]
-"""The fabric and name of each that is cabled. A wire map may not tell the fabric, and the port is then of any."""
+"""The fabric and name of each cabled port. Where a wire map gives no fabric, the port counts for every fabric."""
 
 
-class Want(NamedTuple):
-    """One file."""
+class WantedFile(NamedTuple):
+    """The output of one command, for one port if the command runs per port."""
 
-    ask: Command
+    command: Command
     port: str | None = None
 
     def path(self, device: str) -> str:
-        if self.ask.once:
-            return f"{CLUSTER}/{folder_name(self.ask.file.partition('.')[0])}/{self.ask.file}"
-        return "/".join([*map(folder_name, (device, self.port) if self.port else (device,)), self.ask.file])
+        if self.command.once:
+            return f"{CLUSTER}/{folder_name(self.command.file.partition('.')[0])}/{self.command.file}"
+        return "/".join([*map(folder_name, (device, self.port) if self.port else (device,)), self.command.file])
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
     device: str
-    asks: tuple[Command, ...]
+    commands: tuple[Command, ...]
     ports: Ports
     ssh: Address | None
     bmc: Address | None
     fingerprint: str | None
 
-    def wants(self, ask: Command) -> list[Want]:
+    def files(self, command: Command) -> list[WantedFile]:
         return (
-            [Want(ask, port) for fabric, port in self.ports if fabric in (*ask.ports, None)]
-            if ask.ports
-            else [Want(ask)]
+            [WantedFile(command, port) for fabric, port in self.ports if fabric in (*command.ports, None)]
+            if command.ports
+            else [WantedFile(command)]
         )
 
 
 def targets_of(
     design: Design,
     devices: pl.DataFrame,
-    asks: Iterable[Command],
+    commands: Iterable[Command],
     hosts: Path | None = None,
     by_name: bool = False,
     user: str | None = None,
 ) -> list[Target]:
     protocol = "infiniband" if DesignIndex(design).infiniband else "ethernet"
     systems = {None, *design.switches["os"].unique()}
-    fitting = list(_distinct(ask for ask in asks if ask.protocol in (None, protocol) and ask.about in systems))
-    given = read_hosts(hosts, design.devices["device"].to_list()) if hosts else {}
-    (shells, bmcs), ports = _addresses(design), _ports(design, {name for ask in fitting for name in ask.ports})
+    fitting = list(
+        _distinct(command for command in commands if command.protocol in (None, protocol) and command.about in systems)
+    )
+    hosts_rows = read_hosts(hosts, design.devices["device"].to_list()) if hosts else {}
+    (shells, bmcs), ports = _addresses(design), _ports(design, {name for command in fitting for name in command.ports})
 
     @cache
-    def asks_of(role: str, os: str | None) -> tuple[Command, ...]:
+    def commands_of(role: str, os: str | None) -> tuple[Command, ...]:
         switch = role in ALL_SWITCH_ROLES
-        if switch and os not in nos_folders() and any(ask.on in nos_folders() for ask in fitting):
+        if switch and os not in nos_folders() and any(command.on in nos_folders() for command in fitting):
             return (UNKNOWN_OS,)
-        return tuple(a for a in fitting if (role in a.roles if a.on == REDFISH else a.on == (os if switch else role)))
+        return tuple(
+            command
+            for command in fitting
+            if (role in command.roles if command.on == REDFISH else command.on == (os if switch else role))
+        )
 
-    def reached(device: str, text: str | None, user: str | None = None) -> Address | None:
+    def address_of(device: str, text: str | None, user: str | None = None) -> Address | None:
         return address_in(text.replace("{device}", device), user) if text else None
 
-    found = []
+    targets = []
     for device, role, os in devices.select("device", "role", "os").iter_rows():
-        own = given.get(device, {})
-        if wanted := asks_of(role, own.get("os", "").lower() or os):
+        cells = hosts_rows.get(device, {})
+        if wanted := commands_of(role, cells.get("os", "").lower() or os):
             # A shelf or a CDU has one address, and that is its controller's.
-            alone = role not in (*HOST_ROLES, *ALL_SWITCH_ROLES, "nvlink-switch")
-            shell = own.get("address") or ("{device}" if by_name else shells.get(device))
-            bmc = own.get("bmc") or (shell if alone else bmcs.get(device))
-            pin = fingerprint_in(own.get("fingerprint", "")) or None
-            ssh = reached(device, shell, own.get("user", user))
-            found.append(Target(device, wanted, ports.get(device, ()), ssh, reached(device, bmc), pin))
-    return found
+            one_address = role not in (*HOST_ROLES, *ALL_SWITCH_ROLES, "nvlink-switch")
+            shell = cells.get("address") or ("{device}" if by_name else shells.get(device))
+            bmc = cells.get("bmc") or (shell if one_address else bmcs.get(device))
+            pin = fingerprint_in(cells.get("fingerprint", "")) or None
+            ssh = address_of(device, shell, cells.get("user", user))
+            targets.append(Target(device, wanted, ports.get(device, ()), ssh, address_of(device, bmc), pin))
+    return targets
 
 
-def _distinct(asks: Iterable[Command]) -> Iterator[Command]:
-    """Two subjects may want the same output, or give different ones the same name."""
-    named: dict[tuple[str, str], list[Command]] = {}
-    for ask in asks:
-        for one in [replace(ask, roles=(role,)) for role in ask.roles] or [ask]:
-            alike = named.setdefault((one.roles[0] if one.roles else one.on, one.file), [])
-            if one not in alike:
-                clash = any(not (one.ports or other.ports) or {*one.ports} & {*other.ports} for other in alike)
-                alike.append(one)
-                yield replace(one, file=f"{len(alike)}-{one.file}") if clash else one
+def _distinct(commands: Iterable[Command]) -> Iterator[Command]:
+    """Drops a command that two subjects share, and numbers the files of different commands that have one name."""
+    by_file: dict[tuple[str, str], list[Command]] = {}
+    for command in commands:
+        for single in [replace(command, roles=(role,)) for role in command.roles] or [command]:
+            same_name = by_file.setdefault((single.roles[0] if single.roles else single.on, single.file), [])
+            if single not in same_name:
+                clash = any(
+                    not (single.ports or other.ports) or {*single.ports} & {*other.ports} for other in same_name
+                )
+                same_name.append(single)
+                yield replace(single, file=f"{len(same_name)}-{single.file}") if clash else single
 
 
 def _addresses(design: Design) -> tuple[Mapping[str, str], Mapping[str, str]]:
-    """For SSH, and of BMCs. A host is reached in-band, and anything else by its first management port."""
+    """Each device's SSH address, and its BMC's. A host is reached in-band, others by their first management port."""
     network, is_bmc = pl.col("network"), pl.col("interface") == "bmc"
     rows = design.addresses.filter(network.is_in(["inband", "support", "oob", "facility", "recovery"]))
     rows = rows.join(design.devices.select("device", "role"), on="device").with_columns(bare())
@@ -125,10 +133,10 @@ def _ports(design: Design, fabrics: set[str]) -> dict[str, Ports]:
     order = ends.select("port").unique().drop_nulls().sort(natural("port"), "port").with_row_index("order")
     lists = ends.unique().join(order, on="port").sort("order").group_by("device").agg("fabric", "port")
     shared: dict[Ports, Ports] = {}  # Most devices are cabled like many others.
-    each = ((device, tuple(zip(*columns, strict=True))) for device, *columns in lists.iter_rows())
-    return {device: shared.setdefault(own, own) for device, own in each}
+    by_device = ((device, tuple(zip(*columns, strict=True))) for device, *columns in lists.iter_rows())
+    return {device: shared.setdefault(ports, ports) for device, ports in by_device}
 
 
 def is_plain(port: str) -> bool:
-    """It is text wherever it stands in a command: in any shell, within any quotes, and on a switch's command line."""
+    """Whether a port's name is safe anywhere in a command: in any shell or quotes, and on a switch's command line."""
     return bool(re.fullmatch(r"[A-Za-z0-9][\w./:-]{0,99}", port, re.ASCII)) and ".." not in port

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote
 
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.folder import new_folder
 from railwright.core.progress import Progress, silent
 from railwright.core.text import quoted, suggest
@@ -76,39 +76,39 @@ def synthesize(
     seed: int = 0,
     progress: Progress = silent,
 ) -> tuple[Scene, int]:
-    """Writes a folder in `out` for each reading. `wanted` holds `FAULT` or `FAULT=WHERE`. Also returns the files."""
+    """Writes a folder in `out` for each reading, and counts the files. `wanted` holds `FAULT` or `FAULT=WHERE`."""
     times = tuple(START + APART * number for number in range(readings))
-    scene, written = Scene(DesignIndex(design), times, seed, tuple(_asked(text, subjects) for text in wanted)), 0
+    scene, written = Scene(DesignIndex(design), times, seed, tuple(_parse_fault(text, subjects) for text in wanted)), 0
     scene.subjects = tuple(subjects)
     with new_folder(out) as folder:
-        homes = [folder / f"{number:0{len(str(readings))}}" for number in range(1, readings + 1)]
-        made = set[Path]()
+        reading_folders = [folder / f"{number:0{len(str(readings))}}" for number in range(1, readings + 1)]
+        existing = set[Path]()
         for subject in sorted(subjects, key=KINDS.index):
             progress(f"Making up evidence of {subject}")
             for output in _WRITERS[subject].files(scene):
                 if scene.absent and unquote(output.path.partition("/")[0]) in scene.absent:
                     continue
-                path = homes[output.reading] / output.path
-                if path.parent not in made:
+                path = reading_folders[output.reading] / output.path
+                if path.parent not in existing:
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    made.add(path.parent)
+                    existing.add(path.parent)
                 path.write_bytes(output.text.encode())
                 written += 1
-        planted = "".join(f"  - {json.dumps(f'{one.fault}: {one.message}')}\n" for one in scene.planted[:1000])
+        planted = "".join(f"  - {json.dumps(f'{fault.fault}: {fault.message}')}\n" for fault in scene.planted[:1000])
         record = record_of(design)
-        for home, time in zip(homes, times, strict=True):
-            home.mkdir(exist_ok=True)
+        for reading_folder, time in zip(reading_folders, times, strict=True):
+            reading_folder.mkdir(exist_ok=True)
             about = f"# Made up by Railwright. No device said this.\nsynthetic: true\ntaken: {time:%FT%TZ}\n"
             about += design_lines(design) + (f"planted:\n{planted}" if planted else "")
-            (home / ABOUT).write_text(about, encoding="utf-8")
-            (home / RECORD).write_text(record, encoding="utf-8")
+            (reading_folder / ABOUT).write_text(about, encoding="utf-8")
+            (reading_folder / RECORD).write_text(record, encoding="utf-8")
     return scene, written
 
 
-def _asked(text: str, subjects: Sequence[str]) -> tuple[str, str | None]:
+def _parse_fault(text: str, subjects: Sequence[str]) -> tuple[str, str | None]:
     word, _, where = (part.strip() for part in text.partition("="))
     known = [fault for subject in subjects for fault in faults(subject)]
     if word.lower() not in known:
         fix = f"{suggest(word, known)} docs/evidence.md lists them all."
-        raise refuse("--fault", f"{quoted(word)} is no fault of these subjects.", fix)
+        raise refuse_argument("fault", f"{quoted(word)} is no fault of these subjects.", fix)
     return word.lower(), where or None

@@ -1,4 +1,4 @@
-"""What each device would say of its ports and its neighbours in a hall with the chosen mistakes."""
+"""What each device would say of its ports and its neighbors in a hall with the chosen mistakes."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -24,17 +24,23 @@ _JUMBO = 9216
 
 def files(scene: Scene) -> Iterator[Output]:
     hall, readings = Hall(scene), range(len(scene.times))
-    ports = _with_neighbours(_ports(hall))
+    ports = _with_neighbors(_ports(hall))
     scene.port_states = ports.select(*END, "up", "speed_gbps", "fec").unique(END, keep="first")
     # A management controller is not read, but its host can ask it for its address.
-    read = ports.filter(pl.col("system").is_not_null(), pl.col("own") | (pl.col("port") == "bmc"), ~pl.col("silent"))
-    rows = read.select("device", "system", "own", *PortState._fields).sort("device", maintain_order=True).iter_rows()
+    visible = ports.filter(
+        pl.col("system").is_not_null(), pl.col("os_port") | (pl.col("port") == "bmc"), ~pl.col("silent")
+    )
+    rows = (
+        visible.select("device", "system", "os_port", *PortState._fields)
+        .sort("device", maintain_order=True)
+        .iter_rows()
+    )
     for (device, system), group in groupby(rows, itemgetter(0, 1)):
-        told = [(row[2], PortState._make(row[3:])) for row in group]
-        own = [port for is_own, port in told if is_own]
-        written = write(own) if (write := samples_of(system).cabling) else {}
+        flagged = [(row[2], PortState._make(row[3:])) for row in group]
+        os_ports = [port for is_os_port, port in flagged if is_os_port]
+        written = write(os_ports) if (write := samples_of(system).cabling) else {}
         if system == "host":
-            written["ports.txt"] += "".join(ipmitool(port.mac) for is_own, port in told if not is_own)
+            written["ports.txt"] += "".join(ipmitool(port.mac) for is_os_port, port in flagged if not is_os_port)
         for name, text in written.items():
             yield from (of_device(reading, device, name, text) for reading in readings if text)
     if text := _discovery(hall, ports.filter("infiniband")):
@@ -52,14 +58,14 @@ def _ports(hall: Hall) -> pl.DataFrame:
     moves = [(*plug, *port) for plug, port in hall.plugs.items()]
     moved = pl.DataFrame(moves, dict.fromkeys((*_PLUG, "to_device", "to_port"), pl.String), orient="row")
     kinds = dict.fromkeys(("up", "module", "fec"), pl.Boolean()) | dict.fromkeys(("speed_gbps", "mtu"), pl.Int64())
-    changes = [(*plug, *map(state.get, kinds)) for plug, state in hall.told.items()]
-    schema = dict.fromkeys(_PLUG, pl.String()) | {f"told_{name}": kind for name, kind in kinds.items()}
+    changes = [(*plug, *map(state.get, kinds)) for plug, state in hall.changes.items()]
+    schema = dict.fromkeys(_PLUG, pl.String()) | {f"changed_{name}": kind for name, kind in kinds.items()}
     plugged = look_up(look_up(planned, moved, _PLUG), pl.DataFrame(changes, pl.Schema(schema), orient="row"), _PLUG)
     plugged = plugged.select(
         *_PLUG,
         "rj45",
         "infiniband",
-        *(pl.coalesce(f"told_{name}", name if name in planned.columns else True).alias(name) for name in kinds),
+        *(pl.coalesce(f"changed_{name}", name if name in planned.columns else True).alias(name) for name in kinds),
         device=pl.coalesce("to_device", "device").replace(hall.trays),
         port=pl.coalesce("to_port", "port"),
     )
@@ -74,7 +80,7 @@ def _ports(hall: Hall) -> pl.DataFrame:
 
 
 def _with_addresses(hall: Hall, ports: pl.DataFrame) -> pl.DataFrame:
-    """`system` is how the device is read, if at all. `own` ports are its operating system's, and no controller's."""
+    """`system` is how the device is read, if at all. An `os_port` belongs to its operating system, not its BMC."""
     design, role, os = hall.design, pl.col("role"), pl.col("os")
     system = (
         pl.when(role.is_in(("node", "support")))
@@ -96,7 +102,7 @@ def _with_addresses(hall: Hall, ports: pl.DataFrame) -> pl.DataFrame:
     ports = look_up(ports, design.inventory.select(*END, "mac").drop_nulls().unique(END, keep="first"), END)
     ports = ports.with_columns(pl.col("mac").fill_null(pl.Series(macs, dtype=pl.String)))
     lan = design.platform.host_lan_ports if design.spec.platform else []
-    own = (
+    os_port = (
         pl.when(system="host")
         .then(~pl.col("rj45") | pl.col("port").is_in(lan))
         .when(system="nvos")
@@ -104,15 +110,15 @@ def _with_addresses(hall: Hall, ports: pl.DataFrame) -> pl.DataFrame:
         .otherwise(pl.col("system").is_not_null())
     )
     guid = pl.when("infiniband").then("0x0200" + pl.col("mac").str.replace_all(":", ""))
-    return ports.with_columns(own=own, guid=guid, silent=pl.col("device").is_in(list(hall.silent)))
+    return ports.with_columns(os_port=os_port, guid=guid, silent=pl.col("device").is_in(list(hall.silent)))
 
 
-def _with_neighbours(ports: pl.DataFrame) -> pl.DataFrame:
-    """Others' equipment speaks LLDP under its planned name. Controllers are known only by their addresses."""
+def _with_neighbors(ports: pl.DataFrame) -> pl.DataFrame:
+    """Third-party equipment speaks LLDP under its planned name. Controllers are known only by their addresses."""
     speaks = (
         pl.when(pl.col("system").is_null())
         .then(~pl.col("rj45"))
-        .otherwise(pl.col("own") & (pl.col("system") != "nvos"))
+        .otherwise(pl.col("os_port") & (pl.col("system") != "nvos"))
     )
     heard = speaks & pl.col("up") & ~pl.col("infiniband") & ~pl.col("silent")
     far = ports.drop_nulls("link").select(
@@ -127,7 +133,7 @@ def _with_neighbours(ports: pl.DataFrame) -> pl.DataFrame:
 
 
 def _discovery(hall: Hall, ports: pl.DataFrame) -> str:
-    """As `ibnetdiscover -p`. It does not find an adapter whose link is down."""
+    """The output of `ibnetdiscover -p`, which does not find an adapter whose link is down."""
     if ports.is_empty():
         return ""
     ports = look_up(look_up(ports, hall.names.switches, "device"), hall.names.numbers, ["model", "os", "port"])

@@ -13,9 +13,9 @@ from railwright.lab.synthetic.storage import busy
 
 FAULTS = {
     "nccl-slow-rack": "Collectives that leave one NVLink domain reach half their rate.",
-    "nccl-slow-rail": "So do those that use one rail.",
-    "nccl-slow-plane": "So do those that use one plane.",
-    "nccl-slow-when-busy": "So do the two jobs beside busy storage.",
+    "nccl-slow-rail": "Collectives that use one rail reach half their rate.",
+    "nccl-slow-plane": "Collectives that use one plane reach half their rate.",
+    "nccl-slow-when-busy": "The two jobs beside busy storage reach half their rate.",
     "nccl-no-gpudirect": "One node sends through host memory.",
     "nccl-retries-exceeded": "Collectives that cross to one node fail.",
 }
@@ -31,7 +31,9 @@ def files(scene: Scene) -> Iterator[Output]:
     }
     for fault, where in scene.wanted(*FAULTS):
         possible = len(layout.nodes) > 1 and not layout.problem
-        planted.append((fault, at := scene.choose(fault, where, candidates.get(fault, layout.nodes) * possible)))
+        planted.append(
+            (fault, at := scene.choose(fault, where, candidates.get(fault, layout.nodes) if possible else []))
+        )
         scene.plant(fault, [at], f"at {at}")
     if layout.problem:
         return
@@ -39,27 +41,28 @@ def files(scene: Scene) -> Iterator[Output]:
     address_of, combined = dict(addresses.select("device", "address").rows()), False
 
     def harm(run: Run) -> Harm:
-        found = Harm()
+        effect = Harm()
         used = {
             *run.nodes,
             *map(layout.place_of, run.nodes),
             *(f"rail{rail}" for rail in run.rails or layout.rails),
             *(f"plane{plane}" for plane in run.planes or layout.planes),
-            *["both-jobs"] * combined,
         }
-        for fault, at in (one for one in planted if one[1] in used):
-            found.left = 0.5
+        if combined:
+            used.add("both-jobs")
+        for fault, at in ((fault, at) for fault, at in planted if at in used):
+            effect.left = 0.5
             if fault == "nccl-no-gpudirect":
-                found.copying = at
+                effect.copying = at
             elif fault == "nccl-retries-exceeded":
-                found.unreachable = at, address_of.get(at, at).partition("/")[0]
-        return found
+                effect.unreachable = at, address_of.get(at, at).partition("/")[0]
+        return effect
 
     writer = Writer(scene, layout, 0, harm)
     for zone in zones(scene.site.design):
         rounds, combined = scales.across(layout, zone.nodes), False
-        for one in rounds:
-            yield from writer.at_once([one])
+        for test_round in rounds:
+            yield from writer.at_once([test_round])
         if rounds:
             combined, began = True, writer.now
             yield from writer.at_once(scales.combined(layout, zone.nodes))

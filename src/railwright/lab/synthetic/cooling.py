@@ -7,7 +7,7 @@ from typing import Any
 from railwright.checks.cooling.coolant import dew_point_c
 from railwright.checks.cooling.plant import Plant
 from railwright.checks.cooling.slots import planned_indexes
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.evidence.cooling import CDUS, CHASSIS, DETECTORS, DOORS
 from railwright.lab.synthetic.scene import Output, Scene, of_device
 
@@ -72,7 +72,9 @@ class _Hall:
         } | dict.fromkeys(("failed-power-supply", "lost-power-feed"), plant.named("power-shelf"))
         for fault, where in scene.wanted(*FAULTS):
             if fault == "trapped-air" and self.last < 2:
-                raise refuse("--fault", "Trapped air shows only over three readings or more.", "Add `--readings 3`.")
+                raise refuse_argument(
+                    "fault", "Trapped air shows only over three readings or more.", "Use `readings=3`."
+                )
             place = scene.choose(fault, where, places.get(fault, plant.named("cdu")))
             self.faults.add((fault, place))
             scene.plant(fault, [place], f"at {place}")
@@ -84,7 +86,9 @@ class _Hall:
         planned = float(self.plant.design.spec.cooling.supply)
         if self.has("condensation", cdu):
             return min(planned, 15)
-        return planned + (float(self.plant.limits.supply_margin) + 5) * self.has("warm-coolant", cdu)
+        if self.has("warm-coolant", cdu):
+            return planned + float(self.plant.limits.supply_margin) + 5
+        return planned
 
     def air(self, unit: str, device: str) -> list[Resource]:
         """Dry enough for the planned coolant, unless it is to condense."""
@@ -101,29 +105,30 @@ class _Hall:
     def detectors(self, device: str, _: int) -> Answers:
         path = f"{CHASSIS}/Chassis_0/{DETECTORS}"
         states = {"ColdPlate": "Critical" if self.has("coolant-leak", device) else "OK", "Manifold": "OK"}
-        found = [
+        detectors = [
             _resource("LeakDetector", f"{path}/Chassis_0_LeakDetector_0_{name}", state, DetectorState=state)
             for name, state in states.items()
         ]
-        members = [{"@odata.id": one["@odata.id"]} for one in found]
+        members = [{"@odata.id": detector["@odata.id"]} for detector in detectors]
         kind = "#LeakDetectorCollection.LeakDetectorCollection"
         yield "leak-lists", [{"@odata.id": path, "@odata.type": kind, "Members": members}]
-        yield "leak-detectors", found
+        yield "leak-detectors", detectors
 
     def tray(self, node: str, reading: int) -> Answers:
         yield from self.detectors(node, reading)
         rack, volts = self.plant.rack[node], 0.9 if self.has("coolant-leak", node) else 1.73
-        airy = self.has("trapped-air", rack)
-        swapped = airy and reading > 0 and node == self.plant.nodes_of[rack or ""][-1]
+        trapped_air = self.has("trapped-air", rack)
+        swapped = trapped_air and reading > 0 and node == self.plant.nodes_of[rack or ""][-1]
         chassis = [_resource("Chassis", f"{CHASSIS}/Chassis_0", SerialNumber=f"SYNTHETIC-{node}-{int(swapped)}")]
         if (index := self.indexes.get(node)) is not None:
-            index += self.has("wrong-cartridge-slot", node) * (-1 if index else 1)
+            if self.has("wrong-cartridge-slot", node):
+                index += -1 if index else 1
             oem = {"Nvidia": {"ChassisPhysicalSlotNumber": index + 1, "ComputeTrayIndex": index}}
             chassis.append(_resource("Chassis", f"{CHASSIS}/CBC_0", Oem=oem))
         yield "chassis", chassis
         limits = _readings(LowerCritical=1.6)
         sensors = [_sensor("Chassis_0", "Chassis_0_LeakDetector_0_ColdPlate", volts, "V", Thresholds=limits)]
-        worse = 1 + (self.plant.limits.decline / 50 * reading / self.last if airy else 0)
+        worse = 1 + (self.plant.limits.decline / 50 * reading / self.last if trapped_air else 0)
         for gpu in (f"HGX_GPU_{n}" for n in range(self.plant.design.platform.gpus_per_node)):
             watts = _GPU_W * self.random.uniform(0.95, 1.05)
             celsius = self.supply_c(self.cdu_of.get(node)) + watts * _C_PER_W * worse
@@ -134,7 +139,7 @@ class _Hall:
         unit, supply, limits = f"{CDUS}/1", self.supply_c(cdu), self.plant.limits
         needed = self.plant.needed_l_per_min(cdu) or _RACK_L_PER_MIN * max(len(self.plant.racks_of(cdu)), 1)
         pump, level = ("Critical" if self.has(fault, cdu) else "OK" for fault in ("failed-pump", "low-coolant-level"))
-        kpa = limits.min_pressure + limits.max_pressure * (not self.has("low-coolant-pressure", cdu))
+        kpa = limits.min_pressure + (0 if self.has("low-coolant-pressure", cdu) else limits.max_pressure)
         coolant = _readings(
             FlowLitersPerMinute=needed * (0.6 if self.has("low-coolant-flow", cdu) else 1.03),
             SupplyTemperatureCelsius=supply,
@@ -162,7 +167,7 @@ class _Hall:
             watts = 0 if stopped else 27.5 * self.plant.limits.shelf_load * self.random.uniform(0.97, 1.03)
             total += watts
             sensors += [
-                _sensor("PowerShelf_0", f"ps{n}_input_voltage", 240 * fed, "V"),
+                _sensor("PowerShelf_0", f"ps{n}_input_voltage", 240 if fed else 0, "V"),
                 _sensor("PowerShelf_0", f"ps{n}_output_power", watts, "W"),
             ]
         yield "sensors", [*sensors, _sensor("PowerShelf_0", "total_power_out", total, "W")]

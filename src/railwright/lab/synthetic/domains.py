@@ -25,5 +25,5 @@ def files(scene: Scene) -> Iterator[Output]:
         scene.plant(fault, [place], f"in {place}")
     writer = Writer(scene, layout, _START_S, lambda run: harms.get(layout.place_of(run.nodes[0]), Harm()))
     for zone in [] if layout.problem else zones(scene.site.design):
-        for one in planned(layout, zone):
-            yield from writer.at_once([one])
+        for test_round in planned(layout, zone):
+            yield from writer.at_once([test_round])

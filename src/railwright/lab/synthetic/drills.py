@@ -1,4 +1,4 @@
-"""What the drills record: the log, the pings, the ports, and the job before, during and after."""
+"""What the failover tests record: the log, the pings, the ports, and the job before, during and after."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -22,16 +22,16 @@ from railwright.lab.synthetic.storage import busy_reports
 from railwright.nos.samples import PortState
 
 FAULTS = {
-    "drill-outage": "In a drill, traffic that has another way stops for 5 s more than is allowed",
-    "drill-bystander": "In a drill, traffic that does not use the part stops as well",
-    "drill-bandwidth": "In a drill, the job keeps half of the bandwidth that it should",
-    "drill-recovery": "After a drill, the part's ports stay down",
-    "drill-skipped": "In a drill, nobody takes the part down",
-    "drill-second-job": "In the drill under load, the second job keeps half of the bandwidth that it should",
+    "drill-outage": "In a failover test, traffic that has another way stops for 5 s more than is allowed",
+    "drill-bystander": "In a failover test, traffic that does not use the part stops as well",
+    "drill-bandwidth": "In a failover test, the job keeps half of the bandwidth that it should",
+    "drill-recovery": "After a failover test, the part's ports stay down",
+    "drill-skipped": "In a failover test, nobody takes the part down",
+    "drill-second-job": "In the failover test under load, the second job keeps half of the bandwidth that it should",
 }
 _KINDS = {"drill-outage": (choice.UPLINK, choice.SPINE, choice.CONVERGED), "drill-second-job": (choice.UNDER_LOAD,)}
 _START_S, _APART_S = 40_000, 1800
-"""After the other tests, and from one drill to the next."""
+"""The start, which is after the other tests, and the time from one failover test to the next."""
 _PHASES = ("before", "during", "after")
 _SIZE_BYTES, _BUSBW_GBYTES_PER_S, _NEVER = 2**30, 380, float("inf")
 
@@ -41,8 +41,8 @@ def files(scene: Scene) -> Iterator[Output]:
     drills = list(choice.drills(intent, nodes)) if intent else []
     planted = set[tuple[str, str]]()
     for fault, where in scene.wanted(*FAULTS):
-        able = _KINDS.get(fault) or (choice.NODE_LINK, choice.LEAF, choice.PLANE)
-        kind = scene.choose(fault, where, [label(one.title) for one in drills if one.title in able])
+        titles = _KINDS.get(fault) or (choice.NODE_LINK, choice.LEAF, choice.PLANE)
+        kind = scene.choose(fault, where, [label(drill.title) for drill in drills if drill.title in titles])
         planted.add((fault, kind))
         scene.plant(fault, [kind], f"{FAULTS[fault]}: {kind}.")
     for place, drill in enumerate(drills):
@@ -72,24 +72,27 @@ def _drill(scene: Scene, drill: Drill, hosts: list[str], faults: set[str], start
             elif drill.crosses(path.source, path.target):
                 back = failed + (allowed_s + 5 if "drill-outage" in faults else allowed_s / 25)
             else:
-                back = failed + (float(criteria.bystander_outage) + 2) * ("drill-bystander" in faults)
+                back = failed + float(criteria.bystander_outage) + 2 if "drill-bystander" in faults else failed
             end_s = restore + (3 if up["after"] else float(criteria.recovery_time) + 6)
             gap = (failed, failed if up["during"] else back)
             lines = timed_ping(path.source, path.target, (start_s, end_s), gap)
             yield f"ping-{number}-of-{len(paths)}.txt", "".join(lines)
         yield from (_ports(scene, drill, hosts, phase, up[phase]) for phase in _PHASES)
     if drill.kind != choice.MANAGEMENT and len(hosts) > 1:
-        (own, gpus), *second = choice.jobs(drill, hosts)
-        left = 1.0 if drill.kind == choice.SERVER or up["during"] else drill.share(own)
-        shares = (1, left / (1 + ("drill-bandwidth" in faults)), 1)
+        (job_hosts, gpus), *second = choice.jobs(drill, hosts)
+        left = 1.0 if drill.kind == choice.SERVER or up["during"] else drill.share(job_hosts)
+        shares = (1, left / (2 if "drill-bandwidth" in faults else 1), 1)
         ends_s = (start_s, restore - 1, restore + float(criteria.recovery_time) + 7)
         for phase, share, end_s in zip(_PHASES, shares, ends_s, strict=True):
             rate = share * scene.random(drill.title + phase).uniform(0.995, 1)
-            yield f"{phase}-job.txt", _job(own, gpus, [(rate, end_s - ago_s) for ago_s in (6, 3, 0)])
-        for own, gpus in second:
-            left, end_s = drill.share(own) / (1 + ("drill-second-job" in faults)), restore + criteria.recovery_time + 9
+            yield f"{phase}-job.txt", _job(job_hosts, gpus, [(rate, end_s - ago_s) for ago_s in (6, 3, 0)])
+        for job_hosts, gpus in second:
+            left, end_s = (
+                drill.share(job_hosts) / (2 if "drill-second-job" in faults else 1),
+                restore + criteria.recovery_time + 9,
+            )
             rows = [(left if failed < at_s < restore else 1, at_s) for at_s in range(int(start_s) - 9, int(end_s), 3)]
-            yield f"{SECOND_JOB_FILE}.txt", _job(own, gpus, rows)
+            yield f"{SECOND_JOB_FILE}.txt", _job(job_hosts, gpus, rows)
             if fio.has_storage(scene.site):
                 reports = busy_reports(scene, hosts, start_s - 20, int(end_s - start_s) + 20)
                 yield from zip((f"fio-{folder_name(node)}.json" for node in hosts), reports, strict=True)
@@ -110,7 +113,7 @@ def _ports(scene: Scene, drill: Drill, hosts: list[str], phase: str, up: bool) -
 
 
 def _discovery(drill: Drill, up: bool) -> str:
-    """As `ibnetdiscover -p`, cut down to the part's links and those of one leaf."""
+    """The output of `ibnetdiscover -p`, cut down to the part's links and those of one leaf."""
     links, lost = drill.intent.design.links, pl.col("link").is_in(drill.links["link"].implode())
     leaf = drill.links["a_device"][0]
     rows = links.filter(lost | (pl.col("a_device") == leaf) | (pl.col("b_device") == leaf), fabric="compute")
@@ -122,7 +125,7 @@ def _discovery(drill: Drill, up: bool) -> str:
             end = f"{'CA' if is_node else 'SW'} {lid:5} {numbers[device]:2} 0x0200{lid:012x}"
             ends.append((end, f"{device} HCA-1" if is_node else f"MF0;{device}:Q3400/U1"))
         if up or not gone:
-            lines += [f"{a} 4x XDR - {b} ( '{own}' - '{far}' )\n" for (a, own), (b, far) in (ends, ends[::-1])]
+            lines += [f"{a} 4x XDR - {b} ( '{near}' - '{far}' )\n" for (a, near), (b, far) in (ends, ends[::-1])]
     return "".join(lines)
 
 
@@ -130,15 +133,15 @@ def _servers(drill: Drill, node: str, up: dict[str, bool]) -> Iterator[tuple[str
     servers, name = addresses(drill.intent.servers.inband), f"{node.lower()}.{drill.intent.servers.domain}"
     ip = drill.intent.addressing.bridged.filter("host", device=node, network="inband")["ip"][0]
     for phase in _PHASES:
-        serving = [one for one in servers if one != drill.part or up[phase]]
-        names = (dig(one, name, "A", ip) if one in serving else dig_unanswered(one) for one in servers)
-        yield f"{phase}-servers.txt", "".join([*names, *(time_query(one, one in serving) for one in servers)])
+        serving = [server for server in servers if server != drill.part or up[phase]]
+        names = (dig(server, name, "A", ip) if server in serving else dig_unanswered(server) for server in servers)
+        yield f"{phase}-servers.txt", "".join([*names, *(time_query(server, server in serving) for server in servers)])
         yield f"{phase}-resolver.txt", dig(serving[0], f"drill-1.{name}", "A", None)
 
 
-def _job(hosts: list[str], each: range, rows: Sequence[tuple[float, float]]) -> str:
-    """`rows` has each one's share of the usual bandwidth, and its time."""
-    gpus = [(host, gpu) for host in hosts for gpu in each]
+def _job(hosts: list[str], gpus_of_host: range, rows: Sequence[tuple[float, float]]) -> str:
+    """The output of all_reduce_perf. `rows` has each result's share of the usual bandwidth, and its time."""
+    gpus = [(host, gpu) for host in hosts for gpu in gpus_of_host]
 
     def row(share: float, at_s: float) -> str:
         busbw = _BUSBW_GBYTES_PER_S * share

@@ -36,7 +36,7 @@ class _Port:
     name: str
     rdma: str
     gpu: int | None
-    """That it is at; none for a DPU's."""
+    """The GPU that the port serves. None for a DPU's port."""
     pci: str
     roce: bool
 
@@ -84,13 +84,13 @@ def files(scene: Scene) -> Iterator[Output]:
 
 
 def _ports(links: list[list[str]], rails: list[object], marked: set[str], crossed: bool) -> list[_Port]:
-    found, taken = [], defaultdict[int | None, int](int)
+    ports, taken = [], defaultdict[int | None, int](int)
     for number, (port, rail, link) in enumerate(links):
         gpu = rails.index(rail) if rail in rails else None
         rdma = f"mlx5_{number}" if gpu is None else port.replace("eth_", "roce_")
         gpu = _crossed(gpu, len(rails)) if crossed else gpu
         domain, bus = (0x20, 3 + taken[gpu] // 2) if gpu is None else (gpu, 3)
-        found.append(
+        ports.append(
             _Port(
                 port,
                 rdma,
@@ -100,7 +100,7 @@ def _ports(links: list[list[str]], rails: list[object], marked: set[str], crosse
             )
         )
         taken[gpu] += 1
-    return found
+    return ports
 
 
 def _crossed(gpu: int | None, gpus: int) -> int | None:
@@ -147,10 +147,12 @@ def _markings(scene: Scene, port: _Port, applied: bool) -> str:
         marking.cnp_dscp: marking.cnp_priority,
     }
     mapping = "".join(
-        f"\tprio:{n} dscp:{''.join(f'{d:02},' for d, own in priorities.items() if own == n)}\n" for n in range(8)
+        f"\tprio:{n} dscp:{''.join(f'{dscp:02},' for dscp, priority in priorities.items() if priority == n)}\n"
+        for n in range(8)
     )
+    traffic_class = f"Global tclass={marking.traffic_class}\n" if applied else ""
     values = {
-        f"device/infiniband/{port.rdma}/tc/1/traffic_class": f"Global tclass={marking.traffic_class}\n" * applied,
+        f"device/infiniband/{port.rdma}/tc/1/traffic_class": traffic_class,
         "ecn/roce_np/cnp_802p_prio": f"{marking.cnp_priority if applied else 6}\n",
         "ecn/roce_np/cnp_dscp": f"{marking.cnp_dscp if applied else 48}\n",
     } | {f"ecn/roce_{side}/enable/{marking.priority}": "1\n" for side in ("np", "rp")}

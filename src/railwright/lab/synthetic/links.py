@@ -1,4 +1,4 @@
-"""Healthy counters and light for both ends of every fast link. Faults show in the last reading."""
+"""Healthy counters and optical power for both ends of every fast link. Faults show in the last reading."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,14 +18,14 @@ from railwright.nos.samples import Detail, PortHealth, Samples
 
 c = pl.col
 FAULTS = {
-    "bad-lane": "One lane of a link has a pre-FEC BER of 1e-6, with good light.",
+    "bad-lane": "One lane of a link has a pre-FEC BER of 1e-6, with good optical power.",
     "fec-tail": "A link's FEC histogram reaches bin 15.",
     "uncorrected-codewords": "A link loses codewords. It needs two readings.",
     "flapping-link": "A link goes down five times. It needs two readings.",
-    "dirty-connector": "One lane of a link receives too little light, and has errors.",
-    "weak-laser": "One lane of a module sends too little light.",
+    "dirty-connector": "One lane of a link receives too little optical power, and has errors.",
+    "weak-laser": "One lane of a transceiver sends too little optical power.",
     "worse-lane": "One lane becomes hundreds of times worse, and stays below the limit. It needs two readings.",
-    "noisy-module": "Every link of a twin-port module has errors.",
+    "noisy-module": "Every link of a twin-port transceiver has errors.",
     "damaged-trunk": "Every link of a trunk or breakout cable has errors.",
     "roce-discards": "A port discards RoCE packets. It needs two readings.",
     "repaired-link": "A link has a bad lane until it is repaired, just after the last reading but one.",
@@ -90,7 +90,8 @@ def _as_cabled(scene: Scene, ends: pl.DataFrame) -> pl.DataFrame:
 
 
 def _later(port: PortHealth, fault: str | None, seconds: float, last: bool) -> PortHealth:
-    bers, more = list(port.healthy_ber), dict[str, Any]()
+    """The port after another window of `seconds`. `last` marks the last reading."""
+    bers, changes = list(port.healthy_ber), dict[str, Any]()
     port = replace(port, uptime_s=port.uptime_s + seconds)
     if fault == "repaired-link" and last:
         port = replace(port, seconds=0, errors=(0,) * 4, bins=(0,) * 16, changes=port.changes + 2 * bool(port.seconds))
@@ -110,22 +111,22 @@ def _later(port: PortHealth, fault: str | None, seconds: float, last: bool) -> P
     if fault == "fec-tail":
         bins[2:] = [count + 2 ** (16 - k) for k, count in enumerate(bins[2:], 2)]
     elif fault == "uncorrected-codewords":
-        more = {"uncorrected": 40}
+        changes = {"uncorrected": 40}
     elif fault == "flapping-link":
-        more = {"downs": 5, "changes": port.changes + 10}
+        changes = {"downs": 5, "changes": port.changes + 10}
     elif fault == "roce-discards":
-        more = {"discards": 12_000, "retries": 9000}
+        changes = {"discards": 12_000, "retries": 9000}
     elif fault == "dirty-connector":
-        more = {"rx_dbm": [-11.5 if lane == 2 else dbm for lane, dbm in enumerate(port.rx_dbm)]}
+        changes = {"rx_dbm": [-11.5 if lane == 2 else dbm for lane, dbm in enumerate(port.rx_dbm)]}
     elif fault == "weak-laser":
-        more = {"tx_dbm": (1.5, 1.5, -9.0, 1.5)}
+        changes = {"tx_dbm": (1.5, 1.5, -9.0, 1.5)}
     return replace(
         port,
         seconds=port.seconds + seconds,
         errors=tuple(map(sum, zip(port.errors, errors, strict=True))),
         bins=tuple(map(sum, zip(port.bins, bins, strict=True))),
         last_bers=bers,
-        **more,
+        **changes,
     )
 
 
@@ -135,7 +136,7 @@ def _planted(scene: Scene, ends: pl.DataFrame, samples: dict[str, Samples]) -> d
     def shows(detail: Detail) -> pl.Expr:
         return c("system").is_in([name for name in samples if detail in samples[name].shows])
 
-    found: dict[tuple[str, str], str] = {}
+    faults: dict[tuple[str, str], str] = {}
     for fault, where in scene.wanted(*FAULTS):
         rows = ends.filter(fabric="compute") if where is None and fault != "damaged-trunk" else ends
         rows = rows.with_columns(part="link")
@@ -163,6 +164,6 @@ def _planted(scene: Scene, ends: pl.DataFrame, samples: dict[str, Samples]) -> d
         link = scene.choose(fault, where, rows["link"].unique(maintain_order=True).to_list())
         rows = rows.filter(part=rows.filter(link=link)["part"][-1 if fault == "noisy-module" else 0])
         rows = rows.unique("link", keep="first", maintain_order=True)
-        found |= dict.fromkeys(rows.select("device", "port").rows(), fault)
+        faults |= dict.fromkeys(rows.select("device", "port").rows(), fault)
         scene.plant(fault, rows["link"].to_list(), f"at {rows['device'][0]}:{rows['port'][0]}")
-    return found
+    return faults

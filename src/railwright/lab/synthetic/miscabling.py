@@ -24,8 +24,8 @@ class Hall:
         """The device and port that each misplaced plug is in."""
         self.trays: dict[str, str] = {}
         """For a node's slot, the node that is in it."""
-        self.told: dict[tuple[str, str], dict[str, object]] = {}
-        """By plug: what its port says otherwise than planned."""
+        self.changes: dict[tuple[str, str], dict[str, object]] = {}
+        """For each plug, the settings in which its port differs from the plan."""
         self.absent, self.silent, self._used = scene.absent, set[str](), set[str]()
         # Whole racks first, so that single cables can keep clear of them.
         for fault, (_, make) in MISTAKES.items():
@@ -34,7 +34,7 @@ class Hall:
 
     @cached_property
     def infiniband(self) -> pl.Expr:
-        """Of a link."""
+        """Whether a link is InfiniBand."""
         systems = systems_where(lambda system: system.infiniband)
         switches = self.names.switches.filter(pl.col("os").is_in(systems))["device"]
         return pl.col("b_device").is_in(switches.implode())
@@ -44,24 +44,24 @@ class Hall:
         return self.design.links.filter(~pl.col("link").is_in(list(self._used)), ~gone)
 
     def _link(self, fault: str, where: str | None, links: pl.DataFrame) -> Link:
-        """Unless the user names one: a node's link to a fabric, and one of a node without a fault if there is any."""
+        """The link that the user named, or else preferably a fabric link of a node that has no fault yet."""
         touched = [*self.trays, *self.silent]
-        for wish in (
+        for preference in (
             ()
             if where
             else (pl.col("kind") == "node", ~pl.col("kind").is_in(ON_A_JACK), ~pl.col("a_device").is_in(touched))
         ):
-            links = kept if (kept := links.filter(wish)).height else links
+            links = kept if (kept := links.filter(preference)).height else links
         return links.row(
             by_predicate=pl.col("link") == self.scene.choose(fault, where, links["link"].to_list()), named=True
         )
 
-    def _plant(self, fault: str, links: Sequence[Link], words: str) -> None:
+    def _plant(self, fault: str, links: Sequence[Link], message: str) -> None:
         self._used.update(link["link"] for link in links)
-        self.scene.plant(fault, [link["link"] for link in links], words)
+        self.scene.plant(fault, [link["link"] for link in links], message)
 
-    def _swap(self, one: Link, other: Link, side: str) -> None:
-        for plug, port in ((one, other), (other, one)):
+    def _swap(self, first: Link, second: Link, side: str) -> None:
+        for plug, port in ((first, second), (second, first)):
             self.plugs[plug["link"], side] = port[f"{side}_device"], port[f"{side}_port"]
 
     def _racks(self, least: int) -> pl.DataFrame:
@@ -84,11 +84,11 @@ class Hall:
 
     def wrong_slot(self, fault: str, where: str | None) -> None:
         nodes = self._racks(2)
-        one = self.scene.choose(fault, where, nodes["device"].to_list())
-        others = nodes.filter(pl.col("device") != one, rack=nodes.filter(device=one)["rack"].item())["device"]
-        other = self.scene.random(f"{fault} {one}").choice(others.to_list())
-        self.trays |= {one: other, other: one}
-        self.scene.plant(fault, [one, other], f"{one} and {other} are in each other's slots.")
+        node = self.scene.choose(fault, where, nodes["device"].to_list())
+        others = nodes.filter(pl.col("device") != node, rack=nodes.filter(device=node)["rack"].item())["device"]
+        other = self.scene.random(f"{fault} {node}").choice(others.to_list())
+        self.trays |= {node: other, other: node}
+        self.scene.plant(fault, [node, other], f"{node} and {other} are in each other's slots.")
 
     def _node(self, fault: str, where: str | None, nodes: pl.Series) -> str:
         clean = nodes.filter(~nodes.is_in(list(self.trays)))
@@ -106,18 +106,18 @@ class Hall:
         self.scene.plant(fault, [node], f"{node} runs no LLDP, and was not read.")
 
     def exchanged(self, fault: str, where: str | None) -> None:
-        what, within = ("plane", "rail") if fault == "exchanged-planes" else ("rail", "plane")
-        links = self._free().filter(fabric="compute", kind="node").drop_nulls(what)
-        links = links.filter(pl.col(what).n_unique().over("a_device", within) > 1)
+        column, within = ("plane", "rail") if fault == "exchanged-planes" else ("rail", "plane")
+        links = self._free().filter(fabric="compute", kind="node").drop_nulls(column)
+        links = links.filter(pl.col(column).n_unique().over("a_device", within) > 1)
         node = self._node(fault, where, links["a_device"].unique(maintain_order=True))
-        own = links.filter(a_device=node)
-        first, second = sorted(self.scene.random(f"{fault} {node}").sample(sorted(set(own[what])), 2))
-        ones, others = (own.filter(pl.col(what) == value).rows(named=True) for value in (first, second))
-        pairs = list(zip(ones, others, strict=False))
-        for one, other in pairs:
-            self._swap(one, other, "a")
-        words = f"{what.capitalize()}s {first} and {second} are exchanged at {node}."
-        self._plant(fault, [link for pair in pairs for link in pair], words)
+        node_links = links.filter(a_device=node)
+        first, second = sorted(self.scene.random(f"{fault} {node}").sample(sorted(set(node_links[column])), 2))
+        firsts, seconds = (node_links.filter(pl.col(column) == value).rows(named=True) for value in (first, second))
+        pairs = list(zip(firsts, seconds, strict=False))
+        for first_link, second_link in pairs:
+            self._swap(first_link, second_link, "a")
+        message = f"{column.capitalize()}s {first} and {second} are exchanged at {node}."
+        self._plant(fault, [link for pair in pairs for link in pair], message)
 
     def swapped(self, fault: str, where: str | None) -> None:
         legs = fault == "crossed-legs"
@@ -125,12 +125,14 @@ class Hall:
         group += ["kind", "speed_gbps"]
         links = self._free().filter(pl.col("b_device").is_in(self.design.switches["device"].implode()))
         links = links.with_columns(pl.col("b_cage").fill_null(pl.col("b_port")))
-        one = self._link(fault, where, links.filter(pl.col(apart).n_unique().over(group) > 1))
-        others = links.filter(pl.col(apart) != one[apart], *(pl.col(key).eq_missing(one[key]) for key in group))
-        other = others.row(self.scene.random(f"{fault} {one['link']}").randrange(others.height), named=True)
-        self._swap(one, other, "b")
+        link = self._link(fault, where, links.filter(pl.col(apart).n_unique().over(group) > 1))
+        others = links.filter(pl.col(apart) != link[apart], *(pl.col(key).eq_missing(link[key]) for key in group))
+        other = others.row(self.scene.random(f"{fault} {link['link']}").randrange(others.height), named=True)
+        self._swap(link, other, "b")
         self._plant(
-            fault, [one, other], f"The plugs in {one['b_port']} and {other['b_port']} of {one['b_device']} are swapped."
+            fault,
+            [link, other],
+            f"The plugs in {link['b_port']} and {other['b_port']} of {link['b_device']} are swapped.",
         )
 
     def wrong_port(self, fault: str, where: str | None) -> None:
@@ -156,9 +158,9 @@ class Hall:
         self.plugs[link["link"], "b"] = link["b_device"], link["spare"]
         self._plant(fault, [link], f"The plug for {link['b_device']}:{link['b_port']} is in {link['spare']}.")
 
-    def _tell(self, link: Link, sides: str, **state: object) -> None:
+    def _change(self, link: Link, sides: str, **state: object) -> None:
         for side in sides:
-            self.told.setdefault((link["link"], side), {}).update(state)
+            self.changes.setdefault((link["link"], side), {}).update(state)
 
     def dead_module(self, fault: str, where: str | None) -> None:
         cage, free = ["b_device", "b_cage"], self._free()
@@ -167,34 +169,34 @@ class Hall:
         optical = links.join(
             self.design.modules.select(b_device="device", b_cage="cage"), on=cage, how="semi", maintain_order="left"
         )
-        one = self._link(fault, where, optical if optical.height else links)
-        own = links.filter(b_device=one["b_device"], b_cage=one["b_cage"]).rows(named=True)
-        for link in own:
-            self._tell(link, "ab", up=False)
-            self._tell(link, "b", module=False)
-        self._plant(fault, own, f"The module in cage {one['b_cage']} of {one['b_device']} is dead.")
+        chosen = self._link(fault, where, optical if optical.height else links)
+        cage_links = links.filter(b_device=chosen["b_device"], b_cage=chosen["b_cage"]).rows(named=True)
+        for link in cage_links:
+            self._change(link, "ab", up=False)
+            self._change(link, "b", module=False)
+        self._plant(fault, cage_links, f"The transceiver in cage {chosen['b_cage']} of {chosen['b_device']} is dead.")
 
     def dark_link(self, fault: str, where: str | None) -> None:
-        self._tell(link := self._link(fault, where, self._free()), "ab", up=False)
+        self._change(link := self._link(fault, where, self._free()), "ab", up=False)
         self._plant(fault, [link], f"The link {link['link']} is dark.")
 
     def wrong_speed(self, fault: str, where: str | None) -> None:
         link = self._link(fault, where, self._free().filter(pl.col("speed_gbps") >= 100))
-        self._tell(link, "ab", speed_gbps=(half := link["speed_gbps"] // 2))
+        self._change(link, "ab", speed_gbps=(half := link["speed_gbps"] // 2))
         self._plant(fault, [link], f"The link {link['link']} runs at {half}G.")
 
-    def _of_hosts(self) -> pl.DataFrame:
-        """Ethernet links whose host tells its settings."""
+    def _host_links(self) -> pl.DataFrame:
+        """Ethernet links whose host reports its settings."""
         hosts = self.design.devices.filter(pl.col("role").is_in(("node", "support")))["device"]
         talking = pl.col("a_device").replace(self.trays).is_in(hosts.filter(~hosts.is_in(list(self.silent))).implode())
         return self._free().filter(talking, ~self.infiniband, pl.col("speed_gbps") >= 100)
 
     def wrong_fec(self, fault: str, where: str | None) -> None:
-        self._tell(link := self._link(fault, where, self._of_hosts()), "a", fec=False)
+        self._change(link := self._link(fault, where, self._host_links()), "a", fec=False)
         self._plant(fault, [link], f"FEC is off at {link['link']}.")
 
     def wrong_mtu(self, fault: str, where: str | None) -> None:
-        self._tell(link := self._link(fault, where, self._of_hosts()), "b", mtu=JACK_MTU)
+        self._change(link := self._link(fault, where, self._host_links()), "b", mtu=JACK_MTU)
         self._plant(fault, [link], f"{link['b_device']}:{link['b_port']} has MTU {JACK_MTU}.")
 
 
@@ -209,7 +211,7 @@ MISTAKES: dict[str, tuple[str, Callable[[Hall, str, str | None], None]]] = {
     "exchanged-planes": ("Two planes are exchanged on all of a node's NICs", Hall.exchanged),
     "exchanged-rails": ("Two rails are exchanged at a node", Hall.exchanged),
     "silent-host": ("A node runs no LLDP, and was not read", Hall.silent_host),
-    "dead-module": ("The switch's module on a link is dead", Hall.dead_module),
+    "dead-module": ("The switch's transceiver on a link is dead", Hall.dead_module),
     "crossed-legs": ("A link and another of its cage are swapped at the switch", Hall.swapped),
     "swapped-cables": ("A link and one of another cage are swapped at the switch", Hall.swapped),
     "wrong-port": ("A link is plugged into a spare port of its switch", Hall.wrong_port),

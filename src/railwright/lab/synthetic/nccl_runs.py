@@ -13,7 +13,7 @@ from railwright.lab.synthetic.scene import Output, Scene, of_cluster
 from railwright.simulate.nccl import bus_factor
 
 _USUAL_GBYTES_PER_S = 100
-"""Where the design tells the simulator too little."""
+"""The rate for a design that tells the simulator too little."""
 _HEADING = """#
 #                                                              out-of-place                       in-place
 #       size         count      type   redop    root     time   algbw   busbw  #wrong     time   algbw   busbw  #wrong            timestamp
@@ -23,12 +23,16 @@ _HEADING = """#
 
 @dataclass
 class Harm:
+    """The effect of the planted faults on one run."""
+
     left: float = 1
+    """The share of its rate that the run keeps."""
     wrong: int = 0
+    """The number of wrong values."""
     copying: str | None = None
     """The node that has no GPUDirect RDMA."""
     unreachable: tuple[str, str] | None = None
-    """A node, and its address."""
+    """The node that cannot be reached, and its address."""
 
 
 class Writer:
@@ -39,66 +43,71 @@ class Writer:
 
     def at_once(self, rounds: Sequence[Round]) -> Iterator[Output]:
         runs = [
-            (one, tag, hosts, self._run(one, hosts))
-            for one in rounds
-            for tag, hosts in zip(tags(one.runs), one.runs, strict=True)
+            (test_round, tag, hosts, self._run(test_round, hosts))
+            for test_round in rounds
+            for tag, hosts in zip(tags(test_round.runs), test_round.runs, strict=True)
         ]
         self.model.expect([run for *_, run in runs])
         last, start = len(self.scene.times) - 1, self.now
-        for one, tag, hosts, run in runs:
-            name = f"nccl-{one.name}-{tag}"
+        for test_round, tag, hosts, run in runs:
+            name = f"nccl-{test_round.name}-{tag}"
             yield of_cluster(last, name, "hosts.txt", "".join(f"{host}\n" for host in hosts))
-            yield of_cluster(last, name, "nccl.txt", "".join(self._lines(one, hosts, run, name, start)))
+            yield of_cluster(last, name, "nccl.txt", "".join(self._lines(test_round, hosts, run, name, start)))
 
-    def _run(self, one: Round, hosts: Sequence[str]) -> Run:
-        nodes, indices = [host for host in hosts for _ in one.gpus], [*one.gpus] * len(hosts)
-        said = {"collective": one.op, "ranks": len(nodes), "adapters_asked": one.adapters}
-        said["multi_node_nvlink"] = not one.by_node
-        run = placed(self.layout, said, [], nodes, indices, [rank % one.groups for rank in range(len(nodes))])
+    def _run(self, test_round: Round, hosts: Sequence[str]) -> Run:
+        nodes, indices = [host for host in hosts for _ in test_round.gpus], [*test_round.gpus] * len(hosts)
+        settings = {"collective": test_round.op, "ranks": len(nodes), "adapters_asked": test_round.adapters}
+        settings["multi_node_nvlink"] = not test_round.by_node
+        run = placed(
+            self.layout, settings, [], nodes, indices, [rank % test_round.groups for rank in range(len(nodes))]
+        )
         run.size_bytes = SIZE_BYTES
         run.kind = self.model.kind(run)
         return run
 
-    def _lines(self, one: Round, hosts: Sequence[str], run: Run, name: str, now: float) -> Iterator[str]:
-        harm, random, program = self.harm(run), self.scene.random(name), PROGRAMS[one.op]
+    def _lines(self, test_round: Round, hosts: Sequence[str], run: Run, name: str, now: float) -> Iterator[str]:
+        harm, random, program = self.harm(run), self.scene.random(name), PROGRAMS[test_round.op]
         yield (
             f"{program}\n# nccl-tests version 2.17.6 nccl-headers=22809 nccl-library=22809\n"
             f"# Collective test starting: {program}\n# nThread 1 nGpus 1 minBytes {SIZE_BYTES} maxBytes {SIZE_BYTES} "
             f"step: 1048576(bytes) warmup iters: 5 iters: {ITERATIONS} agg iters: 1 validation: 1 graph: 0\n#\n"
             "# Using devices\n"
         )
-        for rank, (host, gpu) in enumerate((host, gpu) for host in hosts for gpu in one.gpus):
+        for rank, (host, gpu) in enumerate((host, gpu) for host in hosts for gpu in test_round.gpus):
             yield (
-                f"#  Rank {rank:2} Group {rank % one.groups:2} Pid {7000 + gpu:6} on {host:>10} device {gpu:2} "
+                f"#  Rank {rank:2} Group {rank % test_round.groups:2} Pid {7000 + gpu:6} on {host:>10} device {gpu:2} "
                 f"[{8 + gpu:04x}:01:00] NVIDIA Blackwell\n"
             )
-        if one.logged or one.by_node:
+        if test_round.logged or test_round.by_node:
             log = "{}:7000:7000 [0] NCCL INFO {}\n".format
-            yield log(hosts[0], f"NCCL_IB_HCA set to ={','.join(one.adapters)}") * bool(one.adapters)
-            yield log(hosts[0], "NCCL_MNNVL_ENABLE set by environment to 0.") * one.by_node
+            if test_round.adapters:
+                yield log(hosts[0], f"NCCL_IB_HCA set to ={','.join(test_round.adapters)}")
+            if test_round.by_node:
+                yield log(hosts[0], "NCCL_MNNVL_ENABLE set by environment to 0.")
             path = "GDRDMA(PCI)" if needs_data_direct(self.scene.site) else "GDRDMA"
             yield from (log(host, f"Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/{path}") for host in hosts)
-            yield log(harm.copying, "Channel 00/0 : 1[0] -> 0[0] [send] via NET/IB/0") * bool(harm.copying)
+            if harm.copying:
+                yield log(harm.copying, "Channel 00/0 : 1[0] -> 0[0] [send] via NET/IB/0")
         yield _HEADING
         if harm.unreachable:
-            seer = next(host for host in hosts if host != harm.unreachable[0])
+            reporter = next(host for host in hosts if host != harm.unreachable[0])
             yield (
-                f"{seer}:7000:7100 [0] transport/net_ib.cc:2453 NCCL WARN NET/IB: Got completion from peer "
+                f"{reporter}:7000:7100 [0] transport/net_ib.cc:2453 NCCL WARN NET/IB: Got completion from peer "
                 f"{harm.unreachable[1]}<40000> with status=12 opcode=0 len=0 vendor err 129 (Recv)\n"
-                f"{seer}: Test NCCL failure common.cu:401 'remote process exited or there was a network error / '\n"
+                f"{reporter}: Test NCCL failure common.cu:401 'remote process exited or there was a network error / '\n"
             )
             return
         ranks, rates = len(run.groups[0]), []
         elements, redop = (
-            (SIZE_BYTES // 4, "sum") if one.op == "all-reduce" else (SIZE_BYTES // 16 // ranks * 4, "none")
+            (SIZE_BYTES // 4, "sum") if test_round.op == "all-reduce" else (SIZE_BYTES // 16 // ranks * 4, "none")
         )
-        size = elements * 4 * (1 if one.op == "all-reduce" else ranks)
+        size = elements * 4 * (1 if test_round.op == "all-reduce" else ranks)
         usual = (run.expected or _USUAL_GBYTES_PER_S) * harm.left * random.gauss(0.96, 0.008)
-        for _ in range(one.cycles):
+        for _ in range(test_round.cycles):
             row = f"{size:12}  {elements:12}     float  {redop:>6}      -1"
-            for wrong in (harm.wrong, "N/A" if one.op == "all-to-all" else 0):
+            for wrong in (harm.wrong, "N/A" if test_round.op == "all-to-all" else 0):
                 rates.append(busbw := usual * random.gauss(1, 0.005))
-                algbw = busbw / bus_factor(one.op, ranks)
+                algbw = busbw / bus_factor(test_round.op, ranks)
                 row += f"  {size / algbw / 1e3:7.0f}  {algbw:6.2f}  {busbw:6.2f}  {wrong:>6}"
                 now += ITERATIONS * size / algbw / 1e9
             yield f"{row}  {datetime.fromtimestamp(now, UTC):%F %T}\n"

@@ -26,9 +26,9 @@ FAULTS = {
     "imex-version": "A tray has an older IMEX",
 }
 _PACKETS = 40_000_000_000
-"""That a link sends between two readings."""
+"""The packets that a link sends between two readings."""
 _LINE_RATE = 1.0625
-"""What nvidia-smi shows, over what a link carries."""
+"""The ratio of the speed that nvidia-smi shows to the data rate of a link."""
 
 
 def files(scene: Scene) -> Iterator[Output]:
@@ -84,10 +84,10 @@ def _planted(scene: Scene, domains: dict[str, str]) -> tuple[dict[str, smi.Membe
     for node, member in planned.items():
         cliques[domains[node]].add(member.clique)
     # It takes three trays for one to be the odd one out.
-    trays = [node for one in partitions if len(one.nodes) > 2 for node in one.nodes]
+    trays = [node for partition in partitions if len(partition.nodes) > 2 for node in partition.nodes]
     shared = [node for node in trays if len(cliques[domains[node]]) > 1]
     places = {
-        "wrong-domain": trays * (len(cliques) > 1),
+        "wrong-domain": trays if len(cliques) > 1 else [],
         "default-partition": shared,
         "wrong-partition": shared,
         "imex-down": trays,
@@ -97,13 +97,13 @@ def _planted(scene: Scene, domains: dict[str, str]) -> tuple[dict[str, smi.Membe
         node = scene.choose(fault, where, places.get(fault, list(domains)))
         scene.plant(fault, [node], f"{node}: {FAULTS[fault]}")
         planted[fault].add(node)
-        own = members[node]
+        member = members[node]
         if fault == "fabric-stuck":
-            members[node] = replace(own, ready=False)
+            members[node] = replace(member, ready=False)
         elif fault == "wrong-domain":
             members[node] = next(other for other in planned.values() if other.cluster != planned[node].cluster)
         elif fault == "wrong-partition":
-            members[node] = replace(own, clique=min(cliques[domains[node]] - {planned[node].clique}))
+            members[node] = replace(member, clique=min(cliques[domains[node]] - {planned[node].clique}))
         elif fault == "default-partition":
             members |= {
                 n: replace(members[n], clique=DEFAULT_PARTITION) for n in domains if domains[n] == domains[node]
@@ -113,9 +113,9 @@ def _planted(scene: Scene, domains: dict[str, str]) -> tuple[dict[str, smi.Membe
 
 def _imex(intent: Intent, planted: dict[str, set[str]]) -> dict[str, str]:
     rows = intent.addressing.bridged.filter("host", network="inband")
-    addresses, found = dict(rows.select("device", "ip").rows()), dict[str, str]()
+    addresses, outputs = dict(rows.select("device", "ip").rows()), dict[str, str]()
     down, old = planted["imex-down"], planted["imex-version"]
-    for nodes in (one.nodes for one in intent.tenancy.partitions):
+    for nodes in (partition.nodes for partition in intent.tenancy.partitions):
         lines = ["Nodes:"]
         for number, node in enumerate(nodes):
             state, version = (
@@ -129,33 +129,35 @@ def _imex(intent: Intent, planted: dict[str, set[str]]) -> dict[str, str]:
                 for to in nodes
             )
             lines.append(f"{number:>8}       " + "".join(f"{cell:^4}" for cell in cells))
-        found |= dict.fromkeys(
+        outputs |= dict.fromkeys(
             nodes, "\n".join([*lines, f"Domain State: {'UP' if down.isdisjoint(nodes) else 'DEGRADED'}", ""])
         )
-    return found
+    return outputs
 
 
 def _switches(intent: Intent, members: dict[str, smi.Membership]) -> dict[str, str]:
     design, tenancy = intent.design, intent.tenancy
     planned = {
-        node: one.number if tenancy.any else DEFAULT_PARTITION for one in tenancy.partitions for node in one.nodes
+        node: partition.number if tenancy.any else DEFAULT_PARTITION
+        for partition in tenancy.partitions
+        for node in partition.nodes
     }
-    names = {(one.domain, one.number): one.name for one in tenancy.partitions}
+    names = {(partition.domain, partition.number): partition.name for partition in tenancy.partitions}
     places = defaultdict[str, dict[int, list[str]]](lambda: defaultdict(list))
     for domain, slot, node in slots(tenancy).rows():
         number = members[node].clique if members[node].cluster == smi.cluster(domain) else planned[node]
         places[domain][number] += [f"1.{slot}.1.{gpu + 1}" for gpu in range(design.platform.gpus_per_node)]
-    found = dict.fromkeys(design.devices.filter(role="nvlink-switch")["device"], NO_CONTROLLER + "\n")
+    outputs = dict.fromkeys(design.devices.filter(role="nvlink-switch")["device"], NO_CONTROLLER + "\n")
     for domain, tray in tenancy.controllers.items():
         document = {
             number: {
                 "health": "healthy",
-                "locations": {location: {} for location in own},
+                "locations": {location: {} for location in locations},
                 "name": names.get((domain, number), "Default Partition"),
-                "num-gpus": len(own),
+                "num-gpus": len(locations),
                 "resiliency-mode": "adaptive_bandwidth",
             }
-            for number, own in places[domain].items()
+            for number, locations in places[domain].items()
         }
-        found[tray] = json.dumps(document, indent=2) + "\n"
-    return found
+        outputs[tray] = json.dumps(document, indent=2) + "\n"
+    return outputs

@@ -1,4 +1,4 @@
-"""What the rounds of perftest leave, with noise. The rates are the simulator's, with the faults in it."""
+"""The output of the rounds of perftest, with noise. The rates are the simulator's, with the faults in it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -37,22 +37,30 @@ _LATENCY = (
 def files(scene: Scene) -> Iterator[Output]:
     site, last = scene.site, len(scene.times) - 1
     ports = gpu_ports(site)
-    left, places = _planted(scene, ports)
+    speed_shares, places = _planted(scene, ports)
     model = predictor(site, ports) if ports.height else None
     random = np.random.default_rng(scene.random("pairs").getrandbits(64))
     gid = c("address").str.split(".").list.eval(pl.element().str.zfill(2)).list.join(":")
-    ports = ports.with_columns(gid=gid, left=c("at").replace_strict(left, default=1.0, return_dtype=pl.Float64))
-    for one in rounds(site, ports):
-        rows = with_ends(with_paths(one.pairs, ports), ports, "device", "adapter", "gid", "link", "alone_gbps", "left")
+    ports = ports.with_columns(gid=gid, left=c("at").replace_strict(speed_shares, default=1.0, return_dtype=pl.Float64))
+    for test_round in rounds(site, ports):
+        rows = with_ends(
+            with_paths(test_round.pairs, ports), ports, "device", "adapter", "gid", "link", "alone_gbps", "left"
+        )
         noise = pl.Series(random.normal(0, _NOISE, rows.height))
-        if one.measures == "latency":
+        if test_round.measures == "latency":
             late = c("source_link").is_in(places["late-link"]) | c("target_link").is_in(places["late-link"])
             rows = with_one_way_us(rows, ports, site)
             figure = (2 * c("one_way_us") + 10 * late) * (0.95 + 5 * noise)
         else:
-            own = (c(f"{end}_alone_gbps").fill_null(_UNKNOWN_GBPS) * c(f"{end}_left") for end in ("source", "target"))
+            port_rates = (
+                c(f"{end}_alone_gbps").fill_null(_UNKNOWN_GBPS) * c(f"{end}_left") for end in ("source", "target")
+            )
             source, target = (rows[end].to_numpy().astype(np.int64) for end in ("source", "target"))
-            rate = pl.lit(model.drawn(source, target, QUEUE_PAIRS, random, left)) if model else pl.min_horizontal(own)
+            rate = (
+                pl.lit(model.drawn(source, target, QUEUE_PAIRS, random, speed_shares))
+                if model
+                else pl.min_horizontal(port_rates)
+            )
             thin = pl.any_horizontal(c("source_leaf", "target_leaf").is_in(places["thin-uplinks"])) & (c("tiers") > 0)
             figure = rate * (0.995 - noise.abs()) / (1 + 2 * thin)
         apart = c("crosses_rails") & c("source_plane").cast(pl.String).is_in(places["rails-apart"])
@@ -63,14 +71,14 @@ def files(scene: Scene) -> Iterator[Output]:
             sequence=pl.Series(random.integers(1 << 23, size=rows.height)),
         )
         by_host = rows.rows_by_key("source_device", named=True, include_key=True)
-        yield of_cluster(last, f"pairs-{one.name}", "hosts.txt", "".join(f"{host}\n" for host in by_host))
+        yield of_cluster(last, f"pairs-{test_round.name}", "hosts.txt", "".join(f"{host}\n" for host in by_host))
         for host, tests in by_host.items():
-            text = "".join(output(test, one.measures, site.infiniband) for test in tests)
-            yield of_cluster(last, f"pairs-{one.name}", f"node-{folder_name(host)}.txt", text)
+            text = "".join(output(test, test_round.measures, site.infiniband) for test in tests)
+            yield of_cluster(last, f"pairs-{test_round.name}", f"node-{folder_name(host)}.txt", text)
 
 
 def output(test: dict[str, Any], measures: str, infiniband: bool) -> str:
-    """A client's, without the lines that no one reads."""
+    """The output of a perftest client, without the lines that no parser reads."""
     bandwidth, figure = measures == "bandwidth", test["figure"]
     queue_pairs = QUEUE_PAIRS if bandwidth else 1
     names = (
@@ -104,17 +112,17 @@ def output(test: dict[str, Any], measures: str, infiniband: bool) -> str:
 
 
 def _planted(scene: Scene, ports: pl.DataFrame) -> tuple[dict[int, float], dict[str, list[str]]]:
-    """What ports keep of their speed, and the places of the other faults."""
-    left, places = dict[int, float](), {fault: list[str]() for fault in FAULTS}
+    """The share of its speed that each slowed port keeps, and the places of the other faults."""
+    speed_shares, places = dict[int, float](), {fault: list[str]() for fault in FAULTS}
     columns = {"slow-leaf": "leaf", "thin-uplinks": "leaf", "rails-apart": "plane", "host-memory-pairs": "device"}
     for fault, where in scene.wanted(*FAULTS):
         names = ports[columns.get(fault, "link")].cast(pl.String)
         places[fault].append(place := scene.choose(fault, where, names.unique(maintain_order=True).to_list()))
-        own = ports.filter(names == place)
+        affected = ports.filter(names == place)
         if fault == "slow-nic":
-            own = ports.join(own, ["device", "nic"], "semi", nulls_equal=True, maintain_order="left")
+            affected = ports.join(affected, ["device", "nic"], "semi", nulls_equal=True, maintain_order="left")
         if fault.startswith("slow"):
             share = {"slow-nic": 0.5, "slow-leaf": 0.7}.get(fault) or scene.random(place).uniform(0.5, 0.8)
-            left |= dict.fromkeys(own["at"], share)
-        scene.plant(fault, own["link"].to_list() if fault.startswith("slow") else [place], f"at {place}")
-    return left, places
+            speed_shares |= dict.fromkeys(affected["at"], share)
+        scene.plant(fault, affected["link"].to_list() if fault.startswith("slow") else [place], f"at {place}")
+    return speed_shares, places

@@ -24,8 +24,8 @@ def files(scene: Scene) -> Iterator[Output]:
     bmcs, shells, cords = managed.filter(service="redfish"), managed.filter(service="ssh"), consoles(intent, managed)
     silent, mute, names, prompts = set[str](), set[str](), dict[str, str](), dict[str, str]()
     for fault, where in scene.wanted(*FAULTS):
-        own = {"bmc-silent": bmcs, "management-crossed": shells}.get(fault, cords)["device"].to_list()
-        device = scene.choose(fault, where, own)
+        candidates = {"bmc-silent": bmcs, "management-crossed": shells}.get(fault, cords)["device"].to_list()
+        device = scene.choose(fault, where, candidates)
         if fault == "bmc-silent":
             silent.add(bmcs.filter(device=device)["ip"][0])
             scene.plant(fault, [device], f"The BMC of {device} does not answer.")
@@ -33,7 +33,7 @@ def files(scene: Scene) -> Iterator[Output]:
             mute.add(device)
             scene.plant(fault, [device], f"The console of {device} gives no prompt.")
         else:
-            other = scene.choose(fault, None, [one for one in own if one != device])
+            other = scene.choose(fault, None, [other for other in candidates if other != device])
             if fault == "console-crossed":
                 prompts |= {device: other, other: device}
                 scene.plant(fault, [device, other], f"{device} and {other} have each other's console cords.")
@@ -45,16 +45,16 @@ def files(scene: Scene) -> Iterator[Output]:
         "ping.txt": (short_ping(operator, ip, ip not in silent) for ip in managed["ip"]),
         "redfish.txt": (_redfish(name, ip, ip not in silent) for name, ip in bmcs.select("name", "ip").rows()),
         "logins.txt": (
-            shown(f"timeout 20 {SSH} -n {ip} {asks}", f"{'Hostname: ' * (asks != 'hostname')}{names.get(one, one)}\n")
-            for one, ip, asks in shells.select("device", "ip", "asks").rows()
+            _login(ip, command, names.get(device, device))
+            for device, ip, command in shells.select("device", "ip", "asks").rows()
         ),
         "consoles.txt": (
             shown(
                 f"timeout 12 {SSH} -tt -l admin+port{number:02} {ip}",
-                "" if one in mute else f"\n{prompts.get(one, one)} login: ",
+                "" if device in mute else f"\n{prompts.get(device, device)} login: ",
                 124,
             )
-            for one, ip, number in cords.drop_nulls("ip").select("device", "ip", "number").rows()
+            for device, ip, number in cords.drop_nulls("ip").select("device", "ip", "number").rows()
         ),
     }
     for name, parts in texts.items():
@@ -62,7 +62,12 @@ def files(scene: Scene) -> Iterator[Output]:
             yield of_cluster(len(scene.times) - 1, "recovery", name, text)
 
 
+def _login(ip: str, command: str, hostname: str) -> str:
+    output = f"{hostname}\n" if command == "hostname" else f"Hostname: {hostname}\n"
+    return shown(f"timeout 20 {SSH} -n {ip} {command}", output)
+
+
 def _redfish(name: str, ip: str, answers: bool) -> str:
     command = f"curl -q -sS -m 20 -o /dev/null -w http_code=%{{http_code}} --resolve {name}:443:{ip}"
-    said = "http_code=200" if answers else "curl: (28) Connection timed out after 20001 milliseconds\nhttp_code=000"
-    return shown(f"{command} https://{name}/redfish/v1/", said, 28 * (not answers))
+    output = "http_code=200" if answers else "curl: (28) Connection timed out after 20001 milliseconds\nhttp_code=000"
+    return shown(f"{command} https://{name}/redfish/v1/", output, 0 if answers else 28)

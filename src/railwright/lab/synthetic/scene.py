@@ -7,7 +7,7 @@ from random import Random
 
 import polars as pl
 
-from railwright.core.errors import refuse
+from railwright.core.errors import refuse_argument
 from railwright.core.text import quoted
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import CLUSTER, SYNTHETIC, folder_name
@@ -36,35 +36,35 @@ class Output:
 class Scene:
     site: DesignIndex
     times: tuple[datetime, ...]
-    """Of each reading."""
+    """The time of each reading."""
     seed: int
     asked: tuple[tuple[str, str | None], ...]
     """Each fault, and where the user wants it, if anywhere."""
     planted: list[Planted] = field(default_factory=list)
     subjects: tuple[str, ...] = ()
-    """Those that are being written."""
+    """The subjects that are being written."""
     absent: set[str] = field(default_factory=set)
     """Devices that are not installed, and so say nothing on any subject."""
     port_states: pl.DataFrame | None = None
     """Each `device` and `port` as the faults of cabling left it, with `up`, `speed_gbps` and `fec`."""
 
     def random(self, purpose: str) -> Random:
-        """Its own for each purpose, so that one subject's files do not depend on which others are written."""
+        """A generator for each purpose, so that one subject's files do not depend on which others are written."""
         return Random(f"{self.seed} {purpose}")
 
     def wanted(self, *faults: str) -> Iterator[tuple[str, str | None]]:
         return ((fault, where) for fault, where in self.asked if fault in faults)
 
     def choose(self, fault: str, where: str | None, candidates: Sequence[str]) -> str:
-        """The one that the user named, or else one at random that has no fault yet."""
+        """Where to plant a fault: the candidate that the user named, or else a random one that has no fault yet."""
         if where is not None:
-            if found := next((one for one in candidates if one.lower() == where.lower()), None):
-                return found
+            if named := next((candidate for candidate in candidates if candidate.lower() == where.lower()), None):
+                return named
             fix = f"Name one like {candidates[0]}." if candidates else "This design has no place for it."
-            raise refuse("--fault", f"{fault} cannot be planted at {quoted(where)}.", fix)
-        taken = {subject for one in self.planted for subject in one.subjects} | self.absent
-        if not (free := [one for one in candidates if one not in taken]):
-            raise refuse("--fault", f"This design has no place left for {fault}.", "Leave it out.")
+            raise refuse_argument("fault", f"{fault} cannot be planted at {quoted(where)}.", fix)
+        taken = {subject for planted in self.planted for subject in planted.subjects} | self.absent
+        if not (free := [candidate for candidate in candidates if candidate not in taken]):
+            raise refuse_argument("fault", f"This design has no place left for {fault}.", "Leave it out.")
         return self.random(f"{fault} {len(self.planted)}").choice(free)
 
     def plant(self, fault: str, subjects: Sequence[str], message: str) -> None:

@@ -1,4 +1,4 @@
-"""What the servers of names, time and boot files answer, and the switches' BGP sessions."""
+"""What the DNS, time and boot servers answer, and the switches' BGP sessions."""
 
 import json
 from collections import defaultdict
@@ -22,7 +22,7 @@ FAULTS = {
     "bgp-down": "A switch's first BGP session to another is down",
 }
 _SOURCES = f"MS Name/IP address         Stratum Poll Reach LastRx Last sample\n{'=' * 79}\n"
-_STRANGER = "192.0.2.99"
+_WRONG_ADDRESS = "192.0.2.99"
 
 
 def files(scene: Scene) -> Iterator[Output]:
@@ -43,24 +43,24 @@ def files(scene: Scene) -> Iterator[Output]:
         planted.add((fault, place := scene.choose(fault, where, places.get(fault, nodes))))
         scene.plant(fault, [place], f"{FAULTS[fault]}: {place}.")
 
-    named, asks = records(intent), defaultdict[str, list[tuple[str, str, str, str]]](list)
-    own = named.select("device", "name", "ip", "pointer")
+    named, lookups = records(intent), defaultdict[str, list[tuple[str, str, str, str]]](list)
+    rows = named.select("device", "name", "ip", "pointer")
     for server in addresses(intent.servers.oob):
-        text = "".join(_both_ways(server, *row[1:]) for row in own.filter(~named["inband"]).rows())
+        text = "".join(_both_ways(server, *row[1:]) for row in rows.filter(~named["inband"]).rows())
         yield of_cluster(last, "services", f"dig-{server}.txt", text + time_query(server, True))
     known = set(nodes)
-    for row in own.filter(named["inband"]).rows():
-        asks[row[0] if row[0] in known else nodes[0]].append(row)
+    for row in rows.filter(named["inband"]).rows():
+        lookups[row[0] if row[0] in known else nodes[0]].append(row)
     leases = dict(intent.addressing.bridged.filter("host", network="inband").select("device", "ip").rows())
     for node in nodes:
         text = "".join(
             dig_unanswered(server)
             if ("dns-silent", server) in planted
-            else _both_ways(server, name, _STRANGER if ("dns-wrong", device) in planted else ip, pointer)
+            else _both_ways(server, name, _WRONG_ADDRESS if ("dns-wrong", device) in planted else ip, pointer)
             for server in servers
-            for device, name, ip, pointer in asks[node]
+            for device, name, ip, pointer in lookups[node]
         )
-        clocks = "".join(_source(one, ("time-silent", one) not in planted) for one in servers)
+        clocks = "".join(_source(server, ("time-silent", server) not in planted) for server in servers)
         text += shown("chronyc -n sources", _SOURCES + clocks) + _boot(intent, node, leases[node], planted)
         yield of_device(last, node, "services.txt", text)
     for device, text in _summaries(intent, peers, {place for fault, place in planted if fault == "bgp-down"}):
@@ -78,11 +78,11 @@ def _source(server: str, answers: bool) -> str:
 
 
 def _boot(intent: Intent, node: str, ip: str, planted: set[tuple[str, str]]) -> str:
-    owner, asked = intent.servers.inband[0].address, intent.design.spec.services
-    offered, found = ("dhcp-silent", node) not in planted, ("boot-file", node) not in planted
+    owner, services = intent.servers.inband[0].address, intent.design.spec.services
+    offered, has_file = ("dhcp-silent", node) not in planted, ("boot-file", node) not in planted
     lease = f"lease of {ip} obtained from {owner}, lease time 86400" if offered else "no lease, failing"
-    fetched = "size_download=2291592" if found else "curl: (68) TFTP: File Not Found\nsize_download=0"
-    file = asked.arm_boot_file if "nvlink-switch" in intent.design.devices["role"] else asked.x86_boot_file
+    fetched = "size_download=2291592" if has_file else "curl: (68) TFTP: File Not Found\nsize_download=0"
+    file = services.arm_boot_file if "nvlink-switch" in intent.design.devices["role"] else services.x86_boot_file
     return shown(
         "sudo -n timeout 30 busybox udhcpc -i bond0 -f -q -n -C -t 4 -T 3 -s /bin/true",
         f"udhcpc: broadcasting discover\nudhcpc: {lease}\n",
@@ -92,12 +92,12 @@ def _boot(intent: Intent, node: str, ip: str, planted: set[tuple[str, str]]) -> 
 
 def _summaries(intent: Intent, peers: pl.DataFrame, broken: set[str]) -> Iterator[tuple[str, str]]:
     down = set(peers.filter(pl.col("device").is_in(broken)).unique("device", keep="first")["link"])
-    own = defaultdict[str, list[BgpPeer]](list)
+    peers_of = defaultdict[str, list[BgpPeer]](list)
     for device, port, link, asn in peers.select("device", "port", "link", "peer_asn").rows():
-        own[device].append(BgpPeer(port, asn, "Idle" if link in down else "Established", unnumbered=True))
+        peers_of[device].append(BgpPeer(port, asn, "Idle" if link in down else "Established", unnumbered=True))
     for device, address, _, vrf, asn, evpn in addressed_sessions(intent).rows():
-        own[device].append(BgpPeer(address, asn, vrf=vrf, evpn=evpn))
+        peers_of[device].append(BgpPeer(address, asn, vrf=vrf, evpn=evpn))
     ids = dict(router_ids(intent).select("device", "router_id").rows())
     for device, asn, os, _ in routers(intent).rows():
         if summary := samples_of(os).bgp:
-            yield device, json.dumps(summary(ids[device], asn, own[device]))
+            yield device, json.dumps(summary(ids[device], asn, peers_of[device]))

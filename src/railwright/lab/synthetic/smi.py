@@ -30,19 +30,19 @@ def cluster(domain: str) -> UUID:
 
 
 def memberships(scene: Scene) -> dict[str, Membership]:
-    """As planned. Without tenants every rack is left in its default partition, and so has the same clique."""
+    """Each node's planned NVLink cluster and clique. Without tenants, every rack stays in its default partition."""
     design, intent = scene.site.design, scene.site.intent
     nodes = design.gpus.select("device", "nvlink_domain").unique(maintain_order=True).rows()
     if not nodes or design.platform.nvlink_domain != "rack":
         return {device: Membership(UUID(int=0), 0) for device, _ in nodes}
     partitions = intent.tenancy.partitions if intent and intent.tenancy.any else ()
-    cliques = {node: one.number for one in partitions for node in one.nodes}
+    cliques = {node: partition.number for partition in partitions for node in partition.nodes}
     return {device: Membership(cluster(domain), cliques.get(device, DEFAULT_PARTITION)) for device, domain in nodes}
 
 
 def missing(scene: Scene) -> set[str]:
     """The nodes that have lost their last GPU. Both subjects write this file, and the later one must keep that."""
-    return {node for one in scene.planted if one.fault == "gpu-missing" for node in one.subjects}
+    return {node for planted in scene.planted if planted.fault == "gpu-missing" for node in planted.subjects}
 
 
 def query(device: str, gpus: range, member: Membership) -> str:
@@ -63,6 +63,6 @@ def query(device: str, gpus: range, member: Membership) -> str:
     )
     head = lines(0, [("Driver Version", DRIVER), ("CUDA Version", "13.0"), ("Attached GPUs", len(gpus))])
     for gpu in gpus:
-        own = lines(4, [("GPU UUID", uuid(device, gpu)), ("VBIOS Version", "97.10.4A.00.1F")])
-        head += f"GPU 0000{pci(gpu).upper()}\n{own}    Fabric\n{fabric}\n"
+        identity = lines(4, [("GPU UUID", uuid(device, gpu)), ("VBIOS Version", "97.10.4A.00.1F")])
+        head += f"GPU 0000{pci(gpu).upper()}\n{identity}    Fabric\n{fabric}\n"
     return f"\n==============NVSMI LOG==============\n\n{head}"

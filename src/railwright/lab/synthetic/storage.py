@@ -12,14 +12,14 @@ from railwright.lab.synthetic.scene import Output, Scene, of_device
 
 FAULTS = {
     "storage-slow-node": "One node reads and writes at half the rate of the others.",
-    "storage-slow-rack": "So do the nodes of one rack.",
+    "storage-slow-rack": "The nodes of one rack read and write at half the rate of the others.",
     "storage-slow-system": "With all nodes at once, the storage system gives half its rate.",
     "storage-io-error": "fio meets an I/O error on one node.",
 }
 _START_S = -2 * 86_400
 """Well before the collectives, so that none overlap."""
 _SHARES = {"read": 0.92, "write": 0.6}
-"""Of the expected rate."""
+"""The shares of the expected rate that fio reaches."""
 _USUAL_GBYTES_PER_S, _LATENCY_S = 5, 300e-6
 
 
@@ -32,27 +32,34 @@ def files(scene: Scene) -> Iterator[Output]:
         "storage-slow-system": ["all"],
     }
     for fault, where in scene.wanted(*FAULTS):
-        harmed[at := scene.choose(fault, where, candidates.get(fault, nodes) * fio.has_storage(site))] = fault
+        at = scene.choose(fault, where, candidates.get(fault, nodes) if fio.has_storage(site) else [])
+        harmed[at] = fault
         scene.plant(fault, [at], f"at {at}")
     if not fio.has_storage(site):
         return
     rounds = []
     for zone in zones(site.design):
-        own = [("racks", turn) for turn in turns(site, zone.nodes)]
-        rounds += [(name, turn, turn == zone.nodes) for name, turn in own + [("all", zone.nodes)] * (len(own) > 1)]
+        zone_rounds = [("racks", turn) for turn in turns(site, zone.nodes)]
+        if len(zone_rounds) > 1:
+            zone_rounds.append(("all", zone.nodes))
+        rounds += [(name, turn, turn == zone.nodes) for name, turn in zone_rounds]
     now, random = scene.times[-1].timestamp() + _START_S, scene.random("storage")
     for name, turn, everyone in rounds:
         now += 4 * fio.SECONDS
-        usual = {way: limits.expected(limits.cabling(turn, way == "write")) or _USUAL_GBYTES_PER_S for way in _SHARES}
+        usual = {
+            direction: limits.expected(limits.cabling(turn, direction == "write")) or _USUAL_GBYTES_PER_S
+            for direction in _SHARES
+        }
         for node in turn:
             harms = {harmed.get(node), harmed.get(rack_of[node]), harmed.get("all") if everyone else None}
-            error, left = 5 * ("storage-io-error" in harms), 0.5 if harms - {None, "storage-io-error"} else 1
-            jobs = [_job("latency", "randread", {"read": 4096 / _LATENCY_S * random.gauss(1, 0.05)})] * (
-                name == "racks"
-            )
-            for way in ("write", "read"):
-                rate = usual[way] * 1e9 * _SHARES[way] * left * random.gauss(1, 0.02)
-                jobs.append(_job(way, way, {way: rate}) | {"error": error * (way == "write")})
+            error, share = 5 if "storage-io-error" in harms else 0, 0.5 if harms - {None, "storage-io-error"} else 1
+            latency = _job("latency", "randread", {"read": 4096 / _LATENCY_S * random.gauss(1, 0.05)})
+            jobs = [latency] if name == "racks" else []
+            for direction in ("write", "read"):
+                rate = usual[direction] * 1e9 * _SHARES[direction] * share * random.gauss(1, 0.02)
+                jobs.append(
+                    _job(direction, direction, {direction: rate}) | {"error": error if direction == "write" else 0}
+                )
             yield of_device(len(scene.times) - 1, node, f"fio-{name}.json", _report(node, now, jobs))
 
 
@@ -64,9 +71,9 @@ def busy(scene: Scene, nodes: list[str], start_s: float) -> Iterator[Output]:
 
 def busy_reports(scene: Scene, nodes: list[str], start_s: float, seconds: int) -> Iterator[str]:
     random = scene.random("busy storage")
-    each = (Limits(scene.site.design).expected(None) or _USUAL_GBYTES_PER_S) * 1e9 * _SHARES["write"] / 2
+    node_rate = (Limits(scene.site.design).expected(None) or _USUAL_GBYTES_PER_S) * 1e9 * _SHARES["write"] / 2
     for node in nodes:
-        job = _job("busy", "rw", {way: each * random.gauss(1, 0.02) for way in _SHARES}, seconds)
+        job = _job("busy", "rw", {direction: node_rate * random.gauss(1, 0.02) for direction in _SHARES}, seconds)
         yield _report(node, start_s + seconds, [job])
 
 
@@ -74,9 +81,9 @@ def _job(name: str, pattern: str, bytes_per_s: dict[str, float], seconds: int = 
     small = {"bs": "4k", "iodepth": "1", "numjobs": "1"} if name == "latency" else {}
     block, in_flight = (4096, 1) if small else (2**20, 16 * fio.JOBS)
     job: dict[str, Any] = {"jobname": name, "error": 0, "job options": {"rw": pattern} | small}
-    for way, rate in bytes_per_s.items():
+    for direction, rate in bytes_per_s.items():
         mean_ns = in_flight * block / rate * 1e9
-        job[way] = {
+        job[direction] = {
             "io_bytes": int(rate * seconds),
             "io_kbytes": int(rate * seconds / 1024),
             "bw_bytes": int(rate),

@@ -37,7 +37,7 @@ class Ztp(Data):
     option: Literal[67, 239]
     """The DHCP option that carries the URL."""
     file: PortName
-    """In the switch's folder of configurations."""
+    """The file that the URL names, in the switch's folder of configurations."""
 
 
 class System(Sourced):
@@ -45,15 +45,15 @@ class System(Sourced):
 
     title: str
     lacks: tuple[Feature, ...] = ()
-    """What its templates cannot express."""
+    """The features that its templates cannot express."""
     most_mtu: Annotated[int, Field(ge=1500, le=65_535)]
     most_paths: Annotated[int, Field(ge=1, le=1024)]
-    """Of one ECMP group."""
+    """The most paths in one ECMP group."""
     ecn: Ecn | None = None
     """The vendor's own recipe: thresholds do not carry over from one maker's buffers to another's."""
     bond: Annotated[PortName, template("number")]
     circuit_id: Annotated[str, Field(pattern=r"^[\w{}:./-]{1,60}$"), template("switch", "port", "vlan")] | None = None
-    """What its DHCP relay says of the port or bond that a request came from, if anything."""
+    """The circuit ID with which its DHCP relay names the port or bond of a request, if it sends one."""
     ztp: Ztp | None = None
 
 
@@ -61,7 +61,7 @@ class TableSizes(Data):
     """One way to divide a switch's forwarding memory. A size that is left out is unknown."""
 
     profile: PortName | None = None
-    """None for the one that the switch starts with."""
+    """None for the default profile."""
     routes: Size | None = None
     neighbours: Size | None = None
     macs: Size | None = None
@@ -75,16 +75,16 @@ class Buffer(Data):
     cell_bytes: Annotated[int, Field(ge=32, le=4096)]
     """A packet takes whole cells."""
     pipeline_bytes_per_gbps: Annotated[int, Field(ge=0, le=1000)] = 0
-    """In flight within the chip when a pause is due."""
+    """The bytes in flight within the chip when a pause is due."""
 
 
 class Service(Data):
     purpose: str
     runs_on: Place
     needs: tuple[str, ...] = ()
-    """Other services, without which it does not start."""
+    """The services without which this one does not start."""
     boots: bool = False
     """Nodes do not come up without it."""
     arm: str
-    """What Grace's aarch64 asks of it."""
+    """What this service needs in order to serve Grace's aarch64."""
     upstream_lost: str

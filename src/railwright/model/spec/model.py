@@ -19,7 +19,7 @@ from railwright.model.spec.site import Floor, Interconnect, Media, Naming, Overr
 FORMAT = 1
 MOST_RACKS = 4096
 UNNAMED_RANGES = "unnamed"
-"""The name that a plain list of taken ranges is kept under."""
+"""The name under which a plain list of taken ranges is kept."""
 _CONFIGURED = [f"`{name}`" for name, folder in nos_folders().items() if (folder / "templates").is_dir()]
 _OS = f"The switches' network OS, one of {', '.join(_CONFIGURED)}. Default: their maker's."
 _NVIDIA_NAMES = {
@@ -37,14 +37,15 @@ class Compute(Section):
         None, "Separate fabrics that each GPU's adapter is split over. Default: the architecture's."
     )
     bandwidth_per_gpu: v.LinkSpeed | None = key(
-        None, "Over all planes, one direction. Default: all that the adapter has. `400G` halves a ConnectX-8."
+        None,
+        "The sum over all planes, in one direction. Default: all that the adapter has. `400G` halves a ConnectX-8.",
     )
     oversubscription: v.Ratio = key("1:1", "Node bandwidth to uplink bandwidth at a leaf: `2`, `1.5` or `5:3`.")
-    spine_oversubscription: v.Ratio = key("1:1", "The same from spine to core, where there are three tiers.")
+    spine_oversubscription: v.Ratio = key("1:1", "The same ratio from spine to core, where there are three tiers.")
     switch: v.SwitchName | None = key(None, "The model of leaf. Default: the architecture's.")
     spine_switch: v.SwitchName | None = key(None, "The model of spine and core. Default: that of the leaves.")
-    uplink_speed: v.LinkSpeed | None = key(None, "Of links between switches. Default: the architecture's.")
-    rails_per_leaf: Count | None = key(None, "Rails that share a leaf. Default: the architecture's.")
+    uplink_speed: v.LinkSpeed | None = key(None, "The speed of links between switches. Default: the architecture's.")
+    rails_per_leaf: Count | None = key(None, "How many rails share a leaf. Default: the architecture's.")
     downlinks: Count | None = key(None, "Pins the node links of one leaf.")
     leaves: Count | None = key(None, "Pins the leaves of one plane at the final size; nodes are spread over them.")
     spines: CountOrNone | None = key(
@@ -58,7 +59,9 @@ class Compute(Section):
 
 
 class Converged(Section):
-    oversubscription: v.Ratio = key("1:1", "At a node leaf, counted on what the DPUs can pass, not on their ports.")
+    oversubscription: v.Ratio = key(
+        "1:1", "The ratio at a node leaf, counted on the DPUs' throughput and not their ports."
+    )
     switch: v.SwitchName | None = key(None, "The model of every converged switch. Default: the architecture's.")
     leaves: Count | None = key(
         None, "Pins all leaves at the final size. Those that nodes do not need share storage, support and border."
@@ -69,17 +72,17 @@ class Converged(Section):
 
 class Storage(Section):
     bandwidth_per_gpu: v.Bandwidth = key("12.5 Gb/s", "Network attachment of the storage system, one direction.")
-    link_speed: v.LinkSpeed = key("400G", "Of each storage link.")
+    link_speed: v.LinkSpeed = key("400G", "The speed of each storage link.")
     distance: v.Distance = key("20 m", "Cable route from the leaf's rack to the storage system.")
 
 
 class Border(Section):
-    bandwidth_per_gpu: v.Bandwidth = key("25 Gb/s", "Toward the customer's routers, in each direction.")
-    link_speed: v.LinkSpeed = key("400G", "Of each border link.")
+    bandwidth_per_gpu: v.Bandwidth = key("25 Gb/s", "Bandwidth to the customer's routers, in each direction.")
+    link_speed: v.LinkSpeed = key("400G", "The speed of each border link.")
     distance: v.Distance = key("60 m", "Cable route from the leaf's rack to the customer's routers.")
     asn: Asn | None = key(None, "The AS number of the customer's routers. Default: a free private one.")
-    accept: Ranges = key([], "Ranges whose routes are taken from them, besides the default route.")
-    mtu: Mtu = key(1500, "Of the border links.")
+    accept: Ranges = key([], "The prefixes that are accepted from those routers, besides the default route.")
+    mtu: Mtu = key(1500, "The MTU of the border links.")
 
 
 class Support(Section):
@@ -106,7 +109,9 @@ class Oob(Section):
 
 class Cooling(Section):
     rear_doors: bool = key(True, "Every GPU rack has a rear-door heat exchanger, with a management port.")
-    supply: v.Temperature = key("30 C", "Of the coolant that reaches a rack. It decides the flow needed.")
+    supply: v.Temperature = key(
+        "30 C", "The temperature of the coolant that reaches a rack. It decides the flow needed."
+    )
 
 
 def _named(ranges: Any) -> Any:
@@ -135,11 +140,11 @@ Vlan = Annotated[int, Field(ge=2, le=2999)]
 
 
 class Vlans(_ByNetwork):
-    inband: Vlan = key(300, "Of nodes; also `dgxnet`.")
-    support: Vlan = key(400, "Of support servers; also `internalnet`.")
-    storage: Vlan = key(500, "Of nodes' storage traffic, the only one that hosts tag; also `storagenet`.")
-    oob: Vlan = key(200, "Of BMCs and management ports; also `ipminet`.")
-    facility: Vlan = key(210, "Of CDUs and rear doors.")
+    inband: Vlan = key(300, "The nodes' in-band VLAN; also `dgxnet`.")
+    support: Vlan = key(400, "The support servers' VLAN; also `internalnet`.")
+    storage: Vlan = key(500, "The nodes' storage VLAN, the only one that hosts tag; also `storagenet`.")
+    oob: Vlan = key(200, "The VLAN of BMCs and management ports; also `ipminet`.")
+    facility: Vlan = key(210, "The VLAN of CDUs and rear doors.")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -176,7 +181,7 @@ class Addressing(_ByNetwork):
 class Oem(Section):
     gpu_memory: v.Memory | None = key(None, "Usable memory of one GPU.")
     power: v.Power | None = key(None, "Nominal draw of one NVL72 rack, or of one eight-GPU server.")
-    peak_power: v.Power | None = key(None, "Its peak draw.")
+    peak_power: v.Power | None = key(None, "Peak draw of that rack or server.")
 
 
 TenantNumber = Annotated[int, Field(ge=1, le=999_999)]
@@ -190,7 +195,9 @@ class LocalIds(Section):
 
 
 class Tenant(Section):
-    name: v.Name = Field(description="Also its folder in `tenants/`, in lower case and with hyphens.")
+    name: v.Name = Field(
+        description="The tenant's name. In lower case and with hyphens, it is its folder in `tenants/`."
+    )
     racks: v.Numbers = Field(description="Rack numbers, such as `[1, 3]` or `1-4`.")
     trays: v.Numbers | None = key(None, "The same trays in each of those racks. Default: whole racks.")
     id: TenantNumber | None = key(
@@ -225,22 +232,22 @@ class Spec(Section):
         None, "The final size, in the same unit. All is planned for it, and only today's part is ordered."
     )
     architecture: v.ArchitectureName = key("enterprise", "The reference architecture to follow.")
-    compute: Compute = key({}, "The scale-out fabric between GPUs.")
-    converged: Converged = key({}, "The Ethernet fabric for storage, in-band management and the outside.")
+    compute: Compute = key({}, "The backend (east-west, scale-out) fabric between GPUs.")
+    converged: Converged = key({}, "The frontend (north-south) fabric for storage, in-band management and the border.")
     storage: Storage = key({}, "The storage system, which others supply.")
-    border: Border = key({}, "The way out to the customer's network.")
+    border: Border = key({}, "The links to the customer's network.")
     support: Support = key({}, "Servers for provisioning, scheduling and monitoring.")
     oob: Oob = key({}, "The out-of-band network.")
     interconnect: Interconnect = key({}, "Links to other sites, on coherent optics.")
     cooling: Cooling = key({}, "Cooling equipment.")
-    floor: Floor = key({}, "The building.")
-    media: Media = key({}, "Cables and modules.")
+    floor: Floor = key({}, "The data hall and its floor plan.")
+    media: Media = key({}, "Cables and transceivers.")
     addressing: Addressing = key({}, "Address pools and AS numbers.")
     qos: Qos = key({}, "RoCE, on switches and hosts alike.")
     software: Software = key({}, "The releases that files are written for.")
     services: Services = key({}, "DHCP, DNS, time, and who may talk to whom.")
     naming: Naming = key({}, "The site's own names.")
-    overrides: Overrides = key({}, "Accidents, each of which changes nothing else.")
+    overrides: Overrides = key({}, "Exceptions for single devices or links. Each changes nothing else.")
     catalog: Annotated[None, v.WithJsonSchema({"type": ["string", "object", "null"]})] = key(
         None, "Catalog entries of your own, or a YAML file that holds them."
     )
@@ -248,7 +255,7 @@ class Spec(Section):
     spares: Spares = key({}, "Spare parts.")
     costs: Costs = key({}, "Prices.")
     corrections: Corrections = key({}, "With `wiremap`: what it does not say, or what was inferred wrongly.")
-    criteria: Criteria = key({}, "What evidence is judged by. None of it changes the revision.")
+    criteria: Criteria = key({}, "The thresholds by which evidence is judged. They do not change the revision.")
     oem: Oem = key({}, "Your supplier's figures, in place of the catalog's.")
     tenants: Annotated[tuple[Tenant, ...], BeforeValidator(lambda given: [] if given is None else given)] = key(
         [], "Who holds which trays. A tenant may have several entries."
@@ -256,7 +263,7 @@ class Spec(Section):
 
     @property
     def size(self) -> int:
-        """Racks or nodes today."""
+        """The racks or nodes that are installed today."""
         return self.racks or self.nodes or 0
 
     @property

@@ -34,10 +34,10 @@ CUMULUS_MINORS = range(11, 19)
 
 
 class Labels(Section):
-    domain: v.LabelKey = key("accelerator.topograph.run/domain", "For the NVLink partition.")
-    leaves: v.LabelKey = key("fabric.topograph.run/tier-0", "For the group of leaves.")
-    pod: v.LabelKey = key("fabric.topograph.run/tier-1", "For the spines above it.")
-    tenant: v.LabelKey = key("tenant", "For the tenant.")
+    domain: v.LabelKey = key("accelerator.topograph.run/domain", "The label for the NVLink partition.")
+    leaves: v.LabelKey = key("fabric.topograph.run/tier-0", "The label for the group of leaves.")
+    pod: v.LabelKey = key("fabric.topograph.run/tier-1", "The label for the spines above that group.")
+    tenant: v.LabelKey = key("tenant", "The label for the tenant.")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -51,7 +51,7 @@ class Software(Section):
         "5.16", "The release of Cumulus Linux, from 5.11 to 5.18. NVUE's keywords changed at 5.15."
     )
     slurm: Annotated[str, v.SLURM_RELEASE, v.TEXT_OR_NUMBER] = key(
-        "24.11", "Before 26.05, the base size of blocks is that of the smallest; from then, of the largest."
+        "24.11", "The Slurm release. The base block size is the smallest block's before 26.05, then the largest's."
     )
     nvlink_slots: Annotated[Literal["chassis", "trays"], v.one_of("chassis", "trays")] = key(
         "chassis", "How NVOS numbers trays from the bottom: `chassis` counts the switch trays too, `trays` does not."
@@ -60,8 +60,8 @@ class Software(Section):
 
 
 class Flow(Section):
-    source: _Zone = Field(description="A zone of the access policy.")
-    destination: _Zone = Field(description="Another, or the same.")
+    source: _Zone = Field(description="The zone of the access policy that the traffic comes from.")
+    destination: _Zone = Field(description="The zone that it goes to, which may be the same.")
     protocol: Annotated[Literal["tcp", "udp", "icmp"], v.one_of("tcp", "udp", "icmp")] = key(
         "tcp", "`tcp`, `udp` or `icmp`."
     )
@@ -76,7 +76,7 @@ class Flow(Section):
 
 
 class Dependency(Section):
-    purpose: v.Identifier | None = key(None, "What it is for.")
+    purpose: v.Identifier | None = key(None, "What the service is for.")
     runs_on: Annotated[Place, v.one_of(*get_args(Place))] | None = key(
         None, "`outside`, `operator`, `support`, `nodes` or `nvlink-switches`. Required for a service of your own."
     )
@@ -97,7 +97,7 @@ class Services(Section):
         [], "DHCP, DNS, time and boot for nodes: hosts of the design, or addresses. Default: two support servers."
     )
     oob_servers: Names = key(
-        [], "The same for switches and BMCs. Default: two of the operator's, at .2 and .3 of the recovery network."
+        [], "Those servers for switches and BMCs. Default: the operator's, at .2 and .3 of the recovery network."
     )
     forwarders: Annotated[tuple[v.Address, ...], v.LIST, _ONCE_EACH, _ONE_OR_MORE] = key(
         [], "Upstream DNS servers. Without any, only the cluster's own names resolve."
@@ -107,7 +107,7 @@ class Services(Section):
     )
     dhcp_relay: bool | None = key(None, "Switches relay DHCP to the owner of each subnet. Default: they do.")
     arm_boot_file: v.BootFile = key("grubaa64.efi", "What Arm UEFI clients load from the first of `servers`.")
-    x86_boot_file: v.BootFile = key("grubx64.efi", "The same for x86-64.")
+    x86_boot_file: v.BootFile = key("grubx64.efi", "What x86-64 UEFI clients load.")
     operators: Ranges = key([], "Where operators log in from, besides the recovery network.")
     building_control: Ranges = key([], "The building's controllers, which alone may talk to CDUs and rear doors.")
     flows: Annotated[tuple[Flow, ...], v.LIST] = key([], "Further rows of the access policy.")

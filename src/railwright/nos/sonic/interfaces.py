@@ -18,15 +18,15 @@ def cages(switch: Switch) -> Rows:
 
 
 def tables(switch: Switch) -> Tables:
-    found: Tables = defaultdict(dict)
-    found["LOOPBACK_INTERFACE"] = {"Loopback0": {}, f"Loopback0|{switch.loopback}/32": {}}
+    config_db: Tables = defaultdict(dict)
+    config_db["LOOPBACK_INTERFACE"] = {"Loopback0": {}, f"Loopback0|{switch.loopback}/32": {}}
     for add in (_ports, _bonds, _vlans, _vrfs):
-        add(switch, found)
-    return found
+        add(switch, config_db)
+    return config_db
 
 
-def _ports(switch: Switch, found: Tables) -> None:
-    rows, routed = found["PORT"], found["INTERFACE"]
+def _ports(switch: Switch, config_db: Tables) -> None:
+    rows, routed = config_db["PORT"], config_db["INTERFACE"]
     for port in switch.ports:
         # LLDP and the DHCP relay call a port by its alias, which the platform would make `etp1a`.
         row = rows[port.name] = {"alias": port.name, "speed": f"{port.speed_gbps}000", "admin_status": "down"}
@@ -41,13 +41,13 @@ def _ports(switch: Switch, found: Tables) -> None:
             routed[port.name] = {"vrf_name": port.vrf} if port.vrf else {}
             routed[f"{port.name}|{port.address}"] = {}
         elif port.vlan:
-            found["VLAN_MEMBER"][f"Vlan{port.vlan}|{port.name}"] = {"tagging_mode": "untagged"}
+            config_db["VLAN_MEMBER"][f"Vlan{port.vlan}|{port.name}"] = {"tagging_mode": "untagged"}
 
 
-def _bonds(switch: Switch, found: Tables) -> None:
+def _bonds(switch: Switch, config_db: Tables) -> None:
     members = switch.members()
     for bond in switch.bonds:
-        found["PORTCHANNEL"][bond.name] = {
+        config_db["PORTCHANNEL"][bond.name] = {
             "description": bond.peer,
             "admin_status": "up",
             "mtu": str(bond.mtu),
@@ -57,57 +57,57 @@ def _bonds(switch: Switch, found: Tables) -> None:
             "fallback": "true",
         }
         for port in members[bond.number]:
-            found["PORTCHANNEL_MEMBER"][f"{bond.name}|{port.name}"] = {}
-        found["VLAN_MEMBER"][f"Vlan{bond.vlan}|{bond.name}"] = {"tagging_mode": "untagged"}
+            config_db["PORTCHANNEL_MEMBER"][f"{bond.name}|{port.name}"] = {}
+        config_db["VLAN_MEMBER"][f"Vlan{bond.vlan}|{bond.name}"] = {"tagging_mode": "untagged"}
         for number in bond.tagged:
-            found["VLAN_MEMBER"][f"Vlan{number}|{bond.name}"] = {"tagging_mode": "tagged"}
+            config_db["VLAN_MEMBER"][f"Vlan{number}|{bond.name}"] = {"tagging_mode": "tagged"}
 
 
-def _vlans(switch: Switch, found: Tables) -> None:
+def _vlans(switch: Switch, config_db: Tables) -> None:
     for vlan in switch.vlans:
-        name = _vlan(found, vlan.number, vlan.name, vlan.vrf, vlan.mtu, vlan.vni)
-        found["VLAN_INTERFACE"][f"{name}|{vlan.address}"] = {}
+        name = _vlan(config_db, vlan.number, vlan.name, vlan.vrf, vlan.mtu, vlan.vni)
+        config_db["VLAN_INTERFACE"][f"{name}|{vlan.address}"] = {}
         if vlan.gateway:
-            found["SAG"]["GLOBAL"] = {"gateway_mac": ANYCAST_MAC}
-            found["VLAN_INTERFACE"][name]["static_anycast_gateway"] = "true"
+            config_db["SAG"]["GLOBAL"] = {"gateway_mac": ANYCAST_MAC}
+            config_db["VLAN_INTERFACE"][name]["static_anycast_gateway"] = "true"
             # The relay speaks from the address that is not secondary.
-            found["VLAN_INTERFACE"][f"{name}|{vlan.gateway}"] = {"secondary": "true"}
+            config_db["VLAN_INTERFACE"][f"{name}|{vlan.gateway}"] = {"secondary": "true"}
         if vlan.relay:
-            found["DHCPV4_RELAY"][name] = {"dhcpv4_servers": vlan.relay}
+            config_db["DHCPV4_RELAY"][name] = {"dhcpv4_servers": vlan.relay}
             if vlan.relay_from:
                 # SONiC's model takes a server in another VRF only with all three of these sub-options.
-                found["DHCPV4_RELAY"][name] |= {
+                config_db["DHCPV4_RELAY"][name] |= {
                     "server_vrf": switch.vlan(vlan.relay_from).vrf,
-                    "source_interface": _relay_source(switch, switch.vlan(vlan.relay_from), found),
+                    "source_interface": _relay_source(switch, switch.vlan(vlan.relay_from), config_db),
                     "link_selection": "enable",
                     "vrf_selection": "enable",
                     "server_id_override": "enable",
                 }
 
 
-def _relay_source(switch: Switch, vlan: Vlan, found: Tables) -> str:
+def _relay_source(switch: Switch, vlan: Vlan, config_db: Tables) -> str:
     """The relay takes a source interface's first address, secondary or not, which could be the shared gateway."""
     if not vlan.gateway:
         return f"Vlan{vlan.number}"
     name = f"Loopback{list(switch.relays()).index(vlan.vrf) + 1}"
-    found["LOOPBACK_INTERFACE"] |= {name: {"vrf_name": vlan.vrf}, f"{name}|{switch.loopback}/32": {}}
+    config_db["LOOPBACK_INTERFACE"] |= {name: {"vrf_name": vlan.vrf}, f"{name}|{switch.loopback}/32": {}}
     return name
 
 
-def _vrfs(switch: Switch, found: Tables) -> None:
+def _vrfs(switch: Switch, config_db: Tables) -> None:
     for vrf in switch.vrfs:
-        found["VRF"][vrf.name] = {"vni": str(vrf.vni)} if vrf.vni else {}
+        config_db["VRF"][vrf.name] = {"vni": str(vrf.vni)} if vrf.vni else {}
         if vrf.vlan:
-            _vlan(found, vrf.vlan, vrf.name, vrf.name, max(port.mtu for port in switch.ports), vrf.vni)
+            _vlan(config_db, vrf.vlan, vrf.name, vrf.name, max(port.mtu for port in switch.ports), vrf.vni)
     if switch.ends_tunnels:
-        found["VXLAN_TUNNEL"][_TUNNEL] = {"src_ip": switch.loopback}
-        found["VXLAN_EVPN_NVO"]["nvo"] = {"source_vtep": _TUNNEL}
+        config_db["VXLAN_TUNNEL"][_TUNNEL] = {"src_ip": switch.loopback}
+        config_db["VXLAN_EVPN_NVO"]["nvo"] = {"source_vtep": _TUNNEL}
 
 
-def _vlan(found: Tables, number: int, description: str, vrf: str, mtu: int, vni: int | None) -> str:
+def _vlan(config_db: Tables, number: int, description: str, vrf: str, mtu: int, vni: int | None) -> str:
     name = f"Vlan{number}"
-    found["VLAN"][name] = {"vlanid": str(number), "description": description, "mtu": str(mtu)}
-    found["VLAN_INTERFACE"][name] = {"vrf_name": vrf}
+    config_db["VLAN"][name] = {"vlanid": str(number), "description": description, "mtu": str(mtu)}
+    config_db["VLAN_INTERFACE"][name] = {"vrf_name": vrf}
     if vni:
-        found["VXLAN_TUNNEL_MAP"][f"{_TUNNEL}|map_{vni}_{name}"] = {"vlan": name, "vni": str(vni)}
+        config_db["VXLAN_TUNNEL_MAP"][f"{_TUNNEL}|map_{vni}_{name}"] = {"vlan": name, "vni": str(vni)}
     return name

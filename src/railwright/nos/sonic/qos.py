@@ -31,7 +31,7 @@ def tables(switch: Switch) -> Tables:
     pausing = trusting | {"pfc_to_queue_map": PROFILE, "pfc_enable": ",".join(map(str, paused))}
     ports = [port for port in switch.ports if port.roce]
     lossless = [port for port in ports if port.lossless]
-    found: Tables = {
+    config_db: Tables = {
         "DSCP_TO_TC_MAP": {classes: {str(dscp): str(qos.marking.priority_of(dscp)) for dscp in range(64)}},
         "TC_TO_QUEUE_MAP": {PROFILE: {str(tc): str(tc if tc in queues else rest) for tc in range(8)}},
         "TC_TO_PRIORITY_GROUP_MAP": {PROFILE: {str(tc): str(tc if tc in paused else lossy) for tc in range(8)}},
@@ -41,17 +41,17 @@ def tables(switch: Switch) -> Tables:
         "QUEUE": {f"{port.name}|{number}": row for port in ports for number, row in queues.items()},
     }
     if lossless:
-        found["MAP_PFC_PRIORITY_TO_QUEUE"] = {PROFILE: {str(priority): str(priority) for priority in range(8)}}
-        found["CABLE_LENGTH"] = {PROFILE: {port.name: f"{port.cable_m}m" for port in lossless}}
-    if qos.pfc and (ms := qos.pfc.watchdog_ms):
+        config_db["MAP_PFC_PRIORITY_TO_QUEUE"] = {PROFILE: {str(priority): str(priority) for priority in range(8)}}
+        config_db["CABLE_LENGTH"] = {PROFILE: {port.name: f"{port.cable_m}m" for port in lossless}}
+    if qos.pfc and (watchdog_ms := qos.pfc.watchdog_ms):
         pausing["pfcwd_sw_enable"] = pausing["pfc_enable"]
-        watch = {"action": "drop", "detection_time": str(ms), "restoration_time": str(ms)}
-        found["PFC_WD"] = {"GLOBAL": {"POLL_INTERVAL": str(_POLL_MS)}} | {port.name: watch for port in lossless}
-    return found
+        watch = {"action": "drop", "detection_time": str(watchdog_ms), "restoration_time": str(watchdog_ms)}
+        config_db["PFC_WD"] = {"GLOBAL": {"POLL_INTERVAL": str(_POLL_MS)}} | {port.name: watch for port in lossless}
+    return config_db
 
 
 def _schedulers(qos: Qos, queues: set[int]) -> dict[int, dict[str, str]]:
-    """By queue."""
+    """The SCHEDULER row of each queue."""
     roce, cnp = qos.marking.priority, qos.marking.cnp_priority
     others = sorted(queues - {roce, cnp})
     weights = dict.fromkeys(others, max(1, (100 - qos.share_percent) // len(others))) | {roce: qos.share_percent}
@@ -61,11 +61,11 @@ def _schedulers(qos: Qos, queues: set[int]) -> dict[int, dict[str, str]]:
 
 def _marking(qos: Qos) -> dict[str, str]:
     row = {"ecn": "ecn_all"}
-    for colour in ("green", "yellow", "red"):
+    for color in ("green", "yellow", "red"):
         row |= {
-            f"wred_{colour}_enable": "true",
-            f"{colour}_min_threshold": str(qos.ecn.min_bytes),
-            f"{colour}_max_threshold": str(qos.ecn.max_bytes),
-            f"{colour}_drop_probability": str(qos.ecn.percent),
+            f"wred_{color}_enable": "true",
+            f"{color}_min_threshold": str(qos.ecn.min_bytes),
+            f"{color}_max_threshold": str(qos.ecn.max_bytes),
+            f"{color}_drop_probability": str(qos.ecn.percent),
         }
     return row

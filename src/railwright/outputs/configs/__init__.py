@@ -1,4 +1,4 @@
-"""From intent to each program's own text."""
+"""Configuration files, from the intent: for switches, hosts, services and tenants."""
 
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -37,43 +37,45 @@ def switch_files(switch: Switch) -> Files:
 
 class Configs:
     def __init__(self, intent: Intent) -> None:
-        self.intent, self.asked = intent, intent.design.spec.services
-        self._hosting = {server.device: server for server in intent.servers.all if server.device}
-        self._alike = cache(self._policy_and_time)
+        self.intent, self.services = intent, intent.design.spec.services
+        self._server_on = {server.device: server for server in intent.servers.all if server.device}
+        self._common_files = cache(self._policy_and_time)
 
     def files(self, group: str) -> Iterator[tuple[str, str]]:
-        """Each file's name within a build folder, and its text. `hosts` takes in all that is no Ethernet switch."""
+        """Each file's name within a build folder, and its text. `hosts` covers all but Ethernet switches."""
         intent = self.intent
         if group == "services":
             return ((f"services/{name}", text) for name, text in self._services().items())
         if group == "tenants":
             return self._tenants()
-        devices: Iterator[tuple[str, Files]] = ((one.name, switch_files(one)) for one in intent.switches.each())
+        devices: Iterator[tuple[str, Files]] = (
+            (switch.name, switch_files(switch)) for switch in intent.switches.each()
+        )
         if group == "hosts":
             hosts = ((host.name, self.of_host(host)) for host in intent.hosts())
             devices = chain(hosts, ((other.name, other_files(other)) for other in intent.others()))
-        return ((f"configs/{device}/{name}", text) for device, own in devices for name, text in own.items())
+        return ((f"configs/{device}/{name}", text) for device, files in devices for name, text in files.items())
 
     def _services(self) -> Files:
-        """What belongs to no device of the design."""
+        """The files that belong to no device of the design."""
         intent, design = self.intent, self.intent.design
-        found = {
+        files = {
             "access-policy.nft": policy.nftables(intent.policy),
             "nics.service": SERVICE_TEMPLATES.render("nics.service"),
             "inventory.yaml": ansible.inventory(design, intent.names),
         }
         if design.infiniband:
-            found["infiniband.net"] = topology.infiniband(design)
+            files["infiniband.net"] = topology.infiniband(design)
         for server in intent.servers.all:
             if not server.device:
-                found |= {f"{server.address}/{name}": text for name, text in self._of_server(server).items()}
-        return found
+                files |= {f"{server.address}/{name}": text for name, text in self._of_server(server).items()}
+        return files
 
     def _tenants(self) -> Iterator[tuple[str, str]]:
         tenancy, software = self.intent.tenancy, self.intent.design.spec.software
-        for domain, own in groupby(tenancy.partitions, lambda partition: partition.domain):
+        for domain, partitions in groupby(tenancy.partitions, lambda partition: partition.domain):
             if controller := tenancy.controllers.get(domain):
-                yield f"configs/{controller}/partitions.txt", initial_commands(own)
+                yield f"configs/{controller}/partitions.txt", initial_commands(partitions)
         if tenancy.any and self.intent.design.infiniband:
             yield (
                 "tenants/partitions.sh",
@@ -94,11 +96,11 @@ class Configs:
 
     def of_host(self, host: Host) -> Files:
         zones: tuple[str, ...] = ("nodes", "gpu-ports") if host.role == "node" else ("support",)
-        if not (server := self._hosting.get(host.name)):
-            return host_files(host) | self._alike(zones, host.holder)
+        if not (server := self._server_on.get(host.name)):
+            return host_files(host) | self._common_files(zones, host.holder)
         serves = {"servers": self.intent.servers.inband, "oob-servers": self.intent.servers.oob}
         zones += tuple(zone for zone, group in serves.items() if server in group)
-        return host_files(host) | self._alike(zones, None) | self._of_server(server)
+        return host_files(host) | self._common_files(zones, None) | self._of_server(server)
 
     def _policy_and_time(self, zones: tuple[str, ...], holder: str | None) -> Files:
         return {
@@ -112,12 +114,12 @@ class Configs:
 
     @cached_property
     def _bind(self) -> Files:
-        return bind.files(self.intent.views, self.intent.servers.domain, self.asked)
+        return bind.files(self.intent.views, self.intent.servers.domain, self.services)
 
     def _of_server(self, server: Server) -> Files:
         sources, clients = self.intent.time_of(server)
         owned = [scope for scope in self.intent.scopes if scope.owner == server]
-        dhcp = {"kea-dhcp4.conf": kea.dhcp4(owned, self.asked)} if owned else {}
+        dhcp = {"kea-dhcp4.conf": kea.dhcp4(owned, self.services)} if owned else {}
         return (
             dhcp
             | self._bind

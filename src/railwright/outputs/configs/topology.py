@@ -7,7 +7,7 @@ from railwright.model.design.model import Design
 
 
 def infiniband(design: Design) -> str:
-    """As `ibnetdiscover` prints a fabric, with names where the GUIDs will be. Each adapter is a node of its own."""
+    """The fabric as `ibnetdiscover` prints it, with names in place of GUIDs. Each adapter is a node of its own."""
     links, catalog = design.links.filter(fabric="compute"), design.catalog
     switches = dict(design.switches.filter(fabric="compute").select("device", "model").rows())
     numbers = {model: _port_numbers(catalog, model) for model in set(switches.values())}
@@ -21,13 +21,13 @@ def infiniband(design: Design) -> str:
             ports.setdefault(name, []).append((number, '[{}]\t"{}"[{}]\n'.format(number, *far)))
     heads = {device: f"Switch\t{max(numbers[model].values())}" for device, model in switches.items()}
     return "\n".join(
-        '{} "{}"\n{}'.format(heads.get(name, "Ca\t1"), name, "".join(line for _, line in sorted(own)))
-        for name, own in ports.items()
+        '{} "{}"\n{}'.format(heads.get(name, "Ca\t1"), name, "".join(line for _, line in sorted(lines)))
+        for name, lines in ports.items()
     )
 
 
 def _port_numbers(catalog: Catalog, model: str) -> dict[str, int]:
-    """The subnet manager counts the ports through all cages, from 1."""
+    """Each port's number in the subnet manager, which counts from 1 through all cages."""
     os = catalog.switches[model].os
     return {
         catalog.port_name(model, os, cage, slot, mode.ports): (cage - 1) * mode.ports + slot + 1

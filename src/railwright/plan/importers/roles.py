@@ -1,4 +1,4 @@
-"""What each device of a wire map is, from what the file states, the names of things, and how they are cabled."""
+"""Infers the role of each device of a wire map from the file's columns, the names, and the cabling."""
 
 import polars as pl
 
@@ -38,11 +38,11 @@ _LEAST_NODE_LINKS = 4
 
 
 def ends_of(links: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Two rows a link, each with its own `columns` and those of the other end as `far_...`."""
+    """One row for each end of a link, with that end's `columns` and those of the other end as `far_...`."""
     return pl.concat(
         links.select(
-            *(pl.col(f"{near}_{c}").alias(c) for c in columns),
-            *(pl.col(f"{far}_{c}").alias(f"far_{c}") for c in columns),
+            *(pl.col(f"{near}_{column}").alias(column) for column in columns),
+            *(pl.col(f"{far}_{column}").alias(f"far_{column}") for column in columns),
         )
         for near, far in ("ab", "ba")
     )
@@ -55,7 +55,7 @@ def _by_name(patterns: dict[str, str]) -> pl.Expr:
 
 
 def with_roles(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Fills in `role`. Marks each link end that is a management jack as `a_jack` or `b_jack`."""
+    """Fills in `role`. Marks each link end that is a management port as `a_jack` or `b_jack`."""
     ports = (
         ends_of(links, "device", "port")
         .group_by("device")
@@ -66,19 +66,21 @@ def with_roles(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFrame
         role=pl.coalesce(role, pl.col("function").replace_strict(_FUNCTIONS, default=None))
     )
     switch_systems = "|".join(name for name in built_in().systems if name != "frr")  # Hosts may run FRR too.
-    looks_it = (
+    looks_like_switch = (
         (pl.col("switch_ports") >= 0.5)
         | pl.col("os").str.contains(f"(?i){switch_systems}")
         | pl.col("device").str.contains(_SWITCH_NAME)
     )
-    devices = devices.with_columns(is_switch=pl.coalesce(role.is_in(ALL_SWITCH_ROLES), looks_it, False))
+    devices = devices.with_columns(is_switch=pl.coalesce(role.is_in(ALL_SWITCH_ROLES), looks_like_switch, False))
     for side in "ab":
         links, port = (
             look_up(links, at_end(side, devices, "device", "is_switch"), f"{side}_device"),
             pl.col(f"{side}_port"),
         )
-        jack = port.str.contains(_CONTROLLER_PORT) | (pl.col(f"{side}_is_switch") & (port.str.to_lowercase() == "eth0"))
-        links = links.with_columns(jack.alias(f"{side}_jack"))
+        is_management = port.str.contains(_CONTROLLER_PORT) | (
+            pl.col(f"{side}_is_switch") & (port.str.to_lowercase() == "eth0")
+        )
+        links = links.with_columns(is_management.alias(f"{side}_jack"))
     ends = ends_of(links, "device", "is_switch", "jack")
     served = ends.filter(~pl.col("jack"), ~pl.col("far_is_switch") | pl.col("far_jack"))
     shares = served.group_by("device").agg(manages=pl.col("far_jack").mean() >= 0.5)
@@ -106,7 +108,7 @@ def _with_tiers(devices: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
         SWITCH_ROLES, (~switch | (role == "management"), role == "leaf", role == "spine"), strict=True
     ):
         devices = devices.with_columns(role=pl.coalesce(role, pl.when(switch, next_to(below)).then(pl.lit(tier))))
-    # A host that no name gives away is a node if it has as many fabric links as only GPUs need.
+    # A host whose name shows no role is a node if it has more fabric links than any server without GPUs.
     leaves = devices.filter(role="leaf")["device"].implode()
     counted = ends.filter(pl.col("far_device").is_in(leaves)).group_by("device").len()
     many = pl.col("device").is_in(counted.filter(pl.col("len") > _LEAST_NODE_LINKS)["device"].implode())

@@ -28,7 +28,7 @@ SWITCH_COMPONENTS = tuple(nos_folders())
 
 class HostsCriteria(Section):
     versions: dict[Annotated[str, v.one_of(*HOST_COMPONENTS, *SWITCH_COMPONENTS)], v.Name] = key(
-        {}, "What must run, such as `driver: '580.95'`. Default: what most devices of a model run."
+        {}, "Required versions, such as `driver: '580.95'`. Default: what most devices of a model run."
     )
     clock_offset: Annotated[v.Amount, v.quantity(units.parse_milliseconds, "ms", 0.001, 60_000)] = key(
         "10 ms", "The most that a host's clock may be off."

@@ -24,21 +24,23 @@ def inventory(design: Design, names: pl.DataFrame) -> str:
         "rack": pl.format('"{}"', "rack"),
         "ru": pl.col("ru"),
     }
-    own = pl.concat_str(
+    host_variables = pl.concat_str(
         (pl.format(f"{name}: {{}}", value) for name, value in variables.items()), separator=", ", ignore_nulls=True
     )
     hosts = rows.select(
-        pl.concat_str(pl.lit('    "'), "device", pl.lit('": {'), own, pl.lit("}\n")).str.join("")
+        pl.concat_str(pl.lit('    "'), "device", pl.lit('": {'), host_variables, pl.lit("}\n")).str.join("")
     ).item()
     tier = pl.when(pl.col("role").is_in(ALL_SWITCH_ROLES)).then(pl.format("{}_{}", "fabric", "role"))
-    kinds = (
+    group_names = (
         pl.format("role_{}", "role"),
         tier,
         pl.format("os_{}", "os"),
         pl.format("plane_{}", "plane"),
         pl.format("rack_{}", "rack"),
     )
-    members = pl.concat(rows.select("device", group=kind.str.replace_all(r"[^A-Za-z0-9]", "_")) for kind in kinds)
+    members = pl.concat(
+        rows.select("device", group=group_name.str.replace_all(r"[^A-Za-z0-9]", "_")) for group_name in group_names
+    )
     groups = (
         members.drop_nulls()
         .group_by("group", maintain_order=True)

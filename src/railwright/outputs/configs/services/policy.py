@@ -9,13 +9,15 @@ from railwright.intent.dependencies import Dependency
 from railwright.outputs.configs.services import TEMPLATES
 
 
-def nftables(policy: Policy, zones: Collection[str] | None = None, fellows: tuple[str, ...] = ()) -> str:
-    """For a host that is in `zones`, with the addresses of its tenant; without any zones, for a firewall."""
+def nftables(policy: Policy, zones: Collection[str] | None = None, tenant_prefixes: tuple[str, ...] = ()) -> str:
+    """The rules for a host that is in `zones`. Without `zones`, the rules for a firewall."""
     flows = [flow for flow in policy.flows if zones is None or flow.destination in (*zones, ANYWHERE)]
-    flows = [flow for flow in flows if fellows or flow.source != SAME_TENANT]
+    flows = [flow for flow in flows if tenant_prefixes or flow.source != SAME_TENANT]
     named = {zone for flow in flows for zone in (flow.source, flow.destination)}
     named |= {"cluster"} if zones is None or OUTSIDE in named else set()
-    sets = {name: prefixes for name, prefixes in (policy.zones | {SAME_TENANT: fellows}).items() if name in named}
+    sets = {
+        name: prefixes for name, prefixes in (policy.zones | {SAME_TENANT: tenant_prefixes}).items() if name in named
+    }
     return TEMPLATES.render("nftables.conf", hook="forward" if zones is None else "input", zones=sets, flows=flows)
 
 

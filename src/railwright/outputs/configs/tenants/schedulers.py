@@ -27,19 +27,21 @@ def files(locality: Locality, software: Software) -> dict[str, str]:
         "slurm/tree/topology.conf": "tree.conf",
         "slurm/topology.yaml": "topology.yaml",
     }
-    found = {name: TEMPLATES.render(template, **slurm) for name, template in forms.items()}
-    objects = ("nodes.yaml", "kueue.yaml", *["compute-domain.yaml"] * locality.shares_nvlink)
-    return found | {
+    slurm_files = {name: TEMPLATES.render(template, **slurm) for name, template in forms.items()}
+    objects = ["nodes.yaml", "kueue.yaml"]
+    if locality.shares_nvlink:
+        objects.append("compute-domain.yaml")
+    return slurm_files | {
         f"kubernetes/{name}": TEMPLATES.render(name, l=locality, keys=software.kubernetes_labels) for name in objects
     }
 
 
 def hostlist(names: Iterable[str]) -> str:
-    """`r001-tray[01-06,09]`."""
+    """Names as a Slurm host list, such as `r001-tray[01-06,09]`."""
     parts = []
     split = (match.groups() for name in names if (match := _NUMBERED.fullmatch(name)))
-    for (start, width), own in groupby(split, lambda pieces: (pieces[0], len(pieces[1]))):
-        numbers = [digits for _, digits in own]
+    for (start, width), group in groupby(split, lambda pieces: (pieces[0], len(pieces[1]))):
+        numbers = [digits for _, digits in group]
         if len(numbers) == 1:
             parts.append(start + numbers[0])
         else:

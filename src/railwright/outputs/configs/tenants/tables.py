@@ -1,4 +1,4 @@
-"""Who holds what, as tables."""
+"""Each tenant's nodes, NVLink partitions and partition keys, as tables."""
 
 import polars as pl
 
@@ -7,19 +7,19 @@ from railwright.intent.tenancy import Tenancy
 
 
 def tenant_tables(tenancy: Tenancy) -> dict[str, pl.DataFrame]:
-    """Those that have rows."""
+    """The tables that have any rows, by file name."""
     design = tenancy.design
     partitions = [
         (
-            one.domain,
-            one.number,
-            one.tenant,
-            ranges(one.slots),
-            len(one.nodes) * one.gpus_per_slot,
-            one.multicast_groups,
-            " ".join(one.nodes),
+            partition.domain,
+            partition.number,
+            partition.tenant,
+            ranges(partition.slots),
+            len(partition.nodes) * partition.gpus_per_slot,
+            partition.multicast_groups,
+            " ".join(partition.nodes),
         )
-        for one in tenancy.partitions
+        for partition in tenancy.partitions
     ]
     columns = ["nvlink_domain", "partition", "tenant", "slots", "gpus", "multicast_groups", "nodes"]
     tenants = tenancy.sold.group_by("tenant", "vrf", "holder", maintain_order=True).agg(
@@ -30,10 +30,10 @@ def tenant_tables(tenancy: Tenancy) -> dict[str, pl.DataFrame]:
     )
     folders = pl.Series([label(name) for name in tenants["tenant"]], dtype=pl.String)
     addresses = pl.Series([" ".join(tenancy.zones[holder]) for holder in tenants["holder"]], dtype=pl.String)
-    found = {
+    tables = {
         "nvlink-partitions.csv": pl.DataFrame(partitions, columns, orient="row", infer_schema_length=None),
         "tenants.csv": tenants.drop("holder").with_columns(folder=folders, addresses=addresses),
     }
     if tenancy.any and design.infiniband:
-        found["partition-keys.csv"] = tenancy.partition_keys
-    return {name: table for name, table in found.items() if table.height}
+        tables["partition-keys.csv"] = tenancy.partition_keys
+    return {name: table for name, table in tables.items() if table.height}
