@@ -54,10 +54,3 @@ class Templates:
     def render(self, name: str, /, **values: object) -> str:
         """Fills in the template `templates/NAME.j2`."""
         return self._environment.get_template(f"{name}.j2").render(values)
-
-
-_TWIN = Templates("railwright.lab.twin")
-
-
-def render(name: str, **values: object) -> str:
-    return _TWIN.render(name.removeprefix("templates/"), **values)

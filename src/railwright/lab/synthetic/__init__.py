@@ -109,6 +109,6 @@ def _parse_fault(text: str, subjects: Sequence[str]) -> tuple[str, str | None]:
     word, _, where = (part.strip() for part in text.partition("="))
     known = [fault for subject in subjects for fault in faults(subject)]
     if word.lower() not in known:
-        fix = f"{suggest(word, known)} docs/evidence.md lists them all."
+        fix = f"{suggest(word, known)} docs/reference/synthetic-faults.md lists them all."
         raise refuse_argument("fault", f"{quoted(word)} is no fault of these subjects.", fix)
     return word.lower(), where or None

@@ -1,14 +1,11 @@
 """Plain Linux with FRR, as a switch."""
 
 from railwright.model.observations.command import FABRICS, Command
-from railwright.nos.frr import samples
-from railwright.nos.frr.config import files
+from railwright.nos.frr import config, samples
 from railwright.nos.linux import samples as linux_samples
 from railwright.nos.linux.commands import kernel_counters, switch_cabling
 from railwright.nos.samples import Samples
 from railwright.nos.system import NetworkOS, Parsers
-
-__all__ = ["BGP_COMMAND", "SYSTEM", "files"]
 
 BGP_COMMAND = "sudo -n vtysh -c 'show bgp vrf all summary json'"
 _ETHTOOL = "ethtool -I --show-fec {port}; ethtool -m {port}; ethtool -S {port}"
@@ -22,7 +19,7 @@ def _parsers() -> Parsers:
 
 SYSTEM = NetworkOS(
     name="frr",
-    config_files=files,
+    config_files=config.files,
     commands={
         "cabling": switch_cabling("frr"),
         "links": (kernel_counters("frr"), Command("frr", "ethtool.txt", _ETHTOOL, FABRICS, root=True)),

@@ -1,11 +1,8 @@
 """Linux on nodes and support servers. Switches that run Linux reuse its commands and parsers."""
 
 from railwright.nos.linux import commands, samples
-from railwright.nos.linux.config import host_files
 from railwright.nos.samples import Samples
 from railwright.nos.system import NetworkOS, Parsers
-
-__all__ = ["SYSTEM", "host_files"]
 
 
 def _parsers() -> Parsers:

@@ -2,10 +2,7 @@
 
 from railwright.model.observations.command import FABRICS, Command
 from railwright.nos.nvos import samples
-from railwright.nos.nvos.partitions import create, delete, show
 from railwright.nos.system import NetworkOS, Parsers
-
-__all__ = ["SYSTEM", "create", "delete", "show"]
 
 _DEVICES = ("nvos", "nvlink-switch")
 
