@@ -119,6 +119,14 @@ def test_names_times_and_the_choice_of_devices_are_never_stored(folder):
     assert [f"{taken:%F}" for taken in read(folder).files["taken"]] == ["2026-04-02", "2026-04-02", "2026-04-01"]
 
 
+@pytest.mark.parametrize("first", [True, False])
+def test_a_name_that_is_not_utf_8_is_read(folder, parsed, first):
+    device = os.fsdecode(b"host0\xff" if first else b"host9\xff")
+    written(folder, {f"{device}/j\u00f6rg": lldp("leaf3")})
+    assert [peers(folder)[f"{device[:5]}?"] for _ in range(2)] == ["leaf3", "leaf3"]
+    assert len(parsed) == len(FILES) + 1
+
+
 TEXTS = (lldp("a"), lldp("b"), lldp("a")[:-8], MLXLINK, MLXLINK[:-2], MLXLINK + lldp("c"), MLXLINK + '{"a": ', "", None)
 EDITS = st.dictionaries(st.sampled_from(["1/host1/a", "1/host1/p/b", "1/host2/a", "2/host1/a"]), st.sampled_from(TEXTS))
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +27,7 @@ UNFINISHED = ".collecting"
 """The marker file that a reading holds until `collect` has finished."""
 _NOT_EVIDENCE = ("__MACOSX", "Thumbs.db", "desktop.ini")
 _MOST_DEPTH, _MOST_WRAPPERS, _MOST_RECORD_BYTES = 8, 3, 1_000_000_000
+_NAME = attrgetter("name")
 _ONLY_A_TIME = re.compile(rb"taken: ([\d:TZ.+-]{10,40})\r?\n")
 _TIME_EXAMPLE = "Write it like `taken: 2026-03-01T08:30:00Z`."
 
@@ -112,25 +112,31 @@ def files_of(reading: Reading, only: Callable[[str], bool] = lambda device: True
 
 def _files_under(
     reading: Reading, top: os.DirEntry[str], prefix: str, device: str | None, run: str | None
-) -> Iterator[FileGroup]:
+) -> list[FileGroup]:
     """The files of a device's or a run's folder, whose own reading.yaml may say when they were read."""
     top_entries, taken = _entries(top), reading.taken
     # A file system that ignores case opens Reading.yaml under that name too.
     if any(entry.name.lower() == ABOUT for entry in top_entries):
         taken = _about(Path(top), f"{reading.name}/{prefix[:-1]}").taken or taken
 
-    def walk(entries: list[os.DirEntry[str]], subfolder: str) -> Iterator[FileGroup]:
-        port = unquote(subfolder[:-1]) if device and subfolder else None
-        for are_files, neighbors in groupby(entries, os.DirEntry.is_file):
-            if are_files:
-                files = [entry for entry in neighbors if entry.name != ABOUT]
-                yield FileGroup(files, prefix + subfolder, device, port, run, taken)
-            elif subfolder.count("/") < _MOST_DEPTH:
-                for entry in neighbors:
-                    if not entry.is_symlink():
-                        yield from walk(_entries(entry), f"{subfolder}{entry.name}/")
+    groups = []
 
-    return walk(top_entries, "")
+    def walk(entries: list[os.DirEntry[str]], subfolder: str) -> None:
+        port = unquote(subfolder[:-1]) if device and subfolder else None
+        files: list[os.DirEntry[str]] | None = None
+        for entry in entries:
+            if not entry.is_file():
+                files = None  # The files after a folder form a group of their own, which keeps the order.
+                if subfolder.count("/") < _MOST_DEPTH and not entry.is_symlink():
+                    walk(_entries(entry), f"{subfolder}{entry.name}/")
+            elif entry.name != ABOUT:
+                if files is None:
+                    files = []
+                    groups.append(FileGroup(files, prefix + subfolder, device, port, run, taken))
+                files.append(entry)
+
+    walk(top_entries, "")
+    return groups
 
 
 def _entries(folder: Path | os.DirEntry[str]) -> list[os.DirEntry[str]]:
@@ -141,7 +147,8 @@ def _entries(folder: Path | os.DirEntry[str]) -> list[os.DirEntry[str]]:
             for entry in listing
             if entry.name[0] != "." and entry.name not in _NOT_EVIDENCE and (entry.is_file() or entry.is_dir())
         ]
-    return sorted(entries, key=attrgetter("name"))
+    entries.sort(key=_NAME)
+    return entries
 
 
 def _about(folder: Path, name: str) -> Reading:

@@ -234,14 +234,21 @@ def _listed(reading: int, groups: Sequence[FileGroup]) -> pl.DataFrame:
     )
     return owners[group_of_file].with_columns(
         name=_texts([group.prefix + entry.name for group in groups for entry in group.entries]),
-        path=pl.Series([os.fsencode(entry.path) for group in groups for entry in group.entries], dtype=pl.Binary),
+        path=_paths([entry.path for group in groups for entry in group.entries]),
     )
 
 
 def _texts(names: Sequence[str | None]) -> pl.Series:
     """File names as a column. A byte that is not UTF-8 becomes a question mark."""
-    valid = [name if not name or name.isascii() else name.encode(errors="replace").decode() for name in names]
-    return pl.Series(valid, dtype=pl.String)
+    try:
+        return pl.Series(names, dtype=pl.String)
+    except (UnicodeError, TypeError):
+        return pl.Series([name and name.encode(errors="replace").decode() for name in names], dtype=pl.String)
+
+
+def _paths(paths: Sequence[str]) -> pl.Series:
+    """Paths as a column of the file system's own bytes."""
+    return pl.Series(os.fsencode("\0".join(paths)).split(b"\0") if paths else [], dtype=pl.Binary)
 
 
 def _snapshot(

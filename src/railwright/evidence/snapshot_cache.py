@@ -102,6 +102,11 @@ class SnapshotCache:
         with suppress(OSError, pl.exceptions.PolarsError):
             write_store(folder, _KIND, about, {_FILES: files, **snapshot.tables})
 
+    def folder_for(self, key: str) -> Path:
+        """Where a store belongs that this code made from what `key` stands for. `trim` removes it like a snapshot."""
+        digest = sha256(f"{self._code_digest}{key}".encode()).hexdigest()
+        return self._folder / f"{digest[:32]}-{digest[32:48]}"
+
     def trim(self) -> None:
         """Removes the snapshots that were used longest ago, down to the limits, and what killed runs left behind."""
         kept, kept_bytes = Counter[str](), 0
