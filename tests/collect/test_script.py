@@ -47,7 +47,7 @@ def test_it_runs_on_the_device_itself(site):
 
 
 def test_without_the_extra_only_the_script_works(site, monkeypatch):
-    for name in ("gathering", "logins", "ssh", "redfish"):
+    for name in ("run", "logins", "ssh", "redfish"):
         monkeypatch.delitem(sys.modules, f"railwright.evidence.collect.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "asyncssh", None)
     monkeypatch.setitem(sys.modules, "httpx", None)

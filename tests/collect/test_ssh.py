@@ -142,8 +142,9 @@ def test_an_agent_holds_the_key_and_is_not_forwarded(site, sshd, tmp_path_factor
 def test_an_interrupt_loses_nothing_that_was_read(site, sshd):
     program = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from railwright import cli, evidence; from railwright.evidence.format import Ask\n"
-        "evidence.asks = lambda _: [Ask('node', 'a', 'echo a'), Ask('node', 'b', 'echo half; sleep 9')]; cli.main()"
+        "from railwright import cli, evidence; from railwright.model.observations.command import Command\n"
+        "evidence.asks = lambda _: [Command('node', 'a', 'echo a'), Command('node', 'b', 'echo half; sleep 9')]\n"
+        "cli.main()"
     )
     command = [sys.executable, "-c", program, *site.arguments(None, {ONE: sshd.good}), "--out", site.out]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
