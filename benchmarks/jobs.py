@@ -1,4 +1,4 @@
-"""Holds jobs against published runs, and times them. Prints the tables in docs/jobs.md and benchmarks.md."""
+"""Holds jobs against published runs, and times them. Prints the tables in docs/validation.md and benchmarks.md."""
 
 import json
 import resource

@@ -287,7 +287,7 @@ def routes():
 
 def python():
     """Of each type, the attributes that the manual offers."""
-    manual = (ROOT / "docs/commands.md").read_text().partition("| Type |")[2]
+    manual = (ROOT / "docs/reference/python.md").read_text().partition("| Type |")[2]
     rows = (line.split("|")[1:3] for line in manual.splitlines() if line.startswith("| `"))
     offered = {name: re.findall(r"`([a-z_0-9]+)`", row) for names, row in rows for name in re.findall(r"\w+", names)}
     for name in api.__all__:

@@ -1,4 +1,4 @@
-"""Every compute count that NVIDIA publishes. docs/sizing.md names the documents."""
+"""Every compute count that NVIDIA publishes. docs/validation.md names the documents."""
 
 import polars as pl
 import pytest

@@ -62,7 +62,10 @@ class DesignIndex:
         return None
 
     def devices_named(self, names: pl.Series) -> pl.Series:
-        known = {name: self.device_named(name) for name in names.drop_nulls().unique()}
+        spellings = names.drop_nulls().unique()
+        if spellings.is_in(self.design.devices["device"].implode()).all():
+            return names.cast(pl.String)
+        known = {name: self.device_named(name) for name in spellings}
         return names.replace_strict(known, default=None, return_dtype=pl.String)
 
     @cached_property

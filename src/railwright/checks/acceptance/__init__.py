@@ -1,12 +1,11 @@
 """Eight gates, each judged from evidence against criteria that were agreed beforehand."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from hashlib import sha256
 
 import polars as pl
 
-from railwright.checks import admission
 from railwright.checks.acceptance.gates import (
     NOTHING_MEASURED,
     Gate,
@@ -15,11 +14,9 @@ from railwright.checks.acceptance.gates import (
     idle_statements,
     rests_on_statements_alone,
 )
+from railwright.checks.acceptance.verifications import verifications_of
 from railwright.checks.acceptance.waivers import Statements
-from railwright.checks.admission import accounting
 from railwright.checks.check import GATES, MEASUREMENTS, all_checks
-from railwright.checks.consequences import diagnoses
-from railwright.checks.engine import Runner, tables_of
 from railwright.checks.results import Diagnosis, Verification
 from railwright.core.findings import worst_first
 from railwright.core.progress import Progress, silent
@@ -77,12 +74,6 @@ class Acceptance:
         return pl.concat([pl.DataFrame(schema=schema), *tables], how="diagonal_relaxed").select(*schema)
 
 
-def _packed(part: Verification) -> Verification:
-    """Stores the verdicts as categories: a large design has millions of them, in a few dozen words."""
-    words = pl.col("check", "unit", "status", "state")
-    return replace(part, verdicts=part.verdicts.with_columns(words.cast(pl.Categorical)))
-
-
 def accepted(
     index: DesignIndex,
     evidence: Evidence,
@@ -92,26 +83,19 @@ def accepted(
     progress: Progress = silent,
 ) -> Acceptance:
     """Judges the eight gates, for the index's batch if it has one."""
-    checks, devices, today, criteria = all_checks().values(), index.batch, now.date(), index.criteria.gates
-    runner, verifications, gates = Runner(checks, index, evidence, now, dated=True), dict[str, Verification](), []
-    for name, title in GATES.items():
-        progress(f"Judging the gate {title}")
-        of_gate = [runner.verification(check, with_evidence_faults=False) for check in checks if check.gate == name]
-        gates.append(gate(name, of_gate, criteria, statements, today))
-        verifications |= {verification.subject: _packed(verification) for verification in of_gate}
-    evidence_faults = [*runner.admitted.faults, *accounting.unused(evidence, {*tables_of(checks), *admission.TABLES})]
-    others = [*diagnoses(index, evidence_faults), *idle_statements(gates, statements, today, devices is not None)]
+    devices, today = index.batch, now.date()
+    verifications = verifications_of(index, evidence, now, progress)
+
+    def gates_with(statements: Statements) -> list[Gate]:
+        by_gate: dict[str, list[Verification]] = {name: [] for name in GATES}
+        for check in all_checks().values():
+            by_gate[check.gate].append(verifications.by_check[check.name])
+        return [gate(name, of_gate, index.criteria.gates, statements, today) for name, of_gate in by_gate.items()]
+
+    gates = gates_with(statements)
+    others = [*verifications.evidence_findings, *idle_statements(gates, statements, today, devices is not None)]
     if rests_on_statements_alone(gates):
-        gates = [
-            gate(
-                name,
-                [verifications[check.name] for check in checks if check.gate == name],
-                criteria,
-                Statements(),
-                today,
-            )
-            for name in GATES
-        ]
+        gates = gates_with(Statements())
         others.append(NOTHING_MEASURED)
 
     digest, racks = evidence.digest, None
@@ -131,6 +115,6 @@ def accepted(
         racks=racks,
         devices=devices,
         readings=tuple((reading.name, reading.taken, files.get(n, 0)) for n, reading in enumerate(evidence.readings)),
-        parts=verifications,
+        parts=verifications.by_check,
         allow_synthetic=allow_synthetic,
     )

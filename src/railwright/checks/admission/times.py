@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import left_out, placed_files
+from railwright.checks.admission.exclusion import left_out
 from railwright.checks.load_tests import hosts_of_runs
 from railwright.checks.results import Fault
 from railwright.core.text import count, listed, number
@@ -64,17 +64,23 @@ def in_order(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Faul
     """Leaves out the folder of a device or a run that, by its own time, is older than one in an earlier reading."""
     if len(evidence.readings) < 2:
         return evidence, []
-    files = placed_files(site, evidence.outside_drills()).drop_nulls("taken")
-    files = look_up(files, hosts_of_runs(site, evidence), ["reading", "run"])
-    # Runs compete if they are the same test on the same node, whatever their folders are called.
-    files = files.with_columns(about=pl.coalesce("device", "host", "run"), kind=c("formats").list.first())
-    keys = ["about", "kind"]
-    newest = files.group_by(*keys, "reading").agg(c("taken").max()).sort("reading")
-    before = newest.select(*keys, "reading", before=c("taken").cum_max().shift().over(keys))
     reading_times = {place: reading.taken for place, reading in enumerate(evidence.readings)}
-    of_reading = c("reading").replace_strict(reading_times, return_dtype=files.schema["taken"])
+    of_reading = c("reading").replace_strict(reading_times, return_dtype=evidence.files.schema["taken"])
+    if evidence.files.select(c("taken").eq_missing(of_reading).all()).item():
+        return evidence, []  # No folder has a time of its own, and the readings are in order.
+    files = evidence.outside_drills().files.select("number", "file", "reading", "taken", "device", "run", "formats")
+    files = site.own(files).drop_nulls("taken")
+    folder = ["reading", "taken", "device", "run", "kind"]
+    files = files.with_columns(kind=c("formats").list.first())
+    folders = look_up(files.select(folder).unique(), hosts_of_runs(site, evidence), ["reading", "run"])
+    # Runs compete if they are the same test on the same node, whatever their folders are called.
+    folders = folders.with_columns(about=pl.coalesce("device", "host", "run"))
+    keys = ["about", "kind"]
+    newest = folders.group_by(*keys, "reading").agg(c("taken").max()).sort("reading")
+    before = newest.select(*keys, "reading", before=c("taken").cum_max().shift().over(keys))
     moved_here = (c("taken") < c("before")) | ((c("taken") == c("before")) & (c("taken") < of_reading))
-    older = files.join(before, [*keys, "reading"], maintain_order="left").filter(moved_here)
+    older = folders.join(before, [*keys, "reading"]).filter(moved_here)
+    older = files.join(older, folder, "semi", nulls_equal=True, maintain_order="left")
     fix = "Put it back in the reading of its time, or correct its reading.yaml, and read it again for this one."
     faults = left_out("older-output", older["file"], "as no newer than the same output in an earlier reading", fix)
     return evidence.without_files(older["number"]), faults

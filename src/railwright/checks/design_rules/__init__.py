@@ -1,4 +1,4 @@
-"""The design rules. A new one is one function and one line here; docs/rules.md is generated from this list."""
+"""The design rules. A new one is one function and one line here; the manual lists them from here."""
 
 from railwright.checks.design_rules import (
     capacity,

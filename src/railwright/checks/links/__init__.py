@@ -1,6 +1,6 @@
 """Up is not healthy: bit errors, codewords, flaps, light and congestion, for every link."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -18,17 +18,20 @@ from railwright.evidence.design_index import DesignIndex, latest
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import SWITCH_ROLES, look_up
 from railwright.model.observations import links as t
+from railwright.model.observations.command import FABRICS
 from railwright.model.observations.probes import DRILL_EVENTS
+from railwright.nos import systems_where
+from railwright.nos.system import NetworkOS
 
 c = pl.col
 TABLES = (t.COUNTERS, t.LANES, t.BINS, t.LIGHT, t.MODULES, t.PRIORITIES, t.RETRIES, *t.IN_BAND.values())
 _LEAST_FEC_GBPS = 25
 _FLAPS_OF_A_REPAIR = 3
-FAST = c("fabric").is_in(formats.FABRICS).fill_null(True) & (c("speed_gbps") >= _LEAST_FEC_GBPS).fill_null(True)
+FAST = c("fabric").is_in(FABRICS).fill_null(True) & (c("speed_gbps") >= _LEAST_FEC_GBPS).fill_null(True)
 """The links that have bit errors to tell. A wire map may not say the fabric or the speed, which excuses none."""
 BOTH_WAYS, _SHORT = "both directions", "window too short"
 _READ_OTHERWISE = (
-    "Run mlxlink for those ports, into each port's folder. Where it does not run, as on NX-OS, read their FEC "
+    "Run mlxlink for those ports, into each port's folder. Where it does not run, read their FEC "
     "counters by other means, and attest or waive this."
 )
 _FIXES = {
@@ -72,6 +75,19 @@ def judge(site: DesignIndex, evidence: Evidence) -> Result:
     return Result(faults, [verdicts, _both_ways(halves)], _tables(figures, places, symptoms))
 
 
+def _runs(condition: Callable[[NetworkOS], object]) -> pl.Expr:
+    """Whether a device's network OS meets the condition."""
+    return c("os").is_in(systems_where(condition)).fill_null(False)
+
+
+def _tells_no_ber() -> pl.Expr:
+    return _runs(lambda system: not system.ber_source)
+
+
+def _has_ber_from_transceiver() -> pl.Expr:
+    return _runs(lambda system: system.ber_source == "transceiver")
+
+
 def _ends(site: DesignIndex, figures: Figures) -> pl.DataFrame:
     design = site.design
     media = look_up(design.paths, design.cables.select("cable", "medium").unique("cable"), "cable")
@@ -83,13 +99,13 @@ def _ends(site: DesignIndex, figures: Figures) -> pl.DataFrame:
     )
     partly = latest(figures.lanes.select(*AT, "some_lanes").unique(), "end").drop("reading")
     ends = look_up(look_up(look_up(figures.ends, media, "link"), last, "end"), partly, "end")
-    asked = c("role").is_in(formats.TELL_BER) | c("os").is_in(formats.TELL_BER)
+    asked = c("role").is_in(["node", "support"]) | _runs(lambda system: system.ber_source)
     # A wire map may name a switch's system in its own way, or not at all. As much is expected of it.
-    asked |= ~c("os").is_in(formats.TELL_NO_BER).fill_null(False) & c("role").is_in(SWITCH_ROLES)
+    asked |= ~_tells_no_ber() & c("role").is_in(SWITCH_ROLES)
     # A switch that cannot be asked still has errors. Others' equipment is theirs to read.
-    due = (asked | c("os").is_in(formats.TELL_NO_BER)) & FAST
-    # NX-OS has a BER only from a module that measures it. Reading it again would not help.
-    asked &= ~((c("os") == "nxos") & (c("without_ber") | c("some_lanes"))).fill_null(False)
+    due = (asked | _tells_no_ber()) & FAST
+    # Some systems have a BER only from a transceiver that measures it. Reading it again would not help.
+    asked &= ~(_has_ber_from_transceiver() & (c("without_ber") | c("some_lanes"))).fill_null(False)
     return ends.with_columns(
         c("replaced", "some_lanes").fill_null(False),
         due=due.fill_null(False),
@@ -124,9 +140,7 @@ def _standing(symptoms: pl.DataFrame, looks: pl.DataFrame) -> pl.DataFrame:
 
 def _counts_roce(infiniband: bool) -> pl.Expr:
     """The ends that must show their RoCE discards. Elsewhere congestion is judged where it was read."""
-    return ((c("fabric") == "compute") & ~c("os").is_in(formats.TELL_NO_BER).fill_null(False)).fill_null(False) & (
-        not infiniband
-    )
+    return ((c("fabric") == "compute") & ~_tells_no_ber()).fill_null(False) & (not infiniband)
 
 
 def _verdicts(ends: pl.DataFrame, looks: pl.DataFrame, now: pl.DataFrame, infiniband: bool) -> pl.DataFrame:
@@ -197,7 +211,7 @@ def _halves(
         "end", "link", "device", "os", "tells", "coded", "optical", roce=_counts_roce(infiniband)
     )
     rows, frames = rows.join(signal, "link", maintain_order="left"), []
-    answers = c("os").eq_missing("nxos") | c("end").is_in(looks.filter(check=SIGNAL)["end"].implode())
+    answers = _has_ber_from_transceiver() | c("end").is_in(looks.filter(check=SIGNAL)["end"].implode())
     demanded: dict[str, pl.Expr | bool] = {
         SIGNAL: True,
         CODEWORDS: c("coded"),

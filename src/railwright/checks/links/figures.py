@@ -6,8 +6,7 @@ from railwright.checks.counter_windows import WINDOW_COLUMNS
 from railwright.checks.links.windows import AT, Windows
 from railwright.model.design.tables import look_up
 from railwright.model.observations.links import COUNTS, DARK_DBM, LIMITS, PRIORITY_COUNTS
-from railwright.nos.eos import link_health
-from railwright.nos.nxos import link_health as nxos
+from railwright.nos import polled_tools, transceiver_ber_tools
 
 c = pl.col
 CODEWORD_BITS = 5440
@@ -111,11 +110,11 @@ def _with_past(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
 
 
 def _own_lanes(windows: Windows) -> pl.DataFrame:
-    """NX-OS has the BER from the module, and so may list the lanes of its other socket too."""
-    if not (of_module := windows.lanes["tool"] == nxos.MODULE).any():
+    """A transceiver that measures the BER may list the lanes of its other socket too."""
+    if not (of_module := windows.lanes["tool"].is_in(transceiver_ber_tools())).any():
         return windows.lanes
     rows = look_up(windows.lanes.filter(of_module), windows.ends.select("end", "socket", "cage_ports"), "end")
-    lit = windows.light.filter(tool=nxos.MODULE).group_by(AT).agg(last_lit=c("lane").max())
+    lit = windows.light.filter(c("tool").is_in(transceiver_ber_tools())).group_by(AT).agg(last_lit=c("lane").max())
     rows = look_up(rows, lit, AT)
     halved = _halved(pl.max_horizontal(c("lane").max().over(AT), "last_lit") + 1)
     rows = rows.with_columns(halved=halved).filter(~c("halved") | (c("lane") // 4 == c("socket") - 1))
@@ -133,7 +132,7 @@ def _lanes(windows: Windows, ports: pl.DataFrame, light: pl.DataFrame) -> pl.Dat
     series = ("end", "tool", "reading")
     rows = look_up(_own_lanes(windows), ports.select(*AT, "up", "lanes", "speed_gbps", "life"), AT)
     rows = rows.filter(
-        c("raw_errors_total").is_not_null() | c("raw_ber").is_not_null() | (c("tool") != link_health.PHY)
+        c("raw_errors_total").is_not_null() | c("raw_ber").is_not_null() | ~c("tool").is_in(polled_tools())
     )
     rows = look_up(rows, windows.counters.select(*series, "received_bits"), series)
     counting = c("raw_errors_total").is_not_null()
@@ -150,7 +149,7 @@ def _lanes(windows: Windows, ports: pl.DataFrame, light: pl.DataFrame) -> pl.Dat
         least_ber=c("raw_errors") * c("lanes") / (c("at_most_s") * c("speed_gbps") * 1e9 * _LINE_RATE),
     )
     worst = rows.sort("ber", descending=True, nulls_last=True, maintain_order=True).unique([*AT, "lane"], keep="first")
-    lit = light.select(*AT, "tool").filter(tool=nxos.MODULE).group_by(AT).len("lit")
+    lit = light.select(*AT, "tool").filter(c("tool").is_in(transceiver_ber_tools())).group_by(AT).len("lit")
     least = pl.max_horizontal("lanes", "lit", c("speed_gbps") / _FASTEST_LANE_GBPS)
     told = look_up(worst.group_by(AT).agg(told=c("ber").count()), ports.select(*AT, "lanes", "speed_gbps"), AT)
     told = look_up(told, lit, AT).select(*AT, some_lanes=((c("told") > 0) & (c("told") < least)).fill_null(False))
@@ -160,7 +159,7 @@ def _lanes(windows: Windows, ports: pl.DataFrame, light: pl.DataFrame) -> pl.Dat
 def _wide(counters: pl.DataFrame, tails: pl.DataFrame, lanes: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
     """The BER of the whole port. The lanes' own figures are better, except that a first reading trusts both."""
     errors = pl.coalesce(
-        "corrected_bits", "corrected_symbols", pl.when(c("tool") != link_health.PHY).then("corrected_codewords")
+        "corrected_bits", "corrected_symbols", pl.when(~c("tool").is_in(polled_tools())).then("corrected_codewords")
     )
     told = counters.select(
         *AT, "file", "recent", "seconds", *WINDOW_COLUMNS, ber=_ber(errors, 1), errors=pl.coalesce(errors, "raw_ber")

@@ -8,6 +8,7 @@ from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
 from railwright.model.observations.format import Table
 from railwright.model.observations.links import IN_BAND
+from railwright.nos import systems_where
 
 c = pl.col
 
@@ -21,6 +22,7 @@ def with_in_band(site: DesignIndex, evidence: Evidence, table: Table) -> pl.Data
     # Two chips under one name cannot be told apart. An XDR switch has four, and is asked directly.
     rows = rows.with_columns(device=site.devices_named(rows["switch"]))
     rows = rows.filter(c("guid").n_unique().over("reading", "device") == 1)
-    rows = rows.join(names.switches.filter(c("os") != "nvos"), "device", maintain_order="left")
+    asked_directly = systems_where(lambda system: system.infiniband and not system.read_in_band)
+    rows = rows.join(names.switches.filter(~c("os").is_in(asked_directly)), "device", maintain_order="left")
     rows = look_up(rows, names.numbers, ["model", "os", "port_number"]).drop_nulls("port")
     return pl.concat([own, rows.select(own.columns)])

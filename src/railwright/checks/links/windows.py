@@ -21,7 +21,7 @@ from railwright.model.observations.links import (
     PRIORITY_COUNTS,
     RETRIES,
 )
-from railwright.nos.eos import link_health
+from railwright.nos import polled_tools
 
 c = pl.col
 AT = ("end", "reading")
@@ -102,16 +102,12 @@ class Windows:
         )
         if "raw_ber" in table.columns:
             rows = rows.with_columns(ber_rose=same & (c("raw_ber") > c("raw_ber").shift()))
-        # EOS shows what its last poll found, which may fall without a clear.
+        # A polled count is what the last poll found, which may fall without a clear.
+        is_polled = c("tool").is_in(polled_tools())
         fell = pl.any_horizontal(c(f"{name}_step") < 0 for name in counts if name != "corrected_codewords")
-        fell = fell & (c("tool") != link_health.PHY)
+        fell = fell & ~is_polled
         if table is COUNTERS:
-            fell |= (
-                pl.when(c("tool") == link_health.PHY)
-                .then("uncorrected_events_step")
-                .otherwise("corrected_codewords_step")
-                < 0
-            )
+            fell |= pl.when(is_polled).then("uncorrected_events_step").otherwise("corrected_codewords_step") < 0
         return rows.with_columns(fell=fell.fill_null(False))
 
 

@@ -1,6 +1,7 @@
 """The script that reads NDR switches. ibdiagnet writes files, which `collect` does on no device."""
 
 from railwright.model.design.model import Design
+from railwright.nos import systems_where
 
 NAME = "ibdiagnet.sh"
 SCRIPT = r"""#!/bin/bash
@@ -33,4 +34,4 @@ done
 
 
 def needed(design: Design) -> bool:
-    return "mlnx-os" in design.switches["os"]
+    return design.switches["os"].is_in(systems_where(lambda system: system.read_in_band)).any()
