@@ -16,24 +16,28 @@ _PARTS = re.compile(r"([^\d.,-]*)([\d.,-]+)([^\d]*)")
 
 
 def numbers(sheet: Sheet, column: str, units: Mapping[str, float] | None = None, like: str = "12.5") -> pl.Series:
-    """`units` gives the words that may stand beside a number, in lower case, each with its factor.
+    """A column as numbers. `units` gives the words that may stand beside one, in lower case, each with its factor.
 
-    `1,234` is read as the column's other cells show; where none does, it is refused.
+    `1,234` is read with the decimal mark that the column's other cells use. If they show none, it is refused.
     """
     factors = {"": 1.0, **(units or {})}
     cells = (
         sheet.rows.drop_nulls(column).unique(column, keep="first", maintain_order=True).select(column, "line").rows()
     )
-    readings = {text: _readings(text, factors) for text, _ in cells}
-    marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
+    candidates_by_text = {text: _candidates(text, factors) for text, _ in cells}
+    decimal_marks = {mark for candidates in candidates_by_text.values() if len(candidates) == 1 for mark in candidates}
 
-    def meant(text: str) -> set[float]:
-        found = readings[text]
-        return {value for mark, value in found.items() if len(found) == 1 or len(marks) != 1 or mark in marks}
+    def possible_values(text: str) -> set[float]:
+        candidates = candidates_by_text[text]
+        return {
+            value
+            for mark, value in candidates.items()
+            if len(candidates) == 1 or len(decimal_marks) != 1 or mark in decimal_marks
+        }
 
     def problems() -> Iterator[Problem]:
         for text, row in cells:
-            if not (values := meant(text)):
+            if not (values := possible_values(text)):
                 yield sheet.problem(
                     row, f"The {column} {quoted(text)} is not a number that we can read.", f"Write it like {like}."
                 )
@@ -45,30 +49,31 @@ def numbers(sheet: Sheet, column: str, units: Mapping[str, float] | None = None,
 
     refuse_all(problems())
     return sheet.rows[column].replace_strict(
-        {text: meant(text).pop() for text in readings}, default=None, return_dtype=pl.Float64
+        {text: possible_values(text).pop() for text in candidates_by_text}, default=None, return_dtype=pl.Float64
     )
 
 
 def whole_numbers(sheet: Sheet, column: str, *words: str) -> pl.Series:
-    """`words` may stand beside the number, as in `U11` or `Tray 3`."""
+    """A column as whole numbers. `words` may stand beside the number, as in `U11` or `Tray 3`."""
     values = numbers(sheet, column, dict.fromkeys(words, 1.0), like="12")
-    broken = sheet.rows.filter((values != values.round()) | (values < 0)).select(column, "line").rows()
+    invalid = sheet.rows.filter((values != values.round()) | (values < 0)).select(column, "line").rows()
     refuse_all(
-        sheet.problem(row, f"The {column} {quoted(text)} is not a whole number.", "Write one.") for text, row in broken
+        sheet.problem(row, f"The {column} {quoted(text)} is not a whole number.", "Write it like 12.")
+        for text, row in invalid
     )
     return values.cast(pl.Int64)
 
 
-def _readings(text: str, factors: Mapping[str, float]) -> dict[str, float]:
-    """What the text would mean under each decimal mark."""
+def _candidates(text: str, factors: Mapping[str, float]) -> dict[str, float]:
+    """The value that a cell would have under each decimal mark that fits it."""
     if _SCIENTIFIC.fullmatch(text):
         return {"," if "," in text else ".": float(text.replace(",", "."))}
     match = _PARTS.fullmatch(re.sub(r"[\s'’]", "", text))
     if not match or (factor := factors.get((match[1] + match[3]).lower())) is None:
         return {}
-    digits, found = match[2], {}
+    digits, candidates = match[2], {}
     if _WITH_POINT.fullmatch(digits):
-        found["."] = float(digits.replace(",", "")) * factor
+        candidates["."] = float(digits.replace(",", "")) * factor
     if _WITH_COMMA.fullmatch(digits):
-        found[","] = float(digits.replace(".", "").replace(",", ".")) * factor
-    return found
+        candidates[","] = float(digits.replace(".", "").replace(",", ".")) * factor
+    return candidates

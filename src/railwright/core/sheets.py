@@ -1,7 +1,7 @@
-"""Reading a table from a CSV or XLSX file as people really save it.
+"""Reads a table from a CSV or XLSX file as people really save it.
 
-Separator and encoding are found from the content. Headings are matched whatever their case, spacing and punctuation,
-below any title rows. Empty rows, rows of a single note, and repeated headings are passed over.
+The content shows the separator. Headings are matched whatever their case, spacing and punctuation,
+below any title rows. Empty rows, rows of a single note, and repeated headings are skipped.
 """
 
 import csv
@@ -27,11 +27,11 @@ from railwright.core.xlsx_parts import corner_beyond
 MOST_BYTES = 500_000_000
 MOST_UNPACKED_BYTES = 1_000_000_000
 MOST_CELLS = 20_000_000
-"""Calamine takes over 100 bytes for each that is filled."""
+"""Calamine needs over 100 bytes of memory for each filled cell."""
 MOST_PROBLEMS = 20
 _ROWS_ABOVE_HEADINGS = 50
 _SEPARATORS = ",;\t|"
-_NOTHING = r"(?i)^(|-+|#?n/a|n\.?a\.?|null|none|unknown|tb[dc]|\?+)$"
+_PLACEHOLDER = r"(?i)^(|-+|#?n/a|n\.?a\.?|null|none|unknown|tb[dc]|\?+)$"
 _DATE = "\ue000"
 """Marks a cell that the workbook holds as a date."""
 
@@ -39,11 +39,12 @@ Rows = Iterator[tuple[int, Sequence[str]]]
 
 
 def plain(heading: object) -> str:
+    """A heading in lower case, without spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(heading).lower())
 
 
 def printable(text: pl.Expr) -> pl.Expr:
-    """Without colour codes and control characters, which have no place in a name and would reach the terminal."""
+    """Text without color codes and control characters, which have no place in a name and would reach the terminal."""
     return text.str.replace_all(r"\x1b\[[0-9;]*m", "").str.replace_all(r"\p{Cc}+", " ").str.strip_chars()
 
 
@@ -52,7 +53,7 @@ class Layout:
     """The columns that a kind of sheet may have."""
 
     headings: Mapping[str, Sequence[str]]
-    """For each field, the headings that it goes by, the likeliest first."""
+    """For each field, the headings that it may have, the likeliest first."""
     needs: Sequence[Sequence[str]]
     """One of these sets of fields must be there. `also` stands for any further column."""
     how_to_map: str
@@ -61,26 +62,27 @@ class Layout:
     also: Callable[[str], bool] = lambda _: False
     """Further columns to keep, as `also <heading>`."""
     every_tab: bool = False
-    """A tab with half of the headings is then a fault, not a tab of another kind."""
+    """Whether a tab with half of the headings is an error, rather than a tab of another kind."""
     is_total: Callable[[str], bool] | None = None
     """Whether a cell labels its row as a total. It counts in the first field's column, or where that is empty."""
 
     def find(self, cells: Sequence[str]) -> dict[str, int]:
         """The column of each field that this row has a heading for."""
-        words, found = [plain(cell) for cell in cells], {}
+        words, columns = [plain(cell) for cell in cells], {}
         claimed = {plain(heading) for heading in self.mapped.values()}
         for name, known in self.headings.items():
             usual = [word for word in map(plain, (*known, name)) if word not in claimed]
             wanted = [plain(self.mapped[name])] if name in self.mapped else usual
             if word := next((word for word in wanted if word in words), None):
-                found[name] = words.index(word)
-        others = (place for place, cell in enumerate(cells) if place not in found.values() and self.also(cell))
-        return found | {f"also {' '.join(cells[place].split())}": place for place in others}
+                columns[name] = words.index(word)
+        others = (index for index, cell in enumerate(cells) if index not in columns.values() and self.also(cell))
+        return columns | {f"also {' '.join(cells[index].split())}": index for index in others}
 
-    def missing(self, found: Mapping[str, int]) -> list[str]:
-        there = {name.partition(" ")[0] for name in found}
-        lacking = min(([name for name in names if name not in there] for names in self.needs), key=len)
-        return lacking + [name for name in self.mapped if name not in found and name not in lacking]
+    def missing(self, columns: Mapping[str, int]) -> list[str]:
+        """The fewest further fields that would meet `needs`, and any mapped field that has no column."""
+        present = {name.partition(" ")[0] for name in columns}
+        lacking = min(([name for name in names if name not in present] for names in self.needs), key=len)
+        return lacking + [name for name in self.mapped if name not in columns and name not in lacking]
 
 
 @dataclass(frozen=True)
@@ -109,10 +111,10 @@ class Sheet:
 
 
 def refuse_all(problems: Iterable[Problem]) -> None:
-    """Raises if there are any, with the first few: one systematic fault can spoil every row."""
+    """Raises the first few problems, if there are any. One systematic mistake can spoil every row."""
     first = list(islice(problems, MOST_PROBLEMS + 1))
     if len(first) > MOST_PROBLEMS:
-        first[-1] = Problem("There are more faults.", "Mend these first.", file=first[-1].file)
+        first[-1] = Problem("There are more errors.", "Fix these first.", file=first[-1].file)
     if first:
         raise InputError(*first)
 
@@ -122,15 +124,15 @@ def read_sheets(path: Path, layout: Layout) -> list[Sheet]:
     raw = read_bytes(path, MOST_BYTES)
     is_book = raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
     sheets, misses, skipped = [], list[_Miss](), []
-    for tab, rows in _tabs(raw, path) if is_book else _readings(decoded(raw, path), path):
+    for tab, rows in _tabs(raw, path) if is_book else _csv_candidates(decoded(raw, path), path):
         title, tried = "", []
         for line, cells in islice(rows, _ROWS_ABOVE_HEADINGS):
-            found = layout.find(cells)
-            if not (missing := layout.missing(found)):
-                sheets.append(_sheet(Sheet(path, tab, pl.DataFrame()), layout, cells, found, line, title, rows))
+            columns = layout.find(cells)
+            if not (missing := layout.missing(columns)):
+                sheets.append(_sheet(Sheet(path, tab, pl.DataFrame()), layout, cells, columns, line, title, rows))
                 break
             title += " " + " ".join(cells)
-            tried.append(_Miss(len(found), sum(cell != "" for cell in cells), tab, line, missing, cells))
+            tried.append(_Miss(len(columns), sum(cell != "" for cell in cells), tab, line, missing, cells))
         else:
             misses += tried
             skipped.append(tab)
@@ -143,15 +145,15 @@ def read_sheets(path: Path, layout: Layout) -> list[Sheet]:
         raise refuse_file(path, "The file is empty.", "It needs a row of headings, and rows below it.")
     usual = {name: known[0] for name, known in layout.headings.items() if known} | dict(layout.mapped)
     wanted = listed(f"{name} ({quoted(usual[name])})" if name in usual else name for name in nearest.missing)
-    seen = listed((quoted(cell) for cell in nearest.cells if cell != ""), most=10)
-    message = f"No column is headed for {wanted}; this row has {seen or 'nothing'}."
+    present = listed((quoted(cell) for cell in nearest.cells if cell != ""), most=10)
+    message = f"No column is headed for {wanted}; this row has {present or 'nothing'}."
     if not nearest.fields and len(misses) >= _ROWS_ABOVE_HEADINGS:
         message += f" Headings must be within the first {_ROWS_ABOVE_HEADINGS} rows."
     raise InputError(Sheet(path, nearest.tab, pl.DataFrame()).problem(nearest.line, message, layout.how_to_map))
 
 
 class _Miss(NamedTuple):
-    """A row that was tried as the headings."""
+    """A row that was tried as the headings, and lacks some."""
 
     fields: int
     filled: int
@@ -161,8 +163,8 @@ class _Miss(NamedTuple):
     cells: Sequence[str]
 
 
-def _readings(text: str, path: Path) -> Iterator[tuple[str, Rows]]:
-    """The text under each separator."""
+def _csv_candidates(text: str, path: Path) -> Iterator[tuple[str, Rows]]:
+    """The text's rows under each separator, the likeliest first."""
 
     def rows(separator: str) -> Rows:
         reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 0
@@ -191,12 +193,12 @@ def _tabs(raw: bytes, path: Path) -> Iterator[tuple[str, Rows]]:
         if raw.startswith(b"PK"):
             _refuse_large(zipfile.ZipFile(io.BytesIO(raw)), path)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        for about in book.sheets_metadata:
-            if about.visible != SheetVisibleEnum.Visible:
-                yield about.name, iter(())
-            elif (tab := book.get_sheet_by_name(about.name)).height:
+        for metadata in book.sheets_metadata:
+            if metadata.visible != SheetVisibleEnum.Visible:
+                yield metadata.name, iter(())
+            elif (tab := book.get_sheet_by_name(metadata.name)).height:
                 rows = ([cell if type(cell) is str else _text(cell) for cell in row] for row in tab.iter_rows())
-                yield about.name, enumerate(rows, 1)
+                yield metadata.name, enumerate(rows, 1)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise refuse_file(path, "The workbook is damaged or has a password.", "Save it again, or as CSV.") from None
 
@@ -224,34 +226,34 @@ def _cleaned(table: pl.DataFrame, headings: dict[str, str]) -> pl.DataFrame:
     cell = pl.exclude("line")
     # The apostrophe is what keeps a name from being a formula in our own sheets.
     table = table.with_columns(printable(cell).str.replace(r"^'([=+\-@])", "$1"))
-    table = table.with_columns(pl.when(~cell.str.contains(_NOTHING)).then(cell).name.keep())
-    again = (
-        pl.nth(place).str.to_lowercase().eq_missing(heading.strip().lower())
-        for place, heading in enumerate(islice(headings.values(), 2), 1)
+    table = table.with_columns(pl.when(~cell.str.contains(_PLACEHOLDER)).then(cell).name.keep())
+    repeats_heading = (
+        pl.nth(index).str.to_lowercase().eq_missing(heading.strip().lower())
+        for index, heading in enumerate(islice(headings.values(), 2), 1)
     )
-    return table.filter(~pl.all_horizontal(again), pl.any_horizontal(cell.is_not_null()))
+    return table.filter(~pl.all_horizontal(repeats_heading), pl.any_horizontal(cell.is_not_null()))
 
 
 def _sheet(
-    sheet: Sheet, layout: Layout, headings: Sequence[str], found: dict[str, int], row: int, title: str, rows: Rows
+    sheet: Sheet, layout: Layout, headings: Sequence[str], columns: dict[str, int], row: int, title: str, rows: Rows
 ) -> Sheet:
     words = [plain(cell) for cell in headings]
-    if twice := [headings[place] for place in found.values() if words.count(words[place]) > 1]:
-        raise InputError(sheet.problem(row, f"Two columns are headed {quoted(twice[0])}.", "Rename one."))
-    width, places = len(headings), list(found.values())
-    schema, lines, sections = dict.fromkeys(found, pl.String), list[int](), {0: title}
+    if duplicates := [headings[index] for index in columns.values() if words.count(words[index]) > 1]:
+        raise InputError(sheet.problem(row, f"Two columns are headed {quoted(duplicates[0])}.", "Rename one."))
+    width, indexes = len(headings), list(columns.values())
+    schema, lines, sections = dict.fromkeys(columns, pl.String), list[int](), {0: title}
     total_lines = []
 
     def kept() -> Iterator[tuple[str, ...]]:
-        wanted = itemgetter(*places)
+        wanted = itemgetter(*indexes)
         for number, cells in rows:
             if len(cells) > width and "".join(cells[width:]).strip():
-                fix = "Put quotation marks round a cell that holds the separator."
+                fix = "Put quotation marks around a cell that holds the separator."
                 raise InputError(sheet.problem(number, f"This row has more than the {width} headed columns.", fix))
             if len(cells) - cells.count("") > 1:
                 lines.append(number)
                 if layout.is_total:
-                    key = "".join(cells[places[0] : places[0] + 1]).strip()
+                    key = "".join(cells[indexes[0] : indexes[0] + 1]).strip()
                     if any(map(layout.is_total, [key] if key else cells)):
                         total_lines.append(number)
                 yield wanted(cells if len(cells) >= width else [*cells, *[""] * width])
@@ -260,11 +262,11 @@ def _sheet(
 
     source = kept()
     batches = iter(lambda: list(islice(source, 20_000)), [])
-    frames = [pl.DataFrame(dict(zip(found, zip(*batch, strict=True), strict=True)), schema) for batch in batches]
+    frames = [pl.DataFrame(dict(zip(columns, zip(*batch, strict=True), strict=True)), schema) for batch in batches]
     table = pl.concat([pl.DataFrame(schema=schema), *frames], rechunk=True)
-    own_headings = {name: headings[place] for name, place in found.items()}
-    table = _cleaned(table.insert_column(0, pl.Series("line", lines, pl.Int64)), own_headings)
-    absent = (pl.lit(None, pl.String).alias(name) for name in layout.headings if name not in found)
+    written_headings = {name: headings[index] for name, index in columns.items()}
+    table = _cleaned(table.insert_column(0, pl.Series("line", lines, pl.Int64)), written_headings)
+    absent = (pl.lit(None, pl.String).alias(name) for name in layout.headings if name not in columns)
     dated = table.filter(pl.any_horizontal(pl.exclude("line").str.starts_with(_DATE)))["line"]
     message, fix = (
         "The spreadsheet has turned a cell of this row into a date.",
@@ -273,4 +275,4 @@ def _sheet(
     refuse_all(sheet.problem(line, message, fix) for line in dated)
     notes = pl.DataFrame({"line": list(sections), "section": list(sections.values())})
     table = table.with_columns(absent).join_asof(notes, on="line")
-    return replace(sheet, rows=table, headings=own_headings, heading_line=row, total_lines=tuple(total_lines))
+    return replace(sheet, rows=table, headings=written_headings, heading_line=row, total_lines=tuple(total_lines))

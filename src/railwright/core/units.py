@@ -16,8 +16,8 @@ _QUANTITY = re.compile(rf"({_NUMBER})\s*([^\d\s.,].*)?", re.ASCII)
 _RATIO = re.compile(rf"({_NUMBER})(?:\s*:\s*({_NUMBER}))?", re.ASCII)
 _SPEED_UNIT = re.compile(r"([MGTmgt])(?:(bE|be|BE)|(b|B|bit|Bit)(/s|ps)?)?")
 _GIGA = {"m": Fraction(1, 1000), "g": Fraction(1), "t": Fraction(1000)}
-_METRES = {"m": Fraction(1), "cm": Fraction(1, 100), "mm": Fraction(1, 1000), "km": Fraction(1000)}
-_METRES["ft"] = Fraction("0.3048")
+_METERS = {"m": Fraction(1), "cm": Fraction(1, 100), "mm": Fraction(1, 1000), "km": Fraction(1000)}
+_METERS["ft"] = Fraction("0.3048")
 _GIGABYTES = {"GB": Fraction(1), "TB": Fraction(1000), "GiB": Fraction(2**30, 10**9), "TiB": Fraction(2**40, 10**9)}
 _BYTES = {"B": 1, "kB": 1000, "KB": 1000, "KiB": 1024, "MB": 10**6, "MiB": 2**20}
 _WATTS = {"W": Fraction(1), "kW": Fraction(1000), "kw": Fraction(1000), "KW": Fraction(1000), "MW": Fraction(10**6)}
@@ -40,7 +40,7 @@ _SPELLED = {
     "L/s": "l/s",
     "GPM": "gpm",
 }
-"""Other ways to write a unit, in any letter case."""
+"""Other spellings of a unit, in any letter case."""
 
 
 def ceil_div(amount: int | Fraction, step: int | Fraction) -> int:
@@ -64,12 +64,14 @@ def _split(text: str, kind: str, example: str) -> tuple[Fraction, str]:
 
 def _convert(text: str, kind: str, example: str, units: Mapping[str, Fraction | int]) -> Fraction:
     value, unit = _split(text, kind, example)
-    plain = unicodedata.normalize("NFKC", unit)  # Word processors write ℃ and m³.
-    spelled = (one for one in units if one in _SPELLED and re.fullmatch(_SPELLED[one], plain, re.IGNORECASE))
-    meant = next(spelled, plain)
-    if unit and meant not in units:
+    normalized = unicodedata.normalize("NFKC", unit)  # Word processors write ℃ and m³.
+    spelled = (
+        symbol for symbol in units if symbol in _SPELLED and re.fullmatch(_SPELLED[symbol], normalized, re.IGNORECASE)
+    )
+    unit_symbol = next(spelled, normalized)
+    if unit and unit_symbol not in units:
         raise ValueError(f"{quoted(unit)} is not a unit of {kind.removeprefix('a ')}. Write it like {example}.")
-    return value * units.get(meant, 0)
+    return value * units.get(unit_symbol, 0)
 
 
 def parse_gbps(text: str) -> Fraction:
@@ -78,7 +80,7 @@ def parse_gbps(text: str) -> Fraction:
     value, unit = _split(text, "a bandwidth", example)
     if not unit:
         return value
-    if unit in _METRES:
+    if unit in _METERS:
         raise ValueError(f"{quoted(text)} is a length, not a bandwidth. Write it like {example}.")
     match = _SPEED_UNIT.fullmatch(unit)
     if not match:
@@ -94,7 +96,7 @@ def parse_gbps(text: str) -> Fraction:
 
 
 def parse_metres(text: str) -> Fraction:
-    return _convert(text, "a length", "7 m", _METRES)
+    return _convert(text, "a length", "7 m", _METERS)
 
 
 def parse_watts(text: str) -> Fraction:
@@ -110,12 +112,12 @@ def parse_bytes(text: str) -> Fraction:
 
 
 def parse_amount_bytes(text: str) -> Fraction:
-    """Of a message or a checkpoint. A bare `K`, `M` or `G` is binary, as in nccl-tests."""
-    known: dict[str, int] = {"B": 1, "kB": 1000}
+    """The size of a message or a checkpoint. A bare `K`, `M` or `G` is binary, as in nccl-tests."""
+    units: dict[str, int] = {"B": 1, "kB": 1000}
     for power, letter in enumerate("KMGTP", 1):
-        known |= {f"{letter}B": 1000**power} | dict.fromkeys((f"{letter}iB", letter, letter.lower()), 1024**power)
-        known[f"{letter.lower()}ib"] = 1024**power
-    return _convert(text, "a size", "16 GiB or 8 TB", known)
+        units |= {f"{letter}B": 1000**power} | dict.fromkeys((f"{letter}iB", letter, letter.lower()), 1024**power)
+        units[f"{letter.lower()}ib"] = 1024**power
+    return _convert(text, "a size", "16 GiB or 8 TB", units)
 
 
 def parse_seconds(text: str) -> Fraction:
@@ -151,18 +153,18 @@ def parse_celsius(text: str) -> Fraction:
 
 
 def parse_kilopascals(text: str) -> Fraction:
-    known: dict[str, Fraction | int] = {"kPa": 1, "MPa": 1000, "bar": 100, "psi": Fraction("6.894757")}
-    return _convert(text, "a pressure", "300 kPa or 3 bar", known)
+    units: dict[str, Fraction | int] = {"kPa": 1, "MPa": 1000, "bar": 100, "psi": Fraction("6.894757")}
+    return _convert(text, "a pressure", "300 kPa or 3 bar", units)
 
 
 def parse_litres_per_minute(text: str) -> Fraction:
-    """A gallon is the US one."""
-    known = {"L/min": Fraction(1), "L/s": Fraction(60), "m3/h": Fraction(50, 3), "GPM": Fraction("3.785411784")}
-    return _convert(text, "a flow", "130 L/min", known)
+    """A flow rate. GPM is in US gallons."""
+    units = {"L/min": Fraction(1), "L/s": Fraction(60), "m3/h": Fraction(50, 3), "GPM": Fraction("3.785411784")}
+    return _convert(text, "a flow", "130 L/min", units)
 
 
 def parse_floor_load(text: str) -> Fraction:
-    """In kg/m2."""
+    """A floor load in kg/m2."""
     by_weight = {"kg/m2": Fraction(1)}
     by_force = dict.fromkeys(("kPa", "kN/m2"), 1000 / Fraction("9.80665"))
     return _convert(text, "a floor load", "2500 kg/m2", by_weight | by_force | {"psf": Fraction("4.882428")})
@@ -176,7 +178,7 @@ def parse_ratio(text: str) -> Fraction:
 
 
 def decimal(value: Fraction) -> str:
-    """A quantity as the parsers read it back."""
+    """A number in the form that the parsers above read back."""
     return number(float(value), 9).replace(",", "")
 
 
@@ -200,7 +202,7 @@ def power(watts: float) -> str:
 
 def duration(seconds: float) -> str:
     steps = ((172_800, 86_400, "days"), (7200, 3600, "h"), (600, 60, "min"), (1, 1, "s"), (1e-3, 1e-3, "ms"))
-    scale, unit = next(((scale, unit) for least, scale, unit in steps if seconds >= least), (1e-6, "µs"))
+    scale, unit = next(((scale, unit) for from_s, scale, unit in steps if seconds >= from_s), (1e-6, "µs"))
     return f"{number(seconds / scale, 2 if seconds < 10 * scale else 1)} {unit}"
 
 

@@ -1,4 +1,4 @@
-"""What calamine does not tell of a workbook, from the XML of its parts."""
+"""Facts about a workbook that calamine does not give, read from the XML of its parts."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ _FILLED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]{0,200}><[fvi]')
 
 
 def has_percent_cells(path: Path) -> bool:
-    """Of a file that `read_sheets` took. Such a cell shows 1.5% and holds 0.015, and we get only the latter."""
+    """Whether a workbook formats any cell as a percentage. Such a cell shows 1.5%, but calamine gives 0.015."""
     if not is_zipfile(path):
         return False
     with ZipFile(path) as book:
@@ -19,27 +19,34 @@ def has_percent_cells(path: Path) -> bool:
         with book.open("xl/styles.xml") as file:
             styles = file.read(10_000_000)
     in_use = styles.partition(b"<cellXfs")[2].partition(b"</cellXfs>")[0]
-    own = re.findall(rb"<numFmt [^<>]{0,500}>", styles)
-    percent = {b"9", b"10", *(number for one in own if b"%" in one for number in _FORMAT.findall(one))}
+    custom_formats = re.findall(rb"<numFmt [^<>]{0,500}>", styles)
+    percent = {
+        b"9",
+        b"10",
+        *(number for custom in custom_formats if b"%" in custom for number in _FORMAT.findall(custom)),
+    }
     return not percent.isdisjoint(_FORMAT.findall(in_use))
 
 
 def corner_beyond(book: ZipFile, most_cells: int) -> str | None:
-    """The far corner of a tab that spans more. Calamine keeps every cell up to it in memory, however few are filled."""
+    """The far corner of a tab that spans more than `most_cells`. Calamine would hold every cell up to it in memory."""
     for name in book.namelist():
         if not name.startswith("xl/worksheets/") or not name.endswith(".xml"):
             continue
         with book.open(name) as file:
             chunk = file.read(4096)
             # The dimension also counts cells that are only formatted, so it can clear a tab but not condemn it.
-            if (said := _DIMENSION.search(chunk)) and _column(said[1]) * int(said[2]) <= most_cells:
+            if (dimension := _DIMENSION.search(chunk)) and _column(dimension[1]) * int(dimension[2]) <= most_cells:
                 continue
-            last, rows = b"A", 0
+            last_column, rows = b"A", 0
             while True:
                 if cells := _FILLED.findall(chunk):
-                    last, rows = max({last, *(column for column, _ in cells)}, key=_column), int(cells[-1][1])
-                if _column(last) * rows > most_cells:
-                    return f"{last.decode()}{rows}"
+                    last_column, rows = (
+                        max({last_column, *(column for column, _ in cells)}, key=_column),
+                        int(cells[-1][1]),
+                    )
+                if _column(last_column) * rows > most_cells:
+                    return f"{last_column.decode()}{rows}"
                 if not (more := file.read(1 << 20)):
                     break
                 chunk = chunk[-300:] + more
@@ -47,4 +54,4 @@ def corner_beyond(book: ZipFile, most_cells: int) -> str | None:
 
 
 def _column(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+    return sum((letter - 64) * 26**position for position, letter in enumerate(reversed(letters)))

@@ -10,6 +10,9 @@ from railwright.model.observations.hosts import MARKINGS, RDMA
 _MAPPING = re.compile(r"port \d{1,3} (?:\([A-Z_ ]{1,12}\) )?==> (\S+) \((\w+)\)")
 _LINK = re.compile(r"^[ \t]*(?:link |\d{1,4}/\d{1,3}: )([^\s/]+)/\d{1,3}:? (.{0,200}?)\bstate (\w+)(.*)", re.MULTILINE)
 _QOS_COMMAND = re.compile(r"mlnx_qos (?:-i ?|--interface[= ])([\w.-]+)")
+_DSCP_MAPPING = re.compile(r"\s*prio:([0-7])\s+dscp:([\d, ]+)")
+_DSCP_COUNT = 64
+_BARE_TRAFFIC_CLASS = re.compile(r"\s*Global tclass=(\d{1,3})\s*")
 _SYSFS = re.compile(
     r"/sys/class/(net|infiniband)/([^/\s]{1,64})/(\S{0,120}?)(cnp_dscp|cnp_802p_prio|traffic_class|enable/\d)\b"
 )
@@ -36,25 +39,25 @@ def _rdma_link(source: Source) -> Rows:
 
 def _mlnx_qos(source: Source) -> Rows:
     """`dscp_priorities` has a character for each DSCP from 0: its priority, or `?`."""
-    port, settings, in_pfc = None, dict[tuple[str | None, str], str](), False
+    port, in_pfc = None, False
+    settings = dict[tuple[str | None, str], str]()
     for line in source.lines:
         words = line.split()
-        if command := _QOS_COMMAND.search(line):
+        if "mlnx_qos" in line and (command := _QOS_COMMAND.search(line)):
             port = command[1]
         elif words[:3] == ["Priority", "trust", "state:"] and words[3:]:
             settings[port, "trust"] = words[3]
-        elif mapping := re.match(r"\s*prio:([0-7])\s+dscp:([\d, ]+)", line):
-            dscps = {int(dscp) for dscp in re.findall(r"\d{1,2}", mapping[2])}
-            before = settings.get((port, "dscp_priorities"), "?" * 64)
-            settings[port, "dscp_priorities"] = "".join(
-                mapping[1] if dscp in dscps else old for dscp, old in enumerate(before)
-            )
+        elif mapping := _DSCP_MAPPING.match(line):
+            priorities = list(settings.get((port, "dscp_priorities"), "?" * _DSCP_COUNT))
+            for dscp in map(int, re.findall(r"\d{1,2}", mapping[2])):
+                if dscp < _DSCP_COUNT:
+                    priorities[dscp] = mapping[1]
+            settings[port, "dscp_priorities"] = "".join(priorities)
         elif words[:2] == ["PFC", "configuration:"]:
             in_pfc = True
         elif in_pfc and words[:1] == ["enabled"] and len(words) == 9:
-            settings[port, "pfc"] = (
-                ",".join(str(priority) for priority, flag in enumerate(words[1:]) if flag == "1") or "none"
-            )
+            enabled = [str(priority) for priority, flag in enumerate(words[1:]) if flag == "1"]
+            settings[port, "pfc"] = ",".join(enabled) or "none"
             in_pfc = False
     return ((MARKINGS, {"port": port, "setting": key, "value": value}) for (port, key), value in settings.items())
 
@@ -63,7 +66,7 @@ def _sysfs(source: Source) -> Rows:
     """sysfs files as `grep -H` or `tail -v` print them, or `cat` after a prompt. Only `tail` shows an empty file."""
     for line, next_line in pairwise(["", *source.lines, ""]):
         if not (path := _SYSFS.search(line[:1000])):
-            if bare := re.fullmatch(r"\s*Global tclass=(\d{1,3})\s*", next_line if "/sys/" not in line else ""):
+            if "/sys/" not in line and (bare := _BARE_TRAFFIC_CLASS.fullmatch(next_line)):
                 yield MARKINGS, {"setting": "traffic_class", "value": bare[1]}
             continue
         rest, setting = line[path.end() :].strip(), _SETTINGS.get(path[4], path[4])

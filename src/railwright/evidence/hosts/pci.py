@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from xml.parsers import expat
 
 from railwright.model.observations.format import Format, Row, Rows, Source, Unreadable
@@ -23,6 +24,7 @@ _TREE = re.compile(rf"[-+\\]-{_SLOT}(?:  \S|-\[)")
 _MOST_DEPTH, _MOST_BRIDGES = 64, 1024
 
 
+@lru_cache(maxsize=1024)  # Hosts of one model have the same addresses.
 def address(text: str) -> str | None:
     """A PCI address as `0000:3b:00.0`. nvidia-smi writes a longer domain in capitals, and lspci may omit it."""
     match = _ADDRESS.fullmatch(text.strip().lower())

@@ -11,7 +11,7 @@ from railwright.model.observations.values import whole_number
 
 _GPU_HEADING = line_pattern(r"GPU (\d{1,3}): .*")
 _UUID = line_pattern(r"GPU (\d{1,3}): .{0,100}\(UUID: ([\w-]{1,80})\)")
-_LINK = line_pattern(r"Link (\d{1,3}):[^\S\n]+(\S.*)|.*?(?i:all links are inactive)")
+_LINK = line_pattern(r"Link (\d{1,3}):[ \t]+(\S.*)")
 _SPEED = re.compile(r"(\d{1,4}(?:\.\d{1,6})?)\s+GB/s")
 _STATUS = re.compile(r"Link \d{1,3}:\s{1,8}(?:[\d.]{1,12}\s{1,8}GB/s|<inactive>)|all links are in[aA]ctive")
 _TOTAL_RECOVERIES = "total link recovery events"
@@ -41,9 +41,9 @@ _HEALTHY = {
 _UNKNOWN = ("", "N/A", "[N/A]", "Not Supported")
 
 
-def _link_lines(source: Source) -> list[tuple[int, list[tuple[str, str]]]]:
-    """Each GPU's index, with the link number and the text of each line. Both are empty for "all links are inactive"."""
-    return [(int(gpu), _LINK.findall(block)) for gpu, block in blocks(source.text, _GPU_HEADING) if gpu]
+def _link_lines(source: Source) -> list[tuple[int, str, list[tuple[str, str]]]]:
+    """Each GPU's index and text, with the link number and the rest of each line that is about a link."""
+    return [(int(gpu), block, _LINK.findall(block)) for gpu, block in blocks(source.text, _GPU_HEADING) if gpu]
 
 
 def _uuids(source: Source) -> Rows:
@@ -53,11 +53,11 @@ def _uuids(source: Source) -> Rows:
 
 def _status(source: Source) -> Rows:
     yield from _uuids(source)
-    for gpu, lines in source.view(_link_lines):
+    for gpu, block, lines in source.view(_link_lines):
+        if "all links are inactive" in block.lower():
+            yield NVLINKS, {"gpu": gpu, "up": False}
         for link, text in lines:
-            if not link:
-                yield NVLINKS, {"gpu": gpu, "up": False}
-            elif ":" not in text:
+            if ":" not in text:
                 up, gbytes_per_s = _link_state(text)
                 yield NVLINKS, {"gpu": gpu, "link": int(link), "up": up, "gbytes_per_s": gbytes_per_s}
 
@@ -83,7 +83,7 @@ def _errors(source: Source) -> Rows:
     if not _STATUS.search(source.text):  # Otherwise `_status` has given the UUIDs.
         yield from _uuids(source)
     counts_by_link = defaultdict[tuple[int, str], dict[str, int]](dict)
-    for gpu, lines in source.view(_link_lines):
+    for gpu, _, lines in source.view(_link_lines):
         for link, text in lines:
             if counter := _counter(text):
                 counts_by_link[gpu, link][counter[0]] = counter[1]

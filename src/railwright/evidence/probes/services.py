@@ -75,5 +75,6 @@ def chrony_query(source: Source) -> Rows:
 
 
 def leases(source: Source) -> Rows:
-    for match in _LEASE.finditer(source.text):
+    lease_lines = "\n".join(line for line in source.lines if "ease" in line or "DHCP" in line)
+    for match in _LEASE.finditer(lease_lines):
         yield LEASES, {"address": match[1], "server": match[2]}

@@ -17,7 +17,7 @@ def commands(source: Source, program: str) -> Iterator[tuple[list[str], list[str
     words: list[str] | None = None
     lines: list[str] = []
     for line in source.lines:
-        if match := _COMMAND.match(line):
+        if ("$ " in line or "# " in line or "+ " in line) and (match := _COMMAND.match(line)):
             if words is not None:
                 yield words, lines
             words = re.sub("['\"]", "", match[2]).split() if match[1] == program else None

@@ -1,4 +1,4 @@
-"""What devices say of their ports and their neighbours."""
+"""Ports, LLDP neighbors, MAC tables and InfiniBand topology, as devices report them."""
 
 import polars as pl
 
@@ -24,9 +24,9 @@ PORTS = Table(
         "guid": pl.String,
     },
 )
-"""`fec` is `off`, `baser`, `rs528`, `rs544`, or `rs` where the kind is not told. `module` is whether one is seated."""
+"""`fec` is `off`, `baser`, `rs528`, `rs544`, or `rs` for an unnamed code. `module` is whether a transceiver is in."""
 MACS = Table("macs", {"port": pl.String, "mac": pl.String, "vlan": pl.Int64})
-"""What a switch has learned. Its own addresses are left out."""
+"""The MAC addresses that a switch has learned, without its own."""
 INFINIBAND = Table(
     "infiniband",
     {
@@ -44,4 +44,4 @@ INFINIBAND = Table(
         "internal": pl.Boolean,
     },
 )
-"""A row for each port, so a cable is there twice. An adapter's `guid` is its port's. An `internal` link is no cable."""
+"""A row for each port, so a cable appears twice. An adapter's `guid` is its port's. `internal` links have no cable."""

@@ -1,4 +1,4 @@
-"""What Redfish says of coolant, air, leaks and power. `resource` is the path, or else the name, of what says it."""
+"""Coolant, air, leaks and power from Redfish. `resource` is the reporting resource's path, or else its name."""
 
 import polars as pl
 
@@ -27,7 +27,7 @@ LEAKS = Table("leak_detectors", _STATUS | {"detector_state": pl.String})
 SENSORS = Table(
     "sensors",
     _STATUS
-    | {"measure": pl.String, "part": pl.Int64}  # The same for every maker; and which supply or GPU it is of.
+    | {"measure": pl.String, "part": pl.Int64}  # In no maker's words; and the number of the supply or GPU.
     | {"value": pl.Float64, "unit": pl.String}
     | dict.fromkeys(("lower_critical", "lower_caution", "upper_caution", "upper_critical"), pl.Float64)
     | dict.fromkeys(("range_min", "range_max"), pl.Float64),
@@ -40,4 +40,4 @@ SLOTS = Table(
     "slots",
     {"resource": pl.String, "slot": pl.Int64, "tray_index": pl.Int64, "topology": pl.Int64, "serial": pl.String},
 )
-"""What a tray's cable cartridges say. `tray_index` counts a rack's compute trays from 0."""
+"""A tray's position as its cable cartridges report it. `tray_index` counts a rack's compute trays from 0."""

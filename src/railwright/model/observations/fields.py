@@ -41,7 +41,7 @@ def line_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
 
     Searching a whole text for this is several times faster than matching each of its lines.
     """
-    return re.compile(rf"\n[^\S\n]*+(?:{pattern})", re.MULTILINE | flags)
+    return re.compile(rf"\n[ \t]*+(?:{pattern})", re.MULTILINE | flags)
 
 
 def blocks(text: str, heading: re.Pattern[str]) -> list[tuple[str | None, str]]:

@@ -1,10 +1,10 @@
-"""What ports count and modules measure. Counts run from the last clear, which each `tool` has for itself."""
+"""Port counters and transceiver measurements. Counters run from their last clear, which differs for each `tool`."""
 
 import polars as pl
 
 from railwright.model.observations.format import Table
 
-_WHOSE = {"port": pl.String, "tool": pl.String}
+_ORIGIN = {"port": pl.String, "tool": pl.String}
 COUNTS = (
     "corrected_bits",
     "corrected_symbols",
@@ -26,7 +26,7 @@ COUNTS = (
 )
 COUNTERS = Table(
     "link_counters",
-    _WHOSE
+    _ORIGIN
     | {"up": pl.Boolean, "speed_gbps": pl.Float64, "lanes": pl.Int64, "fec": pl.String, "correctable_symbols": pl.Int64}
     | dict.fromkeys(("since_clear_s", "received_bits", "raw_ber", "effective_ber", "symbol_ber"), pl.Float64)
     | dict.fromkeys(("frame_loss", "predicted_frame_loss"), pl.Float64)
@@ -35,22 +35,22 @@ COUNTERS = Table(
 """`symbol_errors` are those that FEC let through."""
 LANES = Table(
     "link_lanes",
-    _WHOSE
+    _ORIGIN
     | dict.fromkeys(("lane", "raw_errors", "corrected_symbols", "eye_grade"), pl.Int64)
     | dict.fromkeys(("raw_ber", "snr_host_db", "snr_media_db"), pl.Float64),
 )
-"""Lanes count from 0 in every table, though modules number their channels from 1."""
+"""Lanes count from 0 in every table, though transceivers number their channels from 1."""
 BINS = Table(
-    "fec_bins", _WHOSE | dict.fromkeys(("low", "high", "codewords"), pl.Int64) | {"by_lane": pl.List(pl.Int64)}
+    "fec_bins", _ORIGIN | dict.fromkeys(("low", "high", "codewords"), pl.Int64) | {"by_lane": pl.List(pl.Int64)}
 )
-"""Codewords that had from `low` to `high` bad symbols."""
-LIGHT = Table("light", _WHOSE | {"lane": pl.Int64, "rx_dbm": pl.Float64, "tx_dbm": pl.Float64})
+"""Codewords that had from `low` to `high` symbol errors."""
+LIGHT = Table("light", _ORIGIN | {"lane": pl.Int64, "rx_dbm": pl.Float64, "tx_dbm": pl.Float64})
 DARK_DBM = -30
-"""At or below this there is no light."""
+"""A lane at or below this optical power is dark."""
 LIMITS = (
     *(
-        f"{way}_{side}_{level}_dbm"
-        for way in ("rx", "tx")
+        f"{direction}_{side}_{level}_dbm"
+        for direction in ("rx", "tx")
         for side in ("low", "high")
         for level in ("alarm", "warning")
     ),
@@ -59,19 +59,23 @@ LIMITS = (
 )
 MODULES = Table(
     "transceivers",
-    _WHOSE
+    _ORIGIN
     | dict.fromkeys(("identifier", "vendor", "part", "serial"), pl.String)
     | {"copper": pl.Boolean}
     | dict.fromkeys(("length_m", "temperature_c", *LIMITS), pl.Float64),
 )
 PRIORITY_COUNTS = (
-    *(f"{way}_{what}" for way in ("rx", "tx") for what in ("bytes", "packets", "pauses", "pause_us", "discards")),
+    *(
+        f"{direction}_{counter}"
+        for direction in ("rx", "tx")
+        for counter in ("bytes", "packets", "pauses", "pause_us", "discards")
+    ),
     "ecn_marked_packets",
 )
-PRIORITIES = Table("priorities", _WHOSE | dict.fromkeys(("priority", *PRIORITY_COUNTS), pl.Int64))
-"""A row without a `priority` is that of RoCE, whichever it is."""
-RETRIES = Table("rdma_retries", _WHOSE | {"rdma": pl.String, "rdma_retries": pl.Int64})
-"""Times that the `rdma` device of a host's port had to send again, whichever link on the way was the cause."""
+PRIORITIES = Table("priorities", _ORIGIN | dict.fromkeys(("priority", *PRIORITY_COUNTS), pl.Int64))
+"""A row without a `priority` is for RoCE traffic, whichever priority that has."""
+RETRIES = Table("rdma_retries", _ORIGIN | {"rdma": pl.String, "rdma_retries": pl.Int64})
+"""How often the `rdma` device of a host's port had to retransmit, whichever link on the way was the cause."""
 IN_BAND = {
     table: Table(
         f"in_band_{table.name}",
@@ -80,4 +84,4 @@ IN_BAND = {
     )
     for table in (COUNTERS, LIGHT, MODULES)
 }
-"""The same of a whole InfiniBand subnet, whose ports are known by their switch's name and their number."""
+"""The same tables for a whole InfiniBand subnet, whose ports are identified by switch name and port number."""

@@ -1,48 +1,48 @@
-"""What GPUs, IMEX and the NVLink switches say of NVLink."""
+"""NVLink, as GPUs, IMEX and the NVLink switches report it."""
 
 import polars as pl
 
 from railwright.model.observations.format import Table
 
-_TEXT, _WHOLE, _REAL, _FLAG = pl.String, pl.Int64, pl.Float64, pl.Boolean
-
-NVLINKS = Table("nvlinks", {"gpu": _WHOLE, "link": _WHOLE, "up": _FLAG, "gbytes_per_s": _REAL})
-"""One-way. A row without a link speaks for all of its GPU's."""
+NVLINKS = Table("nvlinks", {"gpu": pl.Int64, "link": pl.Int64, "up": pl.Boolean, "gbytes_per_s": pl.Float64})
+"""`gbytes_per_s` is per direction. A row without a `link` stands for all the links of its GPU."""
 NVLINK_ERRORS = Table(
-    "nvlink_errors", dict.fromkeys(("gpu", "link", "errors", "recoveries", "retries", "packets"), _WHOLE)
+    "nvlink_errors", dict.fromkeys(("gpu", "link", "errors", "recoveries", "retries", "packets"), pl.Int64)
 )
-"""`errors` lost data, `recoveries` trained the link anew, and `retries` were repaired by sending again.
+"""`errors` lost data, `recoveries` retrained the link, and `retries` were repaired by retransmission.
 
-`packets` were sent. They show a reset of counters that stood at 0.
+`packets` counts those sent. It reveals a counter reset even where all the error counters were 0.
 """
-GPU_UUIDS = Table("gpu_uuids", {"gpu": _WHOLE, "uuid": _TEXT})
+GPU_UUIDS = Table("gpu_uuids", {"gpu": pl.Int64, "uuid": pl.String})
 """The GPUs that the output of `nvidia-smi nvlink` is about."""
 FABRIC = Table(
     "gpu_fabric",
     {
-        "gpu": _WHOLE,
-        "state": _TEXT,
-        "status": _TEXT,
-        "cluster_uuid": _TEXT,
-        "clique": _WHOLE,
-        "in_domain": _FLAG,
-        "trouble": _TEXT,
+        "gpu": pl.Int64,
+        "state": pl.String,
+        "status": pl.String,
+        "cluster_uuid": pl.String,
+        "clique": pl.Int64,
+        "in_domain": pl.Boolean,
+        "trouble": pl.String,
     },
 )
-"""A GPU with a `cluster_uuid` of zeros is not `in_domain`. `trouble` is what its health says is wrong."""
+"""A GPU with a `cluster_uuid` of zeros is not `in_domain`. `trouble` lists the health fields that are not normal."""
 IMEX = Table(
     "imex",
     {
-        "node": _WHOLE,
-        "address": _TEXT,
-        "local": _FLAG,
-        "state": _TEXT,
-        "version": _TEXT,
-        "connections": _TEXT,
-        "domain_state": _TEXT,
+        "node": pl.Int64,
+        "address": pl.String,
+        "local": pl.Boolean,
+        "state": pl.String,
+        "version": pl.String,
+        "connections": pl.String,
+        "domain_state": pl.String,
     },
 )
 """`connections` has a word for each node, in order: `C` is connected."""
-PARTITIONS = Table("nvlink_partitions", {"partition": _WHOLE, "name": _TEXT, "gpus": _WHOLE, "health": _TEXT})
-MEMBERS = Table("nvlink_members", {"partition": _WHOLE, "slot": _WHOLE, "gpu": _WHOLE})
+PARTITIONS = Table(
+    "nvlink_partitions", {"partition": pl.Int64, "name": pl.String, "gpus": pl.Int64, "health": pl.String}
+)
+MEMBERS = Table("nvlink_members", {"partition": pl.Int64, "slot": pl.Int64, "gpu": pl.Int64})
 """`gpu` counts from 0, and NVOS's locations from 1."""

@@ -1,4 +1,4 @@
-"""What tests measured. `test` numbers the runs of one file from 1, and joins a run to its results."""
+"""The results of performance tests. `test` numbers the runs of one file from 1, and joins a run to its results."""
 
 import polars as pl
 
@@ -17,9 +17,9 @@ NCCL_RUNS = Table(
         "nccl_version": pl.String,
         "network": pl.String,
         "gpudirect_rdma": pl.Boolean,
-        "copying_hosts": pl.List(pl.String),  # Those with a connection that goes through host memory.
-        "pcie_hosts": pl.List(pl.String),  # Those with a GDRDMA(PCI) connection: on Grace, one by Data Direct.
-        "gpudirect_hosts": pl.List(pl.String),  # Those with any GDRDMA connection.
+        "copying_hosts": pl.List(pl.String),  # Hosts with a connection that goes through host memory.
+        "pcie_hosts": pl.List(pl.String),  # Hosts with a GDRDMA(PCI) connection, which on Grace means Data Direct.
+        "gpudirect_hosts": pl.List(pl.String),  # Hosts with any GDRDMA connection.
         "adapters_asked": pl.List(pl.String),  # By NCCL_IB_HCA.
         "multi_node_nvlink": pl.Boolean,  # Known only where NCCL_MNNVL_ENABLE is set.
         "validated": pl.Boolean,
@@ -66,7 +66,7 @@ PERFTEST_RUNS = Table(
         "test": pl.Int64,
         "operation": pl.String,
         "measures": pl.String,
-        "bidirectional": pl.Boolean,  # Then the bandwidth is the sum of both ways.
+        "bidirectional": pl.Boolean,  # Then the bandwidth is the sum of both directions.
         "adapter": pl.String,
         "link_type": pl.String,
         "connection": pl.String,
@@ -108,7 +108,7 @@ NVBANDWIDTH = Table(
     "nvbandwidth",
     {
         "case": pl.String,
-        "matrix": pl.Int64,  # A case that runs both ways prints each way, and then their total.
+        "matrix": pl.Int64,  # A case that runs in both directions prints each, and then their total.
         "description": pl.String,
         "row": pl.Int64,
         "column": pl.Int64,

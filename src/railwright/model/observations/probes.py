@@ -1,4 +1,4 @@
-"""What probes were told. Times that end in `_at_s` are seconds since 1970."""
+"""Results of ping, DNS, time, DHCP, download and login probes. Times that end in `_at_s` are seconds since 1970."""
 
 import polars as pl
 
@@ -19,7 +19,7 @@ PINGS = Table(
     },
 )
 PING_GAPS = Table("ping_gaps", {"test": pl.Int64, "from_at_s": pl.Float64, "to_at_s": pl.Float64})
-"""From one reply to the next, where at least one is missing between them."""
+"""The time from one reply to the next, where at least one reply is missing between them."""
 DNS_ANSWERS = Table(
     "dns_answers", dict.fromkeys(("server", "name", "type", "status"), pl.String) | {"answers": pl.List(pl.String)}
 )
@@ -29,7 +29,7 @@ TIME_SOURCES = Table(
 )
 """`state` is `good`, `silent`, `false`, `unsteady` or `waiting`. `offset_s` is how far the client is ahead."""
 LEASES = Table("leases", dict.fromkeys(("address", "server"), pl.String))
-"""Without an address, none was offered."""
+"""A row without an `address` means that no DHCP server offered a lease."""
 FETCHES = Table(
     "fetches",
     dict.fromkeys(("scheme", "host", "address", "path", "error"), pl.String)

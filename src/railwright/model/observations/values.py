@@ -13,7 +13,8 @@ NO_LIGHT_DBM = -40.0
 """The lowest optical power that a transceiver can report, since it measures in steps of 0.1 µW."""
 
 _INT64_LIMIT = 2**63
-_LONGEST_VALUE = 100
+_LONGEST_VALUE = 200
+"""In characters. No number that we read is as long, so cutting a text there never makes it one."""
 _VALUES_KEPT = 4096
 """Ports repeat each other's values: they share thresholds, and print rates and power with few digits."""
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,9}(?!\d)|\d{1,30})"
@@ -49,7 +50,12 @@ _FEC_SPELLINGS = (
 
 def number(value: object) -> float | None:
     """A finite number that stands alone, such as `-1.5`, `2e-7` or `1,234`."""
-    return _finite(_NUMBER.fullmatch(str(value).strip()))
+    return _number(str(value).strip()[:_LONGEST_VALUE])
+
+
+@lru_cache(_VALUES_KEPT)
+def _number(text: str) -> float | None:
+    return _finite(_NUMBER.fullmatch(text))
 
 
 def leading_number(value: object) -> float | None:

@@ -17,7 +17,7 @@ from railwright.model.observations.values import (
     whole_number,
 )
 
-_PORT_HEADING = line_pattern(r"Port:[^\S\n]+(\S+)[^\S\n]*$")
+_PORT_HEADING = line_pattern(r"Port:[ \t]+(\S+)[ \t]*$")
 
 
 def _l1_show(source: Source) -> Rows:

@@ -20,7 +20,7 @@ from railwright.model.observations.values import (
 
 PHY = "eos-phy"
 _MOST_LANES = 16
-_PORT_HEADING = line_pattern(r"(Ethernet[\d/]{1,12}):?[^\S\n]*$")
+_PORT_HEADING = line_pattern(r"(Ethernet[\d/]{1,12}):?[ \t]*$")
 _PORT = re.compile(r"Et(?:hernet)?[\d/]{1,12}")
 _PHY_FIELD = re.compile(
     r"(Interface state|PHY state|Oper speed|Forward Error Correction|Reed-Solomon codeword size"

@@ -14,8 +14,8 @@ from railwright.model.observations.values import (
     whole_number,
 )
 
-_PORT_HEADING = line_pattern(r"(Ethernet[\d/]{1,12}):?[^\S\n]*$")
-_BIN = line_pattern(r"BIN ?(\d{1,2})(?!\d)\+?:?[^\S\n]+(\S+)", re.IGNORECASE | re.ASCII)
+_PORT_HEADING = line_pattern(r"(Ethernet[\d/]{1,12}):?[ \t]*$")
+_BIN = line_pattern(r"BIN ?(\d{1,2})(?!\d)\+?:?[ \t]+(\S+)", re.IGNORECASE | re.ASCII)
 
 
 def _histogram(source: Source) -> RowsOrColumns:

@@ -31,8 +31,9 @@ _MOST_DEPTH = 8
 _LAYOUTS_KEPT = 512
 """Every port prints the same field names, so what they mean is worked out once."""
 _PORT = re.compile(r"swp\d{1,3}(?:s\d)?|sw[A-Z]?\d{1,3}(?:p\d(?:s\d)?)?|(?:fnm|acp)\d{1,3}")
-_PORT_HEADING = line_pattern(rf"({_PORT.pattern}):[^\S\n]*$")
-_FIELD = line_pattern(r"([a-z][a-z0-9-]{1,60}+)(?:[^\S\n]*+:|[^\S\n]|$)[^\S\n]*+(.*)")
+_PORT_HEADING = line_pattern(rf"({_PORT.pattern}):[ \t]*$")
+_FIELD = line_pattern(r"([a-z][a-z0-9-]{1,60}+)(?![^ \t:\n])[ \t]*+:?[ \t]*+(.*)")
+"""`name  value` or `name : value`. A heading has no value."""
 _GROUP_HEADING = re.compile(r"[rt]x-[a-z-]*stats|channel(?:-\d+)?|[rt]x-power|tx-bias-current|temperature|voltage")
 _NUMBERED_FIELD = re.compile(r"(.*\D)(\d{1,2})", re.ASCII)
 _LANE_FIELDS: dict[str, tuple[str, Callable[[object], object]]] = {
@@ -69,7 +70,7 @@ _CHANNEL_POWER = re.compile(r"ch(?:annel)?-(\d{1,2})[ -]([rt]x)-power(?: power)?
 _THRESHOLD = re.compile(r"(high|low)-(alarm|warning)-thresh(?:old)?")
 _SIZE = re.compile(r"(\d{1,19}(?:\.\d{1,9})?) ?([KMGTP])B")
 _BYTES_PER_UNIT = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50}
-_ERROR_ROW = line_pattern(r"(FCS|Total|Symbol) Errors[^\S\n]+(\S+)[^\S\n]+(\S+)")
+_ERROR_ROW = line_pattern(r"(FCS|Total|Symbol) Errors[ \t]+(\S+)[ \t]+(\S+)")
 _ERROR_COUNTERS = {
     "FCS rx": "fcs_errors",
     "Total rx": "rx_errors",
