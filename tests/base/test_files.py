@@ -33,3 +33,8 @@ def test_a_stray_byte_leaves_the_rest_of_device_output_readable():
 def test_other_files_from_users_are_refused(raw):
     with pytest.raises(InputError, match="not a text file in a known encoding"):
         decoded(raw, Path("file"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_empty_and_logs_nothing(encoding, caplog):
+    assert (decode("".encode(encoding)).text, caplog.records) == ("", [])

@@ -1,5 +1,6 @@
 """Reading the files that people save."""
 
+import codecs
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from railwright.core.errors import InputError, Problem
 _ANY_BYTES = "iso-8859-1"
 _ENCODINGS = ("utf-8", "windows-1252", _ANY_BYTES)
 """For a file without a byte order mark. The last fits any bytes, so the library never has to guess."""
+_EMPTY_FILES = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+"""The library takes an empty result for a failure, and warns on standard error."""
 
 
 class Decoded(NamedTuple):
@@ -44,6 +47,8 @@ def decode(raw: bytes) -> Decoded:
     """The text of a file in UTF-8, UTF-16 with a byte order mark, or Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
+    if raw in _EMPTY_FILES:
+        return Decoded("", None)
     document = UnicodeDammit(raw, user_encodings=list(_ENCODINGS))
     return Decoded(document.unicode_markup or "", document.original_encoding)
 

@@ -17,9 +17,9 @@ _LONGEST_VALUE = 200
 """In characters. No number that we read is as long, so cutting a text there never makes it one."""
 _VALUES_KEPT = 4096
 """Ports repeat each other's values: they share thresholds, and print rates and power with few digits."""
-_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,9}(?!\d)|\d{1,30})"
+_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,9}(?!\d)|\d{1,60})"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}", re.ASCII)
-_NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.\d{{0,30}})?|\.\d{{1,30}})(?:[eE][-+]?\d{{1,3}})?", re.ASCII)
+_NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.\d{{0,60}})?|\.\d{{1,60}})(?:[eE][-+]?\d{{1,3}})?", re.ASCII)
 _SPEED = re.compile(rf"(?:a-)?({_DIGITS}(?:\.\d{{1,3}})?) ?([MGT]|$)", re.ASCII | re.IGNORECASE)
 _MBPS_PER_UNIT = {"": 1, "M": 1, "G": 1000, "T": 1_000_000}
 _NO_SPEED = (0, 2**16 - 1, 2**32 - 1)
