@@ -146,7 +146,7 @@ PROGRAMS = ("all_reduce_perf", "all_gather_perf", "alltoall_perf")
 
 def read(design, *folders):
     site = DesignIndex(design)
-    return read_evidence(folders, collectives.TABLES, lambda name: bool(site.device_named(name)))
+    return read_evidence(folders, collectives.CHECK.tables, lambda name: bool(site.device_named(name)))
 
 
 def judged(part, design, *folders, racks=None, evidence=None):

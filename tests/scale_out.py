@@ -65,7 +65,7 @@ def results_of(design, bandwidth=lambda pair: output(pair, 390), latency=None, n
 
 def judged(design, *folders, parts=(pairs,), devices=None):
     site = DesignIndex(design, devices)
-    evidence = read_evidence(folders, counters.TABLES, lambda name: bool(site.device_named(name)))
+    evidence = read_evidence(folders, counters.CHECK.tables, lambda name: bool(site.device_named(name)))
     return [concluded("", site, False, part.judge(site, evidence), devices) for part in parts]
 
 

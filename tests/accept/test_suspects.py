@@ -17,7 +17,7 @@ def site():
 
 
 def shared(site, slow, good=None):
-    found = suspects(site, nodes_named(site, [slow], "NODE"), good and nodes_named(site, [good], "--good"))
+    found = suspects(site, nodes_named(site, [slow], "nodes"), good and nodes_named(site, [good], "good"))
     return [(one.status, one.kind, one.parts[0], len(one.slow), one.good, one.untested) for one in found]
 
 
@@ -46,7 +46,7 @@ def test_nodes_that_were_not_tested_rule_nothing_out(site):
 def test_nodes_are_named_as_slurm_names_them_or_in_a_file(site, tmp_path):
     (tmp_path / "slow").write_text("# From Monday's job\nR002-TRAY09.hall.example slots=4\nr001-tray01;\n")
     words = ["r001-tray[01-02,05],r003-tray01", str(tmp_path / "slow")]
-    assert nodes_named(site, words, "NODE") == [
+    assert nodes_named(site, words, "nodes") == [
         *("r001-tray01", "r001-tray02", "r001-tray05", "r003-tray01", "r002-tray09")
     ]
 

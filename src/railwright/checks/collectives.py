@@ -10,8 +10,8 @@ from railwright.checks.check import Check, Stage
 from railwright.checks.job_zones import WITHOUT_TENANTS, Zone, kept_apart, zones
 from railwright.checks.nccl import checks, data_direct, rounds, runs, scales
 from railwright.checks.nccl.findings import Findings
-from railwright.checks.nccl.judging import COMBINED, SECOND_JOB, judged_runs, measurements
 from railwright.checks.nccl.layout import Layout, layout_of
+from railwright.checks.nccl.results import COMBINED, SECOND_JOB, judged_runs, measurements
 from railwright.checks.nccl.runs import Run
 from railwright.checks.pairs.ports import needs_data_direct
 from railwright.checks.results import VERDICTS, Fault, Result
@@ -19,93 +19,99 @@ from railwright.core.text import listed
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 
-TABLES = (*runs.TABLES, *fio.TABLES)
-SETTINGS = rounds.SETTINGS | fio.SETTINGS
 _COMBINED_MINUTES = 50
 
 
-def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
-    layout, found = layout_of(site), list[Stage]()
+def stages(index: DesignIndex, nodes: pl.Series) -> list[Stage]:
+    layout, all_stages = layout_of(index), list[Stage]()
     about = "NCCL across domains: each rail, each plane, pairs, groups and all."
     about = about if len(layout.nodes) > 1 else "NCCL within the one node, which has nothing to cross."
-    for zone in [] if layout.problem else zones(site.design, nodes):
+    for zone in [] if layout.problem else zones(index.design, nodes):
         if planned := scales.across(layout, zone.nodes):
-            found += [rounds.in_turn("collectives", about, zone, planned, layout.per_node), _combined(layout, zone)]
-    return found
+            all_stages += [
+                rounds.in_turn("collectives", about, zone, planned, layout.per_node),
+                _combined(layout, zone),
+            ]
+    return all_stages
 
 
 def _combined(layout: Layout, zone: Zone) -> Stage:
-    jobs, busy = scales.combined(layout, zone.nodes), fio.has_storage(layout.site)
+    jobs, busy = scales.combined(layout, zone.nodes), fio.has_storage(layout.index)
     lines = "".join(f"{job.command(zone, layout.per_node)}\n" for job in jobs) + "wait\n"
     if busy:
         lines = f"{fio.START}\nfio_on {fio.hosts(zone)} layout layout\nfio_on {fio.hosts(zone)} busy busy &\n{lines}"
-    about = f"Two jobs at once{', with busy storage' * busy}."
+    about = "Two jobs at once, with busy storage." if busy else "Two jobs at once."
     stage = rounds.stage("combined", about, zone, jobs, lines, _COMBINED_MINUTES)
     return replace(stage, files={**stage.files, **fio.files(zone)}) if busy else stage
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    layout, every = layout_of(site), judged_runs(site, evidence)
-    alone = len(layout.nodes) == 1
-    own = [run for run in every if alone or run.crosses or not run.nodes]
-    across = [run for run in own if run.crosses and not run.other_adapters]
-    direct = _direct(layout, across)
-    copying = frozenset(node for node, (used, _) in direct.items() if not used)
-    by_data_direct = data_direct.paths(layout, across) if needs_data_direct(site) and not alone else None
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    layout, all_runs = layout_of(index), judged_runs(index, evidence)
+    single_node = len(layout.nodes) == 1
+    relevant = [run for run in all_runs if single_node or run.crosses or not run.nodes]
+    across = [run for run in relevant if run.crosses and not run.other_adapters]
+    gpudirect = _gpudirect_use(layout, across)
+    copying = frozenset(node for node, (used, _) in gpudirect.items() if not used)
+    by_data_direct = data_direct.paths(layout, across) if needs_data_direct(index) and not single_node else None
     bypassing = frozenset(node for node, path in (by_data_direct or {}).items() if not path.data_direct)
-    found, served = Findings(layout, own, "collectives", copying | bypassing), checks.served(layout, own)
-    verdicts = [found.verdicts(check, served.get(check, ()), nodes) for check, nodes in checks.needed(layout).items()]
-    wanted = COMBINED if fio.has_storage(site) else SECOND_JOB
-    verdicts.append(found.verdicts(f"with a {wanted}", ((run, run.nodes) for run in own if wanted in run.conditions)))
-    if not alone:
-        status = {node: "pass" if used else "fail" for node, (used, _) in direct.items()}
+    findings, served = Findings(layout, relevant, "collectives", copying | bypassing), checks.served(layout, relevant)
+    verdicts = [
+        findings.verdicts(check, served.get(check, ()), nodes) for check, nodes in checks.needed(layout).items()
+    ]
+    wanted = COMBINED if fio.has_storage(index) else SECOND_JOB
+    verdicts.append(
+        findings.verdicts(f"with a {wanted}", ((run, run.nodes) for run in relevant if wanted in run.conditions))
+    )
+    if not single_node:
+        status = {node: "pass" if used else "fail" for node, (used, _) in gpudirect.items()}
         rows = [("GPUDirect RDMA", "node", node, node, status.get(node, "unknown"), None) for node in layout.nodes]
         verdicts.append(pl.DataFrame(rows, VERDICTS, orient="row"))
-    faults = [*found.all_faults(), *_remarks(layout)]
+    faults = [*findings.all_faults(), *_remarks(layout)]
     if copying:
-        faults.append(_copying(sorted(copying), direct))
+        faults.append(_no_gpudirect(sorted(copying), gpudirect))
     if by_data_direct is not None:
         verdicts.append(data_direct.verdicts(layout, by_data_direct))
         faults += data_direct.faults(by_data_direct)
-    return Result(faults, verdicts, {"measurements": measurements(own)})
+    return Result(faults, verdicts, {"measurements": measurements(relevant)})
 
 
-def _direct(layout: Layout, own: list[Run]) -> dict[str, tuple[bool, str]]:
-    """Whether each node used GPUDirect RDMA in the last reading that tells, and the file that does."""
-    found: dict[str, tuple[tuple[int, bool], str]] = {}
-    for run in (run for run in own if run.crosses and run.said["gpudirect_rdma"] is not None):
-        used = run.said["gpudirect_rdma"]
-        named = [node for node in map(layout.site.device_named, run.said["copying_hosts"] or ()) if node in run.nodes]
-        for node in named if named and not used else run.nodes:
-            told = (run.said["reading"], not used), run.said["file"]
-            found[node or ""] = max(told, found.get(node or "", told))
-    return {node: (not copies, file) for node, ((_, copies), file) in found.items()}
+def _gpudirect_use(layout: Layout, across: list[Run]) -> dict[str, tuple[bool, str]]:
+    """Whether each node used GPUDirect RDMA in the last reading that shows it, and the file that does."""
+    latest: dict[str, tuple[int, bool, str]] = {}
+    for run in across:
+        if (used := run.summary["gpudirect_rdma"]) is None:
+            continue
+        copying = set(run.nodes).intersection(map(layout.index.device_named, run.summary["copying_hosts"] or ()))
+        report = run.summary["reading"], not used, run.summary["file"]
+        for node in copying if copying and not used else run.nodes:
+            latest[node] = max(report, latest.get(node, report))
+    return {node: (not copies, file) for node, (_, copies, file) in latest.items()}
 
 
-def _copying(nodes: list[str], direct: dict[str, tuple[bool, str]]) -> Fault:
+def _no_gpudirect(nodes: list[str], gpudirect: dict[str, tuple[bool, str]]) -> Fault:
     return Fault(
         "nccl-no-gpudirect",
         "error",
         f"NCCL sends through host memory, without GPUDirect RDMA, on {listed(nodes, most=4)}.",
         "Load nvidia-peermem or use a driver with DMA-BUF, and check that NCCL finds the RDMA devices.",
         at=tuple((node, None) for node in nodes),
-        evidence=tuple(dict.fromkeys(f"{direct[node][1]}: a connection without GDRDMA" for node in nodes[:5])),
+        evidence=tuple(dict.fromkeys(f"{gpudirect[node][1]}: a connection without GDRDMA" for node in nodes[:5])),
     )
 
 
 def _remarks(layout: Layout) -> Iterator[Fault]:
-    site = layout.site
+    index = layout.index
     if layout.problem:
         yield Fault("nccl-no-placement", "unknown", *layout.problem, subjects=tuple(layout.nodes), topic="design")
     elif len(layout.nodes) == 1:
         message = "One node has no fabric to cross, so this gate rests on collectives within it."
         yield Fault("nccl-one-node", "info", message, "Run the plan again when more are installed.", topic="design")
-    elif lone := tuple(zone.nodes[0] for zone in zones(site.design) if len(zone.nodes) == 1):
+    elif lone := tuple(zone.nodes[0] for zone in zones(index.design) if len(zone.nodes) == 1):
         message = f"Tenants leave no other node with which to run a job on {listed(lone, most=4)}."
         fix = f"{WITHOUT_TENANTS} Or waive this."
         at = tuple((node, None) for node in lone)
         yield Fault("nccl-no-partner", "unknown", message, fix, at=at, subjects=lone, topic="design")
-    yield from kept_apart(site, "nccl-kept-apart", "No job has loaded the whole fabric.")
+    yield from kept_apart(index, "nccl-kept-apart", "No job has loaded the whole fabric.")
 
 
-CHECK = Check("collectives", "application", TABLES, judge, stages, SETTINGS)
+CHECK = Check("collectives", "application", (*runs.TABLES, *fio.TABLES), judge, stages, rounds.SETTINGS | fio.SETTINGS)

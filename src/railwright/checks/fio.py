@@ -1,4 +1,4 @@
-"""How fio is run on the nodes, and what each node did when. The storage gate and the combined scenario share it."""
+"""How fio is run on the nodes, and which tests ran together. The storage gate and the combined scenario use it."""
 
 import polars as pl
 
@@ -103,14 +103,14 @@ def files(zone: Zone) -> dict[str, str]:
     return {hosts(zone): host_list(zone.nodes), "storage/jobs.fio": _JOBS, "storage/node.sh": _NODE}
 
 
-def has_storage(site: DesignIndex) -> bool:
-    """A design without storage links may still promise a rate."""
-    asked = site.criteria.storage
-    return "storage" in site.design.devices["role"] or bool(asked.read_per_gpu or asked.write_per_gpu)
+def has_storage(index: DesignIndex) -> bool:
+    """Whether storage is to be tested. A design without storage links may still promise a rate."""
+    asked = index.criteria.storage
+    return "storage" in index.design.devices["role"] or bool(asked.read_per_gpu or asked.write_per_gpu)
 
 
 @once
-def tests_in(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+def tests_in(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """A row for each node, group of jobs and direction, with its `start`, `end` and the `cohort` that ran with it."""
     rows = evidence.table(FIO).filter(~pl.col("total").fill_null(False))
     lone = evidence.table(HOST_LIST).drop_nulls("run").group_by("reading", "run").agg(pl.col("host").unique())
@@ -120,7 +120,7 @@ def tests_in(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     # The test plan gives each node a directory of its own, which tells the node wherever the report is filed.
     directories = rows["target"].str.extract(r"/railwright-\w{6}/([^/]+)$")
     names = (rows["host"], directories, rows["device"], stems, rows["lone"])
-    rows = rows.with_columns(node=pl.coalesce(*map(site.devices_named, names)))
+    rows = rows.with_columns(node=pl.coalesce(*map(index.devices_named, names)))
     report = ("file", "node", "reported_epoch_s")
     rows = rows.group_by(*report, "group", "pattern", "direction", "block_bytes", maintain_order=True).agg(
         pl.col("reading", "run", "queue_depth", "jobs").first(),
@@ -139,21 +139,24 @@ def tests_in(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
 
 
 def _cohorts(rows: pl.DataFrame) -> list[int]:
-    """Like tests that all start within the first half of the earliest. Without times, those of one run's folder."""
-    found, number, like, until = [], 0, None, 0.0
+    """Numbers the sets of tests that ran together: those of one kind that start in the first half of the earliest.
+
+    Tests without times ran together if they are in one run's folder.
+    """
+    cohorts, number, current_kind, until = [], 0, None, 0.0
     for *test, run, file, start, end in rows.select(
         "reading", "pattern", "direction", "block_bytes", "run", "file", "start", "end"
     ).iter_rows():
-        own = (*test, (run or file) if start is None else None)
-        if own != like or (start is not None and start > until):
-            number, like, until = number + 1, own, 0 if start is None else (start + end) / 2
-        found.append(number)
-    return found
+        kind = (*test, (run or file) if start is None else None)
+        if kind != current_kind or (start is not None and start > until):
+            number, current_kind, until = number + 1, kind, 0 if start is None else (start + end) / 2
+        cohorts.append(number)
+    return cohorts
 
 
-def busy_spans(site: DesignIndex, evidence: Evidence) -> list[tuple[float, float, int]]:
-    """When all of a cohort moved data, and how many nodes it had."""
-    rows = tests_in(site, evidence).drop_nulls(["start", "node"])
+def busy_spans(index: DesignIndex, evidence: Evidence) -> list[tuple[float, float, int]]:
+    """For each cohort: the start and end of the time in which all its nodes moved data, and their number."""
+    rows = tests_in(index, evidence).drop_nulls(["start", "node"])
     rows = rows.filter(pl.col("gbytes_per_s") > 0, pl.col("error") == 0, pl.col("block_bytes") >= 2**17, "direct")
     spans = rows.group_by("cohort").agg(pl.col("start").max(), pl.col("end").min(), pl.col("node").n_unique())
     return spans.drop("cohort").rows()

@@ -1,4 +1,4 @@
-"""Port counters before and after a load: an idle plane and a slow uplink, which no pair test shows."""
+"""Port counters before and after a load. They show an idle plane or a slow uplink, which no pair test does."""
 
 from collections.abc import Iterator
 from math import ceil
@@ -10,8 +10,8 @@ from railwright.checks.check import Check, Stage, host_list
 from railwright.checks.counters import planes, uplinks
 from railwright.checks.counters.traffic import traffic
 from railwright.checks.job_zones import Zone, zones
-from railwright.checks.localizer import in_batch
 from railwright.checks.nccl import rounds as nccl
+from railwright.checks.pairs.ports import in_batch
 from railwright.checks.pairs.results import results
 from railwright.checks.results import Fault, Result
 from railwright.core.text import count, listed
@@ -21,8 +21,8 @@ from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
 from railwright.model.observations.links import COUNTERS, IN_BAND, MODULES
 
-TABLES = (COUNTERS, MODULES, IN_BAND[COUNTERS], *pairs.CHECK.tables)
-SETTINGS = nccl.SETTINGS | {
+_TABLES = (COUNTERS, MODULES, IN_BAND[COUNTERS], *pairs.CHECK.tables)
+_SETTINGS = nccl.SETTINGS | {
     "LOAD_SECONDS": ("", "How long all-to-all loads the fabric. Empty for the plan's own figure.")
 }
 _LOAD_S, _MOST_NODES = 600, 144
@@ -52,41 +52,43 @@ for job in "${{started[@]}}"; do wait "$job" || failed=1; done
 """
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    carried = traffic(site, evidence)
-    of_planes, nodes, loads = planes.judged(site, carried)
-    of_uplinks, links, shares = uplinks.judged(site, carried, results(site, evidence))
-    faults = [*of_planes, *of_uplinks, *_unknown(site, nodes), *_unknown(site, links)]
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    carried = traffic(index, evidence)
+    plane_faults, nodes, loads = planes.judged(index, carried)
+    uplink_faults, links, shares = uplinks.judged(index, carried, results(index, evidence))
+    faults = [*plane_faults, *uplink_faults, *_unknown(index, nodes), *_unknown(index, links)]
     return Result(faults, [nodes, links], {"planes": loads, "uplinks": shares})
 
 
-def _unknown(site: DesignIndex, verdicts: pl.DataFrame) -> Iterator[Fault]:
-    systems = dict(site.design.devices.select("device", "os").rows())
-    rows = in_batch(site, verdicts).filter(status="unknown")
+def _unknown(index: DesignIndex, verdicts: pl.DataFrame) -> Iterator[Fault]:
+    systems = dict(index.design.devices.select("device", "os").rows())
+    rows = in_batch(index, verdicts).filter(status="unknown")
     rows = rows.group_by("check", "unit", "state", maintain_order=True).agg("item", "device")
     for check, unit, state, items, devices in rows.rows():
         why = "carried too little traffic to tell" if state else "had no byte counters in two readings"
-        own = set() if state else {systems[device] for device in devices}
+        fix = _COLLECT
+        if not state and any(systems[device] == "mlnx-os" for device in devices):
+            fix += f" {READ_IN_BAND}"
         yield Fault(
             "too-little-traffic" if state else "no-counters",
             "unknown",
             f"The {check} is unknown: {count(len(items), unit)} {why}, such as {listed(items[:2])}.",
-            _COLLECT + f" {READ_IN_BAND}" * ("mlnx-os" in own),
+            fix,
             at=tuple((device, None) for device in dict.fromkeys(devices)),
             subjects=tuple(items),
             topic=check,
         )
 
 
-def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
-    if site.design.links.filter(fabric="compute").is_empty():
+def stages(index: DesignIndex, nodes: pl.Series) -> list[Stage]:
+    if index.design.links.filter(fabric="compute").is_empty():
         return []
-    return [_load(site.design, zone) for zone in zones(site.design, nodes) if len(zone.nodes) > 1]
+    return [_load(index.design, zone) for zone in zones(index.design, nodes) if len(zone.nodes) > 1]
 
 
 def _load(design: Design, zone: Zone) -> Stage:
     name, jobs, compute = zone.named("load"), ceil(len(zone.nodes) / _MOST_NODES), design.spec.compute
-    # Dealt in turn, so that every job spans the leaves.
+    # Nodes go to the jobs round robin, so that every job spans the leaves.
     lists = {f"{name}/job-{n + 1}.txt": zone.nodes[n::jobs] for n in range(jobs)} | {f"{name}/hosts.txt": zone.nodes}
     seconds = ceil(_LOAD_S * compute.oversubscription * compute.spine_oversubscription)
     script = _LOAD.format(folder=name, seconds=seconds, gpus=design.platform.gpus_per_node)
@@ -95,4 +97,4 @@ def _load(design: Design, zone: Zone) -> Stage:
     return Stage(name, about, script, files, len(zone.nodes), f"{name}/hosts.txt", seconds // 60 + 10)
 
 
-CHECK = Check("counters", "scale-out", TABLES, judge, stages, SETTINGS, order=2)
+CHECK = Check("counters", "scale-out", _TABLES, judge, stages, _SETTINGS, order=2)

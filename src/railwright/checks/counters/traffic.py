@@ -11,17 +11,17 @@ c = pl.col
 WINDOW = ("start", "end")
 
 
-def traffic(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+def traffic(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """For each link and window: `up_bytes` away from the nodes, `down_bytes`, its `seconds` if known, and a `file`.
 
     A window runs from one reading of a port to its next, or from its first to its last.
     """
-    rows = with_in_band(site, evidence, COUNTERS).filter(c("current").any().over("device", "port", "tool"))
+    rows = with_in_band(index, evidence, COUNTERS).filter(c("current").any().over("device", "port", "tool"))
     rows = rows.select("reading", "taken", "device", "port", "file", "tool", "rx_bytes", "tx_bytes")
-    rows = site.own(rows.drop_nulls(["rx_bytes", "tx_bytes"]))
-    ends = site.ends.filter(fabric="compute").select("device", "port", "link", "side", "role", "os")
+    rows = index.own(rows.drop_nulls(["rx_bytes", "tx_bytes"]))
+    ends = index.ends.filter(fabric="compute").select("device", "port", "link", "side", "role", "os")
     rows = rows.join(ends, ["device", "port"], maintain_order="left")
-    # RDMA passes a host's kernel by, and SONiC's kernel sees only what reaches the CPU.
+    # RDMA bypasses a host's kernel, and SONiC's kernel sees only what reaches the CPU.
     rows = rows.filter((c("tool") != "kernel") | ((c("role") != "node") & c("os").ne_missing("sonic")))
     series = ["link", "side", "tool"]
     rows = rows.unique([*series, "reading"], keep="last").sort(*series, "reading")
@@ -33,7 +33,7 @@ def traffic(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
         seconds=c("taken").diff().dt.total_seconds(),
         same=same,
     ).filter("same")
-    # A counter that was cleared tells nothing that compares with its siblings'.
+    # A counter that was cleared cannot be compared with those of the other links.
     steps = steps.with_columns(whole=(c("rx_bytes") >= 0) & (c("tx_bytes") >= 0))
     spans = (
         steps.filter((c("whole").all() & (pl.len() > 1)).over(series))
@@ -56,20 +56,20 @@ def traffic(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
 
 
 def with_loads(links: pl.DataFrame, carried: pl.DataFrame) -> pl.DataFrame:
-    """`up_s` and `down_s` are how long that would take at the link's speed. One that is not known is taken as 400G."""
+    """Adds `up_s` and `down_s`: the traffic as seconds at the link's speed, which is taken as 400G if unknown."""
     bytes_per_s = pl.coalesce("usable_gbps", "speed_gbps", 400) * 1e9 / 8
     rows = links.join(carried, "link", maintain_order="left")
     return rows.with_columns(up_s=c("up_bytes") / bytes_per_s, down_s=c("down_bytes") / bytes_per_s)
 
 
 def newest(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    """For each key, the rows of the window that starts last, and of two such the longer."""
+    """For each key, the rows of the window that starts last. Of two that start together, the longer counts."""
     order = c("start") * (1 << 24) + c("end")
     return rows.filter(order == order.max().over(*keys))
 
 
 def verdict_of_share(was_read: pl.Expr) -> dict[str, pl.Expr]:
-    """From `low`, which is empty where no share could be worked out."""
+    """The columns `status` and `state`, from `low`, which is null where no share could be worked out."""
     return {
         "status": c("low").replace_strict({True: "fail", False: "pass"}, default="unknown", return_dtype=pl.String),
         "state": pl.when(c("low").is_null(), was_read).then(pl.lit("too little traffic")),

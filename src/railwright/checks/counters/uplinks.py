@@ -1,4 +1,7 @@
-"""Adaptive routing steers around a slow uplink, so no pair is slow. It shows in carrying less than its siblings."""
+"""The balance of load between a switch's uplinks.
+
+Adaptive routing steers around a slow uplink, so no pair test is slow. The uplink only carries less than its siblings.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from railwright.checks.counters.traffic import WINDOW, newest, verdict_of_share, with_loads
-from railwright.checks.localizer import parts_along, shared_by, spared
+from railwright.checks.localizer import HARDWARE, localize, parts_along, ruled_out, topic_of
 from railwright.checks.pairs.results import Results
 from railwright.checks.pairs.rounds import all_pairs, rounds
 from railwright.checks.results import MOST_LINES, Fault
@@ -18,23 +21,23 @@ from railwright.simulate.network import routing_of
 c = pl.col
 CHECK = "balance of uplinks"
 _LEAST_LOAD_S, _LEAST_HASHED_LOAD_S = 5, 60
-"""At the line rate. A hash needs many flows before an idle link means anything."""
+"""Seconds at line rate. Under ECMP it takes many flows before an idle link means anything."""
 _BUSY = 0.3
-"""Of the window. A light load spreads evenly over slow links too."""
+"""The share of a window for which uplinks must be busy, since a light load spreads evenly over slow links too."""
 _HASHED_SHARE = 0.1
 _FIX = "Check the speed, lanes and errors at both ends (`verify cabling`, `verify links`), and that BGP uses it."
 
 
-def judged(site: DesignIndex, carried: pl.DataFrame, pairs: Results) -> tuple[list[Fault], pl.DataFrame, pl.DataFrame]:
+def judged(index: DesignIndex, carried: pl.DataFrame, pairs: Results) -> tuple[list[Fault], pl.DataFrame, pl.DataFrame]:
     """The faults, the verdicts, and each uplink's load beside its siblings'."""
-    links = site.design.links.filter(c("kind") != "node", fabric="compute").select(
+    links = index.design.links.filter(c("kind") != "node", fabric="compute").select(
         "link", "usable_gbps", "speed_gbps", "a_port", "b_port", device="a_device", above="b_device"
     )
     links = links.filter(pl.len().over("device") > 1)
-    planned = _loaded(all_pairs(rounds(site, pairs.ports), pairs.ports).with_columns(reading=0), links)
-    hashed = routing_of(site.design).kind == "ecmp"
+    planned = _loaded(all_pairs(rounds(index, pairs.ports), pairs.ports).with_columns(reading=0), links)
+    hashed = routing_of(index.design).kind == "ecmp"
     least_s = _LEAST_HASHED_LOAD_S if hashed else _LEAST_LOAD_S
-    limit = _HASHED_SHARE if hashed else float(site.criteria.fabric.uplink_share) / 100
+    limit = _HASHED_SHARE if hashed else float(index.criteria.fabric.uplink_share) / 100
 
     siblings = ("device", *WINDOW)
     rows = with_loads(links, carried).filter(pl.len().over(siblings) > 1)
@@ -52,7 +55,7 @@ def judged(site: DesignIndex, carried: pl.DataFrame, pairs: Results) -> tuple[li
 
     rows = rows.with_columns(up=share("up"), down=share("down"))
     rows = newest(rows.filter(c("up").is_not_null() | c("down").is_not_null()), "link")
-    # What a switch does not get through a slow link, it cannot pass on through its sound ones.
+    # A switch cannot forward on its healthy links what a slow link failed to bring it.
     missed = (c("usual_up_s") - c("up_s")).filter(c("up") < limit).sum()
     short = (c("usual_down_s") - c("down_s")).filter(c("down") < limit, ~(c("up") < limit).fill_null(False)).sum()
     starved = (2 * missed >= short).over("above", *WINDOW) & (c("down") < limit)
@@ -68,7 +71,7 @@ def judged(site: DesignIndex, carried: pl.DataFrame, pairs: Results) -> tuple[li
         **verdict_of_share(c("link").is_in(read)),
     )
     return (
-        list(_faults(site, rows)),
+        list(_faults(index, rows)),
         verdicts,
         rows.select("link", "device", *WINDOW, "up_bytes", "down_bytes", "share"),
     )
@@ -81,25 +84,29 @@ def _loaded(tests: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([leaves, spines.unique()])
 
 
-def _faults(site: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
-    if not (slow := {row["link"]: row for row in rows.filter("low").rows(named=True)}):
+def _faults(index: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
+    slow = {row["link"]: row for row in rows.filter("low").rows(named=True)}
+    if not slow:
         return
-    parts = parts_along(site, rows["link"])
-    others = spared(parts, slow)
-    for shared in shared_by(parts, list(slow)):
-        own = [slow.pop(link) for link in shared.links]
+    tested = rows["link"]
+    parts = parts_along(index, slow, tested, HARDWARE)
+    cleared = ruled_out(slow, tested, parts)
+    for cause in localize(sorted(slow), tested, parts):
+        (part, *others), uplinks = cause.parts, [slow.pop(link) for link in cause.items]
         message = (
-            f"{len(own):,} of {count(shared.tested, 'uplink')} through {shared.parts[0]} carry as little as "
-            f"{min(row['share'] for row in own):.0%} of their siblings' load."
+            f"{len(uplinks):,} of {count(cause.suspects[0].tested, 'uplink')} through {part} carry as little as "
+            f"{min(row['share'] for row in uplinks):.0%} of their siblings' load."
         )
-        message += f" They share {listed(shared.parts[1:], most=4)} too." * (len(shared.parts) > 1)
-        yield _fault("slow-uplinks", message, f"Start with {shared.parts[0]}. {_FIX}", own, min(shared.parts))
+        if others:
+            message += f" They share {listed(others, most=4)} too."
+        yield _fault("slow-uplinks", message, f"Start with {part}. {_FIX}", uplinks, topic_of(cause.parts))
     for link, row in slow.items():
         message = (
             f"The uplink {link} carries {row['share']:.0%} of what the other uplinks of {row['device']} do under load."
         )
-        if fine := [f"{part} ({count(n, 'other uplink')} fine)" for part, n in others[link]]:
-            message += f" That rules out, as a whole, {listed(fine, most=5)}."
+        if link in cleared:
+            names = (f"{part} ({count(good, 'other uplink')} fine)" for part, good in cleared[link].items())
+            message += f" That rules out, as a whole, {listed(names, most=5)}."
         yield _fault("slow-uplink", message, _FIX, [row])
 
 
@@ -112,5 +119,5 @@ def _fault(rule: str, message: str, fix: str, rows: list[dict[str, Any]], topic:
         for row in shown
     )
     at = tuple(place for row in shown for place in ((row["device"], row["a_port"]), (row["above"], row["b_port"])))
-    left = {row["link"]: row["share"] for row in rows}
-    return Fault(rule, "error", message, fix, tuple(left), at, tuple(lines), left, topic=topic)
+    shares = {row["link"]: row["share"] for row in rows}
+    return Fault(rule, "error", message, fix, tuple(shares), at, tuple(lines), shares, topic=topic)

@@ -1,36 +1,44 @@
-"""From symptoms to the part that is likely at fault, and the order in which to clean and swap."""
+"""From the symptoms of links to the part that is likely at fault, and the order in which to clean and swap."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import polars as pl
 
 from railwright.checks.links.symptoms import CODEWORDS, FLAPS, LIGHT, SIGNAL
+from railwright.checks.localizer import COPPER, HARDWARE, Cause, Part, Tally, localize, parts_along, topic_of
 from railwright.checks.results import Fault
 from railwright.core.findings import Severity
 from railwright.core.text import count, listed, ranges, shortened
 from railwright.evidence.design_index import DesignIndex
 
-c = pl.col
 Row = dict[str, Any]
-COPPER = ("dac", "acc", "aec", "cat")
 _MOST_LINES = 12
 _AFTER = "After each step, clear the counters, take two new readings under load, and verify them with this one."
-_OF_MODULE = ("tx-low", "tx-high", "hot")
+_OF_TRANSCEIVER = ("tx-low", "tx-high", "hot")
 _ARRIVING = ("ber", "ber-growth", "fec-tail", "uncorrected", "rx-drop", "rx-high")
 _LEAST_OF_A_DEVICE = 5
-"""Fewer links may all be those of one module."""
-_STEPS = {
-    "rack": "Check that {0} is installed and has power.",
-    "device": "Check that {0} has power, has started, and has its ports enabled.",
-    "module": "Inspect and clean the connectors of {0}; then reseat it; then replace it.",
-    "NIC": "Reseat the modules of {0}; then replace it.",
-    "cable": "Inspect and clean both ends of {0}, and look for a tight bend; then replace it.",
-    "cassette": "Inspect and clean the connectors of {0}, front and rear; then reseat it; then replace it.",
-    "panel": "Inspect and clean the connectors of {0}, front and rear; then replace its adapters.",
+"""The fewest links that must be down to blame a device or rack. Fewer may all belong to one transceiver."""
+_POWERED = ("node", "device", "rack")
+_POWER_STEPS = "Check that {0} has power, has started, and has its ports enabled."
+_REPAIRS = {
+    "rack": ("rack", "Check that {0} is installed and has power."),
+    "node": ("device", _POWER_STEPS),
+    "device": ("device", _POWER_STEPS),
+    "node ports": ("switch", "Check the settings and the temperature of {0}; then replace the switch."),
+    "module": ("transceiver", "Inspect and clean the connectors of {0}; then reseat it; then replace it."),
+    "NIC": ("NIC", "Reseat the transceivers of {0}; then replace it."),
+    "cable": ("cable", "Inspect and clean both ends of {0}, and look for a tight bend; then replace it."),
+    "cassette": (
+        "cassette",
+        "Inspect and clean the connectors of {0}, front and rear; then reseat it; then replace it.",
+    ),
+    "panel": ("panel", "Inspect and clean the connectors of {0}, front and rear; then replace its adapters."),
 }
+"""For each kind of part: what to call it, and the steps of its repair."""
 
 
 @dataclass
@@ -43,7 +51,7 @@ class Case:
 
     @property
     def severity(self) -> Severity:
-        return "error" if any(one["severity"] == "error" for one in self.symptoms) else "warning"
+        return "error" if any(symptom["severity"] == "error" for symptom in self.symptoms) else "warning"
 
     @property
     def left(self) -> float:
@@ -51,22 +59,26 @@ class Case:
         return 0 if self.severity == "error" else 1
 
     def ends_with(self, *symptoms: str) -> list[Row]:
-        found = {one["end"] for one in self.symptoms if not symptoms or one["symptom"] in symptoms}
-        return [end for end in self.ends if end["end"] in found]
+        """The ends that show one of these symptoms, or without arguments any symptom."""
+        affected = {symptom["end"] for symptom in self.symptoms if not symptoms or symptom["symptom"] in symptoms}
+        return [end for end in self.ends if end["end"] in affected]
 
 
 def lines(symptoms: list[Row]) -> tuple[str, ...]:
-    """A line for each lane, or for all the lanes of a port that say the same."""
-    told, lanes = defaultdict[tuple[str, str, Any], list[str]](list), defaultdict[tuple[str, str, str], list[int]](list)
-    for one in symptoms:
-        words = one["words"].removeprefix(f"lane {one['lane']}: ")
-        told[f"{one['device']}:{one['port']}", one["file"], one["lane"]].append(words)
-    for (port, file, lane), said in told.items():
-        lanes[port, file, "; ".join(said)] += [lane] * (lane is not None)
-    shown = [
-        f"{port} " + f"lane{'s' * (len(own) > 1)} {ranges(own)}: " * bool(own) + f"{words} ({file})"
-        for (port, file, words), own in lanes.items()
-    ]
+    """The evidence of these symptoms: a line for each lane, or one for all the lanes of a port that read the same."""
+    texts_of_lane = defaultdict[tuple[str, str, int | None], list[str]](list)
+    for symptom in symptoms:
+        text = symptom["words"].removeprefix(f"lane {symptom['lane']}: ")
+        texts_of_lane[f"{symptom['device']}:{symptom['port']}", symptom["file"], symptom["lane"]].append(text)
+    lanes_of_text = defaultdict[tuple[str, str, str], list[int | None]](list)
+    for (port, file, lane), texts in texts_of_lane.items():
+        lanes_of_text[port, file, "; ".join(texts)].append(lane)
+    shown = []
+    for (port, file, text), lanes in lanes_of_text.items():
+        place = port
+        if numbers := [lane for lane in lanes if lane is not None]:
+            place += f" {'lanes' if len(numbers) > 1 else 'lane'} {ranges(numbers)}:"
+        shown.append(f"{place} {text} ({file})")
     return shortened(shown, _MOST_LINES)
 
 
@@ -75,95 +87,89 @@ def _blinded(cases: list[Case]) -> tuple[str, ...]:
 
 
 def headline(symptoms: list[Row]) -> str:
-    first = min(symptoms, key=lambda one: one["severity"] != "error")
+    first = min(symptoms, key=lambda symptom: symptom["severity"] != "error")
     return f"at {first['device']}:{first['port']}, {first['words']}"
 
 
-def parts_of(site: DesignIndex, ends: pl.DataFrame) -> pl.DataFrame:
-    """The parts that carry several of these links: `kind`, `part` in words, the `device` it is in, and `link`."""
-    paths = site.design.paths.join(ends, "link", "semi")
-    passive = site.design.devices.select("device", kind="role").filter(c("kind").is_in(["panel", "cassette"]))
-    crossed = paths.select("link", device="to_device").join(passive, "device")
-    rows = pl.concat(
-        [
-            ends.filter(~c("medium").is_in(COPPER).fill_null(False)).select(
-                "link", "device", kind=pl.lit("module"), part=pl.format("the module in {} cage {}", "device", "cage")
-            ),
-            ends.select("link", "device", kind=pl.lit("NIC"), part=pl.format("NIC {} of {}", "nic", "device")),
-            paths.select(
-                "link", device=pl.lit(None, pl.String), kind=pl.lit("cable"), part=pl.format("cable {}", "cable")
-            ),
-            ends.select("link", "device", kind=pl.lit("device"), part="device"),
-            ends.filter(c("device").n_unique().over("rack") > 1).select(
-                "link", device=pl.lit(None, pl.String), kind=pl.lit("rack"), part=pl.format("rack {}", "rack")
-            ),
-            crossed.with_columns(part=pl.format("{} {}", "kind", "device")),
-        ]
-    )
-    return rows.drop_nulls("part").unique(["part", "link"], maintain_order=True).filter(pl.len().over("part") > 1)
+def parts_of(index: DesignIndex, ends: pl.DataFrame) -> dict[Part, list[str]]:
+    """The parts that an `ill` link of `ends` shares with others of them, each with its links."""
+    return parts_along(index, set(ends.filter("ill")["link"]), ends["link"], (*HARDWARE, "node ports", "rack"))
 
 
-def faults(cases: list[Case], parts: pl.DataFrame) -> Iterator[Fault]:
-    """A part is blamed when most of the links through it that were read are bad, and at least two."""
-    ill = {case.link: case for case in cases}
-    touched = parts.filter(c("link").is_in(list(ill)).any().over("part"))
-    suspects = []
-    for kind, part, device, links in touched.group_by("kind", "part", "device", maintain_order=True).agg("link").rows():
-        bad = [link for link in links if link in ill]
-        if whole := kind in ("device", "rack"):
-            bad = [link for link in bad if ill[link].ends_with("down")]
-        # A rack that has power has some link up, and one that was read is there.
-        if kind == "rack" and (len(bad) < len(links) or any(_in(part, ill[link]) for link in bad)):
-            continue
-        if len(bad) > max(_LEAST_OF_A_DEVICE - 1 if whole else 1, len(links) / 2):
-            seen = sum(end["device"] == device for link in bad for end in ill[link].ends_with())
-            own = sum(end["device"] == device for link in bad for end in ill[link].ends_with(*_OF_MODULE))
-            suspects.append(((-len(bad), len(links), -own, kind != "cable", -seen), kind, part, bad, len(links)))
-    alike = defaultdict[frozenset[str], list[tuple[str, str]]](list)
-    suspects.sort(key=lambda one: one[0])
-    for _, kind, part, bad, _ in suspects:
-        alike[frozenset(bad)].append((kind, part))
-    for _, _, _, bad, total in suspects:
-        if len(left := [link for link in bad if link in ill]) > max(1, total / 2):
-            yield _shared([ill.pop(link) for link in left], alike[frozenset(bad)], total)
-    yield from map(_single, ill.values())
+def faults(cases: list[Case], parts: dict[Part, list[str]]) -> Iterator[Fault]:
+    """One fault for each part of which at least two links and more than half are bad, and one for each other link."""
+    case_of = {case.link: case for case in cases}
+
+    def is_suspect(tally: Tally[Part, str]) -> bool:
+        part, total = tally.part, len(parts[tally.part])
+        if part.kind in _POWERED and len(tally.bad) < _LEAST_OF_A_DEVICE:
+            return False
+        return tally.unexplained > max(1, total / 2)
+
+    @cache
+    def rank(tally: Tally[Part, str]) -> tuple[int, ...]:
+        """Among parts with the same links: a transceiver that is out of range, a cable, then where symptoms show."""
+        part, bad = tally.part, [case_of[link] for link in tally.bad]
+        showing = sum(end["device"] == part.device for case in bad for end in case.ends_with())
+        out_of_range = sum(end["device"] == part.device for case in bad for end in case.ends_with(*_OF_TRANSCEIVER))
+        return -len(bad), len(parts[part]), -out_of_range, part.kind != "cable", -showing
+
+    explainable = {part: _explainable(part, links, case_of) for part, links in parts.items()}
+    explained = set[str]()
+    for cause in localize(case_of, (), explainable, is_suspect, rank):
+        explained.update(cause.items)
+        yield _shared_part(cause, [case_of[link] for link in cause.items], len(parts[cause.parts[0]]))
+    yield from (_single_link(case) for case in cases if case.link not in explained)
 
 
-def _in(rack: str, case: Case) -> bool:
-    return any(f"rack {end['rack']}" == rack for end in case.ends_with())
+def _explainable(part: Part, links: list[str], case_of: dict[str, Case]) -> list[str]:
+    """The bad links that a failure of this part would explain. A device or rack without power only takes links down."""
+    bad = [link for link in links if link in case_of]
+    if part.kind not in _POWERED:
+        return bad
+    down = [link for link in bad if case_of[link].ends_with("down")]
+    if part.kind == "rack":
+        # A rack that has power has some link up, and one that was read is installed.
+        was_read = any(end["rack"] == part.name for link in down for end in case_of[link].ends_with())
+        if was_read or len(down) < len(links):
+            return []
+    return down
 
 
-def _shared(cases: list[Case], candidates: list[tuple[str, str]], total: int) -> Fault:
-    (kind, part), others = candidates[0], [part for _, part in candidates[1:]]
-    symptoms = [one for case in cases for one in case.symptoms]
+def _shared_part(cause: Cause[Part, str], cases: list[Case], total: int) -> Fault:
+    candidates = [tally.part for tally in cause.suspects if len(tally.bad) == len(cause.suspects[0].bad)]
+    # A switch that is down takes its node-facing ports with it.
+    candidates = [part for part in candidates if part.kind != "node ports"] or candidates
+    part, *others = candidates
+    noun, steps = _REPAIRS[part.kind]
+    symptoms = [symptom for case in cases for symptom in case.symptoms]
     state = "down" if _blinded(cases) else f"unhealthy: {headline(symptoms)}"
     message = f"{len(cases)} of {count(total, 'link')} read through {part} are {state}."
     more = f" If that does not help, they also share {listed(others)}." if others else ""
     return Fault(
         "shared-part",
         "error" if any(case.severity == "error" for case in cases) else "warning",
-        f"{message} The likely part is that {kind}.",
-        f"{_STEPS[kind].format(part)}{more} {_AFTER}",
+        f"{message} The likely part is that {noun}.",
+        f"{steps.format(part)}{more} {_AFTER}",
         tuple(case.link for case in cases),
         tuple((end["device"], end["port"]) for case in cases for end in case.ends_with()),
         lines(symptoms),
         {case.link: case.left for case in cases},
-        topic=min(part for _, part in candidates),
+        topic=topic_of(candidates),
         blinds=_blinded(cases),
     )
 
 
-def _single(case: Case) -> Fault:
-    near = (case.ends_with(*_OF_MODULE) or case.ends_with("rx-low") or case.ends_with(*_ARRIVING) or case.ends_with())[
-        0
-    ]
+def _single_link(case: Case) -> Fault:
+    strongest_first = (_OF_TRANSCEIVER, ("rx-low",), _ARRIVING, ())
+    near = next(end for symptoms in strongest_first for end in case.ends_with(*symptoms))
     far = next(end for end in case.ends if end is not near)
     likely, steps = _repair(case, near, far)
     down = bool(case.ends_with("down"))
     rule = "link-down" if down else "link-unhealthy" if case.severity == "error" else "link-watch"
     state = "is down" if down else "is unhealthy" if case.severity == "error" else "needs watching"
-    told = [one for one in case.symptoms if one["symptom"] != "down"]
-    message = f"The link {case.link} {state}" + (f": {headline(told)}." if told else ".") + f" {likely}"
+    others = [symptom for symptom in case.symptoms if symptom["symptom"] != "down"]
+    message = f"The link {case.link} {state}" + (f": {headline(others)}." if others else ".") + f" {likely}"
     order = "; then ".join(steps)
     at = tuple((end["device"], end["port"]) for end in (near, far))
     return Fault(
@@ -180,7 +186,10 @@ def _single(case: Case) -> Fault:
 
 
 def _repair(case: Case, near: Row, far: Row) -> tuple[str, list[str]]:
-    """Errors are counted where they arrive, so they lie in the path from the other end. Cheap steps go first."""
+    """The likely part of one bad link, and the steps of its repair with the cheapest first.
+
+    Errors are counted where they arrive, so their cause lies in the path from the other end.
+    """
     name = {end["end"]: f"{end['device']}:{end['port']}" for end in case.ends}
     here, there = name[near["end"]], name[far["end"]]
     chip = f"the NIC of {here}" if near["role"] in ("node", "support") else f"the switch port {here}"
@@ -190,71 +199,52 @@ def _repair(case: Case, near: Row, far: Row) -> tuple[str, list[str]]:
     clean = f"inspect and clean the connectors at {here} and {there}"
     if near["crossed"]:
         clean += f", and at {listed(near['crossed'])}"
-    fibre = f"swap the fibre, starting with {cable}"
-    # A module that is new, or whose other link is clean, is the less likely one.
+    fiber = f"swap the fiber, starting with {cable}"
+    # A transceiver that is new, or whose other link is clean, is the less likely one.
     ranked = sorted((near, far), key=lambda end: (end["replaced"], end["sibling_clean"]))
-    swaps = [f"replace the module at {name[end['end']]}" for end in ranked if not end["replaced"]]
+    swaps = [f"replace the transceiver at {name[end['end']]}" for end in ranked if not end["replaced"]]
     if case.ends_with("hot"):
-        return f"The likely part is the module at {here}, or its cooling.", [
-            f"check the airflow at {here}",
-            f"replace the module at {here}",
-        ]
+        steps = [f"check the airflow at {here}", f"replace the transceiver at {here}"]
+        return f"The likely part is the transceiver at {here}, or its cooling.", steps
     if case.ends_with("down") and (off := [name[end["end"]] for end in (near, far) if end["off"]]):
-        return f"Every laser is off at {listed(off)}, as in a port that is shut down.", [
-            f"enable {listed(off)}",
-            f"reseat the module at {off[0]}",
-            "replace it",
-        ]
-    if case.ends_with(*_OF_MODULE):
-        return f"The likely part is the module at {here}, whose laser is out of range.", [
-            f"replace the module at {here}"
-        ]
+        steps = [f"enable {listed(off)}", f"reseat the transceiver at {off[0]}", "replace it"]
+        return f"Every laser is off at {listed(off)}, as in a port that is shut down.", steps
+    if case.ends_with(*_OF_TRANSCEIVER):
+        steps = [f"replace the transceiver at {here}"]
+        return f"The likely part is the transceiver at {here}, whose laser is out of range.", steps
     if case.ends_with("rx-high"):
-        return f"The likely part is the module at {there}.", [
-            f"check that the module at {there} is the planned part",
-            "replace it",
-        ]
+        steps = [f"check that the transceiver at {there} is the planned part", "replace it"]
+        return f"The likely part is the transceiver at {there}.", steps
     if case.ends_with("rx-low", "rx-drop"):
-        why = "the far end sends enough light" if far["lit"] else "the far end's light was not read"
-        first = [f"check that {there} has power and is enabled"] * bool(case.ends_with("down") and not far["lit"])
-        steps = [*first, clean, fibre, f"replace the module at {there}"]
-        return f"The likely part is a connector or the fibre; {why}.", steps
+        why = "the far end sends enough optical power" if far["lit"] else "the far end's optical power was not read"
+        steps = [clean, fiber, f"replace the transceiver at {there}"]
+        if case.ends_with("down") and not far["lit"]:
+            steps.insert(0, f"check that {there} has power and is enabled")
+        return f"The likely part is a connector or the fiber; {why}.", steps
     # A link goes down at both ends, wherever the fault is.
-    if case.ends_with("down") or all(one["symptom"] == "flaps" for one in case.symptoms):
-        return "Nothing read points to one part.", [
-            "check that both ports are enabled, set alike and firmly plugged",
+    if case.ends_with("down") or all(symptom["symptom"] == "flaps" for symptom in case.symptoms):
+        steps = ["check that both ports are enabled, set alike and firmly plugged", clean, fiber, *swaps]
+        return "Nothing read points to one part.", steps
+    if len({symptom["end"] for symptom in case.symptoms if symptom["symptom"] != "flaps"}) > 1:
+        return "Both ends show it, so the likely part is a connector or the fiber.", [clean, fiber, *swaps, last]
+    if near["replaced"] and far["read"] and _many_lanes(case):
+        return f"A new transceiver did not help, so the likely part is {chip}.", [
             clean,
-            fibre,
             *swaps,
+            fiber,
+            f"replace {chip}",
         ]
-    if len({one["end"] for one in case.symptoms if one["symptom"] != "flaps"}) > 1:
-        return "Both ends show it, so the likely part is a connector or the fibre.", [clean, fibre, *swaps, last]
-    if near["replaced"] and far["read"] and _all_lanes(case):
-        return f"A new module did not help, so the likely part is {chip}.", [clean, *swaps, fibre, f"replace {chip}"]
     if not far["read"]:
-        return "The far end was not read, so the part is not narrowed down.", [
-            f"read {there}",
-            clean,
-            fibre,
-            *swaps,
-            last,
-        ]
-    if _all_lanes(case) and not near["sibling_clean"]:
-        return f"Several lanes suffer, in one direction, so the likely part is the module at {here}.", [
-            clean,
-            *swaps,
-            fibre,
-            last,
-        ]
-    sibling = ", and the module's other link is clean" * bool(near["sibling_clean"])
-    return f"The far end is clean{sibling}, so the likely part is a connector or the fibre.", [
-        clean,
-        fibre,
-        *swaps,
-        last,
-    ]
+        steps = [f"read {there}", clean, fiber, *swaps, last]
+        return "The far end was not read, so the part is not narrowed down.", steps
+    if _many_lanes(case) and not near["sibling_clean"]:
+        steps = [clean, *swaps, fiber, last]
+        return f"Several lanes suffer, in one direction, so the likely part is the transceiver at {here}.", steps
+    sibling = ", and the transceiver's other link is clean" if near["sibling_clean"] else ""
+    steps = [clean, fiber, *swaps, last]
+    return f"The far end is clean{sibling}, so the likely part is a connector or the fiber.", steps
 
 
-def _all_lanes(case: Case) -> bool:
-    """Dirt seldom covers more than two fibres."""
-    return len({one["lane"] for one in case.symptoms} - {None}) > 2
+def _many_lanes(case: Case) -> bool:
+    """Whether more lanes are affected than dirt explains. It seldom covers more than two fibers."""
+    return len({symptom["lane"] for symptom in case.symptoms} - {None}) > 2

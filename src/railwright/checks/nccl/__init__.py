@@ -1,1 +1,1 @@
-"""What the parts `domains` and `collectives` share: rounds of nccl-tests, and the judgement of each run."""
+"""What the checks `domains` and `collectives` share: planning rounds of nccl-tests, and judging each run."""

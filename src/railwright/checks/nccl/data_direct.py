@@ -1,4 +1,4 @@
-"""Does NCCL reach each node's GPUs by Data Direct?
+"""Whether NCCL reaches each node's GPUs by Data Direct.
 
 On Grace, NCCL logs a connection as GDRDMA(PCI) where adapter and GPU meet on PCIe, and as GDRDMA where the data
 crosses the CPU. The test plan runs each rail by itself, so one adapter without Data Direct shows in that rail's run.
@@ -24,25 +24,25 @@ class MemoryPath:
 
 
 def paths(layout: Layout, runs: Sequence[Run]) -> dict[str, MemoryPath]:
-    """By node, where its own logs tell of every rail, or of one without Data Direct.
+    """The memory path of each node whose logs cover every rail, or show a rail without Data Direct.
 
-    A run through the CPU counts until a later one uses the same rails.
+    A run through the CPU counts until a later run uses the same rails.
     """
     latest: dict[tuple[str, int], tuple[tuple[int, bool], MemoryPath]] = {}
     # A log that is cut off may end just before a (PCI).
-    for run in (run for run in runs if run.said["finished"]):
-        by_pcie, members = set(run.said["pcie_hosts"] or ()), set(run.nodes)
-        hosts = run.said["gpudirect_hosts"] or ()
-        uses = {layout.site.device_named(host): host in by_pcie for host in hosts}
+    for run in (run for run in runs if run.summary["finished"]):
+        by_pcie, members = set(run.summary["pcie_hosts"] or ()), set(run.nodes)
+        hosts = run.summary["gpudirect_hosts"] or ()
+        uses = {layout.index.device_named(host): host in by_pcie for host in hosts}
         if len(by_pcie) == len(members):  # In containers, the hosts may log other names than the design's.
             uses = dict.fromkeys(members, True)
         for node, used in uses.items():
             if node is None or node not in members:
                 continue
-            order = run.said["reading"], not used
+            order = run.summary["reading"], not used
             for rail in run.rails or layout.rails:
                 if (node, rail) not in latest or order > latest[node, rail][0]:
-                    latest[node, rail] = order, MemoryPath(used, run.said["file"])
+                    latest[node, rail] = order, MemoryPath(used, run.summary["file"])
     by_node: dict[str, MemoryPath] = {}
     for node in layout.nodes:
         of_rails = [latest[node, rail][1] for rail in layout.rails if (node, rail) in latest]

@@ -1,4 +1,4 @@
-"""From judged runs to faults, and to a verdict for each node."""
+"""The faults of judged runs, and a verdict for each node."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ _MOST_LEAVES = 4
 
 
 class Findings:
-    """`copying` are nodes without GPUDirect RDMA, which explains their slow runs."""
+    """The faults of the check named `scope`. `copying` are nodes whose memory path already explains slow runs."""
 
     def __init__(self, layout: Layout, runs: Sequence[Run], scope: str, copying: frozenset[str] = frozenset()) -> None:
         self.layout, self.scope, self.faults = layout, scope, list[Fault]()
@@ -25,26 +25,27 @@ class Findings:
         self._bystanders: dict[str, None] = {}
         by_rule = defaultdict[str, list[Run]](list)
         for run in (run for run in runs if run.status == "fail"):
-            if not run.said["failed"] and (own := copying.intersection(run.nodes)):
-                self._blamed[run] = own
+            if not run.summary["failed"] and (causes := copying.intersection(run.nodes)):
+                self._blamed[run] = causes
             elif run.nodes:
                 by_rule[_rule(run)].append(run)
             else:
                 message = f"A run of nccl-tests failed, on hosts that the design does not know. {self._cause(run)}"
                 fix = "Put its hosts.txt beside it, so that a later run can replace it."
-                about = run.said["run"] or run.said["file"]
+                about = run.summary["run"] or run.summary["file"]
                 self.faults.append(Fault(_rule(run), "error", message, fix, evidence=(_line(run),), topic=about))
         good = [run for run in runs if run.status == "pass"]
         for rule, bad in by_rule.items():
-            self.faults += [self._fault(rule, one) for one in suspects(layout, bad, good)]
+            self.faults += [self._fault(rule, suspect) for suspect in suspects(layout, bad, good)]
         self.faults += self._unjudged(runs)
 
     def verdicts(
         self, check: str, covering: Iterable[tuple[Run, Iterable[str]]], needed: Mapping[str, int] | None = None
     ) -> pl.DataFrame:
-        """`covering` gives runs, each with the nodes that it speaks for. A node beside a fault is not yet proven.
+        """A verdict for each node. One that ran only beside a fault is unknown.
 
-        `needed` tells with how many different partners each node must pass. Default: all nodes, with one.
+        `covering` gives runs, each with the nodes for which it counts. `needed` gives the number of different partners
+        with which each node must pass; the default is one for every node.
         """
         needed = dict.fromkeys(self.layout.nodes, 1) if needed is None else needed
         passed, failed, beside = defaultdict[str, set[str]](set), set[str](), set[str]()
@@ -63,35 +64,42 @@ class Findings:
         return pl.DataFrame(rows, VERDICTS, orient="row")
 
     def all_faults(self) -> Iterator[Fault]:
-        """After the verdicts."""
+        """Every fault. Call it after `verdicts`, which finds the nodes that ran only beside a fault."""
         yield from self.faults
         if nodes := tuple(sorted(self._bystanders)):
             message = f"Some tests of {count(len(nodes), 'node')} ran only beside a fault: {listed(nodes, most=3)}."
-            fix = "Mend the fault, or leave its rack out with --racks, and run them again."
+            fix = "Repair the fault, or accept a batch without its rack, and run the tests again."
             at = tuple((node, None) for node in nodes[:_MOST_SHOWN])
             yield Fault("nccl-beside-fault", "unknown", message, fix, at=at, subjects=nodes, topic=self.scope)
 
     def _fault(self, rule: str, suspect: Suspect) -> Fault:
         layout, runs = self.layout, suspect.runs
-        peers = set(map(self._owner, {run.said["peer"] for run in runs}))
+        peers = set(map(self._device_at, {run.summary["peer"] for run in runs}))
         if len(runs) > 1 and len(peers) == 1 and (peer := peers.pop()) and all(peer in run.nodes for run in runs):
-            suspect = replace(suspect, places=(peer,), either=False, nodes=(peer,))
+            suspect = replace(suspect, places=(peer,), ambiguous=False, nodes=(peer,))
         nodes = sorted(suspect.nodes or {node for run in runs for node in run.nodes})
         self._blamed |= dict.fromkeys(runs, frozenset(nodes))
         places = suspect.places or sorted({layout.place_of(node) for node in nodes})
-        parts = [f"{word} {n}" for word, n in (("rail", suspect.rail), ("plane", suspect.plane)) if n]
-        where = " of ".join((*parts, listed(places, "or" if suspect.either else "and", 4)))
+        parts = [f"{word} {value}" for word, value in (("rail", suspect.rail), ("plane", suspect.plane)) if value]
+        where = " of ".join((*parts, listed(places, "or" if suspect.ambiguous else "and", 4)))
         leaves = self._leaves(suspect, nodes)
-        where += f" (on {listed(leaves)})" * bool(leaves)
+        if leaves:
+            where += f" (on {listed(leaves)})"
         shared = f"on {where}" if len(runs) == 1 else f"that share {where}"
         if len(runs) > 1 and len(places) > 1 and not parts and not suspect.places:
             shared = f"all over {where}"
         verb = "is" if len(runs) == 1 else "are"
         opening = f"{count(len(runs), 'run')} of nccl-tests {shared}"
-        cleared = f" {count(suspect.cleared, 'like run')} elsewhere passed." * bool(suspect.cleared)
-        kept_to = (suspect.rail,) if suspect.rail else (), (suspect.plane,) if suspect.plane else ()
+        restriction = (suspect.rail,) if suspect.rail else (), (suspect.plane,) if suspect.plane else ()
         runs = tuple(
-            sorted(runs, key=lambda run: (run.said["peer"] is None, (run.rails, run.planes) != kept_to, _share(run)))
+            sorted(
+                runs,
+                key=lambda run: (
+                    run.summary["peer"] is None,
+                    (run.rails, run.planes) != restriction,
+                    _share_of_usual(run),
+                ),
+            )
         )
         if rule == "nccl-slow":
             message = f"{opening} {verb} slow{', such as' if len(runs) > 1 else ':'} {_figures(runs[0])}."
@@ -102,16 +110,20 @@ class Findings:
             )
         else:
             message = f"{opening} failed. {self._cause(runs[0])}"
-            fix = "Read the run's output, mend the cause, and run it again."
+            fix = "Read the run's output, repair the cause, and run it again."
             if rule == "nccl-wrong-values":
                 fix = "Keep these nodes from jobs. Run it on halves of them to find the GPU, and check its memory."
-        firsts = {layout.place_of(node): node for node in reversed(nodes)}
-        named = [self._owner(runs[0].said["peer"]), layout.site.device_named(runs[0].said["error_host"])]
-        at = dict.fromkeys((*leaves, *(node for node in named if node and node in nodes), *sorted(firsts.values())))
+        if suspect.passed_elsewhere:
+            message += f" {count(suspect.passed_elsewhere, 'similar run')} elsewhere passed."
+        first_nodes = {layout.place_of(node): node for node in reversed(nodes)}
+        named = [self._device_at(runs[0].summary["peer"]), layout.index.device_named(runs[0].summary["error_host"])]
+        at = dict.fromkeys(
+            (*leaves, *(node for node in named if node and node in nodes), *sorted(first_nodes.values()))
+        )
         return Fault(
             rule,
             "error",
-            message + cleared,
+            message,
             fix,
             at=tuple((node, None) for node in at),
             evidence=tuple(map(_line, runs[:_MOST_SHOWN])),
@@ -121,8 +133,8 @@ class Findings:
         )
 
     def _leaves(self, suspect: Suspect, nodes: list[str]) -> list[str]:
-        """Those behind a rail or plane of several domains, if they are few enough to go and look at."""
-        if not (suspect.rail or suspect.plane) or suspect.either or len(set(map(self.layout.place_of, nodes))) < 2:
+        """The leaves behind a suspect rail or plane of several domains, if they are few enough to inspect."""
+        if not (suspect.rail or suspect.plane) or suspect.ambiguous or len(set(map(self.layout.place_of, nodes))) < 2:
             return []
         leaves = {
             leaf
@@ -132,53 +144,61 @@ class Findings:
         }
         return sorted(leaves) if len(leaves) <= _MOST_LEAVES else []
 
-    def _owner(self, peer: str | None) -> str | None:
+    def _device_at(self, peer: str | None) -> str | None:
+        """The device that has the address or host name which NCCL logged as its peer."""
         if not peer:
             return None
-        addresses = self.layout.site.design.addresses
+        addresses = self.layout.index.design.addresses
         owners = addresses.filter(pl.col("address").str.starts_with(f"{peer.removeprefix('::ffff:')}/"))["device"]
-        return owners[0] if owners.len() == 1 else self.layout.site.device_named(peer)
+        return owners[0] if owners.len() == 1 else self.layout.index.device_named(peer)
 
     def _cause(self, run: Run) -> str:
-        said, owner = run.said, self._owner(run.said["peer"])
-        peer = said["peer"] and f"the peer was {said['peer']}" + f" ({owner})" * bool(owner)
-        details = (said["error_host"] and f"seen by {said['error_host']}", said["adapter"] and f"on {said['adapter']}")
-        more = ", ".join(filter(None, (" ".join(filter(None, details)), peer)))
-        return printable((said["error"] or "It names no cause").rstrip(".") + f"; {more}" * bool(more) + ".")
+        """The error that ended a run, with the host, adapter and peer that it names."""
+        summary = run.summary
+        text = (summary["error"] or "It names no cause").rstrip(".")
+        seen_by = summary["error_host"] and f"seen by {summary['error_host']}"
+        adapter = summary["adapter"] and f"on {summary['adapter']}"
+        peer = summary["peer"] and f"the peer was {summary['peer']}"
+        if device := self._device_at(summary["peer"]):
+            peer += f" ({device})"
+        if details := ", ".join(filter(None, (" ".join(filter(None, (seen_by, adapter))), peer))):
+            text += f"; {details}"
+        return printable(f"{text}.")
 
     def _unjudged(self, runs: Sequence[Run]) -> Iterator[Fault]:
         files: dict[str, list[str]] = defaultdict(list)
         for run in (run for run in runs if run.status == "unknown"):
-            files[run.why].append(run.said["file"])
+            files[run.why].append(run.summary["file"])
         for why, names in files.items():
-            more = f" So it is with {len(names) - 1:,} more." * (len(names) > 1)
-            message = f"The run in {printable(names[0])} proves nothing. {why}{more}"
+            message = f"The run in {printable(names[0])} proves nothing. {why}"
+            if len(names) > 1:
+                message += f" The same holds for {len(names) - 1:,} more."
             fix = "Run it as the test plan does, and keep its whole output."
             yield Fault("nccl-not-judged", "warning", message, fix, subjects=tuple(names), topic=f"{self.scope} {why}")
 
 
 def whole_nodes(layout: Layout, gpus: Iterable[int]) -> list[str]:
-    """Those that took part with all their GPUs."""
-    taking = Counter(layout.node_of[gpu] for gpu in gpus)
-    return [node for node, number in taking.items() if number == layout.per_node]
+    """The nodes all of whose GPUs are among `gpus`."""
+    gpus_of_node = Counter(layout.node_of[gpu] for gpu in gpus)
+    return [node for node, number in gpus_of_node.items() if number == layout.per_node]
 
 
 def _rule(run: Run) -> str:
-    if not run.said["failed"]:
+    if not run.summary["failed"]:
         return "nccl-slow"
-    return "nccl-wrong-values" if "wrong values" in (run.said["error"] or "") else "nccl-failed"
+    return "nccl-wrong-values" if "wrong values" in (run.summary["error"] or "") else "nccl-failed"
 
 
-def _share(run: Run) -> float:
+def _share_of_usual(run: Run) -> float:
     return (run.measured or 0) / (max(run.expected or 0, run.peers or 0) or 1e-9)
 
 
 def _figures(run: Run) -> str:
     others = (("predicted", run.expected), ("among its peers", run.peers))
-    beside = listed(f"{number(figure, 0)} {words}" for words, figure in others if figure)
-    what = ", ".join(filter(None, (run.placement, run.conditions and f"with {run.conditions}")))
-    return f"the {run.op or 'run'} on {what}, at {number(run.measured or 0, 0)} GB/s against {beside}"
+    references = listed(f"{number(figure, 0)} {words}" for words, figure in others if figure)
+    where = ", ".join(filter(None, (run.placement, run.conditions and f"with {run.conditions}")))
+    return f"the {run.op or 'run'} on {where}, at {number(run.measured or 0, 0)} GB/s against {references}"
 
 
 def _line(run: Run) -> str:
-    return printable(f"{run.said['file']}: {run.said['error'] if run.said['failed'] else _figures(run)}")
+    return printable(f"{run.summary['file']}: {run.summary['error'] if run.summary['failed'] else _figures(run)}")

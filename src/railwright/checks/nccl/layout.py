@@ -1,4 +1,4 @@
-"""The nodes as NCCL meets them: their GPUs, NVLink domains and RDMA devices."""
+"""The nodes as NCCL sees them: their GPUs, NVLink domains and RDMA devices."""
 
 from functools import cached_property
 
@@ -11,18 +11,18 @@ from railwright.simulate.placement import refuse_without_domains
 
 
 class Layout:
-    def __init__(self, site: DesignIndex) -> None:
-        self.site, design = site, site.design
+    def __init__(self, index: DesignIndex) -> None:
+        self.index, design = index, index.design
         self.nodes: list[str] = design.nodes["device"].to_list()
         self.problem: tuple[str, str] | None = None
-        """Why a wire map does not tell where ranks would stand, and the remedy."""
+        """If a wire map says too little to place ranks: the message, and the remedy."""
         try:
             refuse_without_domains(design)
         except InputError as error:
             self.problem = error.problems[0].message, error.problems[0].fix
-        held = design.gpus.with_row_index().group_by("device", maintain_order=True).agg("index")
-        self.gpus_of: dict[str, list[int]] = dict(held.rows())
-        """As rows of `design.gpus`."""
+        gpus = design.gpus.with_row_index().group_by("device", maintain_order=True).agg("index")
+        self.gpus_of: dict[str, list[int]] = dict(gpus.rows())
+        """Each node's GPUs, as row numbers of `design.gpus`."""
         self.node_of: list[str] = design.gpus["device"].to_list()
         self.rail_of: list[int] = design.gpus["rail"].to_list()
         self.domain_of: dict[str, str] = dict(
@@ -36,30 +36,30 @@ class Layout:
         self.domains = self.by_domain(self.nodes)
 
     def by_domain(self, nodes: list[str]) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
+        domains: dict[str, list[str]] = {}
         for node in nodes:
-            found.setdefault(self.domain_of[node], []).append(node)
-        return found
+            domains.setdefault(self.domain_of[node], []).append(node)
+        return domains
 
     def place_of(self, node: str) -> str:
-        """Its NVLink domain in the installer's words: a rack, or the node itself."""
+        """A node's NVLink domain as an installer would name it: its rack, or the node itself."""
         return self.rack_of[node] if len(self.domains[self.domain_of[node]]) > 1 else node
 
     @cached_property
     def leaves_of(self) -> dict[str, list[tuple[str, int | None, int | None]]]:
         """Each node's compute leaves, with their rails and planes."""
-        found: dict[str, list[tuple[str, int | None, int | None]]] = {}
-        links = self.site.design.links.filter(fabric="compute", kind="node")
+        leaves: dict[str, list[tuple[str, int | None, int | None]]] = {}
+        links = self.index.design.links.filter(fabric="compute", kind="node")
         for node, leaf, rail, plane in links.select("a_device", "b_device", "rail", "plane").iter_rows():
-            found.setdefault(node, []).append((leaf, rail, plane))
-        return found
+            leaves.setdefault(node, []).append((leaf, rail, plane))
+        return leaves
 
     @cached_property
     def adapters(self) -> dict[str, tuple[int, int]]:
-        """The rail and plane of each RDMA device, as nics.sh names them. A wire map does not tell their names."""
-        if self.site.design.imported:
+        """The rail and plane of each RDMA device, as nics.sh names them. A wire map does not give their names."""
+        if self.index.design.imported:
             return {}
-        ports = self.site.design.links.filter(fabric="compute", kind="node", a_device=self.nodes[0])
+        ports = self.index.design.links.filter(fabric="compute", kind="node", a_device=self.nodes[0])
         named = ports.select(pl.col("a_port").str.replace("^eth", "roce"), "rail", "plane")
         return {name: (rail, plane) for name, rail, plane in named.rows()}
 
@@ -69,5 +69,5 @@ class Layout:
 
 
 @once
-def layout_of(site: DesignIndex) -> Layout:
-    return Layout(site)
+def layout_of(index: DesignIndex) -> Layout:
+    return Layout(index)

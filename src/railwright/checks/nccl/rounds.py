@@ -54,41 +54,47 @@ start() {
 
 @dataclass(frozen=True)
 class Round:
+    """Runs of one collective that start together."""
+
     name: str
     op: str
     among: str
-    """The name of the list of `runs`, which several rounds share."""
+    """The name of the file that lists `runs`. Several rounds may share it."""
     runs: Sequence[Sequence[str]]
     gpus: range
-    """Of each node."""
+    """The GPUs of each node that take part."""
     groups: int = 1
-    """Each run's ranks are dealt in turn to so many."""
+    """Each run's ranks are split round robin into this many groups."""
     adapters: tuple[str, ...] = ()
-    """Default: all."""
+    """The RDMA devices that NCCL may use. Empty for all."""
     by_node: bool = False
-    """NVLink between nodes is turned off, so that they meet on the fabric."""
+    """Whether NVLink between nodes is turned off, so that their traffic takes the fabric."""
     logged: bool = False
     cycles: int = 3
     check: str = ""
-    """That it serves."""
+    """The check that the round serves."""
 
     def command(self, zone: Zone, per_node: int) -> str:
-        """A task takes the GPU of its own number, so only a single task can be given others."""
-        whole = len(self.gpus) == per_node
-        settings = {
-            "NCCL_TESTS_DEVICE": "" if whole else str(self.gpus[0]),
-            "NCCL_TESTS_SPLIT": f"MOD {self.groups}" * (self.groups > 1),
-            "NCCL_IB_HCA": f"={','.join(self.adapters)}" * bool(self.adapters),
-            "NCCL_MNNVL_ENABLE": "0" * self.by_node,
-            "NCCL_DEBUG": "INFO" * (self.logged or self.by_node),
-        }
-        shape = (per_node, 1) if whole else (1, len(self.gpus))
-        words = (self.name, f"nccl/{zone.named(self.among)}.txt", PROGRAMS[self.op], *map(str, (*shape, self.cycles)))
-        return shlex.join(("start", *words, *(f"{name}={value}" for name, value in settings.items() if value)))
+        """The line of the script that starts this round."""
+        settings, tasks, gpus_per_task = [], per_node, 1
+        # Each task takes the GPU of its own number, so a subset of the GPUs needs a single task.
+        if len(self.gpus) != per_node:
+            settings.append(f"NCCL_TESTS_DEVICE={self.gpus[0]}")
+            tasks, gpus_per_task = 1, len(self.gpus)
+        if self.groups > 1:
+            settings.append(f"NCCL_TESTS_SPLIT=MOD {self.groups}")
+        if self.adapters:
+            settings.append(f"NCCL_IB_HCA=={','.join(self.adapters)}")
+        if self.by_node:
+            settings.append("NCCL_MNNVL_ENABLE=0")
+        if self.logged or self.by_node:
+            settings.append("NCCL_DEBUG=INFO")
+        run_list, numbers = f"nccl/{zone.named(self.among)}.txt", map(str, (tasks, gpus_per_task, self.cycles))
+        return shlex.join(("start", self.name, run_list, PROGRAMS[self.op], *numbers, *settings))
 
 
 def tags(runs: Sequence[Sequence[str]]) -> list[str]:
-    """For the runs' folders. Another batch of racks gets other ones, and the same run gets the same one again."""
+    """A suffix for each run's folder. It depends only on the hosts, so a rerun gets the same one."""
     return [f"{label(hosts[0])}-{sha256(repr(list(hosts)).encode()).hexdigest()[:6]}" for hosts in runs]
 
 
@@ -97,7 +103,7 @@ def stage(name: str, about: str, zone: Zone, rounds: Sequence[Round], lines: str
         f"nccl/{zone.named(among)}.txt": "".join(
             "\t".join((tag, str(len(hosts)), *hosts)) + "\n" for tag, hosts in zip(tags(runs), runs, strict=True)
         )
-        for among, runs in {one.among: one.runs for one in rounds}.items()
+        for among, runs in {planned.among: planned.runs for planned in rounds}.items()
     }
     hosts = f"nccl/{zone.named('hosts')}.txt"
     files[hosts] = host_list(zone.nodes)
@@ -105,5 +111,6 @@ def stage(name: str, about: str, zone: Zone, rounds: Sequence[Round], lines: str
 
 
 def in_turn(name: str, about: str, zone: Zone, rounds: Sequence[Round], per_node: int) -> Stage:
-    lines = "".join(f"{one.command(zone, per_node)}\nwait\n" for one in rounds)
+    """A stage that runs the rounds one after another."""
+    lines = "".join(f"{planned.command(zone, per_node)}\nwait\n" for planned in rounds)
     return stage(name, about, zone, rounds, lines, MINUTES * len(rounds) + 5)

@@ -7,21 +7,23 @@ from railwright.checks.nccl.rounds import PROGRAMS, Round
 
 EVERY_NIC = "every NIC at once"
 _GROWTH = 8
-"""From groups of so many domains to groups of so many such groups."""
+"""The factor by which the number of domains in a run grows from one scale to the next."""
 _CYCLES_ACROSS, _CYCLES_WITHIN = 30, 200
-"""Of the two jobs: some minutes, however much later one of them starts."""
+"""The cycles of the two jobs. They last some minutes, so that they overlap even if one starts late."""
 
 
 def by_itself(part: str, number: int) -> str:
     return f"{part} {number} by itself"
 
 
-def at_scale(what: str, size: int | None) -> str:
-    return f"{what} {'at full scale' if size is None else 'in pairs' if size == 2 else f'in groups of {size}'}"
+def at_scale(test: str, size: int | None) -> str:
+    if size is None:
+        return f"{test} at full scale"
+    return f"{test} in pairs" if size == 2 else f"{test} in groups of {size}"
 
 
 def size_of(units: int) -> int | None:
-    """The planned size of which a run of so many domains is one, with those that are left over."""
+    """The planned scale that a run of this many domains counts as. Leftover domains make some runs larger."""
     size = 2
     while units >= 2 * size:
         size = _GROWTH if size == 2 else size * _GROWTH
@@ -29,65 +31,68 @@ def size_of(units: int) -> int | None:
 
 
 def _units(layout: Layout, nodes: list[str]) -> tuple[list[list[str]], bool]:
-    """What meets on the fabric: domains, or in a single domain its nodes."""
+    """The units that talk over the fabric, and whether they are the nodes of a single domain, not domains."""
     domains = list(layout.by_domain(nodes).values())
     by_node = len(domains) == 1 and len(nodes) > 1
     return [[node] for node in nodes] if by_node else domains, by_node
 
 
-def _dealt(units: list[list[str]], size: int, far: bool = False) -> list[list[str]]:
-    """Runs of `size` units, or a few more: neighbours, or else as far apart as they can be."""
+def _grouped(units: list[list[str]], size: int, far: bool = False) -> list[list[str]]:
+    """The hosts of runs of `size` units or a few more: neighbors, or with `far` as far apart as possible."""
     runs = len(units) // size
-    found: list[list[str]] = [[] for _ in range(runs)]
-    for n, unit in enumerate(units):
-        found[n % runs if far else min(n // size, runs - 1)] += unit
-    return found
+    hosts: list[list[str]] = [[] for _ in range(runs)]
+    for position, unit in enumerate(units):
+        hosts[position % runs if far else min(position // size, runs - 1)] += unit
+    return hosts
 
 
 def across(layout: Layout, nodes: list[str]) -> list[Round]:
+    """The rounds for these nodes: each rail, each plane, pairs, groups of rising size, and all."""
     units, by_node = _units(layout, nodes)
-    every = range(layout.per_node)
+    all_gpus = range(layout.per_node)
     if len(layout.nodes) == 1:
-        return [Round("node-all-gather", "all-gather", "all", [nodes], every, check=at_scale("all-gather", None))]
+        return [Round("node-all-gather", "all-gather", "all", [nodes], all_gpus, check=at_scale("all-gather", None))]
     if len(units) < 2:
         return []
-    width, pairs = min(map(len, units)), _dealt(units, 2)
-    # Dealt to groups with one rank in each domain, every GPU sends by its own NIC and NVLink hides nothing.
-    alone = Round("", "all-reduce", "pairs", pairs, every, width * layout.per_node, logged=True)
-    found = []
+    width, pairs = min(map(len, units)), _grouped(units, 2)
+    # In groups with one rank in each domain, every GPU sends by its own NIC and NVLink hides nothing.
+    each_nic = Round("", "all-reduce", "pairs", pairs, all_gpus, width * layout.per_node, logged=True)
+    rounds = []
     for rail in layout.rails if len(layout.rails) > 1 else ():
-        own = [index for index in every if layout.rail_of[index] == rail]
-        names = tuple(name for name, at in layout.adapters.items() if at[0] == rail)
-        gpus, check = range(own[0], own[-1] + 1), by_itself("rail", rail)
-        found.append(replace(alone, name=f"rail{rail}", gpus=gpus, groups=width, adapters=names, check=check))
+        rail_gpus = [gpu for gpu in all_gpus if layout.rail_of[gpu] == rail]
+        names = tuple(name for name, rail_and_plane in layout.adapters.items() if rail_and_plane[0] == rail)
+        gpus, check = range(rail_gpus[0], rail_gpus[-1] + 1), by_itself("rail", rail)
+        rounds.append(replace(each_nic, name=f"rail{rail}", gpus=gpus, groups=width, adapters=names, check=check))
     for plane in layout.planes if len(layout.planes) > 1 else ():
-        names = tuple(name for name, at in layout.adapters.items() if at[1] == plane)
-        found.append(replace(alone, name=f"plane{plane}", adapters=names, check=by_itself("plane", plane)))
+        names = tuple(name for name, rail_and_plane in layout.adapters.items() if rail_and_plane[1] == plane)
+        rounds.append(replace(each_nic, name=f"plane{plane}", adapters=names, check=by_itself("plane", plane)))
     scales: list[tuple[str, int | None, list[list[str]]]] = []
     if len(pairs) > 1:
         # A second partner tells which of two racks is the slow one.
-        far, op = _dealt(units, 2, far=True), "all-to-all"
-        found.append(replace(alone, name="far-pairs-nics", among="far-pairs", runs=far, check=at_scale(EVERY_NIC, 2)))
-        found.append(Round(f"far-pairs-{op}", op, "far-pairs", far, every, check=at_scale(op, 2)))
+        far, op = _grouped(units, 2, far=True), "all-to-all"
+        rounds.append(
+            replace(each_nic, name="far-pairs-nics", among="far-pairs", runs=far, check=at_scale(EVERY_NIC, 2))
+        )
+        rounds.append(Round(f"far-pairs-{op}", op, "far-pairs", far, all_gpus, check=at_scale(op, 2)))
         scales.append(("pairs", 2, pairs))
     size = _GROWTH
     while 2 * size <= len(units):
-        scales.append((f"groups-of-{size}", size, _dealt(units, size)))
+        scales.append((f"groups-of-{size}", size, _grouped(units, size)))
         size *= _GROWTH
     for name, scale, runs in (*scales, ("all", None, [nodes])):
-        found += [Round(f"{name}-{op}", op, name, runs, every, check=at_scale(op, scale)) for op in PROGRAMS]
-    found.append(
-        replace(alone, name="all-nics", among="all", runs=[nodes], logged=False, check=at_scale(EVERY_NIC, None))
+        rounds += [Round(f"{name}-{op}", op, name, runs, all_gpus, check=at_scale(op, scale)) for op in PROGRAMS]
+    rounds.append(
+        replace(each_nic, name="all-nics", among="all", runs=[nodes], logged=False, check=at_scale(EVERY_NIC, None))
     )
-    return [replace(one, by_node=by_node) for one in found]
+    return [replace(planned, by_node=by_node) for planned in rounds]
 
 
 def two_jobs(nodes: list[str], per_node: int) -> list[tuple[list[str], range]]:
-    """On every other node, so that they share leaves. With too few nodes, each has half of every node's GPUs."""
-    every, half = range(per_node), per_node // 2
+    """Two jobs on alternate nodes, so that they share leaves. With few nodes, each has half of every node's GPUs."""
+    all_gpus, half = range(per_node), per_node // 2
     if len(nodes) >= 4:
-        return [(nodes[::2], every), (nodes[1::2], every)]
-    return [(nodes, every[:half]), (nodes, every[half:])]
+        return [(nodes[::2], all_gpus), (nodes[1::2], all_gpus)]
+    return [(nodes, all_gpus[:half]), (nodes, all_gpus[half:])]
 
 
 def combined(layout: Layout, nodes: list[str]) -> list[Round]:

@@ -6,12 +6,11 @@ import polars as pl
 
 from railwright.checks.check import MEASUREMENTS, Check
 from railwright.checks.job_zones import kept_apart
-from railwright.checks.localizer import in_batch
 from railwright.checks.pairs import gaps, limits
 from railwright.checks.pairs.blame import ENDS, Blame, Path, Row, blame
 from railwright.checks.pairs.expected import predictor
 from railwright.checks.pairs.faults import Wording
-from railwright.checks.pairs.ports import needs_data_direct, with_ends
+from railwright.checks.pairs.ports import in_batch, needs_data_direct, with_ends
 from railwright.checks.pairs.results import TABLES, Results, results
 from railwright.checks.pairs.rounds import all_pairs, rounds
 from railwright.checks.pairs.script import SETTINGS, stages
@@ -24,89 +23,104 @@ c = pl.col
 BANDWIDTH, LATENCY, LEAVES, RAILS = "GPU bandwidth", "GPU latency", "paths between leaves", "paths between rails"
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    found, criteria = results(site, evidence), site.criteria.fabric
-    ports = found.ports
-    planned_rounds = rounds(site, in_batch(site, ports))
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    perftest, criteria = results(index, evidence), index.criteria.fabric
+    ports = perftest.ports
+    planned_rounds = rounds(index, in_batch(index, ports))
     planned = all_pairs(planned_rounds, ports)
-    model = predictor(site, ports) if found.tests.height else None
-    bandwidths = limits.bandwidths(found.tests, ports, model, criteria)
-    fast = blame(limits.without_doubtful(bandwidths, planned_rounds, model, criteria), ports, directed=True)
+    model = predictor(index, ports) if perftest.tests.height else None
+    bandwidths = limits.bandwidths(perftest.tests, ports, model, criteria)
+    by_bandwidth = blame(limits.without_doubtful(bandwidths, planned_rounds, model, criteria), ports, directed=True)
     # Where no packet finds a path, there is no latency to blame on the ports.
-    cut = {(test["source"], test["target"]) for path in fast.paths for test in path.tests if not test["measured"]}
-    timed = limits.latencies(found.tests, ports, site)
-    cut_off = pl.Series([pair in cut for pair in timed.select(ENDS).rows()], dtype=pl.Boolean)
-    quick = blame(timed.filter(c("measured").is_not_null() | ~cut_off), ports, directed=False)
+    unreachable = {
+        (test["source"], test["target"]) for path in by_bandwidth.paths for test in path.tests if not test["measured"]
+    }
+    latencies = limits.latencies(perftest.tests, ports, index)
+    cut_off = pl.Series([pair in unreachable for pair in latencies.select(ENDS).rows()], dtype=pl.Boolean)
+    by_latency = blame(latencies.filter(c("measured").is_not_null() | ~cut_off), ports, directed=False)
 
     # A pair that its uplinks or its partner hold back shows nothing of the port's own speed.
     floor = float(criteria.of_expected) / 100
     sends, receives = (
-        fast.tests.filter("good", (c("measured") >= c(f"{end}_alone_gbps") * floor).fill_null(c("tiers") == 0))[end]
+        by_bandwidth.tests.filter("good", (c("measured") >= c(f"{end}_alone_gbps") * floor).fill_null(c("tiers") == 0))[
+            end
+        ]
         for end in ENDS
     )
-    at_speed = _vouched(found, sends.filter(sends.is_in(receives.implode())), "bandwidth")
-    answering = _vouched(found, pl.concat(quick.tests.filter("good")[end] for end in ENDS), "latency")
-    refused = gaps.refused_ports(found)
-    faults = [*Wording(site, ports, fast, "bandwidth", at_speed).faults()]
+    at_speed = _confirmed(perftest, sends.filter(sends.is_in(receives.implode())), "bandwidth")
+    answering = _confirmed(perftest, pl.concat(by_latency.tests.filter("good")[end] for end in ENDS), "latency")
+    refused = gaps.refused_ports(perftest)
+    faults = [*Wording(index, ports, by_bandwidth, "bandwidth", at_speed).faults()]
     # A link that passes nothing answers nothing either.
-    named = set(ports["link"].gather(_ill(fast)))
-    faults += [one for one in Wording(site, ports, quick, "latency", answering).faults() if not named >= {*one.links}]
-    faults += [*gaps.no_gpudirect(refused, ports, needs_data_direct(site)), *gaps.left_out(found)]
-    faults += gaps.lonely(in_batch(site, ports), planned, at_speed)
-    faults += kept_apart(site, "pairs-kept-apart", "Uplinks that join only different groups carry no test.")
-    verdicts = [
-        _of_links(BANDWIDTH, ports, at_speed, [*_ill(fast), *refused["near"]]),
-        _of_links(LATENCY, ports, answering, _ill(quick)),
-        *_of_paths(ports, planned, fast, quick),
+    slow_links = set(ports["link"].gather(_bad_ports(by_bandwidth)))
+    faults += [
+        fault
+        for fault in Wording(index, ports, by_latency, "latency", answering).faults()
+        if not slow_links >= {*fault.links}
     ]
-    faults += [*gaps.unknown(in_batch(site, pl.concat(verdicts, how="diagonal")), faults)]
-    return Result(faults, verdicts, {"measurements": _measurements(ports, fast.tests, quick.tests)})
+    faults += [*gaps.no_gpudirect(refused, ports, needs_data_direct(index)), *gaps.left_out(perftest)]
+    faults += gaps.without_partner(in_batch(index, ports), planned, at_speed)
+    faults += kept_apart(index, "pairs-kept-apart", "Uplinks that join only different groups carry no test.")
+    verdicts = [
+        _link_verdicts(BANDWIDTH, ports, at_speed, [*_bad_ports(by_bandwidth), *refused["near"]]),
+        _link_verdicts(LATENCY, ports, answering, _bad_ports(by_latency)),
+        *_path_verdicts(ports, planned, by_bandwidth, by_latency),
+    ]
+    faults += [*gaps.unknown(in_batch(index, pl.concat(verdicts, how="diagonal")), faults)]
+    return Result(faults, verdicts, {"measurements": _measurements(ports, by_bandwidth.tests, by_latency.tests)})
 
 
-def _vouched(found: Results, good: pl.Series, measures: str) -> pl.Series:
-    """Only a port's own output shows where its buffers were, and a result does not outlast a later try without one."""
-    done = found.printed.filter(measures=measures).group_by("near").agg(c("reading").max())
-    broken = found.left_out.filter(c("measures").fill_null(measures) == measures, why="unfinished")
-    done = look_up(done, broken.group_by("near").agg(broken=c("reading").max()), "near")
-    return good.filter(good.is_in(done.filter(c("reading") >= c("broken").fill_null(0))["near"].implode()))
+def _confirmed(perftest: Results, good: pl.Series, measures: str) -> pl.Series:
+    """The good ports that printed a result themselves, with no unfinished test in a later reading.
+
+    Only a port's own output shows whether its buffers were on a GPU.
+    """
+    last_result = perftest.printed.filter(measures=measures).group_by("near").agg(c("reading").max())
+    unfinished = perftest.left_out.filter(c("measures").fill_null(measures) == measures, why="unfinished")
+    last_result = look_up(last_result, unfinished.group_by("near").agg(broken=c("reading").max()), "near")
+    return good.filter(good.is_in(last_result.filter(c("reading") >= c("broken").fill_null(0))["near"].implode()))
 
 
 def _check_of(path: Path, test: Row) -> str | None:
-    """None where there is nothing but the two links and their leaf."""
+    """The check that a slow test counts against. None if it crossed only its two links and their leaf."""
     if path.kind == "rails":
         return RAILS
     return LEAVES if test["tiers"] else RAILS if test["crosses_rails"] else None
 
 
-def _on_paths(found: Blame, check: str | None) -> list[int]:
-    blamed = ((path, port, tests) for path in found.paths for port, tests in path.ports.items())
-    return [port for path, port, tests in blamed if any(_check_of(path, test) == check for test in tests)]
+def _ports_on_bad_paths(blamed: Blame, check: str | None) -> list[int]:
+    suspects = ((path, port, tests) for path in blamed.paths for port, tests in path.ports.items())
+    return [port for path, port, tests in suspects if any(_check_of(path, test) == check for test in tests)]
 
 
-def _ill(found: Blame) -> list[int]:
-    return [*found.ports, *(port for group in found.doubts for port in group), *_on_paths(found, None)]
+def _bad_ports(blamed: Blame) -> list[int]:
+    return [*blamed.ports, *(port for group in blamed.doubts for port in group), *_ports_on_bad_paths(blamed, None)]
 
 
 def _status(failed: pl.Expr, passed: pl.Expr) -> pl.Expr:
     return pl.when(failed).then(pl.lit("fail")).when(passed).then(pl.lit("pass")).otherwise(pl.lit("unknown"))
 
 
-def _of_links(check: str, ports: pl.DataFrame, good: pl.Series, ill: list[int]) -> pl.DataFrame:
-    status = _status(c("at").is_in(ill), c("at").is_in(good.implode()))
+def _link_verdicts(check: str, ports: pl.DataFrame, good: pl.Series, bad: list[int]) -> pl.DataFrame:
+    status = _status(c("at").is_in(bad), c("at").is_in(good.implode()))
     return ports.select(check=pl.lit(check), unit=pl.lit("link"), item="link", device="device", status=status)
 
 
-def _of_paths(ports: pl.DataFrame, planned: pl.DataFrame, fast: Blame, quick: Blame) -> Iterator[pl.DataFrame]:
-    """Each leaf to and from another, and each rail of each rack to and from another rail."""
-    of_rack = pl.format("{} plane {} rail {}", pl.coalesce("rack", "device"), "plane", "rail")
+def _path_verdicts(
+    ports: pl.DataFrame, planned: pl.DataFrame, by_bandwidth: Blame, by_latency: Blame
+) -> Iterator[pl.DataFrame]:
+    """Verdicts on the paths to and from each leaf, and between each rack's rails."""
+    rail_of_rack = pl.format("{} plane {} rail {}", pl.coalesce("rack", "device"), "plane", "rail")
     for check, unit, item, device, crosses in (
         (LEAVES, "leaf", c("leaf"), "leaf", "tiers"),
-        (RAILS, "rail", of_rack, "device", "crosses_rails"),
+        (RAILS, "rail", rail_of_rack, "device", "crosses_rails"),
     ):
         crossing = c(crosses).cast(pl.Boolean)
-        good = fast.tests.filter("good", crossing)
+        good = by_bandwidth.tests.filter("good", crossing)
         sends, receives = (c("at").is_in(good[end].implode()).any() for end in ENDS)
-        failed = c("at").is_in([*_on_paths(fast, check), *_on_paths(quick, check)]).any()
+        failed = (
+            c("at").is_in([*_ports_on_bad_paths(by_bandwidth, check), *_ports_on_bad_paths(by_latency, check)]).any()
+        )
         wanted = c("at").is_in(planned.filter(crossing)["source"].implode()).any()
         rows = ports.group_by(item.alias("item"), maintain_order=True).agg(
             device=c(device).first(), status=_status(failed, sends & receives), wanted=wanted | failed

@@ -1,4 +1,4 @@
-"""From slow pairs to what they share. A port is cleared by a good result with another partner."""
+"""Which ports or paths make pairs slow. A good result with another partner clears a port."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from railwright.checks.localizer import MOST
-from railwright.core.arrays import islands
+from railwright.checks.localizer import localize, mostly_bad
+from railwright.core.graphs import islands
 
 c = pl.col
 Row = dict[str, Any]
@@ -19,57 +19,62 @@ ENDS = ("source", "target")
 
 @dataclass(frozen=True)
 class Path:
+    """A stretch of the fabric that slow tests share."""
+
     kind: str
     candidates: tuple[str, ...]
-    """In words; the same tests pass through them all."""
+    """The names of the stretches that exactly these tests cross."""
     tests: list[Row]
     tested: int
 
     @property
     def ports(self) -> dict[int, list[Row]]:
-        """Those behind the leaf or on the rail that all its tests have in common; without one, both ends of each."""
-        what = "rail" if self.kind == "rails" else "leaf"
-        common = set.intersection(*({test[f"{end}_{what}"] for end in ENDS} for test in self.tests))
-        found = defaultdict[int, list[Row]](list)
+        """The ports on the leaf or rail that all the tests share, or else both ends of each, with their tests."""
+        shared_by = "rail" if self.kind == "rails" else "leaf"
+        common = set.intersection(*({test[f"{end}_{shared_by}"] for end in ENDS} for test in self.tests))
+        tests_of = defaultdict[int, list[Row]](list)
         for test, end in product(self.tests, ENDS):
-            if not common or test[f"{end}_{what}"] in common:
-                found[test[end]].append(test)
-        return dict(sorted(found.items()))
+            if not common or test[f"{end}_{shared_by}"] in common:
+                tests_of[test[end]].append(test)
+        return dict(sorted(tests_of.items()))
 
 
 @dataclass(frozen=True, eq=False)
 class Blame:
     tests: pl.DataFrame
-    """Numbered by `id`, without the slow ones that a repair has overtaken."""
+    """The tests, numbered by `id`, without the slow ones that were repaired later."""
     ports: dict[int, list[Row]]
-    """Those that are slow, each with its tests."""
+    """The slow ports, each with its slow tests."""
     doubts: list[dict[int, list[Row]]]
-    """Groups of ports of which some are slow, and no test tells which."""
+    """Groups of ports of which some are slow, where no test shows which."""
     paths: list[Path]
 
 
 def blame(tests: pl.DataFrame, ports: pl.DataFrame, directed: bool) -> Blame:
-    """`directed` is for bandwidth, where a port may send well and receive badly."""
+    """Puts each slow test down to a port, a group of ports or a path.
+
+    `directed` is for bandwidth, where a port may send well and receive badly.
+    """
     tests = tests.with_row_index("id")
     slow = tests.filter(~c("good")).rows(named=True)
-    suspects, mended = _suspects(tests, slow, directed)
-    tests, slow = tests.filter(~c("id").is_in(mended)), [test for test in slow if test["id"] not in mended]
-    sure = {suspects[test["id"]][0] for test in slow if len(suspects[test["id"]]) == 1}
-    unsure = [test for test in slow if len(own := suspects[test["id"]]) == 2 and sure.isdisjoint(own)]
+    suspects, repaired = _suspects(tests, slow, directed)
+    tests, slow = tests.filter(~c("id").is_in(repaired)), [test for test in slow if test["id"] not in repaired]
+    slow_ports = {suspects[test["id"]][0] for test in slow if len(suspects[test["id"]]) == 1}
+    ambiguous = [test for test in slow if len(ends := suspects[test["id"]]) == 2 and slow_ports.isdisjoint(ends)]
     doubts = []
-    for group in _groups(unsure, ports.height):
-        common = set.intersection(*({test[end] for end in ENDS} for own in group.values() for test in own))
+    for group in _groups(ambiguous, ports.height):
+        common = set.intersection(*({test[end] for end in ENDS} for port in group for test in group[port]))
         if len(common) == 1:
-            sure |= common
+            slow_ports |= common
         else:
             doubts.append(group)
     blamed = defaultdict[int, list[Row]](list)
     for test in slow:
-        for port in sure.intersection(suspects[test["id"]]):
+        for port in slow_ports.intersection(suspects[test["id"]]):
             blamed[port].append(test)
-    rest = [test for test in slow if not suspects[test["id"]]]
-    others = tests.filter(c("good") | c("id").is_in([test["id"] for test in rest]))
-    return Blame(tests, dict(sorted(blamed.items())), doubts, list(_paths(others, rest, ports)) if rest else [])
+    on_paths = [test for test in slow if not suspects[test["id"]]]
+    others = tests.filter(c("good") | c("id").is_in([test["id"] for test in on_paths]))
+    return Blame(tests, dict(sorted(blamed.items())), doubts, list(_paths(others, on_paths, ports)) if on_paths else [])
 
 
 def _suspects(tests: pl.DataFrame, slow: list[Row], directed: bool) -> tuple[dict[int, list[int]], set[int]]:
@@ -81,9 +86,9 @@ def _suspects(tests: pl.DataFrame, slow: list[Row], directed: bool) -> tuple[dic
             tests.filter("good", c(end).is_in(involved)).select(end, "reading", "measured").rows()
         ):
             good[port, end if directed else ""].append((reading, measured))
-    suspects, mended = {}, set()
+    suspects, repaired = {}, set()
     for test in slow:
-        # A result clears a port only if it shows as much as the slow test asked for, and is not from before it.
+        # A result clears a port only if it reaches the slow test's limit, and is not from an earlier reading.
         asked = (test["limit"] or 0) if directed else 0
         clearing = {
             test[end]: [
@@ -95,39 +100,43 @@ def _suspects(tests: pl.DataFrame, slow: list[Row], directed: bool) -> tuple[dic
         }
         suspects[test["id"]] = [port for port, readings in clearing.items() if not readings]
         if all(clearing.values()) and max(map(min, clearing.values())) > test["reading"]:
-            mended.add(test["id"])
-    return suspects, mended
+            repaired.add(test["id"])
+    return suspects, repaired
 
 
 def _groups(tests: list[Row], size: int) -> list[dict[int, list[Row]]]:
+    """The sets of ports that these tests connect, each port with its tests."""
     source, target = (np.array([test[end] for test in tests], np.int64) for end in ENDS)
-    first, found = islands(source, target, size), defaultdict[int, dict[int, list[Row]]](dict)
+    island_of, groups = islands(source, target, size), defaultdict[int, dict[int, list[Row]]](dict)
     for test in tests:
         for end in ENDS:
-            found[int(first[test[end]])].setdefault(test[end], []).append(test)
-    return [dict(sorted(group.items())) for group in found.values()]
+            groups[int(island_of[test[end]])].setdefault(test[end], []).append(test)
+    return [dict(sorted(group.items())) for group in groups.values()]
 
 
 def _paths(tests: pl.DataFrame, slow: list[Row], ports: pl.DataFrame) -> Iterator[Path]:
-    """For slow pairs whose ports are fine with others: the stretch that most of them cross, and few good ones."""
-    left = {test["id"]: test for test in slow}
-    groups = _stretches(tests, ports).group_by("kind", "part", maintain_order=True)
-    counted = groups.agg(bad=c("id").filter(~c("good")).unique(), fine=c("good").sum()).filter(c("bad").list.len() > 1)
-    stretches = [(kind, part, set(bad), fine) for kind, part, bad, fine in counted.rows()]
-    while stretches := [one for one in stretches if len(one[2]) >= max(2, MOST * (len(one[2]) + one[3]))]:
-        kind, _, best, fewest = max(stretches, key=lambda one: (len(one[2]), -one[3]))
-        alike = tuple(part for _, part, bad, fine in stretches if fine == fewest and bad == best)
-        yield Path(kind, alike, [left.pop(test) for test in sorted(best)], len(best) + fewest)
-        stretches = [
-            (kind, part, bad - best if not bad.isdisjoint(best) else bad, fine) for kind, part, bad, fine in stretches
-        ]
-    for plane in sorted({test["source_plane"] for test in left.values()}):
-        own = [test for test in left.values() if test["source_plane"] == plane]
-        yield Path("unknown", (f"plane {plane}",), own, len(own))
+    """Locates the slow tests whose ports are fine with other partners, in the stretch of the fabric that they share."""
+    unexplained = {test["id"]: test for test in slow}
+    causes = localize(
+        unexplained,
+        tests.filter("good")["id"],
+        _stretches(tests, ports),
+        is_suspect=lambda tally: tally.unexplained > 1 and mostly_bad(tally.unexplained, tally.good),
+        rank=lambda tally: (-tally.unexplained, tally.good),
+    )
+    for cause in causes:
+        kinds, names = zip(*cause.parts, strict=True)
+        tested = len(cause.items) + cause.suspects[0].good
+        yield Path(kinds[0], names, [unexplained.pop(test) for test in cause.items], tested)
+    in_plane = defaultdict[int, list[Row]](list)
+    for test in unexplained.values():
+        in_plane[test["source_plane"]].append(test)
+    for plane, plane_tests in sorted(in_plane.items()):
+        yield Path("unknown", (f"plane {plane}",), plane_tests, len(plane_tests))
 
 
-def _stretches(tests: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
-    """A row for each test and all that it depends on between its two ports."""
+def _stretches(tests: pl.DataFrame, ports: pl.DataFrame) -> dict[tuple[str, str], list[int]]:
+    """The tests that cross each stretch of the fabric, by its kind and name. Finding ids depend on these names."""
     plane, above, rails = c("source_plane"), c("tiers") > 0, c("crosses_rails")
     low, high = (pick("source_rail", "target_rail") for pick in (pl.min_horizontal, pl.max_horizontal))
     first_leaf = ports.group_by("pod").agg(c("leaf").first())
@@ -150,7 +159,6 @@ def _stretches(tests: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
         ),
         ("spines", c("tiers") > 1, pl.format("the cores of plane {}", plane)),
     ]
-    rows = pl.concat(
-        tests.filter(where).select("id", "good", kind=pl.lit(kind), part=part) for kind, where, part in ways
-    )
-    return rows.unique(["id", "part"], maintain_order=True)
+    rows = pl.concat(tests.filter(where).select("id", kind=pl.lit(kind), part=part) for kind, where, part in ways)
+    crossing = rows.group_by("kind", "part", maintain_order=True).agg("id")
+    return {(kind, name): ids for kind, name, ids in crossing.iter_rows()}

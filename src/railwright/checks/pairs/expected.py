@@ -1,4 +1,4 @@
-"""What each pair should reach, with all pairs of its round running at once, and how long it should take."""
+"""The bandwidth and latency that each pair should reach, with all pairs of its round running at once."""
 
 from collections.abc import Mapping
 
@@ -30,7 +30,7 @@ class Predictor:
         self._links = np.ones(network.capacity.size, np.int64)
         """How many links each resource stands for."""
         self._ways: list[tuple[Ints, Ints, Ints]] = []
-        """For each tier and port: what it is below, and the resources that lead up from that and down to it."""
+        """For each tier, by port: the leaf or pod that it is under, and the resources up from that and down to it."""
         for level, tier in enumerate(network.tiers):
             widths = np.where(tier.up > ABSENT, network.live_links[tier.up], 0).sum(1)
             if not level:
@@ -39,8 +39,8 @@ class Predictor:
                 continue
             below = network.tiers[0]
             _, first, pod = np.unique(self._column("pod"), return_index=True, return_inverse=True)
-            spines, there = below.above[leaf[first]], below.up[leaf[first]] != ABSENT
-            capacity, links = ((each[spines] * there).sum(1) for each in (network.capacity[tier.all_up], widths))
+            spines, present = below.above[leaf[first]], below.up[leaf[first]] != ABSENT
+            capacity, links = ((values[spines] * present).sum(1) for values in (network.capacity[tier.all_up], widths))
             self._ways.append((pod, self._capacity.size + pod, self._capacity.size + first.size + pod))
             self._capacity = np.r_[self._capacity, capacity, capacity]
             self._links = np.r_[self._links, np.tile(np.maximum(links, 1), 2).astype(np.int64)]
@@ -56,14 +56,14 @@ class Predictor:
         return np.column_stack(hops)
 
     def alone(self, source: Ints, target: Ints, queue_pairs: int) -> Reals:
-        """One pair after another. Under ECMP a queue pair keeps to one link."""
+        """Each pair's Gb/s when it runs alone. Under ECMP a queue pair keeps to one link."""
         hops = self._hops(source, target)
         used = np.minimum(self._links[hops], queue_pairs) / self._links[hops] if self.hashed else 1
         gbps: Reals = (self._capacity[hops] * used).min(1) * _GBPS
         return gbps
 
     def together(self, source: Ints, target: Ints, queue_pairs: int) -> tuple[Reals, Reals]:
-        """In Gb/s: what is usual, and what the hash leaves to the unluckiest."""
+        """Each pair's Gb/s when all run at once: the usual figure, and the figure under the worst ECMP hash."""
         hops = self._hops(source, target)
         even = _rates(hops, self._capacity)
         crossing = (hops[:, 4:] != FREE).any(1)
@@ -74,7 +74,7 @@ class Predictor:
         luck = np.concatenate(
             [over(self.drawn(source, target, queue_pairs, random), even)[crossing] for _ in range(draws)]
         )
-        # The real hash is one more draw, which is as likely to hold the worst case as these are.
+        # The real hash is one more draw, and may be worse than all of these.
         least = max(luck.min() - luck.std(), luck.min() / 2)
         return np.where(crossing, even * luck.mean(), even), np.where(crossing, even * least, even)
 
@@ -86,7 +86,7 @@ class Predictor:
         random: np.random.Generator,
         left: Mapping[int, float] | None = None,
     ) -> Reals:
-        """One outcome. `left` is the share of their speed that some ports keep."""
+        """Each pair's Gb/s under one random hash. `left` is the share of their speed that some ports keep."""
         hops, capacity = self._hops(source, target), self._capacity.copy()
         for name in ("out", "back") if left else ():
             capacity[self._column(name)[list(left or ())]] *= list((left or {}).values())
@@ -98,32 +98,32 @@ class Predictor:
         return sums(np.arange(rates.size) // queue_pairs, rates)
 
 
-def predictor(site: DesignIndex, ports: pl.DataFrame) -> Predictor | None:
-    """None where a wire map tells too little."""
+def predictor(index: DesignIndex, ports: pl.DataFrame) -> Predictor | None:
+    """None if a wire map says too little to simulate."""
     try:
-        network = Network(site.design)
+        network = Network(index.design)
     except InputError:
         return None
     return Predictor(network, ports) if ports["link"].is_in(network.attached["link"].implode()).all() else None
 
 
-def with_one_way_us(pairs: pl.DataFrame, ports: pl.DataFrame, site: DesignIndex) -> pl.DataFrame:
+def with_one_way_us(pairs: pl.DataFrame, ports: pl.DataFrame, index: DesignIndex) -> pl.DataFrame:
     """Adds `one_way_us`, over uplinks of average length. A length that a wire map leaves out counts as nothing."""
-    c, links = pl.col, site.design.links.filter(fabric="compute").select("link", "kind", "a_device", "b_device")
-    links = look_up(links, site.design.link_lengths, "link").with_columns(c("length_m").fill_null(0))
+    c, links = pl.col, index.design.links.filter(fabric="compute").select("link", "kind", "a_device", "b_device")
+    links = look_up(links, index.design.link_lengths, "link").with_columns(c("length_m").fill_null(0))
     uplinks = links.filter(kind="uplink")
     onward = uplinks.group_by(b_device="a_device").agg(onward_m=c("length_m").mean())
     above = look_up(uplinks, onward, "b_device").group_by(leaf="a_device").agg(c("length_m", "onward_m").mean())
-    ports = look_up(ports.select("link", "leaf"), links.select("link", own_m="length_m"), "link")
-    rows = with_ends(pairs, look_up(ports, above, "leaf"), "own_m", "length_m", "onward_m")
+    ports = look_up(ports.select("link", "leaf"), links.select("link", link_m="length_m"), "link")
+    rows = with_ends(pairs, look_up(ports, above, "leaf"), "link_m", "length_m", "onward_m")
 
     def both(name: str) -> pl.Expr:
         return pl.sum_horizontal(f"source_{name}", f"target_{name}")
 
-    metres = both("own_m") + both("length_m") * (c("tiers") > 0) + both("onward_m") * (c("tiers") > 1)
+    length_m = both("link_m") + both("length_m") * (c("tiers") > 0) + both("onward_m") * (c("tiers") > 1)
     # Two leaves without a spine are joined directly.
     switches = 1 + c("tiers") * (2 if uplinks.height else 1)
-    return rows.select(*pairs.columns, one_way_us=one_way_us(switches, metres, site.infiniband))
+    return rows.select(*pairs.columns, one_way_us=one_way_us(switches, length_m, index.infiniband))
 
 
 def _rates(hops: Ints, capacity: Reals) -> Reals:

@@ -30,7 +30,7 @@ _LEFT_OUT = {
         "are up; then run them again.",
     ),
     "unplaced": (
-        "their ports on the compute fabric cannot be told",
+        "their ports on the compute fabric cannot be identified",
         "Put a line `# pair: HOST ADAPTER -> HOST ADAPTER` before the client's output, with the design's names.",
     ),
     "kept-apart": ("the design gives their ports no path", "Pair ports of one plane and one tenant."),
@@ -41,14 +41,14 @@ _LEFT_OUT = {
 }
 
 
-def refused_ports(found: Results) -> pl.DataFrame:
+def refused_ports(perftest: Results) -> pl.DataFrame:
     """The ports that could not register a GPU's memory, and have run no test on it since."""
-    rows = found.left_out.filter(why="no-gpudirect")
+    rows = perftest.left_out.filter(why="no-gpudirect")
     later = (c("reading_right") > c("reading")) | (
         (c("reading_right") == c("reading")) & (c("taken_right") > c("taken"))
     )
-    mended = rows.join(found.printed, "near").filter(later)
-    return rows.join(mended, ["reading", "file", "near"], "anti", maintain_order="left")
+    repaired = rows.join(perftest.printed, "near").filter(later)
+    return rows.join(repaired, ["reading", "file", "near"], "anti", maintain_order="left")
 
 
 def no_gpudirect(refused: pl.DataFrame, ports: pl.DataFrame, data_direct: bool) -> Iterator[Fault]:
@@ -59,8 +59,8 @@ def no_gpudirect(refused: pl.DataFrame, ports: pl.DataFrame, data_direct: bool) 
             "`rdma_topo topo` shows whether each NIC is at its planned GPU. Check the limit on locked memory."
         )
     rows = refused.with_columns(ports[name].gather(refused["near"]) for name in ("device", "link"))
-    for (device,), own in rows.partition_by("device", as_dict=True).items():
-        links = tuple(own["link"].unique(maintain_order=True))
+    for (device,), tests in rows.partition_by("device", as_dict=True).items():
+        links = tuple(tests["link"].unique(maintain_order=True))
         yield Fault(
             "no-gpudirect",
             "error",
@@ -69,36 +69,36 @@ def no_gpudirect(refused: pl.DataFrame, ports: pl.DataFrame, data_direct: bool) 
             fix,
             links,
             ((str(device), None),),
-            (f"{own['error'][0]} ({own['file'][0]})",),
+            (f"{tests['error'][0]} ({tests['file'][0]})",),
             0,
             topic=str(device),
         )
 
 
-def left_out(found: Results) -> Iterator[Fault]:
-    """A warning: what such a test should have shown is unknown where it is missed."""
-    done = pl.concat(found.tests.select("reading", near=near, far=far) for near, far in (ENDS, ENDS[::-1]))
+def left_out(perftest: Results) -> Iterator[Fault]:
+    """A warning for each reason why tests do not count. The links that lack a result are unknown besides."""
+    done = pl.concat(perftest.tests.select("reading", near=near, far=far) for near, far in (ENDS, ENDS[::-1]))
     since = done.group_by("near", "far").agg(since=c("reading").max())
-    rows = found.left_out.join(since, ["near", "far"], "left", maintain_order="left")
+    rows = perftest.left_out.join(since, ["near", "far"], "left", maintain_order="left")
     rows = rows.filter(c("since").fill_null(-1) <= c("reading"), c("why").is_in(list(_LEFT_OUT)))
-    for (why,), own in rows.partition_by("why", as_dict=True).items():
+    for (why,), tests in rows.partition_by("why", as_dict=True).items():
         cause, fix = _LEFT_OUT[str(why)]
-        message = f"Left out, since {cause}: {count(own.height, 'perftest run')}."
-        lines = own.select(pl.concat_str("file", "error", separator=": ", ignore_nulls=True)).to_series()
-        evidence, files = tuple(lines.unique(maintain_order=True)[:3]), tuple(own["file"].unique(maintain_order=True))
+        message = f"Left out, since {cause}: {count(tests.height, 'perftest run')}."
+        lines = tests.select(pl.concat_str("file", "error", separator=": ", ignore_nulls=True)).to_series()
+        evidence, files = tuple(lines.unique(maintain_order=True)[:3]), tuple(tests["file"].unique(maintain_order=True))
         yield Fault(f"pairs-{why}", "warning", message, fix, evidence=evidence, subjects=files, topic="runs")
 
 
-def lonely(ports: pl.DataFrame, planned: pl.DataFrame, at_speed: pl.Series) -> Iterator[Fault]:
+def without_partner(ports: pl.DataFrame, planned: pl.DataFrame, at_speed: pl.Series) -> Iterator[Fault]:
     rows = ports.filter(~c("at").is_in(pl.concat([planned["source"], at_speed]).implode()))
-    for (device,), own in rows.partition_by("device", as_dict=True).items():
-        whose = f" of the tenant {own['tenant'][0]}" if own["tenant"][0] else ""
+    for (device,), untested in rows.partition_by("device", as_dict=True).items():
+        whose = f" of the tenant {untested['tenant'][0]}" if untested["tenant"][0] else ""
         yield Fault(
             "no-partner",
             "unknown",
-            f"The plan cannot test {listed(own['link'], most=2)}: they reach no other node{whose}.",
+            f"The plan cannot test {listed(untested['link'], most=2)}: they reach no other node{whose}.",
             f"{WITHOUT_TENANTS} Or waive this.",
-            tuple(own["link"]),
+            tuple(untested["link"]),
             topic=str(device),
         )
 
@@ -107,7 +107,8 @@ def unknown(verdicts: pl.DataFrame, faults: list[Fault]) -> Iterator[Fault]:
     named = [link for fault in faults if fault.severity == "unknown" for link in fault.links]
     rows = verdicts.filter(~c("item").is_in(named), status="unknown")
     fix = "Run the pair tests of `railwright test-plan`."
-    fix += " Mend what failed first: it hides what lies behind it." * any(one.severity == "error" for one in faults)
+    if any(fault.severity == "error" for fault in faults):
+        fix += " Repair what failed first, since a failure hides what lies behind it."
     for check, unit, items in rows.group_by("check", "unit", maintain_order=True).agg("item").rows():
         message = f"No pair test shows the {check} for {count(len(items), unit)}: {listed(items, most=3)}."
         yield Fault("no-evidence", "unknown", message, fix, subjects=tuple(items), topic=check)

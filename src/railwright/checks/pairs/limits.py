@@ -1,6 +1,7 @@
-"""Each result beside what was expected of it, and beside its peers."""
+"""The limit for each pair test, from the prediction and from its peers."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -14,14 +15,14 @@ from railwright.model.spec.criteria.fabric import FabricCriteria
 c = pl.col
 _LEAST_PEERS, _UNLUCKY = 6, 0.25
 _OVER_EXPECTED = 2
-"""The model of latency rests on one published table, of other adapters and of host memory."""
+"""The margin on predicted latency. The model rests on one published table, for other adapters and host memory."""
 _ROUND = ("reading", "run", "operation", "both", "queue_pairs")
 _STILL_COUNTS = ~(c("abandoned") & c("good").fill_null(True))
 """A pass does not outlast a rerun that ended early. A failure does."""
 
 
 def latest(tests: pl.DataFrame) -> pl.DataFrame:
-    """Of each test. Where nothing tells their order, the worst counts."""
+    """The latest result of each test. Where their order is not known, the worst counts."""
     badness = pl.when(measures="bandwidth").then(-c("measured")).otherwise("measured").fill_null(np.inf)
     rows = tests.with_row_index().sort("reading", "taken", badness)
     return rows.unique(["measures", "source", "target"], keep="last").sort("index").drop("index")
@@ -30,16 +31,16 @@ def latest(tests: pl.DataFrame) -> pl.DataFrame:
 def bandwidths(
     tests: pl.DataFrame, ports: pl.DataFrame, predictor: Predictor | None, criteria: FabricCriteria
 ) -> pl.DataFrame:
-    """Adds `expected`, `peers`, the `limit`, and `good`, which is empty where there is nothing to judge by."""
+    """Adds `expected`, `peers`, the `limit`, and `good`, which is null where there is nothing to judge by."""
     tests = with_ends(tests.filter(measures="bandwidth"), ports, "alone_gbps").with_columns(c("measured").fill_null(0))
-    own = pl.min_horizontal("source_alone_gbps", "target_alone_gbps")
+    port_gbps = pl.min_horizontal("source_alone_gbps", "target_alone_gbps")
     if predictor and tests.height:
         tests = _predicted(tests, predictor)
     else:
-        tests = tests.with_columns(pl.when(tiers=0).then(own).alias(name) for name in ("expected", "least"))
+        tests = tests.with_columns(pl.when(tiers=0).then(port_gbps).alias(name) for name in ("expected", "least"))
     tests = latest(tests)
-    shares_nothing = (c("least") >= own * 0.98).fill_null(True)
-    alike = ("operation", "both", "size_bytes", "queue_pairs", c("tiers") > 0, c("expected").round(0), own)
+    shares_nothing = (c("least") >= port_gbps * 0.98).fill_null(True)
+    alike = ("operation", "both", "size_bytes", "queue_pairs", c("tiers") > 0, c("expected").round(0), port_gbps)
     working = c("measured").filter(c("measured") > 0)
     tests = tests.with_columns(peers=pl.when(working.len() >= _LEAST_PEERS).then(working.median()).over(alike))
     of_peers = (
@@ -63,20 +64,21 @@ def without_doubtful(
     """
     ends = ["source", "target"]
     slow = tests.filter(~c("good"), c("measured") > 0, c("tiers") > 0)
-    for whole in planned if predictor and slow.height else ():
-        for _, of_run in tests.join(slow, _ROUND, "semi", nulls_equal=True).group_by(_ROUND, maintain_order=True):
-            is_part = of_run.join(whole.pairs, ends, "anti").is_empty() and of_run.height < whole.pairs.height
-            if predictor and is_part and whole.measures == "bandwidth":
-                source, target = (whole.pairs[end].to_numpy().astype(np.int64) for end in ends)
-                _, least = predictor.together(source, target, of_run["queue_pairs"][0])
-                limits = whole.pairs.with_columns(of_whole=least * float(criteria.of_expected) / 100)
-                doubtful = of_run.join(slow, ends, "semi").join(limits, ends).filter(c("measured") >= c("of_whole"))
-                tests = tests.join(doubtful, ends, "anti", maintain_order="left")
+    if predictor is None or slow.is_empty():
+        return tests
+    runs = tests.join(slow, _ROUND, "semi", nulls_equal=True).partition_by(_ROUND)
+    for run, pairs in product(runs, [full.pairs for full in planned if full.measures == "bandwidth"]):
+        if run.height < pairs.height and run.join(pairs, ends, "anti").is_empty():
+            source, target = (pairs[end].to_numpy().astype(np.int64) for end in ends)
+            _, least = predictor.together(source, target, run["queue_pairs"][0])
+            limits = pairs.with_columns(full_limit=least * float(criteria.of_expected) / 100)
+            doubtful = run.join(slow, ends, "semi").join(limits, ends).filter(c("measured") >= c("full_limit"))
+            tests = tests.join(doubtful, ends, "anti", maintain_order="left")
     return tests
 
 
 def _predicted(tests: pl.DataFrame, predictor: Predictor) -> pl.DataFrame:
-    """The tests of one run ran at once, unless a port has two of them."""
+    """Adds `expected` and `least`. The tests of one run ran at once, unless a port has two of them."""
     expected, least = np.zeros(tests.height), np.zeros(tests.height)
     source, target = (tests[end].to_numpy().astype(np.int64) for end in ("source", "target"))
     at_once = c("run").is_not_null().all() & c("source").is_unique().all() & c("target").is_unique().all()
@@ -90,9 +92,9 @@ def _predicted(tests: pl.DataFrame, predictor: Predictor) -> pl.DataFrame:
     return tests.with_columns(expected=expected, least=least)
 
 
-def latencies(tests: pl.DataFrame, ports: pl.DataFrame, site: DesignIndex) -> pl.DataFrame:
-    criteria, alike = site.criteria.fabric, ("operation", "size_bytes", "tiers")
-    tests = with_one_way_us(latest(tests.filter(measures="latency")), ports, site)
+def latencies(tests: pl.DataFrame, ports: pl.DataFrame, index: DesignIndex) -> pl.DataFrame:
+    criteria, alike = index.criteria.fabric, ("operation", "size_bytes", "tiers")
+    tests = with_one_way_us(latest(tests.filter(measures="latency")), ports, index)
     # perftest halves the round trip of a write or a send, but gives a read's or an atomic's whole.
     ways = 2 - c("operation").is_in(["write", "send"]).fill_null(False).cast(pl.Int64)
     median = pl.when(c("measured").count() >= _LEAST_PEERS).then(c("measured").median())

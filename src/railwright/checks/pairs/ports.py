@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from railwright.checks.job_zones import ZONE
-from railwright.core.arrays import islands
+from railwright.core.graphs import islands
 from railwright.evidence.design_index import DesignIndex
 from railwright.model.design.tables import look_up, natural
 from railwright.simulate.packets import INFINIBAND_PACKET, roce_packet
@@ -12,13 +12,13 @@ from railwright.simulate.packets import INFINIBAND_PACKET, roce_packet
 c = pl.col
 
 
-def gpu_ports(site: DesignIndex) -> pl.DataFrame:
+def gpu_ports(index: DesignIndex) -> pl.DataFrame:
     """A row for each node link, numbered by `at`.
 
     Ports reach each other if they have the same `realm`: one plane, one zone, and switches that are joined.
     `alone_gbps` is the payload that the port passes while its card's other ports are as busy.
     """
-    design = site.design
+    design = index.design
     links = design.links.filter(fabric="compute")
     rows = links.filter(kind="node").select(
         "link", "plane", "rail", "nic", "speed_gbps", "usable_gbps", device="a_device", port="a_port", leaf="b_device"
@@ -30,23 +30,28 @@ def gpu_ports(site: DesignIndex) -> pl.DataFrame:
     addresses = design.addresses.select("device", port="interface", address=c("address").str.replace("/.*", ""))
     rows = look_up(rows, addresses.unique(["device", "port"], keep="first"), ["device", "port"])
     rows = look_up(rows, _leaves(links), "leaf")
-    packet = INFINIBAND_PACKET if site.infiniband else roce_packet(design.spec.qos.mtu)
+    packet = INFINIBAND_PACKET if index.infiniband else roce_packet(design.spec.qos.mtu)
     rows = rows.with_columns(
         c("plane").fill_null(1),
-        adapter=c("port") if site.infiniband else c("port").str.replace("^eth_", "roce_"),
+        adapter=c("port") if index.infiniband else c("port").str.replace("^eth_", "roce_"),
         slot=natural("port").rank("ordinal").over("device").cast(pl.Int64) - 1,
         alone_gbps=pl.coalesce("usable_gbps", "speed_gbps") * packet.efficiency,
     )
-    # Where a wire map tells no rail, a port's place among its node's stands in.
+    # Where a wire map gives no rail, the port's position in its node stands in.
     rows = rows.with_columns(c("rail").fill_null(c("slot").rank().over("device", "island").cast(pl.Int64)))
     return rows.with_columns(
         c("gpu").fill_null(0), realm=pl.struct("plane", "island", "zone").rank("dense")
     ).with_row_index("at")
 
 
-def needs_data_direct(site: DesignIndex) -> bool:
+def in_batch(index: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows whose `device` is being accepted."""
+    return rows if index.batch is None else rows.filter(c("device").is_in(index.batch.implode()))
+
+
+def needs_data_direct(index: DesignIndex) -> bool:
     """Whether jobs reach GPU memory by Data Direct, so that a test which goes another way says nothing of them."""
-    return bool(site.design.gpus.height) and site.design.platform.data_direct
+    return bool(index.design.gpus.height) and index.design.platform.data_direct
 
 
 def _leaves(links: pl.DataFrame) -> pl.DataFrame:
@@ -73,7 +78,7 @@ def with_ends(pairs: pl.DataFrame, ports: pl.DataFrame, *columns: str) -> pl.Dat
 
 
 def with_paths(pairs: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
-    """`tiers` is how far a pair's path climbs above its leaves."""
+    """Adds `tiers`, the number of tiers that a pair's path climbs above its leaves, and `crosses_rails`."""
     return with_ends(pairs, ports, "leaf", "pod", "rail", "plane").with_columns(
         tiers=(c("source_leaf") != c("target_leaf")).cast(pl.Int64) + (c("source_pod") != c("target_pod")),
         crosses_rails=c("source_rail") != c("target_rail"),

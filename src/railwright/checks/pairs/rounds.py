@@ -20,34 +20,34 @@ class Round:
     name: str
     measures: str
     pairs: pl.DataFrame
-    """`source` and `target`, as the ports' `at`."""
+    """The pairs' `source` and `target` ports, by their number `at`."""
 
 
-def rounds(site: DesignIndex, ports: pl.DataFrame) -> list[Round]:
-    """For these ports, which may be those of a batch."""
+def rounds(index: DesignIndex, ports: pl.DataFrame) -> list[Round]:
+    """The rounds that test these ports, which may be those of a batch."""
     ports = ports.sort("node", "slot")
-    beside = ("realm", "rail", "leaf")
-    # Just past half way round: far from its own leaf, and not the one from which it receives.
+    same_leaf = ("realm", "rail", "leaf")
+    # Just past halfway around the ring, a partner is on another leaf, and is not the port's own sender.
     far = pl.when(_SIZE > 2).then(_SIZE // 2 + 1).otherwise(1)
     wanted = {
-        "leaf": _ring(ports, beside, pl.lit(1)),
+        "leaf": _ring(ports, same_leaf, pl.lit(1)),
         "racks": _ring(ports, ("realm", "rail"), far),
-        "rails": _across_rails(ports, same_node=site.infiniband),
+        "rails": _across_rails(ports, same_node=index.infiniband),
         # Where uplinks hold a pair back, only a second partner on its own leaf tells a slow link from the first.
-        "leaf-again": _ring(ports, beside, pl.lit(2)) if _uplinks_may_limit(site) else ports.clear(),
+        "leaf-again": _ring(ports, same_leaf, pl.lit(2)) if _uplinks_may_limit(index) else ports.clear(),
     }
-    found: list[Round] = []
+    planned: list[Round] = []
     for name, pairs in wanted.items():
-        if pairs.height and not any(pairs.equals(earlier.pairs) for earlier in found):
-            found.append(Round(f"bandwidth-{name}", "bandwidth", pairs))
+        if pairs.height and not any(pairs.equals(earlier.pairs) for earlier in planned):
+            planned.append(Round(f"bandwidth-{name}", "bandwidth", pairs))
     # Latency has no direction, so one round gives each port two partners.
-    timed = [one for one in found if one.name == "bandwidth-rails"] or found[-1:]
-    return [*found, *(Round("latency", "latency", one.pairs) for one in timed)]
+    timed = [bandwidth for bandwidth in planned if bandwidth.name == "bandwidth-rails"] or planned[-1:]
+    return [*planned, *(Round("latency", "latency", bandwidth.pairs) for bandwidth in timed)]
 
 
-def _uplinks_may_limit(site: DesignIndex) -> bool:
-    compute = site.design.spec.compute
-    return max(compute.oversubscription, compute.spine_oversubscription) > 1 or routing_of(site.design).kind == "ecmp"
+def _uplinks_may_limit(index: DesignIndex) -> bool:
+    compute = index.design.spec.compute
+    return max(compute.oversubscription, compute.spine_oversubscription) > 1 or routing_of(index.design).kind == "ecmp"
 
 
 def _ring(ports: pl.DataFrame, within: tuple[str, ...], step: pl.Expr) -> pl.DataFrame:
@@ -80,4 +80,4 @@ def _across_rails(ports: pl.DataFrame, same_node: bool) -> pl.DataFrame:
 
 def all_pairs(planned: list[Round], ports: pl.DataFrame) -> pl.DataFrame:
     none = ports.select(source="at", target="at").clear()
-    return with_paths(pl.concat([none, *(one.pairs for one in planned)]), ports)
+    return with_paths(pl.concat([none, *(test_round.pairs for test_round in planned)]), ports)

@@ -1,4 +1,4 @@
-"""The rounds as a Slurm job."""
+"""The rounds of pair tests as a Slurm job."""
 
 import polars as pl
 
@@ -89,34 +89,36 @@ _DATA_DIRECT = """\
 """
 
 
-def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
-    ports = gpu_ports(site)
-    return [stage for zone in zones(site.design, nodes) for stage in _of_zone(site, ports, zone)]
+def stages(index: DesignIndex, nodes: pl.Series) -> list[Stage]:
+    ports = gpu_ports(index)
+    return [stage for zone in zones(index.design, nodes) for stage in _stages_of_zone(index, ports, zone)]
 
 
-def _of_zone(site: DesignIndex, ports: pl.DataFrame, zone: Zone) -> list[Stage]:
+def _stages_of_zone(index: DesignIndex, ports: pl.DataFrame, zone: Zone) -> list[Stage]:
     chosen, folder = ports.filter(c("device").is_in(zone.nodes)), zone.named("pairs")
-    if not (planned := rounds(site, chosen)):
+    if not (planned := rounds(index, chosen)):
         return []
     tested = chosen.filter(
-        c("at").is_in(pl.concat(one.pairs[end] for one in planned for end in ("source", "target")).implode())
+        c("at").is_in(
+            pl.concat(test_round.pairs[end] for test_round in planned for end in ("source", "target")).implode()
+        )
     )
     hosts = tested["device"].unique(maintain_order=True)
-    traffic_class = "" if site.infiniband else f" --tclass={marking(site.design.spec.qos).traffic_class}"
+    traffic_class = "" if index.infiniband else f" --tclass={marking(index.design.spec.qos).traffic_class}"
     node = _NODE.format(
         size=SIZE_BYTES,
         queue_pairs=QUEUE_PAIRS,
         seconds=SECONDS,
         latency_size=LATENCY_BYTES,
         marking=traffic_class,
-        data_direct=_DATA_DIRECT if needs_data_direct(site) else "",
+        data_direct=_DATA_DIRECT if needs_data_direct(index) else "",
         limit=SECONDS + 75,
     )
     files = {
         f"{folder}/hosts.txt": host_list(hosts),
-        f"{folder}/rounds.txt": "".join(f"{one.name} {one.measures}\n" for one in planned),
+        f"{folder}/rounds.txt": "".join(f"{test_round.name} {test_round.measures}\n" for test_round in planned),
         f"{folder}/node.sh": node,
-    } | {f"{folder}/{one.name}.tsv": _listed(one, ports) for one in planned}
+    } | {f"{folder}/{test_round.name}.tsv": _pair_list(test_round, ports) for test_round in planned}
     about = f"perftest between GPUs: {count(tested.height, 'node link')}, in {count(len(planned), 'round')}."
     # Another batch of racks must not overwrite these runs.
     run = f"{RUN_PREFIX}{tags([hosts.to_list()])[0]}"
@@ -124,8 +126,8 @@ def _of_zone(site: DesignIndex, ports: pl.DataFrame, zone: Zone) -> list[Stage]:
     return [Stage(folder, about, script, files, hosts.len(), f"{folder}/hosts.txt", minutes)]
 
 
-def _listed(one: Round, ports: pl.DataFrame) -> str:
-    rows = with_ends(one.pairs, ports, "node", "device", "adapter", "gpu", "slot").sort("source_node", "source")
+def _pair_list(test_round: Round, ports: pl.DataFrame) -> str:
+    rows = with_ends(test_round.pairs, ports, "node", "device", "adapter", "gpu", "slot").sort("source_node", "source")
     columns = (f"{end}_{name}" for end in ("source", "target") for name in ("device", "adapter", "gpu"))
     rows = rows.select(c(*columns).cast(pl.String).str.replace_all(r"\s", "_"), c("target_slot") + _FIRST_TCP_PORT)
     return rows.write_csv(separator="\t", include_header=False, quote_style="never")

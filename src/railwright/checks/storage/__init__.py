@@ -12,41 +12,40 @@ from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
 
-TABLES = fio.TABLES
-SETTINGS = fio.SETTINGS
 _MOST_TURNS = 8
 
 
-def turns(site: DesignIndex, nodes: list[str]) -> list[list[str]]:
-    """Each rack by itself. Where there are many, several at once that stand far apart."""
-    rack_of = dict(site.design.nodes.select("device", "rack").rows())
+def turns(index: DesignIndex, nodes: list[str]) -> list[list[str]]:
+    """The nodes of each turn of fio: one rack, or in a large cluster several racks that stand far apart."""
+    rack_of = dict(index.design.nodes.select("device", "rack").rows())
     racks = {rack: n for n, rack in enumerate(dict.fromkeys(rack_of[node] for node in nodes))}
-    found: list[list[str]] = [[] for _ in range(min(len(racks), _MOST_TURNS))]
+    nodes_of_turn: list[list[str]] = [[] for _ in range(min(len(racks), _MOST_TURNS))]
     for node in nodes:
-        found[racks[rack_of[node]] % _MOST_TURNS].append(node)
-    return found
+        nodes_of_turn[racks[rack_of[node]] % _MOST_TURNS].append(node)
+    return nodes_of_turn
 
 
-def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
-    return [_stage(site, zone) for zone in zones(site.design, nodes)] if fio.has_storage(site) else []
+def stages(index: DesignIndex, nodes: pl.Series) -> list[Stage]:
+    return [_stage(index, zone) for zone in zones(index.design, nodes)] if fio.has_storage(index) else []
 
 
-def _stage(site: DesignIndex, zone: Zone) -> Stage:
+def _stage(index: DesignIndex, zone: Zone) -> Stage:
     lists = {
-        f"storage/{zone.named(f'turn-{n}')}.txt": host_list(turn) for n, turn in enumerate(turns(site, zone.nodes), 1)
+        f"storage/{zone.named(f'turn-{n}')}.txt": host_list(turn) for n, turn in enumerate(turns(index, zone.nodes), 1)
     }
     hosts = fio.hosts(zone)
     lines = [f"fio_on {hosts} layout layout", *(f"fio_on {path} racks latency write read" for path in lists)]
-    lines += [f"fio_on {hosts} all write read"] * (len(lists) > 1)
+    if len(lists) > 1:
+        lines.append(f"fio_on {hosts} all write read")
     about = "fio in STORAGE_DIR: latency, sequential write and read, rack by rack and then on all nodes at once."
     script, minutes = "\n".join((fio.START, *lines, "")), 20 + 5 * len(lines)
     return Stage(zone.named("storage"), about, script, fio.files(zone) | lists, len(zone.nodes), hosts, minutes)
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    rows, nodes = results(site, evidence), site.design.nodes.select(node="device")
-    if site.batch is not None:
-        rows = rows.filter(pl.col("node").is_in(site.batch.implode()).fill_null(True))
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    rows, nodes = results(index, evidence), index.design.nodes.select(node="device")
+    if index.batch is not None:
+        rows = rows.filter(pl.col("node").is_in(index.batch.implode()).fill_null(True))
     checks = {
         **{test: pl.col("test") == test for test in (READ, WRITE, LATENCY)},
         **{f"{test}, all at once": (pl.col("test") == test) & pl.col("everyone") for test in (READ, WRITE)},
@@ -65,12 +64,12 @@ def judge(site: DesignIndex, evidence: Evidence) -> Result:
         )
         for check, wanted in checks.items()
     ]
-    found = [*faults(site, rows), *kept_apart(site, "storage-kept-apart", "Storage has not served all at once.")]
-    if not fio.has_storage(site) and rows.is_empty():
+    all_faults = [*faults(index, rows), *kept_apart(index, "storage-kept-apart", "Storage has not served all at once.")]
+    if not fio.has_storage(index) and rows.is_empty():
         message = "The design has no links to storage, so the test plan has no test of it."
         fix = "Set `criteria.storage.read_per_gpu` and `write_per_gpu`, or waive this gate."
-        found.append(Fault("no-storage", "unknown", message, fix, subjects=tuple(nodes["node"]), topic="design"))
-    return Result(found, verdicts, {"measurements": _measurements(rows)})
+        all_faults.append(Fault("no-storage", "unknown", message, fix, subjects=tuple(nodes["node"]), topic="design"))
+    return Result(all_faults, verdicts, {"measurements": _measurements(rows)})
 
 
 def _measurements(rows: pl.DataFrame) -> pl.DataFrame:
@@ -95,4 +94,4 @@ def _measurements(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-CHECK = Check("storage", "storage", TABLES, judge, stages, SETTINGS)
+CHECK = Check("storage", "storage", fio.TABLES, judge, stages, fio.SETTINGS)

@@ -1,4 +1,4 @@
-"""What is wrong with storage: errors, a system that is too slow, and what slow nodes share."""
+"""The faults of the storage tests: I/O errors, a system that is too slow, and slow nodes."""
 
 import os
 from collections import defaultdict
@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from railwright.checks.localizer import localize
 from railwright.checks.results import Fault
 from railwright.checks.storage.results import LATENCY
 from railwright.core.text import count, listed, number, printable
@@ -14,37 +15,40 @@ from railwright.evidence.design_index import DesignIndex
 
 _MOST_SHOWN = 5
 _MOSTLY = 0.75
-"""Of a rack's or a leaf's nodes, so many must be slow for it to be named."""
+"""The share of the nodes of a rack, or of a pair of leaves, that must be slow for it to be blamed."""
 
 
-def faults(site: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
+def faults(index: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
     rows = rows.with_columns(
         badness=pl.when(test=LATENCY)
-        .then(pl.col("measured") / float(site.criteria.storage.latency))
+        .then(pl.col("measured") / float(index.criteria.storage.latency))
         .otherwise(pl.coalesce(pl.when(fault="node").then("peers"), "least") / pl.col("measured"))
     ).sort("badness", descending=True, nulls_last=True, maintain_order=True)
-    for (error,), own in rows.filter(fault="error").partition_by("error", as_dict=True).items():
-        names = own["node"].fill_null(own["file"]).unique().sort().to_list()
+    for (error,), tests in rows.filter(fault="error").partition_by("error", as_dict=True).items():
+        names = tests["node"].fill_null(tests["file"]).unique().sort().to_list()
         message = f"fio ended with error {error} ({os.strerror(error % 4096)}) on {listed(names, most=4)}."
-        lines = (printable(f"{file}: error {error}") for file in own["file"].unique(maintain_order=True)[:_MOST_SHOWN])
+        lines = (
+            printable(f"{file}: error {error}") for file in tests["file"].unique(maintain_order=True)[:_MOST_SHOWN]
+        )
         fix = "Check the mount, its free space and the kernel's log, and run it again."
-        at = tuple((node, None) for node in own["node"].drop_nulls().unique().sort())
+        at = tuple((node, None) for node in tests["node"].drop_nulls().unique().sort())
         yield Fault("storage-error", "error", message, fix, at=at, evidence=tuple(lines), subjects=tuple(names))
-    for (test,), own in rows.filter(fault="system").partition_by("test", as_dict=True).items():
-        yield _system(site, str(test), own)
-    yield from _nodes(site, rows)
+    for (test,), tests in rows.filter(fault="system").partition_by("test", as_dict=True).items():
+        yield _slow_system(index, str(test), tests)
+    yield from _slow_nodes(index, rows)
     unjudged = rows.filter(status="unknown").group_by("why", maintain_order=True).agg(pl.col("file").unique().sort())
     for why, files in unjudged.iter_rows():
-        more = f" So it is with {len(files) - 1:,} more." * (len(files) > 1)
-        message = f"A test in {printable(files[0])} proves nothing. {why}{more}"
+        message = f"A test in {printable(files[0])} proves nothing. {why}"
+        if len(files) > 1:
+            message += f" The same holds for {len(files) - 1:,} more."
         fix = "Run fio as the test plan does."
         yield Fault("storage-not-judged", "warning", message, fix, subjects=tuple(files), topic=why)
 
 
-def _system(site: DesignIndex, test: str, own: pl.DataFrame) -> Fault:
-    worst, nodes = own.row(0, named=True), own["node"].unique().sort().to_list()
+def _slow_system(index: DesignIndex, test: str, tests: pl.DataFrame) -> Fault:
+    worst, nodes = tests.row(0, named=True), tests["node"].unique().sort().to_list()
     if test == LATENCY:
-        limit = number(float(site.criteria.storage.latency))
+        limit = number(float(index.criteria.storage.latency))
         message = (
             f"Small reads on {count(len(nodes), 'node')} take up to {number(worst['measured'])} ms "
             f"at the 99th percentile, and {limit} ms are allowed."
@@ -57,43 +61,47 @@ def _system(site: DesignIndex, test: str, own: pl.DataFrame) -> Fault:
         if worst["cabling"]:
             message += f" The cabling allows {number(worst['cabling'] * worst['nodes'], 1)} GB/s."
     fix = "No node stands out. Check the storage system, its links, and the options of the mount."
-    lines = tuple(map(_line, own.head(_MOST_SHOWN).iter_rows(named=True)))
+    lines = tuple(map(_line, tests.head(_MOST_SHOWN).iter_rows(named=True)))
     return Fault("storage-slow", "error", message, fix, evidence=lines, subjects=tuple(nodes), topic=test)
 
 
-def _nodes(site: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
-    """Takes the rack or the leaves that hold most slow nodes, and so on. The rest are slow by themselves."""
+def _slow_nodes(index: DesignIndex, rows: pl.DataFrame) -> Iterator[Fault]:
+    """One fault for each rack or pair of leaves whose nodes are mostly slow, and one for each other slow node."""
     worst = rows.filter(fault="node").unique("node", keep="first", maintain_order=True)
     slow = {row["node"]: row for row in worst.iter_rows(named=True)}
     if not slow:
         return
-    design, tested = site.design, set(rows.filter(pl.col("status") != "unknown")["node"])
-    parts = defaultdict[tuple[str, tuple[str, ...]], set[str]](set)
-    for node, rack in design.nodes.drop_nulls("rack").select("device", "rack").iter_rows():
-        parts[f"rack {rack}", ()].add(node)
-    bonds = site.ends.filter(role="node", fabric="converged").group_by("device").agg(pl.col("peer").unique().sort())
-    for node, leaves in bonds.sort("device").iter_rows():
-        parts[listed(leaves), tuple(leaves)].add(node)
-    shared = [(part, own & tested) for part, own in parts.items()]
-    shared = [(part, own) for part, own in shared if len(own) > 1 and len(own & slow.keys()) >= _MOSTLY * len(own)]
-    for (name, leaves), own in sorted(shared, key=lambda one: (-len(one[1] & slow.keys()), len(one[1]))):
-        if found := [slow.pop(node) for node in list(slow) if node in own]:
-            nodes = sorted(row["node"] for row in found)
-            message = (
-                f"Storage is slow on {count(len(nodes), 'node')} that share {name}. "
-                f"The worst is {found[0]['node']}: {_figures(found[0])}."
-            )
-            fix = (
-                "Check those leaves' uplinks and pauses." if leaves else "Check that rack's converged links and mounts."
-            )
-            at = tuple((device, None) for device in (*leaves, *nodes))
-            lines = tuple(map(_line, found[:_MOST_SHOWN]))
-            yield Fault(
-                "storage-slow-nodes", "error", message, fix, at=at, evidence=lines, subjects=tuple(nodes), topic=name
-            )
+    causes = localize(
+        slow,
+        rows.filter(pl.col("status") != "unknown")["node"],
+        _racks_and_leaves(index),
+        is_suspect=lambda tally: tally.tested > 1 and len(tally.bad) >= _MOSTLY * tally.tested,
+    )
+    for cause in causes:
+        (name, leaves), nodes = cause.parts[0], tuple(sorted(cause.items))
+        tests = [slow.pop(node) for node in cause.items]
+        message = (
+            f"Storage is slow on {count(len(nodes), 'node')} that share {name}. "
+            f"The worst is {tests[0]['node']}: {_figures(tests[0])}."
+        )
+        fix = "Check those leaves' uplinks and pauses." if leaves else "Check that rack's converged links and mounts."
+        at = tuple((device, None) for device in (*leaves, *nodes))
+        lines = tuple(map(_line, tests[:_MOST_SHOWN]))
+        yield Fault("storage-slow-nodes", "error", message, fix, at=at, evidence=lines, subjects=nodes, topic=name)
     for node, row in slow.items():
         message, fix = f"Storage is slow on {node}: {_figures(row)}.", "Check its bond's links and its mount."
         yield Fault("storage-slow-nodes", "error", message, fix, at=((node, None),), evidence=(_line(row),), topic=node)
+
+
+def _racks_and_leaves(index: DesignIndex) -> dict[tuple[str, tuple[str, ...]], list[str]]:
+    """The nodes in each rack, and those on each set of converged leaves. A key is a name, and the leaves if any."""
+    parts = defaultdict[tuple[str, tuple[str, ...]], list[str]](list)
+    for node, rack in index.design.nodes.drop_nulls("rack").select("device", "rack").iter_rows():
+        parts[f"rack {rack}", ()].append(node)
+    bonds = index.ends.filter(role="node", fabric="converged").group_by("device").agg(pl.col("peer").unique().sort())
+    for node, leaves in bonds.sort("device").iter_rows():
+        parts[listed(leaves), tuple(leaves)].append(node)
+    return parts
 
 
 def _figures(row: dict[str, Any]) -> str:

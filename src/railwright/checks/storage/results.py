@@ -1,4 +1,4 @@
-"""Each node's result beside the design, the cabling, the criteria and its peers."""
+"""Each node's fio results, compared with the design, the cabling, the criteria and the other nodes."""
 
 from math import inf
 
@@ -23,35 +23,37 @@ _ANY_BYTES = 1e12
 
 
 class Limits:
-    """Of each node, in GB/s. None is unknown."""
+    """The rates that one node should reach, in GB/s. None is unknown."""
 
     def __init__(self, design: Design) -> None:
-        self.design, self._known = design, dict[frozenset[str], list[float | None]]()
+        self.design, self._rates = design, dict[frozenset[str], list[float | None]]()
         per_node = design.gpus.height / max(design.nodes.height, 1)
         self.gbytes_per_gbps = per_node / 8 or None
-        """From Gb/s for each GPU."""
+        """The factor from Gb/s for each GPU to GB/s for each node."""
 
     def cabling(self, nodes: list[str], write: bool) -> float | None:
-        """When these run at once, after the packets' headers."""
-        if (key := frozenset(nodes)) not in self._known:
+        """The payload rate that the cabling allows each of these nodes when they all run at once."""
+        if (key := frozenset(nodes)) not in self._rates:
             job = self.design.nodes["device"].is_in(nodes).to_numpy().astype(np.float64)
             try:
                 moves = storage(self.design, Demand(_ANY_BYTES), job).transfers[:2]
                 rates = [_ANY_BYTES / move.time_s / len(key) / 1e9 or None for move in moves]
             except InputError:
                 rates = [None, None]
-            self._known[key] = rates
-        writing, reading = self._known[key]
+            self._rates[key] = rates
+        writing, reading = self._rates[key]
         return writing if write else reading
 
     def expected(self, cabling: float | None) -> float | None:
-        """A wire map promises nothing, and its cables alone say nothing of the storage system behind them."""
+        """The rate that the design promises. A wire map promises none, since its cables say nothing of the servers."""
         section = self.design.spec.storage
         promised = not self.design.imported or "bandwidth_per_gpu" in section.model_fields_set
-        share = float(section.bandwidth_per_gpu) * (self.gbytes_per_gbps or 0) * promised
-        return min(share, cabling or inf) or None
+        if not promised or not self.gbytes_per_gbps:
+            return None
+        return min(float(section.bandwidth_per_gpu) * self.gbytes_per_gbps, cabling or inf) or None
 
     def least(self, test: str, nodes: list[str]) -> float | None:
+        """The lowest mean rate at which these nodes pass the test."""
         criteria = self.design.spec.criteria.storage
         asked = criteria.write_per_gpu if test == WRITE else criteria.read_per_gpu
         if asked is not None and self.gbytes_per_gbps:
@@ -60,21 +62,23 @@ class Limits:
         return expected and expected * _USUAL_SHARES[test]
 
 
-def results(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
-    """The latest of each test. `fault` is `error`, `node` or `system`, and `why` tells why a result proves nothing."""
-    rows = _counted(site, _tests(site, evidence))
-    measured, rate, sound = pl.col("measured"), pl.col("test") != LATENCY, pl.col("why").is_null() & ~pl.col("broke")
-    like = ("test", "block_bytes", "nodes")
+def results(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    """The latest result of each test. `fault` is `error`, `node` or `system`; `why` says why one proves nothing."""
+    rows = _counted(index, _tests(index, evidence))
+    measured, rate, valid = pl.col("measured"), pl.col("test") != LATENCY, pl.col("why").is_null() & ~pl.col("broke")
+    same_test = ("test", "block_bytes", "nodes")
     rows = rows.with_columns(
-        peers=pl.when(sound.sum().over(like) >= _LEAST_PEERS).then(measured.filter(sound).median().over(like))
+        peers=pl.when(valid.sum().over(same_test) >= _LEAST_PEERS).then(measured.filter(valid).median().over(same_test))
     )
-    criteria = site.criteria.storage
+    criteria = index.criteria.storage
     late = measured > float(criteria.latency)
     # Nodes share a busy system unevenly, so each is held to its peers, and only their mean to the criterion.
     behind = pl.when(rate).then(measured < pl.col("peers") * float(criteria.of_peers) / 100)
-    odd = behind.otherwise(late & (pl.col("peers") <= float(criteria.latency))).fill_null(False) & sound
-    rows = rows.with_columns(odd=odd).with_columns(mean=measured.filter(sound & ~pl.col("odd")).mean().over("cohort"))
-    short = pl.when(rate).then(pl.col("mean") < pl.col("least")).otherwise(late) & sound
+    outlier = behind.otherwise(late & (pl.col("peers") <= float(criteria.latency))).fill_null(False) & valid
+    rows = rows.with_columns(odd=outlier).with_columns(
+        mean=measured.filter(valid & ~pl.col("odd")).mean().over("cohort")
+    )
+    short = pl.when(rate).then(pl.col("mean") < pl.col("least")).otherwise(late) & valid
     fault = pl.when("broke").then(pl.lit("error")).when("odd").then(pl.lit("node")).when(short).then(pl.lit("system"))
     unbounded = "Nothing says what rate it should reach: set `criteria.storage.read_per_gpu` and `write_per_gpu`."
     rows = rows.with_columns(
@@ -84,7 +88,7 @@ def results(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     return rows.with_columns(status=status.then(pl.lit("pass")).otherwise(pl.lit("unknown")))
 
 
-def _tests(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+def _tests(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     pattern, block = pl.col("pattern").fill_null("read"), pl.col("block_bytes")
     in_flight = pl.col("queue_depth").fill_null(1) * pl.col("jobs").fill_null(1)
     test = (
@@ -95,11 +99,13 @@ def _tests(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
         .when(pattern == "randread", block <= _MOST_SMALL_BYTES, in_flight <= _MOST_IN_FLIGHT)
         .then(pl.lit(LATENCY))
     )
-    ours = pl.col("node").is_in(site.design.nodes["device"].implode())
-    rows = fio.tests_in(site, evidence).filter(ours | pl.col("node").is_null())
-    held = [(node, n, len(zone.nodes)) for n, zone in enumerate(zones(site.design, site.batch)) for node in zone.nodes]
+    in_design = pl.col("node").is_in(index.design.nodes["device"].implode())
+    rows = fio.tests_in(index, evidence).filter(in_design | pl.col("node").is_null())
+    zone_rows = [
+        (node, n, len(zone.nodes)) for n, zone in enumerate(zones(index.design, index.batch)) for node in zone.nodes
+    ]
     schema = pl.Schema({"node": pl.String(), "zone": pl.Int64(), "zone_nodes": pl.Int64()})
-    rows = look_up(rows, pl.DataFrame(held, schema, orient="row"), "node")
+    rows = look_up(rows, pl.DataFrame(zone_rows, schema, orient="row"), "node")
     return rows.with_columns(test=test, broke=pl.col("error").fill_null(0) != 0).with_columns(
         measured=pl.when(test=LATENCY).then(pl.col("p99_latency_us") / 1000).otherwise("gbytes_per_s"),
         nodes=pl.col("node").n_unique().over("cohort"),
@@ -109,8 +115,9 @@ def _tests(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     )
 
 
-def _counted(site: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
-    limits, bounds = Limits(site.design), []
+def _counted(index: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds each test's limits and `why`, and drops the results that a later reading replaces."""
+    limits, bounds = Limits(index.design), []
     cohorts = rows.filter(pl.col("test").is_in([READ, WRITE])).drop_nulls("node").group_by("cohort", "test").agg("node")
     for cohort, test, nodes in cohorts.iter_rows():
         cabling = limits.cabling(nodes, test == WRITE)
@@ -119,6 +126,7 @@ def _counted(site: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
     rows = look_up(rows, pl.DataFrame(bounds, schema, orient="row"), "cohort")
     stopped = pl.col("runtime_s").fill_null(0) < _WHOLE_RUN * pl.col("asked_runtime_s")
     rows = rows.with_columns(stopped=stopped.fill_null(False))
+    # Finding ids depend on the wording of these reasons.
     reasons = {
         "It does not tell its node: put it in the node's folder.": pl.col("node").is_null(),
         "It is neither a large sequential read or write, nor a small random read at a low depth.": pl.col(
@@ -132,15 +140,13 @@ def _counted(site: DesignIndex, rows: pl.DataFrame) -> pl.DataFrame:
             pl.col("measured").mean().over("cohort") > pl.col("cabling") * _BEYOND_CABLING
         ),
     }
-    rows = rows.with_columns(
-        why=pl.coalesce(pl.when(holds).then(pl.lit(why)) for why, holds in reasons.items()),
-    )
+    rows = rows.with_columns(why=pl.coalesce(pl.when(holds).then(pl.lit(why)) for why, holds in reasons.items()))
     # A test that finished and proves nothing replaces none. An error lasts until a later reading finishes that test.
     proves, reading = pl.col("why").is_null() | pl.col("broke") | pl.col("stopped"), pl.col("reading")
     same = (pl.coalesce("node", "file"), "pattern", "block_bytes")
     done = ~pl.col("broke") & ~pl.col("stopped") & pl.col("direction").is_not_null()
-    mended = reading < reading.filter(done).max().over(*same)
-    rows = rows.filter(~(pl.col("broke") & mended).fill_null(False))
+    repaired = reading < reading.filter(done).max().over(*same)
+    rows = rows.filter(~(pl.col("broke") & repaired).fill_null(False))
     # A test that was stopped may not show which nodes ran with it, but the name of its file shows what it repeated.
     last_stop = reading.filter("stopped").max().over(*same, pl.col("file").str.extract(r"([^/]*)$"))
     rows = rows.filter(pl.col("broke") | (reading >= last_stop).fill_null(True))

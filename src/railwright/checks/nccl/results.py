@@ -1,4 +1,4 @@
-"""Each run beside the model and its peers, and which runs count."""
+"""Which runs of nccl-tests count, and how each compares with the prediction and with its peers."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,18 +17,18 @@ from railwright.evidence.reading import Evidence
 SECOND_JOB, BUSY_STORAGE = "second job", "busy storage"
 COMBINED = f"{SECOND_JOB} and {BUSY_STORAGE}"
 LEAST_BYTES = 2**29
-"""Below this the model may be out by a factor of two."""
-_BROKEN_OFF = "It did not come to its end."
+"""For smaller messages the prediction may be off by a factor of two."""
+_CUT_OFF = "It did not come to its end."
 _LEAST_PEERS = 3
 _LEAST_SHARED_ROWS = 10
-"""Runs that print so many rows side by side are a test of two jobs. Fewer are a round of like tests."""
+"""Runs that overlap for this many rows are a test of two jobs. With fewer they are just one round of tests."""
 
 
 @once
-def judged_runs(site: DesignIndex, evidence: Evidence) -> list[Run]:
-    """Those that count, each with its status."""
-    runs, model = runs_in(site, evidence), Model(site.design)
-    busy = busy_spans(site, evidence) if any(run.span for run in runs) else []
+def judged_runs(index: DesignIndex, evidence: Evidence) -> list[Run]:
+    """The runs that count, each with its figures and its status."""
+    runs, model = runs_in(index, evidence), Model(index.design)
+    busy = busy_spans(index, evidence) if any(run.span for run in runs) else []
     for run in runs:
         run.kind = model.kind(run) if run.groups else ()
     for together in at_once(runs):
@@ -38,27 +38,27 @@ def judged_runs(site: DesignIndex, evidence: Evidence) -> list[Run]:
     counted = _latest(runs)
     alike = defaultdict[object, list[Run]](list)
     for run in counted:
-        if _sound(run):
+        if _is_comparable(run):
             alike[run.kind, run.conditions, run.expected and round(run.expected)].append(run)
     for peers in (peers for peers in alike.values() if len(peers) >= _LEAST_PEERS):
         middle = median(run.measured or 0 for run in peers)
         for run in peers:
             run.peers = middle
     for run in counted:
-        run.status, run.why = _status(site, model, run)
+        run.status, run.why = _status(index, model, run)
     return counted
 
 
 def at_once(runs: Sequence[Run]) -> Iterator[list[Run]]:
-    """By the times of their rows. A run without times is taken to have had the fabric to itself."""
+    """The sets of runs that overlap in time. A run without timestamps is taken to have had the fabric to itself."""
     yield from ([run] for run in runs if not run.span)
     alike = defaultdict[object, list[tuple[tuple[float, float], Run]]](list)
     for run in runs:
         if run.span:
-            alike[run.said["reading"], run.planes, run.by_node].append((run.span, run))
+            alike[run.summary["reading"], run.planes, run.by_node].append((run.span, run))
     for timed in alike.values():
         together, used, until = list[Run](), set[int](), 0.0
-        for (start, end), run in sorted(timed, key=lambda one: one[0]):
+        for (start, end), run in sorted(timed, key=lambda entry: entry[0]):
             if together and (start > until or not used.isdisjoint(run.gpus)):
                 yield together
                 together, used, until = [], set(), 0.0
@@ -69,14 +69,16 @@ def at_once(runs: Sequence[Run]) -> Iterator[list[Run]]:
 
 
 def _measure(run: Run, together: list[Run], busy: list[tuple[float, float, int]]) -> None:
-    """Only the rows that lie wholly within the other load count as measured beside it."""
+    """Sets `measured` and `conditions`. Only rows that lie wholly within another load count as measured beside it."""
     if not run.rows:
         return
-    rows, jobs = run.rows, [one.span for one in together if one is not run and one.span and one.groups]
+    rows, jobs = run.rows, [other.span for other in together if other is not run and other.span and other.groups]
     loads = [(start, end) for start, end, nodes in busy if 2 * nodes >= len(run.nodes)]
 
     def within(spans: list[tuple[float, float]]) -> list[tuple[float, float | None, float | None]]:
-        return [row for row in rows if row[1] and row[2] and any(a <= row[1] and row[2] <= b for a, b in spans)]
+        return [
+            row for row in rows if row[1] and row[2] and any(start <= row[1] and row[2] <= end for start, end in spans)
+        ]
 
     if loaded := within(loads):
         rows, run.conditions = loaded, BUSY_STORAGE
@@ -85,7 +87,7 @@ def _measure(run: Run, together: list[Run], busy: list[tuple[float, float, int]]
     run.measured = median(row[0] for row in rows)
 
 
-def _sound(run: Run) -> bool:
+def _is_comparable(run: Run) -> bool:
     return bool(run.groups and (run.size_bytes or 0) >= LEAST_BYTES and not run.broken and not run.other_adapters)
 
 
@@ -110,7 +112,7 @@ def _replaces(later: Run, run: Run) -> bool:
     # A run that ended early may not show its GPUs or its load, so only a later reading can hold its rerun.
     if run.groups and later.placement != run.placement:
         return False
-    is_rerun = later.said["reading"] > run.said["reading"] and not later.cut_off
+    is_rerun = later.summary["reading"] > run.summary["reading"] and not later.cut_off
     return is_rerun and run.op in (None, later.op) and run.conditions in ("", later.conditions)
 
 
@@ -124,21 +126,21 @@ def _repeated_by(cut_off: Sequence[Run], runs: Sequence[Run]) -> Iterator[Run]:
         return
     runs_in_folder, runs_on_node = defaultdict[str | None, list[Run]](list), defaultdict[str, list[Run]](list)
     for run in runs:
-        runs_in_folder[run.said["run"]].append(run)
+        runs_in_folder[run.summary["run"]].append(run)
         for node in run.nodes:
             runs_on_node[node].append(run)
     for rerun in cut_off:
-        folder = rerun.said["run"]
+        folder = rerun.summary["run"]
         repeated = [run for run in runs_in_folder[folder] if folder and _may_repeat(rerun, run)]
         if not repeated and rerun.nodes:
             repeated = [run for run in runs_on_node[rerun.nodes[0]] if _may_repeat(rerun, run)]
         # An error stays until a rerun comes to its end.
-        yield from (run for run in repeated if not run.said["failed"])
+        yield from (run for run in repeated if not run.summary["failed"])
 
 
 def _may_repeat(cut_off: Run, run: Run) -> bool:
     """Whether `run` is from an earlier reading, and agrees with all that the cut-off output shows."""
-    if cut_off.said["reading"] <= run.said["reading"] or cut_off.op not in (None, run.op):
+    if cut_off.summary["reading"] <= run.summary["reading"] or cut_off.op not in (None, run.op):
         return False
     if cut_off.groups:
         return cut_off.placement == run.placement and cut_off.conditions in run.conditions
@@ -146,34 +148,35 @@ def _may_repeat(cut_off: Run, run: Run) -> bool:
 
 
 def _is_conclusive(run: Run) -> bool:
-    return _sound(run) and bool(run.said["validated"])
+    return _is_comparable(run) and bool(run.summary["validated"])
 
 
-def _least_share(site: DesignIndex, run: Run) -> float:
-    criteria = site.criteria.collectives
+def _least_share(index: DesignIndex, run: Run) -> float:
+    criteria = index.criteria.collectives
     across = criteria.all_to_all if run.op == "all-to-all" else criteria.across_domains
     return float(across if run.crosses else criteria.within_domain) / 100
 
 
-def _status(site: DesignIndex, model: Model, run: Run) -> tuple[str, str]:
+def _status(index: DesignIndex, model: Model, run: Run) -> tuple[str, str]:
+    """A run's status and, if that is unknown, the reason. Finding ids depend on the wording of the reasons."""
     if run.other_adapters:
         return "unknown", "NCCL_IB_HCA kept its GPUs from the adapters of their own rails."
-    if run.said["failed"]:
+    if run.summary["failed"]:
         return "fail", ""
     if run.cut_off and not run.rows:
-        return "unknown", _BROKEN_OFF
+        return "unknown", _CUT_OFF
     if not run.groups:
         return "unknown", "Its ranks and its host list do not tell which GPUs of the design took part."
     if run.measured is None or (run.size_bytes or 0) < LEAST_BYTES:
-        return "unknown", _BROKEN_OFF if run.broken else "It has no result at 512 MiB or more."
-    # Under ECMP like runs differ by the luck of their hashes.
-    share = _least_share(site, run)
-    of_peers = share if model.hashed and run.crosses else float(site.criteria.collectives.of_peers) / 100
+        return "unknown", _CUT_OFF if run.broken else "It has no result at 512 MiB or more."
+    # Under ECMP similar runs differ by the luck of their hashes.
+    share = _least_share(index, run)
+    of_peers = share if model.hashed and run.crosses else float(index.criteria.collectives.of_peers) / 100
     if run.measured < max((run.expected or 0) * share, (run.peers or 0) * of_peers):
         return "fail", ""
-    if not run.said["finished"]:
-        return "unknown", _BROKEN_OFF
-    if not run.said["validated"]:
+    if not run.summary["finished"]:
+        return "unknown", _CUT_OFF
+    if not run.summary["validated"]:
         return "unknown", "It did not check its values."
     if not run.op:
         return "unknown", "It does not tell its collective."
@@ -198,7 +201,7 @@ def measurements(runs: Sequence[Run]) -> pl.DataFrame:
             *(None if figure is None else round(figure, 2) for figure in (run.measured, run.expected, run.peers)),
             run.status,
             run.nodes[0],
-            run.said["run"] or run.said["file"],
+            run.summary["run"] or run.summary["file"],
         )
         for run in runs
         if run.nodes
