@@ -131,7 +131,7 @@ def test_a_repair_is_confirmed_and_one_that_failed_points_elsewhere(tmp_path):
     assert (set(verdicts.values()), rules(found, "info")) == ({"pass"}, ["link-recovered"])
     before, _ = judged(tmp_path / "b", (bad, mlxlink()))
     after, _ = judged(tmp_path / "c", (bad, mlxlink()), (mlxlink(20, [4e8] * 4, serial="B"), mlxlink(120)))
-    assert "likely part is the module" in before.findings[0].message
+    assert "likely part is the transceiver" in before.findings[0].message
     assert "likely part is the NIC" in after.findings[0].message
     assert before.findings[0].id == after.findings[0].id
 
@@ -277,7 +277,7 @@ def test_a_hot_module(tmp_path, celsius, status):
     assert ("airflow" in found.findings[0].fix) == (status == "fail")
 
 
-@pytest.mark.parametrize(("sends", "first"), [("-40,-40,-40,-40", "Enable "), ("1,1,-40,1", "Replace the module")])
+@pytest.mark.parametrize(("sends", "first"), [("-40,-40,-40,-40", "Enable "), ("1,1,-40,1", "Replace the transceiver")])
 def test_a_port_that_is_shut_down_is_no_dead_laser(tmp_path, sends, first):
     found, _ = judged(tmp_path, mlxlink(state="Disable") + f"Tx Power Current [dBm] : {sends} [-8..5]\n")
     assert found.findings[0].fix.startswith(first)
