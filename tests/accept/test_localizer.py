@@ -1,9 +1,11 @@
 """The invariants of the one search for the part that bad items share."""
 
+import polars as pl
 from helpers import planned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from railwright.checks.links import parts as link_parts
 from railwright.checks.localizer import HARDWARE, Part, localize, parts_along, ruled_out, topic_of
 from railwright.evidence.design_index import DesignIndex
 
@@ -92,3 +94,17 @@ def test_a_link_passes_through_a_nic_only_at_its_node():
 def test_the_topic_of_a_transceiver_keeps_the_wording_that_stored_ids_were_made_from():
     part = Part("module", "leaf1 cage 3", "leaf1")
     assert (str(part), topic_of([part])) == ("the transceiver in leaf1 cage 3", "the module in leaf1 cage 3")
+
+
+def test_errors_on_all_node_links_of_a_leaf_are_one_finding_about_the_switch():
+    index, leaf = DesignIndex(planned(racks=2)), "p1-leaf-001-r2"
+    bad = index.ends.filter(device=leaf, kind="node")
+    ends = index.ends.with_columns(end=pl.int_range(pl.len()), ill=pl.col("link").is_in(bad["link"].implode()))
+    errors = {"symptom": "ber", "severity": "error", "words": "errors", "lane": None, "file": "mlxlink.json"}
+    cases = [
+        link_parts.Case(link, both_ends, [both_ends[1] | errors])
+        for link, both_ends in ends.filter("ill").rows_by_key("link", named=True).items()
+    ]
+    [fault] = link_parts.faults(cases, link_parts.parts_of(index, ends))
+    assert fault.message.startswith(f"36 of 36 links read through the node-facing ports of {leaf} are unhealthy")
+    assert "NIC" not in fault.message + fault.fix

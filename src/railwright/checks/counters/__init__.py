@@ -20,6 +20,7 @@ from railwright.evidence.links import READ_IN_BAND
 from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
 from railwright.model.observations.links import COUNTERS, IN_BAND, MODULES
+from railwright.nos import systems_where
 
 _TABLES = (COUNTERS, MODULES, IN_BAND[COUNTERS], *pairs.CHECK.tables)
 _SETTINGS = nccl.SETTINGS | {
@@ -62,12 +63,13 @@ def judge(index: DesignIndex, evidence: Evidence) -> Result:
 
 def _unknown(index: DesignIndex, verdicts: pl.DataFrame) -> Iterator[Fault]:
     systems = dict(index.design.devices.select("device", "os").rows())
+    read_in_band = systems_where(lambda system: system.read_in_band)
     rows = in_batch(index, verdicts).filter(status="unknown")
     rows = rows.group_by("check", "unit", "state", maintain_order=True).agg("item", "device")
     for check, unit, state, items, devices in rows.rows():
         why = "carried too little traffic to tell" if state else "had no byte counters in two readings"
         fix = _COLLECT
-        if not state and any(systems[device] == "mlnx-os" for device in devices):
+        if not state and any(systems[device] in read_in_band for device in devices):
             fix += f" {READ_IN_BAND}"
         yield Fault(
             "too-little-traffic" if state else "no-counters",

@@ -6,6 +6,7 @@ from railwright.checks.links.in_band import with_in_band
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.observations.links import COUNTERS
+from railwright.nos import systems_where
 
 c = pl.col
 WINDOW = ("start", "end")
@@ -21,8 +22,9 @@ def traffic(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     rows = index.own(rows.drop_nulls(["rx_bytes", "tx_bytes"]))
     ends = index.ends.filter(fabric="compute").select("device", "port", "link", "side", "role", "os")
     rows = rows.join(ends, ["device", "port"], maintain_order="left")
-    # RDMA bypasses a host's kernel, and SONiC's kernel sees only what reaches the CPU.
-    rows = rows.filter((c("tool") != "kernel") | ((c("role") != "node") & c("os").ne_missing("sonic")))
+    # RDMA bypasses a host's kernel, and some switches' kernels see only what reaches the CPU.
+    blind_kernel = c("os").is_in(systems_where(lambda system: not system.kernel_counts_traffic)).fill_null(False)
+    rows = rows.filter((c("tool") != "kernel") | ((c("role") != "node") & ~blind_kernel))
     series = ["link", "side", "tool"]
     rows = rows.unique([*series, "reading"], keep="last").sort(*series, "reading")
     same = pl.all_horizontal(c(key) == c(key).shift() for key in series)
