@@ -18,14 +18,3 @@ def over(amount: Reals, among: Reals) -> Reals:
     shape = np.broadcast_shapes(amount.shape, among.shape)
     quotient: Reals = np.divide(amount, among, out=np.zeros(shape), where=among > 0)
     return quotient
-
-
-def islands(a: Ints, b: Ints, size: int) -> Ints:
-    """Label each of `size` vertices with the lowest vertex that the edges from `a` to `b` connect it to."""
-    from scipy.sparse import coo_array, csgraph  # Importing SciPy would slow the start of every command.
-
-    graph = coo_array((np.ones(a.size, np.bool_), (a, b)), shape=(size, size))
-    _, component = csgraph.connected_components(graph, directed=False)
-    _, lowest = np.unique(component, return_index=True)
-    labels: Ints = lowest[component]
-    return labels
