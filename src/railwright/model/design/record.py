@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from hashlib import sha256
+from io import StringIO
 
 import polars as pl
 
+from railwright.core.files import decode
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
 
@@ -38,7 +40,8 @@ def record_of(design: Design) -> str:
 def changes_since(record: bytes, design: Design) -> Changes | None:
     """What has changed in `design` since `record` was written. None if the record is missing or damaged."""
     try:
-        recorded = pl.read_csv(record, infer_schema=False).select(_SCHEMA.names())
+        # As text, since Polars would unpack bytes that look compressed.
+        recorded = pl.read_csv(StringIO(decode(record).text), infer_schema=False).select(_SCHEMA.names())
     except pl.exceptions.PolarsError:
         return None
     items = look_up(_items(design), recorded.unique("item").with_columns(recorded=True), "item")
