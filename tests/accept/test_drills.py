@@ -248,13 +248,13 @@ def test_without_a_yes_the_script_does_nothing(design, tmp_path):
 
 def test_a_drill_that_is_cut_short_says_what_to_undo(design, tmp_path):
     said, _ = conducted(design, tmp_path, "y\n\n", "uplink")
-    assert "The drill was cut short. Bring port" in said
+    assert "The failover test was cut short. Bring port" in said
     assert "drill-unproven" in rules(gate_of("failure", design, tmp_path / "evidence"))
 
 
 def test_under_load_the_script_leaves_the_drill_out_if_storage_cannot_be_kept_busy(design, tmp_path):
     said, asked = conducted(design, tmp_path, "y\n\n\n", "under-load")
-    assert ("this drill is left out" in said, ">>" in said, len(asked)) == (True, False, 1)
+    assert ("this test is left out" in said, ">>" in said, len(asked)) == (True, False, 1)
 
 
 def test_real_fio_keeps_storage_busy_until_it_is_told_to_stop(design, tmp_path):
