@@ -145,13 +145,19 @@ def _matching(store: Store, files: pl.DataFrame, wanted: set[str], compress: boo
     """
     lacking = wanted.difference(store.names, store.about["empty_tables"])
     unparsed = [known.name for known in formats() if any(table.name in lacking for table in known.tables)]
-    stored = store.table(_FILES).unique("sha256", keep="first")
+    stored = store.table(_FILES)
     if unparsed:
         stored = stored.remove(pl.col("formats").list.eval(pl.element().is_in(unparsed)).list.any())
-    matches = files.join(stored.rename({"number": "stored_number"}), "sha256", maintain_order="left")
-    numbers, tables = matches.select("number", "stored_number"), dict[str, Frame]()
-    for name in wanted.intersection(store.names) if matches.height else ():
-        rows = _renumbered(store.table(name), numbers)
+    names, tables = wanted.intersection(store.names), dict[str, Frame]()
+    by_content = stored.unique("sha256", keep="first").rename({"number": "stored_number"})
+    matches = files.join(by_content, "sha256", maintain_order="left")
+    if matches.is_empty():
+        return Snapshot(stored.clear(), tables)
+    if matches.select(stored.columns).equals(stored):  # The usual case: every file has kept its number.
+        tables = {name: pl.scan_parquet(store.parquet(name)) if compress else store.table(name) for name in names}
+        return Snapshot(stored, tables).where(pl.col("number").is_in(stored["number"].implode()))
+    for name in names:
+        rows = _renumbered(store.table(name), matches.select("number", "stored_number"))
         if rows.height:
             tables[name] = compressed(rows) if compress else rows
     return Snapshot(matches.select(stored.columns), tables)
