@@ -12,7 +12,7 @@ from pytest import approx
 from railwright import api
 from railwright.outputs.reports.predictions.storage import prediction, report_table
 from railwright.simulate.outage import outage
-from railwright.simulate.storage import Demand, job_gpus, storage
+from railwright.simulate.storage import Demand, healthy_times_s, job_gpus, storage
 from railwright.simulate.storage_paths import Paths
 
 ROCE = 4178 / 4096
@@ -259,3 +259,11 @@ def test_bad_input_is_refused(tmp_path, option, words):
 
 def test_a_checkpoint_is_the_memory_that_the_maker_says_is_usable():
     assert sized(planned(racks=1, oem={"gpu_memory": "200 GB"}))["checkpoint"].payload_bytes == approx(72 * 200e9)
+
+
+@pytest.mark.parametrize("gpus", ["4", "72"])
+def test_the_healthy_times_are_those_of_the_full_prediction(gpus):
+    design = planned(racks=1)
+    job = job_gpus(design, gpus)
+    transfers = storage(design, Demand(1e12), job).transfers[:2]
+    assert healthy_times_s(design, Paths(design), 1e12, job) == tuple(transfer.time_s for transfer in transfers)

@@ -159,6 +159,13 @@ def storage(
     return Storage(demand, int(np.count_nonzero(job)), gpus, transfers, broken, node_rate, storage_rate, stall_s)
 
 
+def healthy_times_s(design: Design, paths: Paths, size_bytes: float, job: Reals) -> tuple[float, float]:
+    """How long `job` takes to write and to read `size_bytes` in all, with nothing broken and no other load."""
+    sizer, amounts = _Sizer(design, paths, Demand(size_bytes), job, None), job / job.sum() * size_bytes
+    write, read = (sizer.limits(name, amounts, len(TERMS), None).time_s for name in ("checkpoint", "restart"))
+    return write, read
+
+
 @dataclass(eq=False)
 class _Sizer:
     design: Design
@@ -172,10 +179,10 @@ class _Sizer:
     def transfer(self, name: str, amounts: Reals) -> Transfer:
         demand, write, payload = self.demand, name == "checkpoint", float(amounts.sum())
         within_s = demand.write_within_s if write else demand.read_within_s
-        steps = [self._limits(name, amounts, terms, None) for terms in range(1, len(TERMS))]
+        steps = [self.limits(name, amounts, terms, None) for terms in range(1, len(TERMS))]
         healthy = steps[-1]
         trials = [
-            (self._limits(name, amounts, len(TERMS), failed), failed)
+            (self.limits(name, amounts, len(TERMS), failed), failed)
             for failed in ([self.broken] if self.broken else self._busy_leaves(name, amounts))
         ]
         degraded, failure = max(trials, key=lambda trial: trial[0].time_s)
@@ -210,7 +217,7 @@ class _Sizer:
                 self._outages[leaf] = outage(self.design, [leaf])
             yield self._outages[leaf]
 
-    def _limits(self, name: str, amounts: Reals, terms: int, state: Outage | None) -> "_State":
+    def limits(self, name: str, amounts: Reals, terms: int, state: Outage | None) -> "_State":
         """The limits of one transfer, counting only the first `terms` of TERMS."""
         demand, counted, write, image = self.demand, TERMS[:terms], name == "checkpoint", name == "image pull"
         cached = demand.cached if "local cache" in counted and name in ("restart", "image pull") else 0
