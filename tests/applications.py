@@ -113,11 +113,11 @@ class Cluster:
 
     def __init__(self, design, folder, racks=None):
         self.folder, self.evidence, self.storage = folder / "the plan", folder / "the results", folder / "the storage"
-        site, nodes = DesignIndex(design), design.nodes["device"]
+        index, nodes = DesignIndex(design), design.nodes["device"]
         nodes = nodes.filter(nodes.is_in(devices_in_racks(design, racks).implode())) if racks else nodes
-        self.stages = [one for part in PARTS for one in all_checks()[part].stages(site, nodes)]
+        self.stages = [stage for part in PARTS for stage in all_checks()[part].stages(index, nodes)]
         tools = {"srun": SRUN, "fio-stand-in": FIO} | dict.fromkeys(PROGRAMS, NCCL)
-        files = dict(testplan.plan_files(site, nodes, self.stages)) | {
+        files = dict(testplan.plan_files(index, nodes, self.stages)) | {
             f"bin/{name}": text for name, text in tools.items()
         }
         for name, text in files.items():
@@ -145,14 +145,16 @@ PROGRAMS = ("all_reduce_perf", "all_gather_perf", "alltoall_perf")
 
 
 def read(design, *folders):
-    site = DesignIndex(design)
-    return read_evidence(folders, collectives.CHECK.tables, lambda name: bool(site.device_named(name)))
+    index = DesignIndex(design)
+    return read_evidence(folders, collectives.CHECK.tables, lambda name: bool(index.device_named(name)))
 
 
 def judged(part, design, *folders, racks=None, evidence=None):
-    site = DesignIndex(design, devices_in_racks(design, racks) if racks else None)
-    return concluded(part, site, False, all_checks()[part].judge(site, evidence or read(design, *folders)), site.batch)
+    index = DesignIndex(design, devices_in_racks(design, racks) if racks else None)
+    return concluded(
+        part, index, False, all_checks()[part].judge(index, evidence or read(design, *folders)), index.batch
+    )
 
 
-def unknown(found):
-    return {one.check: one.unknown for one in found.coverage if one.unknown}
+def unknown(result):
+    return {check.check: check.unknown for check in result.coverage if check.unknown}

@@ -64,9 +64,9 @@ def results_of(design, bandwidth=lambda pair: output(pair, 390), latency=None, n
 
 
 def judged(design, *folders, parts=(pairs,), devices=None):
-    site = DesignIndex(design, devices)
-    evidence = read_evidence(folders, counters.CHECK.tables, lambda name: bool(site.device_named(name)))
-    return [concluded("", site, False, part.judge(site, evidence), devices) for part in parts]
+    index = DesignIndex(design, devices)
+    evidence = read_evidence(folders, counters.CHECK.tables, lambda name: bool(index.device_named(name)))
+    return [concluded("", index, False, part.judge(index, evidence), devices) for part in parts]
 
 
 def gate_of(design, *folders):
@@ -81,8 +81,8 @@ def made_up(design, folder, *faults, seed=0):
 
 def plan_in(folder, design, part, **programs):
     """The part's plan, and an environment in which these scripts stand in for the programs."""
-    site, nodes = DesignIndex(design), design.nodes["device"]
-    written(folder / "plan", dict(plan_files(site, nodes, part.stages(site, nodes))))
+    index, nodes = DesignIndex(design), design.nodes["device"]
+    written(folder / "plan", dict(plan_files(index, nodes, part.stages(index, nodes))))
     for path in written(folder / "bin", programs).iterdir():
         path.chmod(0o755)
     return {"PATH": f"{folder}/bin:{os.environ['PATH']}", "EVIDENCE": f"{folder}/evidence", "LOG": f"{folder}/log"}

@@ -27,8 +27,8 @@ def edited(folder, runs, pattern, new):
     files = list(folder.glob(f"_cluster/{runs}/*nccl.txt"))
     assert files
     for file in files:
-        text, found = re.subn(pattern, new, file.read_text())
-        assert found
+        text, matches = re.subn(pattern, new, file.read_text())
+        assert matches
         file.write_text(text)
 
 
@@ -48,11 +48,11 @@ def by_hand(rate, size=2**33, hosts=TRAYS, check=1, end="# Out of bounds values 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    found = Cluster(planned(**TWO), tmp_path_factory.mktemp("cluster"))
+    cluster = Cluster(planned(**TWO), tmp_path_factory.mktemp("cluster"))
     for stage in ("domains", "collectives", "combined"):
-        done = found.run(stage)
+        done = cluster.run(stage)
         assert (done.returncode, done.stderr) == (0, "")
-    return found
+    return cluster
 
 
 @pytest.fixture
@@ -90,9 +90,9 @@ def test_a_run_that_hangs_is_ended_and_fails_until_a_later_reading_has_it(cluste
     done = cluster.run("domains", HANGS="alltoall_perf", EVIDENCE=tmp_path / "hung")
     assert done.stderr.count("failed") == 2
     written(tmp_path / "hung", {}, "2020-01-01T00:00:00Z")
-    found = judged("domains", planned(**TWO), tmp_path / "hung")
-    assert [(one.passed, one.failed) for one in found.coverage] == [(36, 0), (0, 36)]
-    assert all("DUE TO TIME LIMIT" in one.message for one in errors(found))
+    result = judged("domains", planned(**TWO), tmp_path / "hung")
+    assert [(check.passed, check.failed) for check in result.coverage] == [(36, 0), (0, 36)]
+    assert all("DUE TO TIME LIMIT" in finding.message for finding in errors(result))
     assert judged("domains", planned(**TWO), tmp_path / "hung", cluster.evidence).status == "pass"
 
 
@@ -117,9 +117,9 @@ def test_no_planned_run_can_be_left_out(tmp_path):
 def test_a_run_that_breaks_off_is_unknown_even_after_a_good_one(cluster, results):
     edited(results, "nccl-all-all-reduce-*", "# Out of bounds.*", "")
     for readings in ([results], [cluster.evidence, results]):
-        found = judged("collectives", planned(**TWO), *readings)
-        assert unknown(found) == {"all-reduce at full scale": 36}
-        assert any("did not come to its end" in one.message for one in found.findings)
+        result = judged("collectives", planned(**TWO), *readings)
+        assert unknown(result) == {"all-reduce at full scale": 36}
+        assert any("did not come to its end" in finding.message for finding in result.findings)
 
 
 def test_one_wrong_value_fails_a_fast_run(results):
@@ -154,18 +154,18 @@ def test_two_jobs_count_only_while_they_overlap_each_other_and_busy_storage(resu
 )
 def test_each_fault_is_one_finding_that_names_its_place(tmp_path, fault, rule, words, nodes):
     part = "collectives" if fault.startswith("nccl") else "domains"
-    [found] = errors(judged(part, planned(**FOUR), made_up(tmp_path, FOUR, fault)))
-    assert (found.rule, len(found.subjects)) == (rule, nodes)
-    assert words in found.message
+    [finding] = errors(judged(part, planned(**FOUR), made_up(tmp_path, FOUR, fault)))
+    assert (finding.rule, len(finding.subjects)) == (rule, nodes)
+    assert words in finding.message
 
 
 def test_slow_runs_lead_to_the_leaf_that_two_racks_share(tmp_path):
     folder = made_up(tmp_path, FOUR)
     halved(folder, lambda name, hosts: re.search("r00[34]", hosts) and not re.search("rail[134]|plane2|domain", name))
-    [found] = errors(judged("collectives", planned(**FOUR), folder))
+    [finding] = errors(judged("collectives", planned(**FOUR), folder))
     [leaf] = set(planned(**FOUR).links.filter(a_device="r003-tray01", fabric="compute", rail=2, plane=1)["b_device"])
-    assert f"rail 2 of plane 1 of r003 and r004 (on {leaf})" in found.message
-    assert found.places[0].device == leaf
+    assert f"rail 2 of plane 1 of r003 and r004 (on {leaf})" in finding.message
+    assert finding.places[0].device == leaf
 
 
 @pytest.mark.slow
@@ -173,15 +173,17 @@ def test_in_a_single_rack_slow_runs_lead_to_the_tray(tmp_path):
     folder = made_up(tmp_path, {"racks": 1})
     assert judged("collectives", planned(racks=1), folder).status == "pass"
     halved(folder, lambda name, hosts: "tray07" in hosts and "domain" not in name)
-    assert [one.subjects for one in errors(judged("collectives", planned(racks=1), folder))] == [("r001-tray07",)]
+    assert [finding.subjects for finding in errors(judged("collectives", planned(racks=1), folder))] == [
+        ("r001-tray07",)
+    ]
 
 
 def test_a_domain_that_meets_the_prediction_may_still_trail_its_peers(tmp_path):
     def status(*rates):
         hosts = [[tray.replace("r001", f"r00{n}") for tray in TRAYS] for n in range(1, 5)]
         files = {f"_cluster/{n}/out": by_hand(rate, hosts=hosts[n]) for n, rate in enumerate(rates)}
-        found = judged("domains", planned(**FOUR), written(tmp_path / str(rates), files))
-        return found.tables["measurements"].sort("placement")["status"].to_list()
+        result = judged("domains", planned(**FOUR), written(tmp_path / str(rates), files))
+        return result.tables["measurements"].sort("placement")["status"].to_list()
 
     assert status(770, 770, 770, 770) == ["pass"] * 4
     assert status(770, 900, 900, 900) == ["fail", "pass", "pass", "pass"]
@@ -200,14 +202,16 @@ def test_a_domain_that_meets_the_prediction_may_still_trail_its_peers(tmp_path):
     ids=["unchecked", "cut off", "small", "part of the domain", "other hosts"],
 )
 def test_a_fast_run_that_proves_nothing_passes_no_node(tmp_path, text):
-    found = judged("domains", planned(**TWO), written(tmp_path, {"_cluster/mine/out": text}))
-    assert (found.status, list(unknown(found).values())) == ("unknown", [36, 36])
+    result = judged("domains", planned(**TWO), written(tmp_path, {"_cluster/mine/out": text}))
+    assert (result.status, list(unknown(result).values())) == ("unknown", [36, 36])
 
 
 def test_a_slow_run_is_not_hidden_by_a_fast_one_without_a_later_time(tmp_path):
     slow, fast = (written(tmp_path / str(rate), {"_cluster/mine/out": by_hand(rate)}) for rate in (400, 840))
     both = written(tmp_path / "both", {"_cluster/a/out": by_hand(400), "_cluster/b/out": by_hand(840)})
-    statuses = [judged("domains", planned(**TWO), *one).status for one in ([both], [fast, slow], [slow, fast])]
+    statuses = [
+        judged("domains", planned(**TWO), *readings).status for readings in ([both], [fast, slow], [slow, fast])
+    ]
     assert statuses == ["fail", "fail", "unknown"]
 
 
@@ -238,15 +242,15 @@ def test_no_job_spans_tenants_or_their_partitions(tmp_path):
     assert [stage.nodes for stage in cluster.stages if stage.name.startswith("domains")] == [6, 12, 18]
     folder = made_up(tmp_path, keys)
     assert judged("domains", design, folder).status == "pass"
-    found = judged("collectives", design, folder)
-    assert (found.status, [one.rule for one in found.findings]) == ("pass", ["nccl-kept-apart"])
+    result = judged("collectives", design, folder)
+    assert (result.status, [finding.rule for finding in result.findings]) == ("pass", ["nccl-kept-apart"])
 
 
 @pytest.mark.slow
 def test_a_tenant_with_one_node_has_no_partner(tmp_path):
     keys = {"racks": 1, "tenants": [{"name": "red", "racks": [1], "trays": 1}]}
-    found = judged("collectives", planned(**keys), made_up(tmp_path, keys))
-    assert [(one.rule, one.subjects) for one in found.findings if one.severity == "unknown"] == [
+    result = judged("collectives", planned(**keys), made_up(tmp_path, keys))
+    assert [(finding.rule, finding.subjects) for finding in result.findings if finding.severity == "unknown"] == [
         ("nccl-no-partner", ("r001-tray01",))
     ]
 
@@ -266,17 +270,23 @@ def test_other_designs_pass_with_the_whole_plan_and_are_unknown_without(tmp_path
     design, folder = planned(**keys), made_up(tmp_path, keys)
     (tmp_path / "none").mkdir()
     for part in ("domains", "collectives"):
-        assert [judged(part, design, one).status for one in (folder, tmp_path / "none")] == ["pass", "unknown"]
+        assert [judged(part, design, readings).status for readings in (folder, tmp_path / "none")] == [
+            "pass",
+            "unknown",
+        ]
 
 
 @pytest.mark.parametrize("racks", [2, 3, 4, 5, 15, 16, 19])
 def test_every_round_has_every_node_once_and_runs_of_its_size(racks):
     layout = Layout(DesignIndex(planned(racks=19)))
     nodes = layout.nodes[: 18 * racks]
-    for one in scales.across(layout, nodes):
-        assert sorted(node for run in one.runs for node in run) == nodes
-        if " in " in one.check:
-            assert all(one.check.endswith(scales.at_scale("", scales.size_of(len(run) // 18))) for run in one.runs)
+    for planned_round in scales.across(layout, nodes):
+        assert sorted(node for run in planned_round.runs for node in run) == nodes
+        if " in " in planned_round.check:
+            assert all(
+                planned_round.check.endswith(scales.at_scale("", scales.size_of(len(run) // 18)))
+                for run in planned_round.runs
+            )
 
 
 def test_each_gate_passes_fails_and_is_unknown(tmp_path):
@@ -285,8 +295,8 @@ def test_each_gate_passes_fails_and_is_unknown(tmp_path):
     def gates(parts, *faults):
         folder = tmp_path / f"{len(parts)}-{len(faults)}"
         synthetic.synthesize(design, folder, ["hosts", "nvlink", *parts], faults)
-        found = api.accept(design, folder)
-        return [gate.status for gate in found.gates if gate.name in ("rack", "application", "storage")]
+        result = api.accept(design, folder)
+        return [gate.status for gate in result.gates if gate.name in ("rack", "application", "storage")]
 
     assert gates(PARTS) == ["pass"] * 3
     assert gates(PARTS, "slow-domain", "nccl-slow-rail", "storage-io-error") == ["fail"] * 3
@@ -295,19 +305,21 @@ def test_each_gate_passes_fails_and_is_unknown(tmp_path):
 
 def test_published_outputs_of_other_clusters_pass_nothing(shared, tmp_path):
     files = {f"_cluster/{file.stem}/out.txt": file.read_text() for file in (shared / "samples/nccl-tests").iterdir()}
-    found = judged("collectives", planned(**TWO), written(tmp_path, files))
-    assert not any(one.passed for one in found.coverage)
-    [failed] = errors(found)
+    result = judged("collectives", planned(**TWO), written(tmp_path, files))
+    assert not any(check.passed for check in result.coverage)
+    [failed] = errors(result)
     assert "retries exceeded" in failed.message
-    [remark] = (one for one in found.findings if one.rule == "nccl-not-judged")
+    [remark] = (finding for finding in result.findings if finding.rule == "nccl-not-judged")
     assert len(remark.subjects) == len(files) - 1
 
 
 def test_a_published_gb200_rack_passes_with_its_host_list(shared, tmp_path):
     design = planned(platform="gb200-nvl72", racks=2, architecture="superpod-infiniband")
     text = (shared / "samples/nccl-tests/allreduce-gb200-72gpu.txt").read_text()
-    found = judged("domains", design, written(tmp_path, {"_cluster/a/out": text, "_cluster/a/hosts": "\n".join(TRAYS)}))
-    assert [one.passed for one in found.coverage] == [18, 0]
-    [row] = found.tables["measurements"].rows(named=True)
+    result = judged(
+        "domains", design, written(tmp_path, {"_cluster/a/out": text, "_cluster/a/hosts": "\n".join(TRAYS)})
+    )
+    assert [check.passed for check in result.coverage] == [18, 0]
+    [row] = result.tables["measurements"].rows(named=True)
     assert row["measured"] == pytest.approx((834.57 + 846.82) / 2, abs=0.01)
     assert row["expected"] == pytest.approx(840, rel=0.05)

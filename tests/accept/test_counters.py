@@ -48,8 +48,8 @@ def one_at(share):
 def test_the_gate_passes_on_pair_tests_and_counters_and_on_neither_alone(tmp_path):
     design = planned(**HGX)
     before, tests, after = readings(tmp_path, one_at(1), tests=results_of(design))
-    found = gate_of(design, before, tests, after)
-    assert (found.status, counts(found)[PLANES], counts(found)[UPLINKS]) == ("pass", (4, 0, 0), (512, 0, 0))
+    result = gate_of(design, before, tests, after)
+    assert (result.status, counts(result)[PLANES], counts(result)[UPLINKS]) == ("pass", (4, 0, 0), (512, 0, 0))
     for folders in ((tests,), (before, after), (tests, after), (written(tmp_path / "empty", {}),)):
         assert gate_of(design, *folders).status == "unknown"
 
@@ -60,9 +60,9 @@ def test_the_gate_fails_for_slow_pairs(tmp_path):
 
 
 def test_a_slow_uplink_that_no_pair_shows_fails_the_gate(tmp_path):
-    found = gate_of(planned(**HGX), *readings(tmp_path, one_at(0.5), tests=results_of(planned(**HGX))))
-    (finding,) = found.findings
-    assert (found.status, finding.rule, finding.subjects) == ("fail", "slow-uplink", (UPLINK,))
+    result = gate_of(planned(**HGX), *readings(tmp_path, one_at(0.5), tests=results_of(planned(**HGX))))
+    (finding,) = result.findings
+    assert (result.status, finding.rule, finding.subjects) == ("fail", "slow-uplink", (UPLINK,))
     assert "carries 50% of" in finding.message
     assert "p1-leaf-001-r1to2 (63 other uplinks fine)" in finding.message
 
@@ -71,8 +71,8 @@ def test_a_slow_uplink_that_no_pair_shows_fails_the_gate(tmp_path):
     ("share", "adaptive", "failed"), [(0.79, True, 1), (0.81, True, 0), (0.5, False, 0), (0, False, 1)]
 )
 def test_a_hash_may_load_uplinks_unevenly_but_must_use_each(tmp_path, share, adaptive, failed):
-    found = balance(tmp_path, one_at(share), HGX if adaptive else HGX | {"compute": {"adaptive_routing": False}})
-    assert counts(found)[UPLINKS] == (512 - failed, failed, 0)
+    result = balance(tmp_path, one_at(share), HGX if adaptive else HGX | {"compute": {"adaptive_routing": False}})
+    assert counts(result)[UPLINKS] == (512 - failed, failed, 0)
 
 
 def test_the_uplinks_of_one_spine_make_one_finding(tmp_path):
@@ -97,21 +97,21 @@ def test_a_plane_that_carries_only_the_pair_tests_is_noticed(tmp_path):
     ids=["idle", "a light load", "not read", "cleared"],
 )
 def test_counters_that_show_nothing_are_unknown(tmp_path, carried, how, planes, uplinks):
-    found = balance(tmp_path, carried, **how)
-    assert (found.status, counts(found)[PLANES][2], counts(found)[UPLINKS][2]) == ("unknown", planes, uplinks)
+    result = balance(tmp_path, carried, **how)
+    assert (result.status, counts(result)[PLANES][2], counts(result)[UPLINKS][2]) == ("unknown", planes, uplinks)
 
 
 def test_a_batch_needs_only_its_own_counters(tmp_path):
     keys = {"platform": "hgx-b300", "nodes": 8}
     folders = readings(tmp_path, lambda link: BUSY if link["link"].startswith("r001") else None, keys=keys)
     batch = planned(**keys).nodes.filter(rack="r001")["device"]
-    (found,) = judged(planned(**keys), *folders, parts=(counters,), devices=batch)
-    assert (found.status, counts(found)) == ("pass", {PLANES: (4, 0, 0)})
+    (result,) = judged(planned(**keys), *folders, parts=(counters,), devices=batch)
+    assert (result.status, counts(result)) == ("pass", {PLANES: (4, 0, 0)})
 
 
 def test_ndr_switches_are_said_to_be_read_in_band(tmp_path):
     design = planned(platform="gb200-nvl72", racks=2, architecture="superpod-infiniband")
-    ((finding,),) = (found.findings for found in judged(design, tmp_path, parts=(counters,)))
+    ((finding,),) = (result.findings for result in judged(design, tmp_path, parts=(counters,)))
     assert (finding.severity, "ibdiagnet" in finding.fix) == ("unknown", True)
 
 
@@ -120,7 +120,7 @@ def test_ndr_switches_are_said_to_be_read_in_band(tmp_path):
 def test_a_synthetic_slow_uplink_is_found_from_the_switches_own_output(tmp_path, architecture):
     design = planned(racks=8, architecture=architecture)
     scene, _ = synthetic.synthesize(design, tmp_path / "e", ["pairs", "counters"], ["slow-uplink"])
-    assert [one.subjects for one in gate_of(design, tmp_path / "e").findings] == [scene.planted[0].subjects]
+    assert [finding.subjects for finding in gate_of(design, tmp_path / "e").findings] == [scene.planted[0].subjects]
 
 
 @pytest.mark.parametrize("status", [0, 1])

@@ -103,11 +103,11 @@ def ran(tmp_path_factory):
 
 
 def test_the_plan_runs_and_its_output_is_judged(ran):
-    (found,) = judged(planned(**INFINIBAND), ran / "evidence")
-    (finding,) = errors(found)
+    (result,) = judged(planned(**INFINIBAND), ran / "evidence")
+    (finding,) = errors(result)
     assert finding.subjects == ("r001-node2:ib_r2",)
     assert "is slow when it sends" in finding.message
-    assert (counts(found)["GPU bandwidth"], counts(found)["GPU latency"]) == ((23, 1, 0), (24, 0, 0))
+    assert (counts(result)["GPU bandwidth"], counts(result)["GPU latency"]) == ((23, 1, 0), (24, 0, 0))
 
 
 def test_the_scripts_pass_shellcheck(ran):
@@ -132,16 +132,16 @@ def test_the_real_perftest_takes_the_options(ran, tool):
 
 
 def test_the_expectation_and_the_peers_stand_beside_the_measurement(tmp_path):
-    found = by_hand(tmp_path, results_of(planned(**HGX)))
-    assert (found.status, found.findings) == ("pass", ())
-    rows = found.tables["measurements"].filter(metric="bandwidth")
+    result = by_hand(tmp_path, results_of(planned(**HGX)))
+    assert (result.status, result.findings) == ("pass", ())
+    rows = result.tables["measurements"].filter(metric="bandwidth")
     # 4,096 bytes of payload take 82 more on the wire.
     assert rows.select("measured", "expected", "peers").unique().rows() == [(390, round(400 * 4096 / 4178, 2), 390)]
 
 
 def test_a_cluster_that_is_slow_everywhere_fails_though_all_peers_agree(tmp_path):
-    found = by_hand(tmp_path, slowed(lambda pair: True, 340))
-    assert (len(errors(found)), counts(found)["GPU bandwidth"]) == (1, (0, 64, 0))
+    result = by_hand(tmp_path, slowed(lambda pair: True, 340))
+    assert (len(errors(result)), counts(result)["GPU bandwidth"]) == (1, (0, 64, 0))
 
 
 @pytest.mark.parametrize(("gbps", "failed"), [(370, 1), (371, 0)])
@@ -173,28 +173,30 @@ def test_links_that_share_a_part_make_one_finding(tmp_path, is_slow, part, links
 
 def test_thin_uplinks_fail_their_own_leaf_and_no_other(tmp_path):
     below = {"roce_r2_p1", "roce_r3_p1"}
-    found = by_hand(tmp_path, slowed(lambda pair: (pair[1] in below) != (pair[3] in below)))
-    assert ["the uplinks of p2-leaf-001-r3to4" in one.message for one in errors(found)] == [True]
-    assert found.verdicts.filter(status="fail")["item"].to_list() == ["p2-leaf-001-r3to4"]
+    result = by_hand(tmp_path, slowed(lambda pair: (pair[1] in below) != (pair[3] in below)))
+    assert ["the uplinks of p2-leaf-001-r3to4" in finding.message for finding in errors(result)] == [True]
+    assert result.verdicts.filter(status="fail")["item"].to_list() == ["p2-leaf-001-r3to4"]
 
 
 def test_rails_without_routes_are_not_blamed_on_the_links(tmp_path):
-    _, found = made_up(planned(**HGX), tmp_path / "e", "rails-apart=1")
-    assert ["between the rails of plane 1" in one.message for one in errors(found)] == [True]
-    assert set(found.verdicts.filter(status="fail")["check"]) == {"paths between rails"}
+    _, result = made_up(planned(**HGX), tmp_path / "e", "rails-apart=1")
+    assert ["between the rails of plane 1" in finding.message for finding in errors(result)] == [True]
+    assert set(result.verdicts.filter(status="fail")["check"]) == {"paths between rails"}
 
 
 def test_a_plane_that_passes_nothing_fails(tmp_path):
     def dead(figure, title):
         return lambda pair: output(pair, None if pair[1].endswith("p1") else figure, title)
 
-    found = by_hand(tmp_path, results_of(planned(**HGX), dead(390, "Write BW"), dead(5, "Read Latency")))
-    assert ["32 of 32 links tested through plane 2" in one.message for one in errors(found)] == [True]
+    result = by_hand(tmp_path, results_of(planned(**HGX), dead(390, "Write BW"), dead(5, "Read Latency")))
+    assert ["32 of 32 links tested through plane 2" in finding.message for finding in errors(result)] == [True]
 
 
 def test_a_late_link_is_found(tmp_path):
     files = results_of(planned(**HGX), latency=lambda p: output(p, 9 if touches(PORT)(p) else 5, "Read Latency"))
-    assert [(one.rule, one.subjects) for one in by_hand(tmp_path, files).findings] == [("late-link", (LINK,))]
+    assert [(finding.rule, finding.subjects) for finding in by_hand(tmp_path, files).findings] == [
+        ("late-link", (LINK,))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -208,13 +210,13 @@ def test_the_model_of_latency_gives_deepseeks_table(infiniband, switches, publis
 def test_the_latency_expected_of_a_pair_follows_its_switches_and_cables(tmp_path, title, ways):
     design = planned(racks=1)
     pair = ("r001-tray01", "roce_r0_p0", "r001-tray02", "roce_r1_p0")
-    found = judged(design, written(tmp_path, {"_cluster/a/out.txt": output(pair, 5, title, size=8)}))[0]
+    result = judged(design, written(tmp_path, {"_cluster/a/out.txt": output(pair, 5, title, size=8)}))[0]
     links = design.links.join(design.cables.select("cable", "length_m"), on="cable")
     own = links.filter(pl.col("link").is_in(["r001-tray01:eth_r0_p0", "r001-tray02:eth_r1_p0"]))
     metres = sum(own["length_m"]) + sum(links.filter(a_device=leaf)["length_m"].mean() for leaf in own["b_device"])
     assert metres > 8
     # Three switches, and light that needs 5.05 ns a metre.
-    assert found.tables["measurements"]["expected"].to_list() == [
+    assert result.tables["measurements"]["expected"].to_list() == [
         pytest.approx(ways * (5.6 + metres * 0.00505), abs=0.01)
     ]
 
@@ -222,17 +224,17 @@ def test_the_latency_expected_of_a_pair_follows_its_switches_and_cables(tmp_path
 @pytest.mark.parametrize(("criteria", "failed"), [({}, 64), ({"fabric": {"latency": "0.04 ms"}}, 0)])
 def test_links_that_are_all_late_alike_fail_unless_the_criteria_allow_it(tmp_path, criteria, failed):
     files = results_of(planned(**HGX), latency=lambda pair: output(pair, 30, "Read Latency"))
-    found = by_hand(tmp_path, files, keys=HGX | {"criteria": criteria})
-    assert counts(found)["GPU latency"] == (64 - failed, failed, 0)
+    result = by_hand(tmp_path, files, keys=HGX | {"criteria": criteria})
+    assert counts(result)["GPU latency"] == (64 - failed, failed, 0)
 
 
 def test_host_memory_does_not_pass_for_gpudirect(tmp_path):
     def ran_on(figure, title):
         return lambda pair: output(pair, figure, title, cuda=pair[0] != NODE)
 
-    found = by_hand(tmp_path, results_of(planned(**HGX), ran_on(390, "Write BW"), ran_on(5, "Read Latency")))
-    assert counts(found)["GPU bandwidth"] == counts(found)["GPU latency"] == (48, 0, 16)
-    assert "pairs-host-memory" in {one.rule for one in found.findings}
+    result = by_hand(tmp_path, results_of(planned(**HGX), ran_on(390, "Write BW"), ran_on(5, "Read Latency")))
+    assert counts(result)["GPU bandwidth"] == counts(result)["GPU latency"] == (48, 0, 16)
+    assert "pairs-host-memory" in {finding.rule for finding in result.findings}
 
 
 def test_a_server_on_host_memory_voids_its_clients_result(tmp_path):
@@ -248,7 +250,9 @@ def test_memory_that_cannot_be_registered_fails(tmp_path):
         return "# pair: {} {} -> {} {}\n".format(*pair) + "initializing CUDA\nCouldn't allocate MR with error=14\n"
 
     files = results_of(planned(**HGX), lambda pair: refused(pair) if pair[0] == NODE else output(pair, 390))
-    assert [(one.rule, len(one.subjects)) for one in errors(by_hand(tmp_path, files))] == [("no-gpudirect", 16)]
+    assert [(finding.rule, len(finding.subjects)) for finding in errors(by_hand(tmp_path, files))] == [
+        ("no-gpudirect", 16)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -283,15 +287,15 @@ def test_a_batch_passes_on_its_own_plan_and_the_whole_does_not(tmp_path):
 
 
 def test_a_lone_node_is_unknown(tmp_path):
-    found = by_hand(tmp_path, {}, keys={"platform": "hgx-b300", "nodes": 1})
-    assert (found.status, [one.rule for one in found.findings]) == ("unknown", ["no-partner"])
+    result = by_hand(tmp_path, {}, keys={"platform": "hgx-b300", "nodes": 1})
+    assert (result.status, [finding.rule for finding in result.findings]) == ("unknown", ["no-partner"])
 
 
 def exactly_three(design, folder, seed=0):
-    planted, found = made_up(design, folder, *["slow-node-link"] * 3, seed=seed)
-    assert sorted(one.subjects for one in found.findings) == sorted(one.subjects for one in planted)
-    assert counts(found)["GPU bandwidth"][1:] == (3, 0)
-    assert found.tables["measurements"].filter(metric="bandwidth", status="pass")["measured"].std() > 0
+    planted, result = made_up(design, folder, *["slow-node-link"] * 3, seed=seed)
+    assert sorted(finding.subjects for finding in result.findings) == sorted(fault.subjects for fault in planted)
+    assert counts(result)["GPU bandwidth"][1:] == (3, 0)
+    assert result.tables["measurements"].filter(metric="bandwidth", status="pass")["measured"].std() > 0
 
 
 @pytest.mark.parametrize(

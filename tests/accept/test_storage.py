@@ -15,10 +15,10 @@ AT_ONCE = ("sequential read, all at once", "sequential write, all at once")
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    found = Cluster(planned(**TWO), tmp_path_factory.mktemp("cluster"))
-    done = found.run("storage")
+    cluster = Cluster(planned(**TWO), tmp_path_factory.mktemp("cluster"))
+    done = cluster.run("storage")
     assert (done.returncode, done.stderr) == (0, "")
-    return found
+    return cluster
 
 
 @pytest.fixture
@@ -43,9 +43,9 @@ def at_rate(gbytes_per_s):
 
 
 def test_what_the_script_leaves_passes(cluster):
-    found = judged("storage", planned(**TWO), cluster.evidence)
-    assert (found.status, found.findings, [one.passed for one in found.coverage]) == ("pass", (), [36] * 5)
-    rows = found.tables["measurements"].filter(test="sequential read", device="r002-tray05")
+    result = judged("storage", planned(**TWO), cluster.evidence)
+    assert (result.status, result.findings, [check.passed for check in result.coverage]) == ("pass", (), [36] * 5)
+    rows = result.tables["measurements"].filter(test="sequential read", device="r002-tray05")
     # 12.5 Gb/s for each of four GPUs.
     assert sorted(rows.select("conditions", "measured", "expected", "peers").rows()) == [
         ("18 nodes at once", 5.5, 6.25, 5.5),
@@ -68,16 +68,16 @@ def test_the_real_fio_runs_every_job_and_its_output_is_read(tmp_path):
     assert [file.name for file in cluster.storage.iterdir()] == ["theirs"]
     [busy] = json.loads(next(cluster.evidence.glob("*/fio-busy.json")).read_text())["jobs"]
     assert min(busy["read"]["io_bytes"], busy["write"]["io_bytes"]) > 0
-    found = judged("storage", design, cluster.evidence)
-    rows = found.tables["measurements"].sort("test")
+    result = judged("storage", design, cluster.evidence)
+    rows = result.tables["measurements"].sort("test")
     assert rows.select("test", "size_bytes").rows() == [
         ("sequential read", 2**20),
         ("sequential write", 2**20),
         ("small random read", 4096),
     ]
     assert (rows["measured"] > 0).all()
-    assert found.status == "unknown"
-    assert any("less than 10 s" in one.message for one in found.findings)
+    assert result.status == "unknown"
+    assert any("less than 10 s" in finding.message for finding in result.findings)
 
 
 @pytest.mark.parametrize("folder", ["", "absent", "/dev", "a:b"])
@@ -106,7 +106,7 @@ def test_a_system_that_is_slow_only_for_all_at_once_is_one_finding(results):
 
 def test_slow_small_reads_fail(results):
     changed(results, "r001-tray02/*", "randread", lambda _, way: way.update(clat_ns={"percentile": {"99.000000": 6e6}}))
-    assert [one.subjects for one in errors(judged("storage", planned(**TWO), results))] == [("r001-tray02",)]
+    assert [finding.subjects for finding in errors(judged("storage", planned(**TWO), results))] == [("r001-tray02",)]
 
 
 def test_an_error_lasts_until_a_later_reading(cluster, results):
@@ -127,15 +127,15 @@ def test_an_error_lasts_until_a_later_reading(cluster, results):
 )
 def test_a_fast_result_that_proves_nothing_is_unknown(results, change, why):
     changed(results, "*/fio-all.json", "read", change)
-    found = judged("storage", planned(**TWO), results)
-    assert (found.status, unknown(found)) == ("unknown", {AT_ONCE[0]: 36})
-    assert any(why in one.message for one in found.findings)
+    result = judged("storage", planned(**TWO), results)
+    assert (result.status, unknown(result)) == ("unknown", {AT_ONCE[0]: 36})
+    assert any(why in finding.message for finding in result.findings)
 
 
 def test_a_node_whose_fio_hung_is_unknown(results):
     (results / "r001-tray03/fio-all.json").write_text("")
-    found = judged("storage", planned(**TWO), results)
-    assert (found.status, unknown(found)) == ("unknown", dict.fromkeys(AT_ONCE, 1))
+    result = judged("storage", planned(**TWO), results)
+    assert (result.status, unknown(result)) == ("unknown", dict.fromkeys(AT_ONCE, 1))
 
 
 def test_racks_that_passed_one_by_one_have_not_passed_all_at_once(tmp_path):
@@ -156,6 +156,6 @@ def test_slow_nodes_lead_to_their_rack(tmp_path):
 
 def test_a_published_report_of_another_job_proves_nothing(shared, tmp_path):
     text = (shared / "samples/fio/fio-3.16-randrw.json").read_text()
-    found = judged("storage", planned(**TWO), written(tmp_path, {"r001-tray01/fio.json": text}))
-    assert (found.status, [one.passed for one in found.coverage]) == ("unknown", [0] * 5)
-    assert "storage-not-judged" in {one.rule for one in found.findings}
+    result = judged("storage", planned(**TWO), written(tmp_path, {"r001-tray01/fio.json": text}))
+    assert (result.status, [check.passed for check in result.coverage]) == ("unknown", [0] * 5)
+    assert "storage-not-judged" in {finding.rule for finding in result.findings}

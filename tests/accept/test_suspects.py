@@ -11,42 +11,42 @@ KEYS = {"racks": 4, "compute": {"oversubscription": 2}}
 
 
 @pytest.fixture(scope="module")
-def site():
+def index():
     """Two racks fill a leaf, and two trays share each of its modules."""
     return DesignIndex(planned(**KEYS))
 
 
-def shared(site, slow, good=None):
-    found = suspects(site, nodes_named(site, [slow], "nodes"), good and nodes_named(site, [good], "good"))
-    return [(one.status, one.kind, one.parts[0], len(one.slow), one.good, one.untested) for one in found]
+def shared(index, slow, good=None):
+    parts = suspects(index, nodes_named(index, [slow], "nodes"), good and nodes_named(index, [good], "good"))
+    return [(part.status, part.kind, part.parts[0], len(part.slow), part.good, part.untested) for part in parts]
 
 
-def test_a_slow_rack_rules_out_the_leaves_that_it_shares_with_a_fine_one(site):
-    assert shared(site, "r001-tray[01-18]")[:2] == [
+def test_a_slow_rack_rules_out_the_leaves_that_it_shares_with_a_fine_one(index):
+    assert shared(index, "r001-tray[01-18]")[:2] == [
         ("suspect", "rack", "r001", 18, 0, 0),
         ("ruled-out", "leaf", "p1-leaf-001-r1", 18, 18, 0),
     ]
 
 
-def test_two_slow_racks_point_to_their_leaves_and_rule_out_the_spines(site):
-    found = shared(site, "r00[3-4]-tray[01-18]")
-    assert found[0] == ("suspect", "leaf", "p1-leaf-002-r1", 36, 0, 0)
-    assert ("ruled-out", "spine", "p1-spine-01", 36, 36, 0) in found
+def test_two_slow_racks_point_to_their_leaves_and_rule_out_the_spines(index):
+    parts = shared(index, "r00[3-4]-tray[01-18]")
+    assert parts[0] == ("suspect", "leaf", "p1-leaf-002-r1", 36, 0, 0)
+    assert ("ruled-out", "spine", "p1-spine-01", 36, 36, 0) in parts
 
 
-def test_only_neighbours_on_one_module_point_to_it(site):
-    assert shared(site, "r001-tray[01,02]")[0] == ("suspect", "module", "p1-leaf-001-r1 cage 1", 2, 0, 0)
-    assert {one[0] for one in shared(site, "r001-tray[02,03]")} == {"ruled-out"}
+def test_only_neighbours_on_one_module_point_to_it(index):
+    assert shared(index, "r001-tray[01,02]")[0] == ("suspect", "module", "p1-leaf-001-r1 cage 1", 2, 0, 0)
+    assert {part[0] for part in shared(index, "r001-tray[02,03]")} == {"ruled-out"}
 
 
-def test_nodes_that_were_not_tested_rule_nothing_out(site):
-    assert ("open", "rack", "r001", 2, 0, 16) in shared(site, "r001-tray[02,03]", "r004-tray01")
+def test_nodes_that_were_not_tested_rule_nothing_out(index):
+    assert ("open", "rack", "r001", 2, 0, 16) in shared(index, "r001-tray[02,03]", "r004-tray01")
 
 
-def test_nodes_are_named_as_slurm_names_them_or_in_a_file(site, tmp_path):
+def test_nodes_are_named_as_slurm_names_them_or_in_a_file(index, tmp_path):
     (tmp_path / "slow").write_text("# From Monday's job\nR002-TRAY09.hall.example slots=4\nr001-tray01;\n")
     words = ["r001-tray[01-02,05],r003-tray01", str(tmp_path / "slow")]
-    assert nodes_named(site, words, "nodes") == [
+    assert nodes_named(index, words, "nodes") == [
         *("r001-tray01", "r001-tray02", "r001-tray05", "r003-tray01", "r002-tray09")
     ]
 
@@ -63,9 +63,9 @@ def test_nodes_are_named_as_slurm_names_them_or_in_a_file(site, tmp_path):
         ("r001-tray01", "r001-tray[01-02]", "both slow and good"),
     ],
 )
-def test_bad_lists_are_refused(site, slow, good, words):
+def test_bad_lists_are_refused(index, slow, good, words):
     with pytest.raises(api.InputError) as raised:
-        shared(site, slow, good)
+        shared(index, slow, good)
     assert words in str(raised.value)
 
 
