@@ -5,6 +5,8 @@ With `--beside`, another checkout is timed on the same evidence in the same run,
 
 import argparse
 import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -23,20 +25,26 @@ def median_cost(costs: list[Cost]) -> Cost:
     )
 
 
+def timed_accept(design: Path, evidence: Path) -> Cost:
+    """One run of the checkout that the environment names. An older one needs no flag for synthetic evidence."""
+    usage = subprocess.check_output([sys.executable, "-m", "railwright", "accept", "--help"], text=True)
+    flags = ["--allow-synthetic"] if "-synthetic" in usage else []
+    return once(("accept", design, evidence, *flags))
+
+
 def main(folder: Path, racks: int, runs: int, beside: Path | None) -> None:
     design, evidence = spec(folder, racks), folder / "evidence"
     once(("synthesize", design, "--out", evidence))
-    command = ("accept", design, evidence, "--allow-synthetic")
     costs: dict[str, list[Cost]] = {}
     # The checkouts take turns, so that a busy spell of the machine slows both.
     for run in range(runs):
         if beside:
             variables = {"PYTHONPATH": str(beside.resolve() / "src"), "RAILWRIGHT_CACHE": "off"}
             with patch.dict(os.environ, variables):
-                costs.setdefault("other checkout", []).append(once(command))
+                costs.setdefault("other checkout", []).append(timed_accept(design, evidence))
         with patch.dict(os.environ, {"RAILWRIGHT_CACHE": str(folder / f"cache-{run}")}):
             for title in MOST_CPU_SHARES:
-                costs.setdefault(title, []).append(once(command))
+                costs.setdefault(title, []).append(timed_accept(design, evidence))
     medians = {title: median_cost(measured) for title, measured in costs.items()}
     print("| Command | Wall, s | CPU, s | Memory, GB | Share of the other's CPU |\n|---|--:|--:|--:|---|")
     for title, cost in medians.items():
