@@ -106,7 +106,7 @@ def test_saving_says_where_retries_are_missing(run, tmp_path, monkeypatch):
     (tmp_path / "cluster.yaml").write_text("name: test\nplatform: hgx-b300\nnodes: 2\n")
     for name, one in (("whole", run), ("gap", changed(run, "links", "ports", OWN, rdma_retries_per_h=None))):
         monkeypatch.setattr(
-            "railwright.cli.baselining.judged", lambda *_, one=one, **__: replace(one, allow_synthetic=True)
+            "railwright.api.baselines.accept", lambda *_, one=one, **__: replace(one, allow_synthetic=True)
         )
         done = railwright("baseline", "save", tmp_path / "cluster.yaml", tmp_path, "--out", tmp_path / name)
         assert (done.exit_code, "no RDMA retries of 1 node link" in done.stdout) == (0, name == "gap")

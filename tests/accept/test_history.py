@@ -12,7 +12,7 @@ from helpers import planned, railwright, rows_of, write_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright.api import trending
+from railwright.api import link_trends
 from railwright.operate import history
 
 PORT, OTHER = "eth_r0_p0", "eth_r1_p0"
@@ -175,7 +175,7 @@ def judged_lane(folder, bers, dbms=None, failed=None):
     """The link's state and status, and its findings, from a reading a day."""
     for day, ber in enumerate(bers):
         figures(folder, day, {LINK: ber}, failed and {LINK: failed[day]}, dbm=dbms and {LINK: dbms[day]})
-    result = trending.worsening(planned(racks=1), history.stored(folder, "test"), START)
+    result = link_trends.worsening(planned(racks=1), history.stored(folder, "test"), START)
     state, status = result.verdicts.filter(item=LINK).select("state", "status").row(0)
     return state, status, [finding for finding in result.findings if finding.rule != "no-evidence"]
 
@@ -244,7 +244,7 @@ def test_noise_raises_no_alarm_and_hides_no_jump(tmp_path, days):
         if day == days - 1:
             bers[LINK] = 9e-8
         figures(tmp_path, day, bers, dbm={link: noise.gauss(1, 0.3) for link in links})
-    result = trending.worsening(design, history.stored(tmp_path, "test"), START)
+    result = link_trends.worsening(design, history.stored(tmp_path, "test"), START)
     assert [finding.subjects for finding in result.findings if finding.rule != "no-evidence"] == [(LINK,)]
 
 

@@ -99,7 +99,7 @@ def test_only_keeps_the_files_that_still_hold_and_names_the_others(tmp_path, out
     assert all(before[name] != fresh[name] for name in built.removed)
     assert after.items() < fresh.items()
     (note,) = (note for note in built.notes if note.startswith("Removed"))
-    assert "kea-dhcp4.conf" in note and "`--only workbook,services`" in note
+    assert "kea-dhcp4.conf" in note and "`only=workbook,services`" in note
     # A group that is there in part is not taken for the whole.
     assert answer("diff", out, tmp_path / "fresh")["configs"] == []
     assert api.build(tmp_path / "cluster.yaml", out, only="tables").removed == ()

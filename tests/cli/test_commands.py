@@ -70,7 +70,7 @@ def test_the_summary_says_what_growth_adds_and_prints_names_as_they_are(tmp_path
     spec = write_spec(tmp_path, name="[red]:smile:", racks=1, grow_to=64)
     words = " ".join(railwright("build", spec, "--out", tmp_path / "out", "--only", "tables").stdout.split())
     assert words.startswith("[red]:smile:")
-    assert "adds to today's order 68 compute spines (72, not 4)" in words
+    assert "adds to today's bill of materials 68 compute spines (72, not 4)" in words
 
 
 def test_a_full_disk_exits_4_and_leaves_the_build(built, tmp_path):
@@ -93,7 +93,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_long_work_names_its_steps_on_standard_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys.modules["railwright.cli.running"], "_QUIET_S", 0)
+    monkeypatch.setattr(sys.modules["railwright.cli.run"], "_QUIET_S", 0)
     done = railwright("build", write_spec(tmp_path, racks=1), "--out", tmp_path / "out", "--only", "tables", "--json")
     assert "Choosing cables and transceivers" in done.stderr
     assert json.loads(done.stdout)["ok"]

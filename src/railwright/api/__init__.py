@@ -1,63 +1,144 @@
-"""Railwright's Python interface. Every other module is private.
+"""Railwright's Python interface: the names in `__all__`. Every other name and module is private.
 
 >>> from railwright import api
 >>> design = api.load("cluster.yaml")
 >>> design.links.height
 >>> api.build(design, "build").ok
+
+Keyword arguments are named like the flags of the commands, and take the same strings, such as "16GiB" or "1-4". Where
+a flag can be repeated, its argument takes a string or a list. Bad input raises `InputError`. Every result has `ok`, and
+`as_dict()`, which is what the command prints with `--json`.
+
+`progress` is called with the name of each step as it begins. Reading evidence with `all_cores=True`, and any long
+simulation or comparison, starts worker processes, so a script that does either needs `if __name__ == "__main__":`.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from railwright.api.building import Build, build
-from railwright.api.reading import Check, check, load, trace
-from railwright.core.errors import InputError, Problem
-from railwright.core.findings import Coverage, Finding
-from railwright.model.design.earlier import KeptDesign
-from railwright.model.design.model import Design
-from railwright.model.design.trace.model import Trace
+import ast
+import importlib
+import inspect
+import sys
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from railwright.api.accepting import accept
-    from railwright.api.verifying import verify
-    from railwright.checks.acceptance import Acceptance
+    from railwright.api.acceptance import Acceptance, TestPlan, accept, write_test_plan
+    from railwright.api.baselines import Canary, SavedBaseline, baseline_compare, baseline_first_group, baseline_save
+    from railwright.api.builds import Build, build
+    from railwright.api.changes import Diff, diff
+    from railwright.api.collection import Collection, CollectScript, collect, collect_script
+    from railwright.api.comparison import compare
+    from railwright.api.designs import load
+    from railwright.api.history import (
+        AddedReadings,
+        FailureRates,
+        LinkHistory,
+        history_add,
+        history_link,
+        history_rates,
+        history_trends,
+    )
+    from railwright.api.monitor import monitor_files
+    from railwright.api.parsed_files import ParsedFile, parse
+    from railwright.api.placement import Placement, place
+    from railwright.api.predictions import Prediction
+    from railwright.api.results import WrittenFiles
+    from railwright.api.rules import Check, check
+    from railwright.api.simulation import (
+        simulate_collective,
+        simulate_failure,
+        simulate_inference,
+        simulate_job,
+        simulate_roce,
+        simulate_storage,
+    )
+    from railwright.api.slow_nodes import Suspects, suspects
+    from railwright.api.starter import Starter, init
+    from railwright.api.synthetic import SyntheticEvidence, synthesize
+    from railwright.api.traces import Trace, trace
+    from railwright.api.twin import twin_export
+    from railwright.api.verification import Verification, verify
+    from railwright.api.wire_maps import import_wire_map
     from railwright.checks.acceptance.gates import Gate
-    from railwright.checks.results import Diagnosis, Place, Verification
+    from railwright.checks.results import Diagnosis, Place
+    from railwright.core.errors import InputError, Problem
+    from railwright.core.findings import Coverage, Finding
+    from railwright.model.design.earlier import KeptDesign
+    from railwright.model.design.model import Design
+else:
+
+    def __getattr__(name: str) -> object:
+        """Carries out one of the imports above when its name is first used. Together they take seconds."""
+        if name in __all__:
+            for statement in ast.walk(ast.parse(inspect.getsource(sys.modules[__name__]))):
+                if isinstance(statement, ast.ImportFrom) and any(alias.name == name for alias in statement.names):
+                    globals()[name] = getattr(importlib.import_module(statement.module), name)
+                    return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(__all__)
+
 
 __all__ = [
     "Acceptance",
+    "AddedReadings",
     "Build",
+    "Canary",
     "Check",
+    "CollectScript",
+    "Collection",
     "Coverage",
     "Design",
     "Diagnosis",
+    "Diff",
+    "FailureRates",
     "Finding",
     "Gate",
     "InputError",
     "KeptDesign",
+    "LinkHistory",
+    "ParsedFile",
     "Place",
+    "Placement",
+    "Prediction",
     "Problem",
+    "SavedBaseline",
+    "Starter",
+    "Suspects",
+    "SyntheticEvidence",
+    "TestPlan",
     "Trace",
     "Verification",
+    "WrittenFiles",
     "accept",
+    "baseline_compare",
+    "baseline_first_group",
+    "baseline_save",
     "build",
     "check",
+    "collect",
+    "collect_script",
+    "compare",
+    "diff",
+    "history_add",
+    "history_link",
+    "history_rates",
+    "history_trends",
+    "import_wire_map",
+    "init",
     "load",
+    "monitor_files",
+    "parse",
+    "place",
+    "simulate_collective",
+    "simulate_failure",
+    "simulate_inference",
+    "simulate_job",
+    "simulate_roce",
+    "simulate_storage",
+    "suspects",
+    "synthesize",
     "trace",
+    "twin_export",
     "verify",
+    "write_test_plan",
 ]
-
-_LATER = {
-    "verify": "api.verifying",
-    "accept": "api.accepting",
-    "Acceptance": "checks.acceptance",
-    "Gate": "checks.acceptance.gates",
-}
-_LATER |= dict.fromkeys(("Diagnosis", "Place", "Verification"), "checks.results")
-
-
-def __getattr__(name: str) -> Any:
-    """Judging evidence is imported when it is first used, so that no other command waits for it."""
-    if name not in _LATER:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"railwright.{_LATER[name]}"), name)

@@ -43,19 +43,19 @@ class Succession:
                 self.notes.append("The earlier build cannot be read, so what moved is unknown.")
 
         differs = has_design and not (old and is_same_design(old, design))
-        name = stage_earlier(staging, design.revision, replace_present=differs)
-        self.kept_at = out / name if name else None
+        kept_name = stage_earlier(staging, design.revision, replace_present=differs)
+        self.kept_at = out / kept_name if kept_name else None
         """Where the replaced design will be."""
-        command = shlex.join(["railwright", "diff", str(self.kept_at), str(out)])
+        diff_command = shlex.join(["railwright", "diff", str(self.kept_at), str(out)])
         if old and old.revision != design.revision:
             progress("Comparing with the earlier build")
-            self._compare(old, design, stored, command)
-        if old and name:
-            self.notes.append(f"The earlier design is kept. What changed: {command}")
-        elif name:
-            self.notes.append(f"What is left of it is kept in {self.kept_at}.")
+            self._compare(old, design, stored, diff_command)
+        if old and kept_name:
+            self.notes.append(f"The earlier design is kept. What changed: {diff_command}")
+        elif kept_name:
+            self.notes.append(f"What is left of the earlier build is kept in {self.kept_at}.")
 
-    def _compare(self, old: Design, new: Design, stored: bool, command: str) -> None:
+    def _compare(self, old: Design, new: Design, stored: bool, diff_command: str) -> None:
         if have_tenants(old, new):
             renumbering = Renumbering(old, new)
             if not stored and (ids_needed := renumbering.avoided("error")[1]):
@@ -64,7 +64,7 @@ class Succession:
         if old.spec.tenants:
             from railwright.operate.diff.tenants import lost_nodes  # Jinja would slow the start of every command.
 
-            fix = f"Drain and wipe them before loading these files; `{command}` has the steps and the rollback."
+            fix = f"Drain and wipe them before loading these files; `{diff_command}` has the steps and the rollback."
             self.findings += lost_nodes(old, new, fix)
         change = Difference(old, new)
         self.findings += change.findings(no_moves=False)
@@ -89,7 +89,7 @@ def removal_notes(removed: Mapping[str, str], not_written: Collection[str]) -> l
         groups = ",".join(group for group in GROUPS if group in set(stale.values()))
         notes.append(
             f"Removed {count(len(stale), 'file')} that the new design makes out of date: {_by_folder(stale)}. "
-            f"To write the new ones, `build` with `--only {groups}`."
+            f"To write the new ones, `build` with `only={groups}`."
         )
     if obsolete := [name for name, group in removed.items() if name not in stale and group != EARLIER]:
         notes.append(f"Removed {count(len(obsolete), 'file')} that the new design lacks: {_by_folder(obsolete)}.")

@@ -1,69 +1,52 @@
-"""The arguments that several commands take."""
+"""The arguments and options that several commands take."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any
 
 import typer
 
-from railwright.core.errors import refuse
-from railwright.core.text import quoted
-from railwright.core.units import duration, parse_seconds
+
+def choice(*flags: str, words: Sequence[str], metavar: str = "NAME", help: str) -> Any:
+    """An option whose values the shell completes. The API checks them, so that a typo gets a suggestion."""
+    return typer.Option(*flags, metavar=metavar, help=help, autocompletion=lambda: list(words))
+
+
+def api_arguments(context: typer.Context, *left_out: str) -> dict[str, Any]:
+    """A command's arguments by name, for the API function that has the same ones."""
+    return {name: value for name, value in context.params.items() if name not in ("as_json", *left_out)}
+
 
 DesignPath = Annotated[Path, typer.Argument(metavar="DESIGN", help="A cluster.yaml or a build folder.")]
-# Without an empty metavar, the help would show `<bool>` after a switch, as if it took a value.
-AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print one JSON object and nothing else.")]
-Failed = Annotated[
+Evidence = Annotated[
+    list[Path], typer.Argument(metavar="EVIDENCE...", help="Folders or archives of readings, the oldest first.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+AllFindings = Annotated[bool, typer.Option("--all", help="Print every finding, and not just the worst ones.")]
+Batch = Annotated[str | None, typer.Option(metavar="NUMBERS", help="Only this batch of GPU racks, such as 1-4.")]
+Subjects = Annotated[
     list[str] | None,
-    typer.Option("--fail", metavar="ID", help="A link, module, cable, NIC, switch, plane or rack that is down."),
+    choice(
+        words=("cabling", "links", "hosts", "nvlink", "cooling"),
+        metavar="SUBJECTS",
+        help="Some of cabling, links, hosts, nvlink and cooling, with commas between.",
+    ),
 ]
-Slowed = Annotated[
-    list[str] | None, typer.Option("--slow", metavar="ID=SPEED", help="One that is slow, at 200G or 50%.")
-]
+NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result in this SVG file.")]
-RoutingName = Annotated[
-    str | None, typer.Option("--routing", metavar="NAME", help="adaptive or ecmp. Default: the design's.")
-]
-QueuePairs = Annotated[
-    int | None, typer.Option(min=1, max=128, metavar="N", help="Of a connection, under ECMP. Default: as in nccl.conf.")
-]
+Port = Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="The port to listen on. 0 takes a free one.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="The same seed gives the same result.")]
 Dask = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, in place of the local cores.")
 ]
-Evidence = Annotated[
-    list[Path], typer.Argument(metavar="EVIDENCE...", help="Folders or archives: readings, the oldest first.")
+MODEL = typer.Option(metavar="NAME", help="A preset, such as llama-3.1-405b or deepseek-v3, or your own YAML file.")
+Gpus = Annotated[
+    str | None,
+    typer.Option(metavar="N", help="How many GPUs: 256, or for each NVLink domain, 32+32 or 8x64. Default: all."),
 ]
-Batch = Annotated[str | None, typer.Option(metavar="NUMBERS", help="Only this batch of GPU racks, such as 1-4.")]
-Subjects = Annotated[
-    list[str] | None, typer.Option(metavar="SUBJECTS", help="Some of cabling, links, hosts, nvlink and cooling.")
+Efficiency = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PERCENT", help="The share of peak FLOP/s while a GPU computes. Default: 50%, or 30% with experts."
+    ),
 ]
-Everything = Annotated[
-    bool, typer.Option("--all", metavar="", help="Print every finding, and not just the worst ones.")
-]
-NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")]
-Port = Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="0 takes a free one.")]
-
-T = TypeVar("T")
-
-
-def words_in(given: list[str] | None) -> list[str]:
-    """Of an option that may be repeated, and may hold commas."""
-    return [word.strip() for text in given or () for word in text.split(",")]
-
-
-def parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
-    """For the parsers that raise ValueError with a sentence."""
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise refuse(flag, str(error)) from None
-
-
-def whole_seconds(flag: str, text: str, least_s: int, most_s: int) -> int:
-    """A bare number is seconds, as in other programs' time-outs."""
-    seconds = parsed(flag, parse_seconds, f"{text} s" if text.strip().isdigit() else text)
-    if seconds.denominator > 1 or not least_s <= seconds <= most_s:
-        fix = f"Give whole seconds, from {least_s} s to {duration(most_s)}."
-        raise refuse(flag, f"{quoted(text)} is out of range.", fix)
-    return int(seconds)

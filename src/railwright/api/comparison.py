@@ -1,0 +1,58 @@
+"""Comparing designs side by side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from railwright.api.arguments import FilePath, Strings, as_list, as_text
+from railwright.api.designs import Source, load
+from railwright.api.predictions import Prediction, published
+from railwright.core.errors import refuse_argument
+from railwright.core.progress import Progress, silent
+from railwright.model.design.model import Design
+from railwright.model.spec.read import read_spec
+from railwright.outputs.comparison import Candidate, compared, variants
+from railwright.outputs.reports.predictions.comparison import predicted
+from railwright.simulate.jobs.request import Training, from_flags
+from railwright.simulate.models import model_named
+
+
+def compare(
+    *designs: Source,
+    vary: Strings = None,
+    model: FilePath = "deepseek-v3",
+    gpus: str | int | None = None,
+    efficiency: str | None = None,
+    dask: str | None = None,
+    plot: FilePath | None = None,
+    progress: Progress = silent,
+) -> Prediction:
+    """Sets designs side by side: cost, power, the step time of training `model`, and the worst single failure.
+
+    `vary`, such as "compute.planes=1,2", tries each value of a key in each cluster.yaml; several give every
+    combination. `gpus`, `efficiency`, `dask` and `plot` are as for the simulations.
+    """
+    model_name = model_named(str(model)).name
+    job = from_flags(Training, model=str(model), gpus=as_text(gpus), efficiency=efficiency)
+    if varied := as_list(vary):
+        candidates = list(_variants(designs, varied))
+    else:
+        candidates = [Candidate(_label(design), load(design, progress=progress)) for design in designs]
+    if len(candidates) < 2:
+        fix = "Name another, or add `vary=compute.oversubscription=1,2`."
+        raise refuse_argument("", "There is only one design.", fix)
+    progress(f"Comparing {len(candidates)} designs")
+    return published(predicted(compared(candidates, job, dask), model_name), None, plot)
+
+
+def _label(design: Source) -> str:
+    return f"{design.name} {design.revision}" if isinstance(design, Design) else str(design)
+
+
+def _variants(designs: Sequence[Source], varied: Sequence[str]) -> Iterator[Candidate]:
+    for design in designs:
+        if isinstance(design, Design) or Path(design).is_dir() or read_spec(Path(design)).spec.wiremap:
+            fix = "Give a cluster.yaml that names no wire map."
+            raise refuse_argument("vary", f"{_label(design)} is not planned from its keys.", fix)
+        for variant in variants(Path(design), varied):
+            yield replace(variant, label=f"{design}: {variant.label}") if len(designs) > 1 else variant
