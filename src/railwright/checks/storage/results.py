@@ -1,5 +1,6 @@
 """Each node's fio results, compared with the design, the cabling, the criteria and the other nodes."""
 
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -12,7 +13,8 @@ from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
-from railwright.simulate.storage import Demand, storage
+from railwright.simulate.storage import healthy_times_s
+from railwright.simulate.storage_paths import Paths
 
 READ, WRITE, LATENCY = "sequential read", "sequential write", "small random read"
 _USUAL_SHARES = {READ: 0.8, WRITE: 0.4}
@@ -31,16 +33,23 @@ class Limits:
         self.gbytes_per_gbps = per_node / 8 or None
         """The factor from Gb/s for each GPU to GB/s for each node."""
 
+    @cached_property
+    def _paths(self) -> Paths | None:
+        """None if the design shows no way from the nodes to storage."""
+        try:
+            paths = Paths(self.design)
+        except InputError:
+            return None
+        return paths if paths.of["storage"].any() else None
+
     def cabling(self, nodes: list[str], write: bool) -> float | None:
         """The payload rate that the cabling allows each of these nodes when they all run at once."""
+        if self._paths is None:
+            return None
         if (key := frozenset(nodes)) not in self._rates:
             job = self.design.nodes["device"].is_in(nodes).to_numpy().astype(np.float64)
-            try:
-                moves = storage(self.design, Demand(_ANY_BYTES), job).transfers[:2]
-                rates = [_ANY_BYTES / move.time_s / len(key) / 1e9 or None for move in moves]
-            except InputError:
-                rates = [None, None]
-            self._rates[key] = rates
+            times_s = healthy_times_s(self.design, self._paths, _ANY_BYTES, job)
+            self._rates[key] = [_ANY_BYTES / time_s / len(key) / 1e9 or None for time_s in times_s]
         writing, reading = self._rates[key]
         return writing if write else reading
 
