@@ -105,7 +105,7 @@ def test_readiness_has_this_designs_figures():
 def test_large_designs_get_the_install_files_on_request(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "MOST_LINKS_UNASKED", 10)
     done = api.build(write_spec(tmp_path, racks=1), tmp_path / "out")
-    assert ("install/labels.csv" in done.files, "`--only install`" in done.notes[0]) == (False, True)
+    assert ("install/labels.csv" in done.files, "`only=install`" in done.notes[0]) == (False, True)
     assert {"install/labels.csv", "report.html"} <= set(api.build(done.design, tmp_path / "out", only="install").files)
 
 

@@ -67,7 +67,7 @@ def test_long_outputs_are_split_or_left_out_with_a_line(tmp_path, monkeypatch):
     assert len(halls) == 3
     assert sum(len(rows_of(tmp_path / name)) for name in halls) == design.links.height + design.consoles.height
     assert "Cable schedule" not in CalamineWorkbook.from_path(tmp_path / "design.xlsx").sheet_names
-    assert any("no Cable schedule sheet" in note and "group `schedule`" in note for note in done.notes)
+    assert any("no Cable schedule sheet" in note and "`only=schedule`" in note for note in done.notes)
 
 
 def test_one_revision_on_everything(built):

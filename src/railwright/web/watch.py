@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from railwright.api import accepting
-from railwright.api.reading import check, opened
+from railwright import api
 from railwright.core.errors import InputError, Problem
 from railwright.core.progress import Progress, silent
 from railwright.core.text import listed
@@ -31,10 +30,6 @@ class State:
     """Changed evidence is not checked again automatically, since a reading may be half written."""
     stamp: str = field(init=False, default_factory=lambda: secrets.token_hex(8))
     """Tells a page that it is out of date, also after a restart."""
-
-    @property
-    def atlas(self) -> ViewModel:
-        return self.view_model
 
     @property
     def news(self) -> str:
@@ -59,15 +54,15 @@ class Watch:
         return [self.source]
 
     def _load(self, progress: Progress, last: ViewModel | None) -> ViewModel:
-        design = opened(self.source, progress)
+        design = api.load(self.source, progress=progress)
         progress("Applying the design rules")
-        rules = check(design)
+        rules = api.check(design)
         # A design that had errors from the start is shown anyway, so that the user can watch the fixes.
         if not rules.ok and last and last.buildable:
             raise InputError(
                 *(Problem(finding.message, finding.fix) for finding in rules.findings if finding.severity == "error")
             )
-        acceptance = accepting.judged(design, self.evidence, None, progress, cores=True) if self.evidence else None
+        acceptance = api.accept(design, *self.evidence, all_cores=True, progress=progress) if self.evidence else None
         # Large tables are held by reference cycles of too few objects to trigger a collection.
         gc.collect()
         progress("Drawing")
@@ -75,9 +70,6 @@ class Watch:
         del acceptance
         gc.collect()
         return view_model
-
-    def look(self, tell: Callable[[str], None]) -> None:
-        self.poll(tell)
 
     def poll(self, tell: Callable[[str], None]) -> None:
         """Reloads the design if it was edited. A file counts as saved once two polls find it unchanged."""

@@ -14,13 +14,6 @@ from railwright.outputs.reports.report_tables import ReportTable
 MAX_ROWS_IN_A_SHEET = 50_000
 
 
-def workbook(
-    facts: DesignFacts, findings: tuple[Finding, ...], schedule: Callable[[], pl.DataFrame]
-) -> tuple[Callable[[], bytes], list[str]]:
-    content, omitted = design_workbook(facts, findings, schedule)
-    return lambda: content, omitted
-
-
 def design_workbook(
     facts: DesignFacts, findings: tuple[Finding, ...], schedule: Callable[[], pl.DataFrame]
 ) -> tuple[bytes, list[str]]:
@@ -30,7 +23,7 @@ def design_workbook(
         "Cable schedule": (
             design.paths.height + design.consoles.height,
             lambda: schedule().drop("link", "leg"),
-            "the output group `schedule`",
+            "`only=schedule`",
         ),
         "Devices": (design.devices.height, lambda: design.devices.drop("group", "serves", "inferred"), "devices.csv"),
         "Racks": (design.racks.height, lambda: facts.racks.drop("tray_x_m"), "racks.csv"),

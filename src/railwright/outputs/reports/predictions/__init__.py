@@ -25,10 +25,6 @@ class Prediction:
     text: str = ""
     """Text to print verbatim, such as a table in the layout of nccl-tests."""
 
-    @property
-    def exhibits(self) -> tuple[ReportTable, ...]:
-        return self.tables
-
 
 def chart_footer(design: Design, *notes: object) -> str:
     """A chart's footer. It names the design, since a chart may be passed on alone."""
