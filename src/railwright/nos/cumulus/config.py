@@ -1,6 +1,9 @@
 """NVUE's startup.yaml, in the dialect of the release; the expected cabling for PTM; and the ZTP script."""
 
-from railwright.intent.switch import Qos, Switch
+from functools import lru_cache
+from itertools import groupby
+
+from railwright.intent.switch import Port, Qos, Switch
 from railwright.nos.rendering import Templates
 
 _TEMPLATES = Templates(__package__)
@@ -10,20 +13,50 @@ _FREE_CLASSES = (4, 5, 2, 1, 7, 0)
 
 
 def files(switch: Switch) -> dict[str, str]:
-    values = {
-        "s": switch,
-        "minor": int(str(switch.release).split(".")[1]),
-        "classes": _traffic_classes(switch.qos) if switch.qos else {},
-        "headrooms": {(port.cable_m, port.speed_gbps): port.headroom_bytes for port in switch.ports if port.lossless},
-        "unpaused": any(port.peer and not port.lossless for port in switch.ports),
-        "vrf_of": {vlan.number: vlan.vrf for vlan in switch.vlans},
-        "relaying": switch.relays().items(),
-        "upstream_of": _relay_upstream,
-    }
-    texts = {"startup.yaml": _TEMPLATES.render("startup.yaml", **values), "topology.dot": _topology_dot(switch)}
+    minor = int(str(switch.release).split(".")[1])
+    keywords = _keywords(minor)
+    vrf_of = {vlan.number: vlan.vrf for vlan in switch.vlans}
+    headrooms = {(port.cable_m, port.speed_gbps): port.headroom_bytes for port in switch.ports if port.lossless}
+    unpaused = any(port.peer and not port.lossless for port in switch.ports)
+    startup = _TEMPLATES.render(
+        "startup.yaml",
+        s=switch,
+        cage_runs=[list(run) for _, run in groupby(switch.cages, lambda cage: (len(cage.ports), cage.port_lanes))],
+        port_runs=[list(run) for _, run in groupby(switch.ports, _shared_settings)],
+        qos_section=_qos_section(switch.qos, minor, tuple(headrooms.items()), unpaused) if switch.qos else "",
+        routing_section=_TEMPLATES.render("routing.yaml", s=switch, vrf_of=vrf_of, **keywords),
+        relaying=switch.relays().items(),
+        upstream_of=_relay_upstream,
+        **keywords,
+    )
+    texts = {"startup.yaml": startup, "topology.dot": _topology_dot(switch)}
     if switch.ztp_url:
-        texts["ztp.sh"] = _TEMPLATES.render("ztp.sh", **values)
+        texts["ztp.sh"] = _TEMPLATES.render("ztp.sh", s=switch, minor=minor)
     return texts
+
+
+def _keywords(minor: int) -> dict[str, object]:
+    """NVUE's keywords in release 5.`minor`. They changed at 5.15."""
+    if minor >= 15:
+        words = {"on": "enabled", "enable": "state: enabled", "disable": "state: disabled", "ip": "ipv4"}
+    else:
+        words = {"on": '"on"', "enable": 'enable: "on"', "disable": 'enable: "off"', "ip": "ip"}
+    return {"minor": minor, "new": minor >= 15, **words}
+
+
+@lru_cache(maxsize=256)
+def _qos_section(qos: Qos, minor: int, headrooms: tuple[object, ...], unpaused: bool) -> str:
+    """The `qos` section, which many switches share. `headrooms` pairs a cable length and a speed with their bytes."""
+    classes = _traffic_classes(qos)
+    return _TEMPLATES.render(
+        "qos.yaml", qos=qos, classes=classes, headrooms=headrooms, unpaused=unpaused, **_keywords(minor)
+    )
+
+
+def _shared_settings(port: Port) -> tuple[object, ...]:
+    """The settings that the template spells once for each run of like ports. Keep the two in step."""
+    link = (port.speed_gbps, port.mtu, bool(port.address), port.vrf, port.vlan)
+    return link, port.lossless, port.cable_m, port.adaptive_routing, port.tracked, port.filter
 
 
 def _topology_dot(switch: Switch) -> str:
