@@ -202,15 +202,24 @@ def checks() -> Iterator[str]:
     )
 
 
+def function_entry(name: str, function: Any) -> str:
+    signature = inspect.signature(function, eval_str=True)
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in signature.parameters.values()
+        if parameter.name not in ("progress", "all_cores")  # The page's introduction describes these.
+    ]
+    result = next(base.__name__ for base in signature.return_annotation.__mro__ if base.__name__ in api.__all__)
+    return f"`{name}{inspect.Signature(parameters)} -> {result}`: {summary_of(function)}"
+
+
 def python_api() -> Iterator[str]:
-    functions = {name: member for name in api.__all__ if inspect.isfunction(member := getattr(api, name))}
-    for name, function in functions.items():
-        parameters = [
-            parameter.replace(annotation=parameter.empty)
-            for parameter in inspect.signature(function).parameters.values()
-            if parameter.name not in ("progress", "all_cores")
-        ]
-        yield f"`{name}{inspect.Signature(parameters)}`\n{summary_of(function)}\n"
+    members = {name: getattr(api, name) for name in api.__all__}
+    attributes = {name: (member.__doc__ or "").partition("Public:")[2].split() for name, member in members.items()}
+    rows = ((f"`{name}`", " ".join(words).rstrip(".")) for name, words in attributes.items() if words)
+    yield "## Results\n\n" + table("Type, Public attributes", rows)
+    functions = (function_entry(name, member) for name, member in members.items() if inspect.isfunction(member))
+    yield "## Functions\n\n" + bullets(functions)
 
 
 def collective_measurements() -> Iterator[str]:
