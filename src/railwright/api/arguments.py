@@ -16,8 +16,10 @@ MOST_SEED = 2**32
 T = TypeVar("T")
 
 
-def as_list(values: Strings) -> list[str]:
-    return [values] if isinstance(values, str) else list(values or ())
+def as_list(values: Strings | FilePath) -> list[str]:
+    if isinstance(values, str | PathLike):
+        return [str(values)]
+    return [str(value) for value in values or ()]
 
 
 def split_at_commas(values: Strings) -> list[str]:

@@ -1,4 +1,4 @@
-"""Bringing a design into NetBox."""
+"""Bringing a design into NetBox. This module needs the `netbox` extra."""
 
 import os
 from collections.abc import Callable
@@ -12,15 +12,10 @@ from railwright.core.findings import Finding, worst_first
 from railwright.core.progress import Progress
 from railwright.core.text import count
 from railwright.model.design.model import Design
-
-try:
-    from railwright.outputs.netbox.apply import Application
-    from railwright.outputs.netbox.changes import OUTCOMES, Plan, compare
-    from railwright.outputs.netbox.objects import objects_of
-    from railwright.outputs.netbox.server import TOKEN_VARIABLE, Server, ServerFault
-except ModuleNotFoundError as error:
-    _MESSAGE = f"Reaching NetBox needs {error.name}, which is not installed."
-    raise InputError(Problem(_MESSAGE, "Run `pip install 'railwright[netbox]'`.")) from None
+from railwright.outputs.netbox.apply import Application
+from railwright.outputs.netbox.changes import OUTCOMES, Plan, compare
+from railwright.outputs.netbox.objects import objects_of
+from railwright.outputs.netbox.server import TOKEN_VARIABLE, Server, ServerFault
 
 
 class NetBoxError(Exception):

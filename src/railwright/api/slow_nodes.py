@@ -32,7 +32,9 @@ class Suspects:
         return as_json(about | {"conclusion": self.conclusion, "shared": [asdict(part) for part in self.shared]})
 
 
-def suspects(design: Source, *nodes: FilePath, good: Strings = None, progress: Progress = silent) -> Suspects:
+def suspects(
+    design: Source, *nodes: FilePath, good: Strings | FilePath = None, progress: Progress = silent
+) -> Suspects:
     """Shows the parts that the slow `nodes` share, and those that the other nodes rule out.
 
     Each of `nodes` is a name, a range such as "r001-tray[01-05]", or a file of them. `good` names the nodes that are

@@ -1,12 +1,13 @@
 """`netbox`."""
 
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from railwright.cli.options import AsJson, DesignPath
 from railwright.cli.run import FAULT, INTERRUPTED, command_run
-from railwright.core.errors import Problem
+from railwright.core.errors import InputError, Problem
 
 
 def netbox(
@@ -17,6 +18,9 @@ def netbox(
 ) -> None:
     """Show what it takes to bring a design into NetBox, and do it with --apply."""
     with command_run(as_json) as run:
+        if find_spec("httpx") is None:
+            fix = "Run `pip install 'railwright[netbox]'`."
+            raise InputError(Problem("Reaching NetBox needs httpx, which is not installed.", fix))
         from railwright.api.netbox import NetBoxError, NetBoxSync, sync_netbox
         from railwright.cli.terminal import netbox as layout
 
