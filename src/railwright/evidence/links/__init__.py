@@ -3,7 +3,7 @@
 from railwright.evidence.links import ibdiagnet, mlxlink
 from railwright.model.observations.command import FABRICS, Command
 from railwright.model.observations.format import Format
-from railwright.nos import all_systems, systems_where
+from railwright.nos import all_systems
 from railwright.nos.linux import rdma
 
 __all__ = ["FABRICS"]
@@ -11,9 +11,6 @@ __all__ = ["FABRICS"]
 TOOL_FORMATS: tuple[Format, ...] = (*mlxlink.FORMATS, *ibdiagnet.FORMATS)
 FORMATS = (*TOOL_FORMATS, *(known for system in all_systems() for known in system.parsers().formats.get("links", ())))
 
-TELL_NO_BER = tuple(systems_where(lambda system: not system.ber_source))
-TELL_BER = ("node", "support", *systems_where(lambda system: system.ber_source))
-"""The roles and operating systems that are asked for their bit errors, and so are expected to give them."""
 READ_IN_BAND = (
     "Add ibdiagnet's files to each reading, as ibdiagnet.sh of `railwright test-plan` does. A switch's node "
     "description must be the design's name."

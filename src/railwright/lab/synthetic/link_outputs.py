@@ -101,4 +101,3 @@ HOST_SAMPLES = {
     "support": Samples(links=_host, shows=_DETAILS),
 }
 """By role."""
-Port = PortHealth
