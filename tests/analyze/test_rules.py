@@ -16,7 +16,7 @@ CASES = {
                 "structured": {"trunk": {"polarity": "A"}, "b_jumper": {"polarity": "B"}, "a_jumper": {"polarity": "B"}}
             }
         },
-        "type B-A-B flip the fibres 2 times",
+        "type B-A-B flip the fibers 2 times",
     ),
     "connector-mating": (
         {"media": {"structured": {"a_jumper": {"pinned": True}}}},
@@ -31,7 +31,7 @@ CASES = {
         "bears 1,224 kg/m², and gets up to 2,194",
     ),
     "panel-room": ({"media": {"structured": {"beyond": "0 m", "panel_ports": 12}}}, "Panels do not fit at m001"),
-    "unused-spares": ({"spares": {"parts": {"MMA4Z00-XX": "5%"}}}, "No part of the order is MMA4Z00-XX"),
+    "unused-spares": ({"spares": {"parts": {"MMA4Z00-XX": "5%"}}}, "No part of the bill of materials is MMA4Z00-XX"),
     "synthetic-rates": (
         {"spares": {"rates": [{"kind": "module", "percent_per_year": 1, "source": "Synthetic history, 2026"}]}},
         "1 rate from synthetic evidence",
@@ -87,7 +87,7 @@ CASES = {
     "no-border": ({"border": {"bandwidth_per_gpu": "0G", "asn": 7}}, "gain nothing from `border.asn`"),
     "ecn-beyond-buffer": ({"qos": {"ecn": {"min": "100 kB", "max": "250 MB"}}}, "maximum of 250 MB"),
     "unused-price": ({"costs": {"prices": [{"part": "SN560O", "price": 1}]}}, "No part is called SN560O"),
-    "single-server": ({"support": {"servers": 1}}, "hang on support-001 alone"),
+    "single-server": ({"support": {"servers": 1}}, "depend on support-001 alone"),
     "slurm-base-block": ({"tenants": [{"name": "red", "racks": [1], "trays": "1-2"}]}, "for the cluster is half"),
     "tenants-share-a-rack": (
         {"tenants": [{"name": "red", "racks": [1], "trays": 1}, {"name": "blue", "racks": [1], "trays": 2}]},

@@ -1,4 +1,4 @@
-"""Where each fault is, whom it costs what, and so their order."""
+"""Adds to each fault its physical location and its cost in GPUs and bandwidth, and ranks the faults by that."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,12 @@ from railwright.model.design.tables import look_up
 from railwright.simulate.failures import LinkLoss, link_losses
 
 _LINKS_TO_WEIGH = 40_000_000
-"""Faults times compute links. The faults beyond that are weighed by their own links alone."""
+"""The budget for simulation, in faults times compute links. Further faults are weighed by their own links alone."""
 
 
-def diagnoses(site: DesignIndex, faults: Sequence[Fault]) -> tuple[Diagnosis, ...]:
-    places, unranked = _places(site, faults), []
-    for fault, by_fabric, direct in zip(faults, _losses(site, faults), _of_gpus(site, faults), strict=True):
+def diagnoses(index: DesignIndex, faults: Sequence[Fault]) -> tuple[Diagnosis, ...]:
+    places, unranked = _places(index, faults), []
+    for fault, by_fabric, direct in zip(faults, _fabric_losses(index, faults), _gpu_losses(index, faults), strict=True):
         # Both count mostly the same GPUs, so each tenant's larger count stands, not their sum.
         gpus = Counter(by_fabric.gpus_by_tenant) | Counter(direct.gpus_by_tenant)
         tenants = sorted(tenant for tenant in gpus if tenant is not None)
@@ -44,14 +44,14 @@ def diagnoses(site: DesignIndex, faults: Sequence[Fault]) -> tuple[Diagnosis, ..
     return worst_first(sorted(unranked, key=lambda finding: (finding.rule, finding.subjects[:1])))
 
 
-def _places(site: DesignIndex, faults: Sequence[Fault]) -> dict[tuple[str, str | None], Place]:
+def _places(index: DesignIndex, faults: Sequence[Fault]) -> dict[tuple[str, str | None], Place]:
     wanted = list({at for fault in faults for at in fault.at})
     rows = pl.DataFrame(wanted, {"device": pl.String, "port": pl.String}, orient="row")
-    rows = look_up(rows, site.design.devices.select("device", "rack", "ru"), "device")
+    rows = look_up(rows, index.design.devices.select("device", "rack", "ru"), "device")
     if rows["port"].count():
-        ends = site.ends.select("device", "port", "label", cage="hole").join(rows, on=["device", "port"], how="semi")
+        ends = index.ends.select("device", "port", "label", cage="hole").join(rows, on=["device", "port"], how="semi")
         rows = look_up(rows, ends.unique(["device", "port"], keep="first"), ["device", "port"])
-        rows = Names(site).with_cages(rows)
+        rows = Names(index).with_cages(rows)
     blank: dict[str, Any] = {"cage": None, "label": None}
     return {(row["device"], row["port"]): Place(**blank | row) for row in rows.iter_rows(named=True)}
 
@@ -61,33 +61,38 @@ def _shares(fault: Fault) -> dict[str, float]:
     return {link: share for link, share in left.items() if share < 1}
 
 
-def _losses(site: DesignIndex, faults: Sequence[Fault]) -> list[LinkLoss]:
-    """By the model of failures, which is too slow for very many in a very large design, and needs every speed."""
-    design, shares = site.design, [_shares(fault) for fault in faults]
+def _fabric_losses(index: DesignIndex, faults: Sequence[Fault]) -> list[LinkLoss]:
+    """Each fault's loss by the failure model, or its links' own bandwidth if that is too slow or a speed is unknown."""
+    design, shares = index.design, [_shares(fault) for fault in faults]
     if not any(shares):
         return [LinkLoss()] * len(faults)
     links = design.links.filter(fabric="compute")
     speed = dict(
-        links.filter(pl.col("link").is_in(list({k for one in shares for k in one}))).select("link", "speed_gbps").rows()
+        links.filter(pl.col("link").is_in(list({link for fault_shares in shares for link in fault_shares})))
+        .select("link", "speed_gbps")
+        .rows()
     )
-    found = [LinkLoss(sum((speed.get(link) or 0) * (1 - left) for link, left in one.items())) for one in shares]
-    costly = sorted((n for n, loss in enumerate(found) if loss.lost_gbps), key=lambda n: -found[n].lost_gbps)
+    losses = [
+        LinkLoss(sum((speed.get(link) or 0) * (1 - left) for link, left in fault_shares.items()))
+        for fault_shares in shares
+    ]
+    costly = sorted((n for n, loss in enumerate(losses) if loss.lost_gbps), key=lambda n: -losses[n].lost_gbps)
     costly = costly[: _LINKS_TO_WEIGH // max(links.height, 1)] if design.gpus.height else []
     try:
-        weighed = link_losses(design, [shares[n] for n in costly]) if costly else []
+        simulated = link_losses(design, [shares[n] for n in costly]) if costly else []
     except InputError:
-        return found
-    for n, loss in zip(costly, weighed, strict=True):
-        found[n] = loss
-    return found
+        return losses
+    for n, loss in zip(costly, simulated, strict=True):
+        losses[n] = loss
+    return losses
 
 
-def _of_gpus(site: DesignIndex, faults: Sequence[Fault]) -> list[LinkLoss]:
+def _gpu_losses(index: DesignIndex, faults: Sequence[Fault]) -> list[LinkLoss]:
     """The GPUs that a fault names, and those of a node whose own link it concerns on any fabric."""
-    design = site.design
+    design = index.design
     schema = {"fault": pl.Int64, "name": pl.String}
     named = pl.DataFrame(
-        [(n, name) for n, f in enumerate(faults) for name in (*f.nodes, *f.gpus)], schema, orient="row"
+        [(n, name) for n, fault in enumerate(faults) for name in (*fault.nodes, *fault.gpus)], schema, orient="row"
     )
     linked = pl.DataFrame(
         [(n, link, left <= 0) for n, fault in enumerate(faults) for link, left in _shares(fault).items()],
@@ -115,9 +120,9 @@ def _of_gpus(site: DesignIndex, faults: Sequence[Fault]) -> list[LinkLoss]:
     by_gpu = rows.group_by("fault", "tenant", "gpu").agg(pl.col("cut_off", "named").any())
     by_tenant = by_gpu.group_by("fault", "tenant").agg(pl.col("cut_off", "named").sum(), gpus=pl.len())
     by_fault = by_tenant.group_by("fault").agg(pl.col("cut_off", "named").sum(), "tenant", "gpus")
-    each_gbps = design.links.filter(fabric="compute", kind="node")["speed_gbps"].sum() / max(design.gpus.height, 1)
+    gbps_per_gpu = design.links.filter(fabric="compute", kind="node")["speed_gbps"].sum() / max(design.gpus.height, 1)
     losses = [LinkLoss()] * len(faults)
     for n, cut_off, named_gpus, tenants, counts in by_fault.rows():
-        lost_gbps, gpus_by_tenant = round(named_gpus * each_gbps, 3), dict(zip(tenants, counts, strict=True))
+        lost_gbps, gpus_by_tenant = round(named_gpus * gbps_per_gpu, 3), dict(zip(tenants, counts, strict=True))
         losses[n] = LinkLoss(lost_gbps, cut_off, sum(counts) - cut_off, gpus_by_tenant)
     return losses

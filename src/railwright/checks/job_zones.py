@@ -1,4 +1,4 @@
-"""The nodes that can run one job together: all of them, or else each tenant's and each rack's unsold."""
+"""Zones, the groups of nodes that can run one job together: all nodes, or each tenant's and each rack's unsold ones."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from railwright.evidence.design_index import DesignIndex
 from railwright.model.design.model import Design
 
 FULL_SHARE = 0.9
-"""A test of so many of a zone's nodes is at full scale for those that took part."""
+"""A test on this share of a zone's nodes counts as full scale for the nodes that took part."""
 WITHOUT_TENANTS = "Accept the cluster before tenants are kept apart, with a cluster.yaml that has none."
 _TENANT = pl.col("tenant")
 _UNSOLD_IN = pl.when(_TENANT.is_null(), _TENANT.is_not_null().any()).then("rack")
 ZONE = pl.struct(_TENANT, _UNSOLD_IN).rank("dense")
-"""Of all nodes: the same for those of one zone."""
+"""An expression on the table of all nodes that numbers their zones."""
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,20 @@ class Zone:
 
 
 def zones(design: Design, chosen: Collection[str] | pl.Series | None = None) -> list[Zone]:
-    """With only the `chosen` nodes."""
+    """The design's zones, reduced to the `chosen` nodes if those are given."""
     rows = design.nodes.with_columns(zone=ZONE)
-    apart = rows["tenant"].is_not_null().any()
+    has_tenants = rows["tenant"].is_not_null().any()
     if chosen is not None:
         rows = rows.filter(pl.col("device").is_in(list(chosen)))
-    held = rows.group_by("tenant", "zone", maintain_order=True).agg("device")
+    by_zone = rows.group_by("tenant", "zone", maintain_order=True).agg("device")
     return [
-        Zone(f"{label(whose or 'unsold')}-{label(nodes[0])}" * apart, nodes) for whose, _, nodes in held.iter_rows()
+        Zone(f"{label(tenant or 'unsold')}-{label(nodes[0])}" if has_tenants else "", nodes)
+        for tenant, _, nodes in by_zone.iter_rows()
     ]
 
 
-def kept_apart(site: DesignIndex, rule: str, untested: str) -> list[Fault]:
-    if (parts := len(zones(site.design, site.batch))) < 2:
+def kept_apart(index: DesignIndex, rule: str, untested: str) -> list[Fault]:
+    if (parts := len(zones(index.design, index.batch))) < 2:
         return []
     message = f"Tenants divide the nodes into {count(parts, 'group')}, which are tested one by one. {untested}"
     return [Fault(rule, "warning", message, WITHOUT_TENANTS, topic="design")]

@@ -11,8 +11,6 @@ from railwright.evidence.reading import Evidence
 from railwright.model.design.tables import look_up
 from railwright.model.observations.performance import HOST_LIST
 
-__all__ = ["HOST_LIST", "LOAD_FORMATS", "has_format", "hosts_of_runs", "load_tests"]
-
 c = pl.col
 LOAD_FORMATS = ("nccl-tests", "nccl-tests-json", "perftest", "fio-json")
 _TIME = pl.Datetime("us", "UTC")
@@ -23,10 +21,10 @@ def has_format(names: Sequence[str]) -> pl.Expr:
     return c("formats").list.eval(pl.element().is_in(names)).list.any()
 
 
-def hosts_of_runs(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+def hosts_of_runs(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """A row for each `reading`, `run` and `host` of the design on that run's host list."""
     listed = evidence.table(HOST_LIST).drop_nulls("run")
-    return listed.select("reading", "run", host=site.devices_named(listed["host"])).drop_nulls("host").unique()
+    return listed.select("reading", "run", host=index.devices_named(listed["host"])).drop_nulls("host").unique()
 
 
 def load_tests(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
@@ -37,21 +35,21 @@ def load_tests(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     any time since the reading before.
     """
     tests = _tests(index, evidence)
-    counters = [known.name for subject in ("links", "nvlink") for known in formats_of(subject)]
+    counters = [file_format.name for subject in ("links", "nvlink") for file_format in formats_of(subject)]
     with_counters = set(evidence.files.filter(has_format(counters))["reading"]) if tests.height else set()
     min_window = timedelta(minutes=float(index.criteria.evidence.min_window))
     spans = []
-    for (place, fabric), times in tests.partition_by("reading", "fabric", as_dict=True).items():
-        taken = evidence.readings[place].taken
-        own_times = times.filter(c("run").is_not_null(), c("taken").ne_missing(taken))["taken"]
-        if place not in with_counters or not taken:
-            spans.append((place, fabric, times["taken"].min(), times["taken"].max()))
-        elif own_times.len():
-            spans.append((place, fabric, own_times.min(), own_times.max()))
+    for (position, fabric), times in tests.partition_by("reading", "fabric", as_dict=True).items():
+        taken = evidence.readings[position].taken
+        run_times = times.filter(c("run").is_not_null(), c("taken").ne_missing(taken))["taken"]
+        if position not in with_counters or not taken:
+            spans.append((position, fabric, times["taken"].min(), times["taken"].max()))
+        elif run_times.len():
+            spans.append((position, fabric, run_times.min(), run_times.max()))
         else:
-            before = max((earlier for earlier in with_counters if earlier < place), default=None)
+            before = max((earlier for earlier in with_counters if earlier < position), default=None)
             start = None if before is None else evidence.readings[before].taken
-            spans.append((place, fabric, start or taken - min_window, taken))
+            spans.append((position, fabric, start or taken - min_window, taken))
     schema = {"reading": pl.Int64(), "fabric": pl.String(), "load_start": _TIME, "load_end": _TIME}
     loads = pl.DataFrame(spans, schema, orient="row")
 

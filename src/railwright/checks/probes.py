@@ -1,4 +1,4 @@
-"""What the probes of services, recovery access and drills share."""
+"""The shell snippets and the tally that the probes of services, recovery access and failover tests share."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -51,20 +51,20 @@ def tsv(rows: Iterable[Sequence[object]]) -> str:
 
 
 def batch_name(nodes: pl.Series) -> str:
-    """For the names of runs, so that one batch of racks does not replace another's."""
+    """A name for a batch's runs, so that one batch of racks does not replace another's."""
     return label(nodes[0]) if nodes.len() else "all"
 
 
-def of_the_batch(site: DesignIndex, nodes: pl.Series) -> pl.Series:
-    """What stands in the nodes' racks, and all that stands outside the GPU racks."""
-    ours = site.design.nodes.filter(pl.col("device").is_in(nodes.implode()))["rack"]
+def of_the_batch(index: DesignIndex, nodes: pl.Series) -> pl.Series:
+    """The devices in the nodes' racks, and all devices outside the GPU racks."""
+    batch_racks = index.design.nodes.filter(pl.col("device").is_in(nodes.implode()))["rack"]
     rack = pl.col("rack")
-    others = rack.is_in(site.design.nodes["rack"].implode()) & ~rack.is_in(ours.implode())
-    return site.design.devices.filter(~others.fill_null(False))["device"]
+    in_other_gpu_rack = rack.is_in(index.design.nodes["rack"].implode()) & ~rack.is_in(batch_racks.implode())
+    return index.design.devices.filter(~in_other_gpu_rack.fill_null(False))["device"]
 
 
-def oldest_first(site: DesignIndex, evidence: Evidence, table: Table) -> Iterable[dict[str, Any]]:
-    rows = site.own(evidence.table(table)).sort("reading", "taken", maintain_order=True)
+def oldest_first(index: DesignIndex, evidence: Evidence, table: Table) -> Iterable[dict[str, Any]]:
+    rows = index.own(evidence.table(table)).sort("reading", "taken", maintain_order=True)
     return rows.drop("taken").iter_rows(named=True)
 
 
@@ -78,7 +78,7 @@ def without_addresses(check: str, what: str) -> Result:
 class Rule(NamedTuple):
     severity: Severity
     message: str
-    """May hold {topic}, {count} and {items}."""
+    """A template, which may hold {topic}, {count} and {items}."""
     fix: str
 
 
@@ -94,7 +94,7 @@ UNKNOWN, PASSED = Outcome("unknown"), Outcome("pass")
 
 
 class Tally:
-    """Verdicts, and one fault for all items with the same rule and topic."""
+    """Collects verdicts, and makes one fault of all items with the same rule and topic."""
 
     def __init__(self, rules: Mapping[str, Rule]) -> None:
         self._rules, self._rows = rules, list[tuple[str | None, ...]]()

@@ -1,4 +1,4 @@
-"""The design as evidence meets it: devices and ports under every spelling, and where each stands."""
+"""An index that matches the names in evidence to the design's devices and ports, however they are spelled."""
 
 import re
 from functools import cached_property
@@ -13,7 +13,7 @@ _LONG_FORMS = r"^(?:(?:four|two|eight)?hundredgig(?:abit)?e(?:thernet)?|ethernet
 
 
 def port_key(port: pl.Expr) -> pl.Expr:
-    """The same for `Et2/1`, `Eth2/1` and `Ethernet 2/1`, and for `Ma1` and `Management1`."""
+    """A key that is equal for `Et2/1`, `Eth2/1` and `Ethernet 2/1`, and for `Ma1` and `Management1`."""
     plain = port.str.to_lowercase().str.replace_all(r'[\s"]', "")
     return plain.str.replace(_LONG_FORMS, "ethernet$1").str.replace(r"^ma(\d)", "management$1")
 
@@ -22,18 +22,18 @@ class DesignIndex:
     def __init__(self, design: Design, batch: pl.Series | None = None) -> None:
         self.design, self.criteria = design, design.spec.criteria
         self.batch = batch
-        """The devices that are being accepted, if not all are."""
+        """The devices that are being accepted, or None if the whole cluster is."""
         self.shared_work: dict[object, tuple[object, object]] = {}
         """The arguments and the value of each function that several checks call."""
         self._names: dict[str, str] = {}
 
     def shared(self, names: list[str]) -> tuple[str, ...]:
-        """One string for each name, since the findings of many checks may each name every link of a large design."""
+        """Interns names, since the findings of many checks may each name every link of a large design."""
         return tuple(map(self._names.setdefault, names, names))
 
     @cached_property
     def intent(self) -> Intent | None:
-        """A wire map tells no settings."""
+        """The planned settings, or None for an imported wire map, which has none."""
         return None if self.design.imported else Intent(self.design)
 
     @cached_property
@@ -42,22 +42,23 @@ class DesignIndex:
 
     @cached_property
     def outsiders(self) -> pl.Series:
-        """Equipment that others supply, whose real names the design does not know. A wire map has the real ones."""
+        """Third-party equipment, whose real names only an imported wire map knows."""
         return self.design.devices.filter(pl.col("rack").is_null() & (not self.design.imported))["device"]
 
     @cached_property
     def _devices(self) -> dict[str, str]:
         names = self.design.devices["device"].to_list()
-        # Host names cannot hold all that a device's name can.
+        # A device's name may contain characters that a host name cannot.
         spellings = (_as_host, lambda name: name.lower(), lambda name: name)
         return {spell(name): name for spell in spellings for name in names}
 
     def device_named(self, name: str | None) -> str | None:
-        """In any letter case, with or without a domain."""
+        """The design's device for a host name in any letter case, with or without a domain."""
         text = (name or "").strip()[:300]
         while text:
-            if found := self._devices.get(text) or self._devices.get(text.lower()) or self._devices.get(_as_host(text)):
-                return found
+            device = self._devices.get(text) or self._devices.get(text.lower()) or self._devices.get(_as_host(text))
+            if device:
+                return device
             text = text.rpartition(".")[0]
         return None
 
@@ -65,8 +66,8 @@ class DesignIndex:
         spellings = names.drop_nulls().unique()
         if spellings.is_in(self.design.devices["device"].implode()).all():
             return names.cast(pl.String)
-        known = {name: self.device_named(name) for name in spellings}
-        return names.replace_strict(known, default=None, return_dtype=pl.String)
+        device_by_spelling = {name: self.device_named(name) for name in spellings}
+        return names.replace_strict(device_by_spelling, default=None, return_dtype=pl.String)
 
     @cached_property
     def ends(self) -> pl.DataFrame:
@@ -75,13 +76,13 @@ class DesignIndex:
         `plug` is the hole, with the ports of that cable where a wire map leaves open which of the cage's plugs it is.
         """
         design = self.design
-        shared = ("link", "fabric", "kind", "plane", "rail", "speed_gbps", "nic")
-        last = design.paths.unique("link", keep="last", maintain_order=True).select("link", b_label="cable")
-        links = look_up(design.links.rename({"cable": "a_label"}), last, "link")
+        link_columns = ("link", "fabric", "kind", "plane", "rail", "speed_gbps", "nic")
+        last_cables = design.paths.unique("link", keep="last", maintain_order=True).select("link", b_label="cable")
+        links = look_up(design.links.rename({"cable": "a_label"}), last_cables, "link")
         ends = pl.concat(
             links.select(
                 *(pl.col(f"{near}_{name}").alias(name) for name in ("device", "port", "cage", "socket", "label")),
-                *shared,
+                *link_columns,
                 side=pl.lit(near),
                 peer=f"{far}_device",
                 peer_port=f"{far}_port",
@@ -92,10 +93,10 @@ class DesignIndex:
         ends = ends.with_columns(hole=pl.concat_str("cage", socket_letter(pl.col("socket"))))
         if not design.imported:
             return ends.with_columns(plug="hole")
-        doubtful = pl.col("socket").is_null() & (pl.len().over("device", "cage") > 1)
+        is_ambiguous = pl.col("socket").is_null() & (pl.len().over("device", "cage") > 1)
         ends = ends.with_columns(plug=pl.coalesce("label", "link"))
         ports = pl.col("port").str.join(", ").over("device", "cage", "plug")
-        return ends.with_columns(plug=pl.when(doubtful).then(pl.format("{} ({})", "cage", ports)).otherwise("hole"))
+        return ends.with_columns(plug=pl.when(is_ambiguous).then(pl.format("{} ({})", "cage", ports)).otherwise("hole"))
 
     @cached_property
     def _spellings(self) -> pl.DataFrame:
@@ -111,22 +112,22 @@ class DesignIndex:
         return pl.concat(keys).unique(["device", "key"], keep="first", maintain_order=True)
 
     def ports_named(self, devices: pl.Series, ports: pl.Series) -> pl.Series:
-        """For the design's names of devices: its name of each port, or nothing where no link is planned."""
+        """The design's name for each port of `devices`, or null where no link is planned on it."""
         rows = pl.DataFrame({"device": devices, "key": ports.str.to_lowercase()})
-        found = look_up(rows, self._spellings, ["device", "key"])["port"]
-        if (found.is_null() & ports.is_not_null()).any():
+        planned_ports = look_up(rows, self._spellings, ["device", "key"])["port"]
+        if (planned_ports.is_null() & ports.is_not_null()).any():
             keys = ports.unique().to_frame("port").with_columns(key=port_key(pl.col("port")))
             rows = rows.with_columns(key=ports.replace_strict(keys["port"], keys["key"], default=None))
-            found = found.fill_null(look_up(rows, self._spellings, ["device", "key"])["port"])
-        return found
+            planned_ports = planned_ports.fill_null(look_up(rows, self._spellings, ["device", "key"])["port"])
+        return planned_ports
 
     def own(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A table of evidence with the design's name in `device`, and in `port` where a link is planned there.
+        """Rewrites the `device` and `port` columns of an evidence table with the design's names.
 
         Rows of devices that the design lacks are dropped, and those from `_cluster/` are kept.
         """
-        known = self.devices_named(rows["device"])
-        rows = rows.with_columns(device=known).filter(known.is_not_null() | rows["device"].is_null())
+        devices = self.devices_named(rows["device"])
+        rows = rows.with_columns(device=devices).filter(devices.is_not_null() | rows["device"].is_null())
         if "port" in rows.columns:
             rows = rows.with_columns(port=self.ports_named(rows["device"], rows["port"]).fill_null(rows["port"]))
         return rows
@@ -137,5 +138,5 @@ def _as_host(name: str) -> str:
 
 
 def latest(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    """For each key, the rows of the last reading that has any."""
+    """Keeps, for each key, only the rows of the latest reading that has that key."""
     return rows.filter(pl.col("reading") == pl.col("reading").max().over(*keys))

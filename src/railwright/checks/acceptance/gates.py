@@ -1,4 +1,4 @@
-"""From the parts' judgements, the criteria and people's statements, to the status of each gate."""
+"""Derives each gate's status from its checks' verifications, the criteria, and the waivers and attestations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -31,12 +31,12 @@ class Gate:
     name: str
     status: GateStatus
     coverage: tuple[Coverage, ...]
-    """By measurement alone: what is attested is still unknown here."""
+    """Coverage by measurement alone: an attested item is still unknown here."""
     attested: dict[str, int]
     """For each check, the items without evidence that a person vouches for."""
     findings: tuple[Diagnosis, ...]
     waivers: tuple[Waiver, ...]
-    """Those that apply."""
+    """The waivers that apply to this gate."""
     attestations: tuple[Attestation, ...]
 
     @property
@@ -45,120 +45,156 @@ class Gate:
 
     @property
     def unmeasured(self) -> int:
-        return sum(one.unknown for one in self.coverage)
+        return sum(check.unknown for check in self.coverage)
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "status": self.status,
-            "coverage": [one.as_dict() | {"attested": self.attested.get(one.check, 0)} for one in self.coverage],
+            "coverage": [row.as_dict() | {"attested": self.attested.get(row.check, 0)} for row in self.coverage],
             "findings": [finding.id for finding in self.findings],
-            "waivers": [one.model_dump(mode="json") for one in self.waivers],
-            "attestations": [one.model_dump(mode="json") for one in self.attestations],
+            "waivers": [waiver.model_dump(mode="json") for waiver in self.waivers],
+            "attestations": [attestation.model_dump(mode="json") for attestation in self.attestations],
         }
 
 
-def gate(name: str, parts: Sequence[Verification], criteria: GatesCriteria, said: Statements, today: date) -> Gate:
+def gate(
+    name: str, parts: Sequence[Verification], criteria: GatesCriteria, statements: Statements, today: date
+) -> Gate:
     findings = worst_first(finding for part in parts for finding in part.findings)
     verdicts = pl.concat(part.verdicts for part in parts)
     unknown = verdicts.filter(status="unknown")
     attestations = tuple(
-        one for one in said.attestations if one.gate == name and unknown.select(_covers(one).any()).item()
+        attestation
+        for attestation in statements.attestations
+        if attestation.gate == name and unknown.select(_covers(attestation).any()).item()
     )
     vouched = pl.any_horizontal(pl.lit(False), *map(_covers, attestations))
     attested = dict(unknown.filter(vouched).group_by("check").len().rows())
     if name in criteria.may_attest:
         unknown = unknown.filter(~vouched)
 
-    open_ones = [finding for finding in findings if finding.severity in ("error", "unknown")]
-    valid = [one for one in said.waivers if today <= one.expires]
-    waivers = [one for one in valid if (own := _subjects(one, open_ones)) is not None and not one.beyond(own)]
+    open_findings = [finding for finding in findings if finding.severity in ("error", "unknown")]
+    unexpired = [waiver for waiver in statements.waivers if today <= waiver.expires]
+    waivers = [
+        waiver
+        for waiver in unexpired
+        if (subjects := _subjects(waiver, open_findings)) is not None and not waiver.beyond(subjects)
+    ]
     # A failed item that no finding names cannot be waived by one.
     unnamed = any(
-        "fail" in part.verdicts["status"] and all(f.severity != "error" for f in part.findings) for part in parts
+        "fail" in part.verdicts["status"] and all(finding.severity != "error" for finding in part.findings)
+        for part in parts
     )
 
     def status(waived: set[str | None]) -> GateStatus:
         if unnamed or any(finding.severity == "error" and finding.id not in waived for finding in findings):
             return "fail"
         excused = [finding for finding in findings if finding.severity == "unknown" and finding.id in waived]
-        return "pass" if _enough(verdicts, unknown.filter(~_named(excused)), criteria) else "unknown"
+        return "pass" if _has_enough_coverage(verdicts, unknown.filter(~_named_by(excused)), criteria) else "unknown"
 
-    found = status(set())
-    if found == "pass":
+    outcome = status(set())
+    if outcome == "pass":
         waivers = []
-    elif (eased := status({one.finding for one in waivers})) == "pass":
-        found = "waived"
-    elif whole := [one for one in valid if one.gate == name]:
-        found, waivers = "waived", waivers + whole
+    elif (with_waivers := status({waiver.finding for waiver in waivers})) == "pass":
+        outcome = "waived"
+    elif gate_waivers := [waiver for waiver in unexpired if waiver.gate == name]:
+        outcome, waivers = "waived", waivers + gate_waivers
     else:
-        found = eased
-    return Gate(name, found, coverage(verdicts), attested, findings, tuple(waivers), attestations)
+        outcome = with_waivers
+    return Gate(name, outcome, coverage(verdicts), attested, findings, tuple(waivers), attestations)
 
 
 def rests_on_statements_alone(gates: Sequence[Gate]) -> bool:
     """Whether waivers and attestations would accept a cluster of which next to nothing was measured."""
-    mostly_measured = (2 * one.unmeasured < sum(check.total for check in one.coverage) for one in gates)
-    return all(one.status in ("pass", "waived") for one in gates) and not any(mostly_measured)
+    mostly_measured = (2 * gate.unmeasured < sum(check.total for check in gate.coverage) for gate in gates)
+    return all(gate.status in ("pass", "waived") for gate in gates) and not any(mostly_measured)
 
 
 def _subjects(waiver: Waiver, findings: Sequence[Diagnosis]) -> list[str] | None:
-    own = [finding for finding in findings if finding.id == waiver.finding]
-    return [name for finding in own for name in finding.subjects] if own else None
+    waived = [finding for finding in findings if finding.id == waiver.finding]
+    return [name for finding in waived for name in finding.subjects] if waived else None
 
 
 def _covers(attestation: Attestation) -> pl.Expr:
-    items = [pl.col(name).str.contains(pattern_regex(one)) for one in attestation.items for name in ("item", "device")]
+    items = [
+        pl.col(name).str.contains(pattern_regex(pattern))
+        for pattern in attestation.items
+        for name in ("item", "device")
+    ]
     check = attestation.check is None or pl.col("check").str.to_lowercase() == attestation.check.lower()
     return (pl.any_horizontal(items or [pl.col("item").is_not_null()]) & check).fill_null(False)
 
 
-def _named(findings: list[Diagnosis]) -> pl.Expr:
-    """The finding of all that is unknown in one check speaks for that check alone."""
-    own = (
-        pl.col("item").is_in(one.subjects) & (one.rule != "no-evidence" or pl.col("check") == one.topic)
-        for one in findings
+def _named_by(findings: list[Diagnosis]) -> pl.Expr:
+    """Selects the items that the findings name. A `no-evidence` finding names them for its own check only."""
+    conditions = (
+        pl.col("item").is_in(finding.subjects) & (finding.rule != "no-evidence" or pl.col("check") == finding.topic)
+        for finding in findings
     )
-    return pl.any_horizontal(pl.lit(False), *own)
+    return pl.any_horizontal(pl.lit(False), *conditions)
 
 
-def _enough(verdicts: pl.DataFrame, unknown: pl.DataFrame, criteria: GatesCriteria) -> bool:
-    """A gate with nothing to check has no evidence either."""
+def _has_enough_coverage(verdicts: pl.DataFrame, unknown: pl.DataFrame, criteria: GatesCriteria) -> bool:
+    """Whether every check reaches the agreed coverage. A gate with nothing to check does not."""
     missing, totals = (dict(rows.group_by("check").len().rows()) for rows in (unknown, verdicts))
     return bool(totals) and all(
-        100 * (n - missing.get(check, 0)) >= criteria.coverage * n for check, n in totals.items()
+        100 * (total - missing.get(check, 0)) >= criteria.coverage * total for check, total in totals.items()
     )
 
 
-def idle_statements(gates: Sequence[Gate], said: Statements, today: date, partial: bool) -> Iterator[Diagnosis]:
-    """Those that no longer hold, or hold for nothing. In a batch of racks, the rest may be for other racks."""
-    used = {one for found in gates for one in (*found.waivers, *found.attestations)}
-    findings = [finding for found in gates for finding in found.findings]
-    for waiver in (one for one in said.waivers if one not in used):
-        what = waiver.finding or f"the gate {waiver.gate}"
+def idle_statements(gates: Sequence[Gate], statements: Statements, today: date, partial: bool) -> Iterator[Diagnosis]:
+    """Reports the waivers and attestations that expired or excuse nothing.
+
+    In a batch of racks (`partial`), an unused one may be meant for other racks.
+    """
+    used = {statement for gate in gates for statement in (*gate.waivers, *gate.attestations)}
+    findings = [finding for gate in gates for finding in gate.findings]
+    for waiver in (waiver for waiver in statements.waivers if waiver not in used):
+        target = waiver.finding or f"the gate {waiver.gate}"
         if waiver.expires < today:
-            message = f"The waiver of {what} expired on {waiver.expires}."
-            yield Diagnosis("waiver-expired", "warning", (), message, "Mend the fault, or renew the waiver.", what)
-        elif more := waiver.beyond(_subjects(waiver, findings) or ()):
-            message = f"The waiver of {what} does not hold: the finding also concerns {listed(more, most=3)}."
-            yield Diagnosis("waiver-exceeded", "warning", (), message, "Mend those, or add them to its `items`.", what)
+            message = f"The waiver of {target} expired on {waiver.expires}."
+            yield Diagnosis("waiver-expired", "warning", (), message, "Repair the fault, or renew the waiver.", target)
+        elif uncovered := waiver.beyond(_subjects(waiver, findings) or ()):
+            message = f"The waiver of {target} does not hold: the finding also concerns {listed(uncovered, most=3)}."
+            yield Diagnosis(
+                "waiver-exceeded", "warning", (), message, "Repair those, or add them to its `items`.", target
+            )
         elif not partial:
             yield Diagnosis(
-                "waiver-unused", "info", (), f"The waiver of {what} excuses nothing.", "Remove it, or correct it.", what
+                "waiver-unused",
+                "info",
+                (),
+                f"The waiver of {target} excuses nothing.",
+                "Remove it, or correct it.",
+                target,
             )
-    checks = {found.name: [one.check for one in found.coverage] for found in gates}
-    for one in (one for one in said.attestations if one not in used):
-        if one.check and one.check.lower() not in map(str.lower, checks[one.gate]):
-            message = f"{one.by} attests {quoted(one.check)}, but the gate {one.gate} has no such check."
+    checks = {gate.name: [row.check for row in gate.coverage] for gate in gates}
+    for attestation in (attestation for attestation in statements.attestations if attestation not in used):
+        if attestation.check and attestation.check.lower() not in map(str.lower, checks[attestation.gate]):
+            message = (
+                f"{attestation.by} attests {quoted(attestation.check)}, but the gate {attestation.gate} has no such "
+                "check."
+            )
             yield Diagnosis(
                 "attestation-unused",
                 "warning",
                 (),
                 message,
-                suggest(one.check, checks[one.gate]),
-                f"{one.gate} {one.check}",
+                suggest(attestation.check, checks[attestation.gate]),
+                f"{attestation.gate} {attestation.check}",
             )
-        elif one.items and not partial:
-            message = f"{one.by} attests {listed(map(quoted, one.items), most=3)}, but nothing so named lacks evidence."
+        elif attestation.items and not partial:
+            message = (
+                f"{attestation.by} attests {listed(map(quoted, attestation.items), most=3)}, but nothing so named "
+                "lacks evidence."
+            )
             fix = "Remove it, or correct it. Several items are written like [a, b]."
-            yield Diagnosis("attestation-unused", "info", (), message, fix, f"{one.gate} {one.check} {one.items}")
+            yield Diagnosis(
+                "attestation-unused",
+                "info",
+                (),
+                message,
+                fix,
+                f"{attestation.gate} {attestation.check} {attestation.items}",
+            )

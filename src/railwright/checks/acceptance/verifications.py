@@ -1,4 +1,4 @@
-"""What all checks say of the evidence, before waivers and gates. For large evidence it is kept in the user's cache.
+"""The verifications of all checks, before waivers and gates. For large evidence they are kept in the user's cache.
 
 So `accept` is quick when it is run again, such as after adding a waiver. What is kept serves only the same code,
 design, batch and file contents, and only while the same files are within their age.

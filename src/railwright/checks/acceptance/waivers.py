@@ -1,4 +1,4 @@
-"""What people say beside the evidence: waivers, and attestations."""
+"""Waivers and attestations: the statements that people file beside the evidence."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -47,7 +47,7 @@ class Waiver(Section):
     """With `*` for anything. A finding keeps its id when it spreads, and is then no longer waived."""
     reason: Prose
     expires: Day
-    """The last day on which it holds."""
+    """The last day on which the waiver holds."""
     by: v.Identifier | None = None
 
     @model_validator(mode="after")
@@ -59,9 +59,9 @@ class Waiver(Section):
         return self
 
     def beyond(self, subjects: Sequence[str]) -> list[str]:
-        """Those of its finding's subjects that it was not given for."""
-        patterns = [re.compile(pattern_regex(one)) for one in self.items]
-        return [name for name in subjects if patterns and not any(one.match(name) for one in patterns)]
+        """The subjects of the finding that this waiver's `items` do not cover."""
+        patterns = [re.compile(pattern_regex(pattern)) for pattern in self.items]
+        return [name for name in subjects if patterns and not any(pattern.match(name) for pattern in patterns)]
 
 
 class Attestation(Section):
@@ -96,12 +96,16 @@ class Statements:
 
     @property
     def digest(self) -> str:
-        said = (*self.waivers, *self.attestations)
-        return sha256("\n".join(one.model_dump_json() for one in said).encode()).hexdigest() if said else ""
+        statements = (*self.waivers, *self.attestations)
+        return (
+            sha256("\n".join(statement.model_dump_json() for statement in statements).encode()).hexdigest()
+            if statements
+            else ""
+        )
 
 
 def statements_in(folders: dict[Path, str]) -> Statements:
-    """`folders` has the name to show for each, as an archive's is a temporary one."""
+    """Reads all statements. `folders` maps each path to its display name, as an archive's path is temporary."""
     waivers, attestations = list[Waiver](), list[Attestation]()
     for path, shown in _files(folders):
         try:
@@ -109,18 +113,20 @@ def statements_in(folders: dict[Path, str]) -> Statements:
             if path.name.lower().startswith("waivers"):
                 waivers += read_as(path, _Waivers, "Start it with `waivers:`, and list them below.")[0].waivers
             else:
-                needs = "Start it with `attestations:`, and list them below."
-                attestations += read_as(path, _Attestations, needs)[0].attestations
+                hint = "Start it with `attestations:`, and list them below."
+                attestations += read_as(path, _Attestations, hint)[0].attestations
         except InputError as error:
-            raise InputError(*(Problem(p.message, p.fix, p.key, shown, p.line) for p in error.problems)) from None
+            raise InputError(
+                *(Problem(problem.message, problem.fix, problem.key, shown, problem.line) for problem in error.problems)
+            ) from None
     return Statements(tuple(dict.fromkeys(waivers)), tuple(dict.fromkeys(attestations)))
 
 
 def _refuse_cut_text(path: Path) -> None:
-    """Of `reason: Ticket #4411 is open`, only the first word would reach the report."""
+    """Refuses an unquoted `#`: of `reason: Ticket #4411 is open`, only the first word would reach the report."""
     for number, line in enumerate(decoded(read_bytes(path, MOST_BYTES), path).split("\n"), 1):
         if _CUT.match(line):
-            raise refuse_file(path, "YAML drops this text from the `#` on.", "Put quotation marks round it.", number)
+            raise refuse_file(path, "YAML drops this text from the `#` on.", "Put quotation marks around it.", number)
 
 
 def _files(folders: dict[Path, str]) -> Iterator[tuple[Path, str]]:

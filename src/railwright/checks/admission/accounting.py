@@ -15,13 +15,13 @@ c = pl.col
 _MOST_SHOWN = 5
 
 
-def faults(site: DesignIndex, evidence: Evidence) -> list[Fault]:
-    return [*_unreadable(evidence), *_cut_off(evidence), *_unknown_devices(site, evidence)]
+def faults(index: DesignIndex, evidence: Evidence) -> list[Fault]:
+    return [*_unreadable(evidence), *_cut_off(evidence), *_unknown_devices(index, evidence)]
 
 
 def unused(evidence: Evidence, needed: Collection[Table]) -> Iterator[Fault]:
     """For a command that runs every check: the files in a known format that none of them reads."""
-    used = [one.name for one in formats() if any(table in needed for table in one.tables)]
+    used = [file_format.name for file_format in formats() if any(table in needed for table in file_format.tables)]
     files = evidence.files.filter(c("problem").is_null(), ~c("formats").list.eval(pl.element().is_in(used)).list.any())
     for name, files_of_format in files.group_by(c("formats").list.first(), maintain_order=True).agg("file").rows():
         message = f"No check judges the output of {name}, whatever it shows: {count(len(files_of_format), 'file')}."
@@ -34,12 +34,12 @@ def unused(evidence: Evidence, needed: Collection[Table]) -> Iterator[Fault]:
 
 def _unreadable(evidence: Evidence) -> Iterator[Fault]:
     files = evidence.files.drop_nulls("problem")
-    alike = c("problem").str.replace(r"; it starts .*", ""), c("name").str.extract(r"([^/]*)$").alias("base")
-    groups = files.group_by(*alike, maintain_order=True).agg("file", why=c("problem").first())
+    group_keys = c("problem").str.replace(r"; it starts .*", ""), c("name").str.extract(r"([^/]*)$").alias("base")
+    groups = files.group_by(*group_keys, maintain_order=True).agg("file", why=c("problem").first())
     for problem, base, names, why in groups.rows():
         message = f"{printable(names[0])} cannot be read. {why}"
         if len(names) > 1:
-            message += f" So it is with {len(names) - 1:,} more."
+            message += f" The same goes for {len(names) - 1:,} more."
         fix = "Collect it again. `railwright parse FILE` shows what a file says."
         yield Fault("unreadable", "warning", message, fix, subjects=tuple(names), topic=f"{base} {problem}")
 
@@ -52,10 +52,10 @@ def _cut_off(evidence: Evidence) -> Iterator[Fault]:
         yield Fault("cut-off", "warning", message, fix, evidence=lines, subjects=tuple(names), topic="files")
 
 
-def _unknown_devices(site: DesignIndex, evidence: Evidence) -> Iterator[Fault]:
+def _unknown_devices(index: DesignIndex, evidence: Evidence) -> Iterator[Fault]:
     folders = evidence.files["device"].drop_nulls().unique(maintain_order=True)
-    if unknown := folders.filter(site.devices_named(folders).is_null()).to_list():
-        close = nearest(unknown[0], site.design.devices["device"].head(3000))
+    if unknown := folders.filter(index.devices_named(folders).is_null()).to_list():
+        close = nearest(unknown[0], index.design.devices["device"].head(3000))
         names = listed(map(quoted, unknown), "or", _MOST_SHOWN)
         message = f"No device of the design is called {names}, so those files are left out."
         fix = "Name each folder after its device" + (f"; is the first {close}?" if close else ".")

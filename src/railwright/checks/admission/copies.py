@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import left_out, placed_files
+from railwright.checks.admission.exclusion import files_in_design, left_out
 from railwright.checks.load_tests import LOAD_FORMATS, has_format
 from railwright.checks.results import MOST_LINES, Fault
 from railwright.core.text import listed
@@ -28,7 +28,7 @@ _NEVER_TWICE = {
     LANES: c("raw_errors") > 1000,
     CLOCKS: c("rms_offset_s") > 0,
 }
-"""Figures that do not repeat by chance. A failure, which has none, may well print the same words again."""
+"""Measurements that do not repeat by chance. A failed test has none, and may well print the same text again."""
 _LARGE_COUNTS = {
     COUNTERS: pl.max_horizontal("rx_bytes", "corrected_codewords") > 1_000_000,
     BINS: c("codewords") > 1_000_000,
@@ -40,25 +40,25 @@ _OF_SEVERAL_PORTS = (c("port") != c("port").first()).any().over("number")
 
 
 def without_repeated_readings(evidence: Evidence) -> tuple[Evidence, set[int], list[Fault]]:
-    """Leaves out each reading that is a copy of an earlier one, and returns their places.
+    """Leaves out each reading that is a copy of an earlier one, and returns the positions of those.
 
     Cabling and settings may really read the same a day later. Counters, sensors and tests do not.
     """
-    ever_changing = [*LOAD_FORMATS, *(one.name for one in formats_of("links"))]
+    ever_changing = [*LOAD_FORMATS, *(file_format.name for file_format in formats_of("links"))]
     sensors = evidence.raw(SENSORS).filter(_NEVER_ELSEWHERE[SENSORS])["number"].unique()
     contents = evidence.files.group_by("reading", maintain_order=True).agg(
         content=pl.struct("name", "sha256").hash().bitwise_xor(),
         changes=(has_format(ever_changing) | c("number").is_in(sensors.implode())).any(),
     )
     seen, repeated = set[object](), set[int]()
-    for place, content, changes in contents.rows():
-        key = content if changes else (content, evidence.readings[place].taken)
+    for position, content, changes in contents.rows():
+        key = content if changes else (content, evidence.readings[position].taken)
         if key in seen:
-            repeated.add(place)
+            repeated.add(position)
         seen.add(key)
     if not repeated:
         return evidence, repeated, []
-    names = listed((evidence.readings[place].name for place in sorted(repeated)), most=4)
+    names = listed((evidence.readings[position].name for position in sorted(repeated)), most=4)
     message, fix = f"Left out, as the very same files as an earlier reading: {names}.", "Collect again."
     numbers = evidence.files.filter(c("reading").is_in(repeated))["number"]
     return (
@@ -68,15 +68,15 @@ def without_repeated_readings(evidence: Evidence) -> tuple[Evidence, set[int], l
     )
 
 
-def without_copies(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
-    """Leaves out files that repeat a measurement byte for byte. A drill's short jobs may agree by chance, and stay."""
-    files = placed_files(site, evidence.outside_drills()).select(
+def without_copies(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
+    """Leaves out files that repeat a measurement byte for byte. Failover tests stay: short jobs may agree by chance."""
+    files = files_in_design(index, evidence.outside_drills()).select(
         "number", "file", "reading", "device", "port", "sha256"
     )
-    copies = _copies(site, evidence, files.filter(c("sha256").is_duplicated()))
+    copies = _copies(index, evidence, files.filter(c("sha256").is_duplicated()))
     if copies.is_empty():
         return evidence, []
-    # Where a device's whole folder was copied, its settings are no more its own than its measurements.
+    # If a device's whole folder is a copy, its settings are left out along with its measurements.
     folder = ["reading", "device"]
     contents = files.drop_nulls("device").group_by(folder).agg(content=c("sha256").hash().bitwise_xor())
     whole_folders = contents.filter(c("content").is_duplicated()).join(copies, folder, "semi")
@@ -87,11 +87,11 @@ def without_copies(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, lis
     return evidence.without_files(lost["number"]), faults
 
 
-def _copies(site: DesignIndex, evidence: Evidence, alike: pl.DataFrame) -> pl.DataFrame:
-    """Of files with the same bytes, those that do not count, each with one `twin`."""
+def _copies(index: DesignIndex, evidence: Evidence, identical: pl.DataFrame) -> pl.DataFrame:
+    """The files among `identical` that do not count, each with one `twin` that has the same bytes."""
 
     def holds(figures: Mapping[Table, pl.Expr]) -> pl.Expr:
-        chosen = c("number").is_in(alike["number"].implode())
+        chosen = c("number").is_in(identical["number"].implode())
         numbers = (evidence.raw(table).filter(chosen).filter(rule)["number"] for table, rule in figures.items())
         return c("number").is_in(pl.concat(numbers).unique().implode())
 
@@ -99,10 +99,10 @@ def _copies(site: DesignIndex, evidence: Evidence, alike: pl.DataFrame) -> pl.Da
     # Idle NVLinks send nothing. The same output again matters where it would hide a load test, or clear an error.
     loaded = evidence.files["formats"].explode().is_in(LOAD_FORMATS).any()
     nvlinks = {NVLINK_ERRORS: (c("packets") > 1_000_000) & ((pl.sum_horizontal("errors", "recoveries") > 0) | loaded)}
-    files = alike.with_columns(once=holds(_NEVER_TWICE | of_whole_devices | nvlinks), counts=holds(_LARGE_COUNTS))
+    files = identical.with_columns(once=holds(_NEVER_TWICE | of_whole_devices | nvlinks), counts=holds(_LARGE_COUNTS))
     files = files.filter(c("once") | c("counts") | holds(_NEVER_ELSEWHERE))
     earliest = c("reading") == c("reading").min()
-    # The ports of a twin-port module show the same optical power, but never the same counts.
+    # The ports of a twin-port transceiver show the same optical power, but never the same counts.
     port = pl.when(c("once") | c("counts")).then("port")
     files = files.with_columns(place=pl.concat_str("device", port, separator=":", ignore_nulls=True))
     groups = files.group_by("sha256").agg(
@@ -113,11 +113,11 @@ def _copies(site: DesignIndex, evidence: Evidence, alike: pl.DataFrame) -> pl.Da
         first_device=c("device").first(),
         other_device=c("device").filter(earliest).last(),
     )
-    cabled = site.ends.select(first_device="device", other_device="peer", cabled=True).unique()
+    cabled = index.ends.select(first_device="device", other_device="peer", cabled=True).unique()
     files = look_up(files, look_up(groups, cabled, ["first_device", "other_device"]), "sha256")
     in_first_reading = earliest.over("sha256")
     ends_of_a_link = (c("counts") & ~c("once") & (c("places") == 2) & c("cabled")).fill_null(False)
-    # Nothing tells which of two devices in one reading really said it, so neither counts.
+    # Nothing tells which of two devices in one reading really printed the file, so neither counts.
     original = in_first_reading & ((c("places") == 1) | ends_of_a_link) & c("place").is_first_distinct().over("sha256")
     same_again = ~c("once") & ~c("counts") & (c("places") == 1) & (c("place") == c("first_place"))
     twin = pl.when(c("file") == c("first_file")).then("last_file").otherwise("first_file")

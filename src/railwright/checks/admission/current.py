@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import placed_files
+from railwright.checks.admission.exclusion import files_in_design
 from railwright.checks.results import Fault
 from railwright.core.errors import InputError
 from railwright.core.text import listed
@@ -31,9 +31,9 @@ class DueReadings:
     reading of the same racks cannot drop a device unnoticed.
     """
 
-    def __init__(self, site: DesignIndex, evidence: Evidence, ignored: Collection[int]) -> None:
-        self._site = site
-        files = _by_subject(site, evidence.outside_drills())
+    def __init__(self, index: DesignIndex, evidence: Evidence, ignored: Collection[int]) -> None:
+        self._site = index
+        files = _by_subject(index, evidence.outside_drills())
         held = files.group_by("reading", "subject").agg(c("device").unique(), alone=(c("subjects") == 1).any())
         # `nvidia-smi -q` serves two subjects. Beside other output of only one, it is no reading of the other.
         held = held.with_columns(meant=c("alone") | ~c("alone").any().over("reading"))
@@ -42,28 +42,28 @@ class DueReadings:
             for reading, subject, devices, meant in held.select("reading", "subject", "device", "meant").rows()
         }
         due, groups = dict[tuple[str, str], int](), {subject: list[set[str]]() for subject in SUBJECTS}
-        unanswered = _unanswered(site, evidence)
-        for place, reading in enumerate(evidence.readings if len(evidence.readings) > 1 else ()):
-            if place in ignored:
+        unanswered = _unanswered(index, evidence)
+        for position, reading in enumerate(evidence.readings if len(evidence.readings) > 1 else ()):
+            if position in ignored:
                 continue
             chosen = self._chosen(reading.choice) if reading.choice else None
             for subject in SUBJECTS:
-                devices, meant = by_reading.get((place, subject), (set(), False))
+                devices, meant = by_reading.get((position, subject), (set(), False))
                 together = _merged(groups[subject], devices)
-                due |= {(subject, device): place for device in unanswered.get(place, ())}
+                due |= {(subject, device): position for device in unanswered.get(position, ())}
                 if reading.partial:
                     continue
                 if reading.choice and chosen is not None and subject in (reading.choice.subjects or SUBJECTS):
-                    due |= {(subject, device): place for device in chosen | devices}
+                    due |= {(subject, device): position for device in chosen | devices}
                 elif meant:
-                    due |= {(subject, device): place for device in together}
-        self._due = pl.DataFrame([(*key, place) for key, place in due.items()], _DUE, orient="row")
+                    due |= {(subject, device): position for device in together}
+        self._due = pl.DataFrame([(*key, position) for key, position in due.items()], _DUE, orient="row")
         # An error in place of an output or a test's result does not bring back the file that it follows.
         last_try = evidence.files.unique("name", keep="last").drop_nulls("problem")
         self._tried_again = evidence.files.join(last_try, "name", "semi")["number"]
 
     def _chosen(self, choice: Choice) -> set[str] | None:
-        """None if the choice no longer fits the design."""
+        """The devices that `collect` was asked for, or None if the choice no longer fits the design."""
         with suppress(InputError):
             devices = set(chosen_devices(self._site.design, choice.racks, choice.devices)["device"])
             return devices if choice.racks or choice.devices else devices | {_FABRIC_WIDE}
@@ -74,7 +74,12 @@ class DueReadings:
         files = look_up(_by_subject(self._site, evidence.outside_drills()), self._due, ["subject", "device"])
         files = files.with_columns(superseded=(c("reading") < c("due")).fill_null(False))
         superseded = dict(files.filter("superseded").group_by("subject").agg("number").iter_rows())
-        subject_of = {table: subject for subject in SUBJECTS for one in formats_of(subject) for table in one.tables}
+        subject_of = {
+            table: subject
+            for subject in SUBJECTS
+            for file_format in formats_of(subject)
+            for table in file_format.tables
+        }
 
         def is_current(numbers: list[int] | pl.Series) -> pl.Expr:
             return ~c("number").is_in(pl.concat([pl.Series(numbers, dtype=pl.Int64), self._tried_again]).implode())
@@ -89,18 +94,18 @@ class DueReadings:
 
 def _unanswered(index: DesignIndex, evidence: Evidence) -> dict[int, list[str]]:
     """By reading, the devices that were read again by hand and gave only errors, which name no subject."""
-    partial = [place for place, reading in enumerate(evidence.readings) if reading.partial]
-    files = placed_files(index, evidence).with_columns(failed=c("problem").is_not_null())
+    partial = [position for position, reading in enumerate(evidence.readings) if reading.partial]
+    files = files_in_design(index, evidence).with_columns(failed=c("problem").is_not_null())
     files = files.filter(c("reading").is_in(partial) | c("failed").all().over("reading")).drop_nulls("device")
     silent = files.filter(c("failed").all().over("reading", "device"))
     return dict(silent.group_by("reading").agg(c("device").unique()).rows())
 
 
-def _by_subject(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+def _by_subject(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """A row for each file and each subject that it serves, with the count of those `subjects`."""
-    subject_of = {one.name: subject for subject in SUBJECTS for one in formats_of(subject)}
+    subject_of = {file_format.name: subject for subject in SUBJECTS for file_format in formats_of(subject)}
     subjects = c("formats").list.eval(pl.element().replace_strict(subject_of, default=None).drop_nulls().unique())
-    files = site.own(evidence.files.select("number", "reading", "device", subject=subjects))
+    files = index.own(evidence.files.select("number", "reading", "device", subject=subjects))
     files = files.with_columns(c("device").fill_null(_FABRIC_WIDE), subjects=c("subject").list.len())
     return files.explode("subject").drop_nulls("subject")
 
@@ -112,19 +117,19 @@ def _merged(groups: list[set[str]], devices: set[str]) -> set[str]:
     return groups[-1]
 
 
-def not_read_again(site: DesignIndex, evidence: Evidence, needed: Collection[Table]) -> Iterator[Fault]:
+def not_read_again(index: DesignIndex, evidence: Evidence, needed: Collection[Table]) -> Iterator[Fault]:
     """Names the devices that gave output of a subject earlier, and none of it in the reading that should hold it."""
     if evidence.files["current"].all():
         return
-    files = placed_files(site, evidence).select("number", "device").drop_nulls()
-    if site.batch is not None:
-        files = files.filter(c("device").is_in(site.batch.implode()))
+    files = files_in_design(index, evidence).select("number", "device").drop_nulls()
+    if index.batch is not None:
+        files = files.filter(c("device").is_in(index.batch.implode()))
     for subject in SUBJECTS:
-        tables = {table for one in formats_of(subject) for table in one.tables if table in needed}
+        tables = {table for file_format in formats_of(subject) for table in file_format.tables if table in needed}
         if not tables:
             continue
-        told = pl.concat(evidence.raw(table).select("number", "current").unique() for table in tables)
-        devices = told.join(files, "number").group_by("device").agg(c("current").any())
+        rows = pl.concat(evidence.raw(table).select("number", "current").unique() for table in tables)
+        devices = rows.join(files, "number").group_by("device").agg(c("current").any())
         if names := tuple(devices.filter(~c("current"))["device"].sort()):
             message = (
                 f"The last reading of {subject} has nothing of {listed(names, most=3)}. Earlier output does not count."

@@ -1,4 +1,4 @@
-"""What the rules of admission share: taking files or single ports out of the evidence, and saying so."""
+"""Removes files or single ports from the evidence, and reports it, for the rules of admission."""
 
 import polars as pl
 
@@ -11,29 +11,31 @@ from railwright.model.design.tables import look_up
 AT_A_PORT = ("reading", "device", "port")
 
 
-def placed_files(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+def files_in_design(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """The files with the design's names for their device and port. Those of unknown devices are dropped."""
-    return site.own(evidence.files)
+    return index.own(evidence.files)
 
 
-def with_places(site: DesignIndex, evidence: Evidence, rows: pl.DataFrame) -> pl.DataFrame:
+def with_places(index: DesignIndex, evidence: Evidence, rows: pl.DataFrame) -> pl.DataFrame:
     """Adds to raw rows their file's `reading`, `taken`, `run` and `file`, and the design's `device` and `port`."""
     files = evidence.files.select("number", "reading", "taken", "device", "run", "file", folder="port")
     port = pl.coalesce("port", "folder") if "port" in rows.columns else pl.col("folder")
-    return site.own(look_up(rows, files, "number").with_columns(port=port).drop("folder"))
+    return index.own(look_up(rows, files, "number").with_columns(port=port).drop("folder"))
 
 
-def without_ports(site: DesignIndex, evidence: Evidence, ports: pl.DataFrame) -> Evidence:
-    """Takes out all that was said of these ports in these readings, whichever file said it."""
+def without_ports(index: DesignIndex, evidence: Evidence, ports: pl.DataFrame) -> Evidence:
+    """Removes every row and file about these ports in these readings."""
     if ports.is_empty():
         return evidence
-    in_their_folders = placed_files(site, evidence).join(ports, AT_A_PORT, "semi")
+    in_their_folders = files_in_design(index, evidence).join(ports, AT_A_PORT, "semi")
     evidence, tables = evidence.without_files(in_their_folders["number"]), {}
     for table in evidence.tables:
         if "port" in table.columns:
             rows = evidence.raw(table)
             named = rows.select("number", "port").drop_nulls().unique().with_columns(as_printed="port")
-            lost = with_places(site, evidence, named).join(ports, AT_A_PORT, "semi").select("number", port="as_printed")
+            lost = (
+                with_places(index, evidence, named).join(ports, AT_A_PORT, "semi").select("number", port="as_printed")
+            )
             tables[table.name] = rows.join(lost, ["number", "port"], "anti", maintain_order="left")
     return evidence.with_rows(tables)
 

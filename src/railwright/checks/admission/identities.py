@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import AT_A_PORT, left_out, placed_files, with_places, without_ports
+from railwright.checks.admission.exclusion import AT_A_PORT, files_in_design, left_out, with_places, without_ports
 from railwright.checks.load_tests import LOAD_FORMATS, has_format, hosts_of_runs
 from railwright.checks.results import MOST_LINES, Fault
 from railwright.core.text import listed
@@ -25,36 +25,36 @@ _PLACEHOLDERS = r"(?i)^[0f:\-x]*$|^0?123456|^9876543|^\D*$"
 _FIX = "Check that each name and address leads to its own device, and collect from these again."
 
 
-def of_their_own_devices(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
-    """Leaves out a device's whole folder if it shows another's identity, and a port if it shows another's module."""
-    transceivers = _of_transceivers(site, evidence)
-    devices, ports = _disputed(_of_devices(site, evidence)), _disputed(transceivers)
+def of_their_own_devices(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
+    """Leaves out a device's whole folder if it shows another's identity, and a port if it shows another's optics."""
+    transceivers = _transceiver_claims(index, evidence)
+    devices, ports = _disputed(_device_claims(index, evidence)), _disputed(transceivers)
     if devices.is_empty() and ports.is_empty():
         return evidence, []
-    # Most of a device's modules do not move at once, so then it is the whole folder that did.
+    # If most of a device's transceivers seem to have moved at once, its whole folder is misfiled.
     folder = ["reading", "device"]
     held, lost = (rows.group_by(folder).agg(c("holder").n_unique()) for rows in (transceivers, ports))
     mostly = lost.join(held, folder, suffix="s").filter(c("holder") > 1, 2 * c("holder") > c("holders"))
     misfiled = pl.concat([devices.select(folder), mostly.select(folder)])
-    folders = placed_files(site, evidence).join(misfiled, folder, "semi", maintain_order="left")
+    folders = files_in_design(index, evidence).join(misfiled, folder, "semi", maintain_order="left")
     disputed = pl.concat([devices, ports]).unique(["reading", "holder"], keep="first", maintain_order=True)
     shown = disputed.head(MOST_LINES).select("file", "identity", "rivals").rows()
     lines = [f"{file} has {identity[:80]}, as has {rivals}" for file, identity, rivals in shown]
     files = pl.concat([folders["file"], ports["file"]])
     faults = left_out("misfiled-evidence", files, "as another device's by serial, UUID or MAC", _FIX, lines)
-    return without_ports(site, evidence.without_files(folders["number"]), ports.select(AT_A_PORT).unique()), faults
+    return without_ports(index, evidence.without_files(folders["number"]), ports.select(AT_A_PORT).unique()), faults
 
 
 def without_tests_of_replaced_gpus(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
     """Leaves out the tests that ran on a node before the reading that first shows a new GPU in place of another."""
     uuids = pl.concat(evidence.raw(table).select("number", "uuid") for table in (GPUS, GPU_UUIDS)).drop_nulls()
-    seen = with_places(index, evidence, uuids).drop_nulls("device")
-    seen = seen.group_by("device", "uuid").agg(first=c("reading").min(), last=c("reading").max())
-    nodes = seen.group_by(host="device").agg(replaced_in=c("first").max(), first_gone=c("last").min())
+    gpus = with_places(index, evidence, uuids).drop_nulls("device")
+    gpus = gpus.group_by("device", "uuid").agg(first=c("reading").min(), last=c("reading").max())
+    nodes = gpus.group_by(host="device").agg(replaced_in=c("first").max(), first_gone=c("last").min())
     nodes = nodes.filter(c("first_gone") < c("replaced_in"))
     if nodes.is_empty():
         return evidence, []
-    files = placed_files(index, evidence.outside_drills())
+    files = files_in_design(index, evidence.outside_drills())
     files = look_up(files, hosts_of_runs(index, evidence), ["reading", "run"])
     files = files.with_columns(
         host=pl.coalesce("device", "host"), on_gpus=has_format(LOAD_FORMATS) & ~has_format(["fio-json"])
@@ -93,13 +93,13 @@ def _disputed(claims: pl.DataFrame) -> pl.DataFrame:
     return disputed.select(*_CLAIM, rivals=rivals)
 
 
-def _of_devices(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+def _device_claims(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     def placed(rows: pl.DataFrame) -> pl.DataFrame:
-        return with_places(site, evidence, rows.drop_nulls("identity")).drop_nulls("device")
+        return with_places(index, evidence, rows.drop_nulls("identity")).drop_nulls("device")
 
     # Only the ports that the design cables: gateways, bridges and a BMC's USB port have the same MAC everywhere.
     addresses = placed(evidence.raw(PORTS).select("number", "port", identity=pl.coalesce("guid", "mac")))
-    addresses = addresses.join(site.ends, ["device", "port"], "semi")
+    addresses = addresses.join(index.ends, ["device", "port"], "semi")
     gpus = placed(pl.concat(evidence.raw(table).select("number", identity="uuid") for table in (GPUS, GPU_UUIDS)))
     # A cable cartridge is a chassis of every tray in its rack, so it is all of a BMC's serials together that count.
     chassis = (
@@ -113,18 +113,21 @@ def _of_devices(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     return pl.concat(claims).sort("reading", "device", maintain_order=True)
 
 
-def _of_transceivers(site: DesignIndex, evidence: Evidence) -> pl.DataFrame:
-    """A module's serial stands in one cage. That of a cable with fixed ends stands once at either side."""
-    modules = evidence.raw(MODULES).select("number", "port", "serial", "copper").drop_nulls("serial")
-    if modules.is_empty():
+def _transceiver_claims(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
+    """The serial number claims of transceivers.
+
+    A pluggable is in one cage, and a DAC or AOC appears once at each end.
+    """
+    transceivers = evidence.raw(MODULES).select("number", "port", "serial", "copper").drop_nulls("serial")
+    if transceivers.is_empty():
         return pl.DataFrame(schema=dict.fromkeys(_CLAIM, pl.String) | {"reading": pl.Int64})
-    media = site.design.cables.select("medium", label="cable").unique("label")
-    ends = look_up(site.ends.select("device", "port", "cage", "side", "label"), media, "label")
-    rows = with_places(site, evidence, modules).join(ends, ["device", "port"], maintain_order="left")
+    media = index.design.cables.select("medium", label="cable").unique("label")
+    ends = look_up(index.ends.select("device", "port", "cage", "side", "label"), media, "label")
+    rows = with_places(index, evidence, transceivers).join(ends, ["device", "port"], maintain_order="left")
     pluggable = c("medium").is_in(FIBRE).fill_null(False) & ~c("copper").fill_null(False)
     cage = pl.concat_str("device", pl.format("cage {}", "cage"), separator=" ", ignore_nulls=True)
     # A wire map may not say which ports share a splitter, and then a cable's serial proves nothing.
-    rows = rows.filter(pluggable | (not site.design.imported))
+    rows = rows.filter(pluggable | (not index.design.imported))
     return (
         rows.with_columns(
             identity=pl.when(pluggable).then("serial").otherwise(pl.format("{} ({})", "serial", "side")),

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import placed_files, without_ports
+from railwright.checks.admission.exclusion import files_in_design, without_ports
 from railwright.checks.load_tests import LOAD_FORMATS, has_format, hosts_of_runs
 from railwright.checks.results import Fault
 from railwright.core.text import count, listed, quoted
@@ -19,11 +19,11 @@ c = pl.col
 _BY_ADDRESS = (BGP_PEERS, probes.PINGS, probes.DNS_ANSWERS, probes.LEASES, probes.FETCHES, probes.LOGINS)
 
 
-def of_this_design(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
+def of_this_design(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
     """A reading that names no cluster and no revision is taken to be of this design."""
-    design, faults = site.design, []
-    for place, reading in enumerate(evidence.readings):
-        numbers = evidence.files.filter(reading=place)["number"]
+    design, faults = index.design, []
+    for position, reading in enumerate(evidence.readings):
+        numbers = evidence.files.filter(reading=position)["number"]
         # An import is named after its folder, so its name tells nothing.
         if reading.cluster not in (None, design.name) and not design.imported:
             message = f"{reading.name} is left out: it is evidence of {quoted(reading.cluster)}, not of {design.name}."
@@ -43,7 +43,7 @@ def of_this_design(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, lis
         elif names := tuple(
             dict.fromkeys((*changes.changed, *changes.added, *changes.readdressed, *changes.other_load))
         ):
-            evidence = _without_changes(site, evidence, place, changes)
+            evidence = _without_changes(index, evidence, position, changes)
             message = (
                 f"{reading.name} is of revision {quoted(reading.revision)}, and does not count for "
                 f"{count(len(names), 'item')} that the design has changed or added since: {listed(names, most=3)}."
@@ -52,15 +52,18 @@ def of_this_design(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, lis
     return evidence, faults
 
 
-def _without_changes(site: DesignIndex, evidence: Evidence, reading: int, changes: Changes) -> Evidence:
-    """What a device said still counts for its other ports. A test or a probe counts only as a whole."""
+def _without_changes(index: DesignIndex, evidence: Evidence, reading: int, changes: Changes) -> Evidence:
+    """Drops the evidence about what has changed.
+
+    A device's output still counts for its other ports, but a test or a probe counts only as a whole.
+    """
     changed, unrecorded = changes.changed.implode(), pl.concat([changes.changed, changes.added]).implode()
-    recabled = site.ends.filter(c("link").is_in(changed) | c("peer").is_in(changed))
+    recabled = index.ends.filter(c("link").is_in(changed) | c("peer").is_in(changed))
     touched = pl.concat([recabled["device"], changes.changed]).implode()
     fabric_changed = SETTINGS in changes.changed or recabled["kind"].is_in(ALL_BETWEEN_SWITCHES).any()
 
-    files = placed_files(site, evidence).filter(reading=reading)
-    files = look_up(files, hosts_of_runs(site, evidence), ["reading", "run"])
+    files = files_in_design(index, evidence).filter(reading=reading)
+    files = look_up(files, hosts_of_runs(index, evidence), ["reading", "run"])
     is_load = has_format(LOAD_FORMATS)
     # A run without a host list, such as a probe of all BMCs or a subnet's discovery, may concern anything.
     affected = pl.coalesce("device", "host").is_in(touched).fill_null(changes.changed.len() > 0) | fabric_changed
@@ -68,14 +71,16 @@ def _without_changes(site: DesignIndex, evidence: Evidence, reading: int, change
     stale |= c("device").is_in(changes.other_load.implode()).fill_null(False)
     if changes.readdressed.len():
         # A probe asks for an address, or is answered with one. A test between hosts does not depend on theirs.
-        is_probe = has_format([known.name for known in formats() if not set(known.tables).isdisjoint(_BY_ADDRESS)])
+        is_probe = has_format(
+            [file_format.name for file_format in formats() if not set(file_format.tables).isdisjoint(_BY_ADDRESS)]
+        )
         stale |= is_probe & c("device").is_in(changes.readdressed.implode()).fill_null(False)
         stale |= c("run").is_not_null() & is_probe.any().over("run")
     evidence = evidence.without_files(files.filter(stale)["number"])
 
-    ports = site.ends.filter(c("link").is_in(unrecorded) | c("peer").is_in(changed))
+    ports = index.ends.filter(c("link").is_in(unrecorded) | c("peer").is_in(changed))
     ports = pl.concat([ports.select("device", "port"), changes.former_ends])
-    evidence = without_ports(site, evidence, ports.with_columns(reading=pl.lit(reading, pl.Int64)))
+    evidence = without_ports(index, evidence, ports.with_columns(reading=pl.lit(reading, pl.Int64)))
     if BGP_PEERS in evidence.tables:  # Its rows name peers, not ports.
         of_recabled = c("number").is_in(files.filter(c("device").is_in(touched))["number"].implode())
         evidence = evidence.with_rows({BGP_PEERS.name: evidence.raw(BGP_PEERS).remove(of_recabled)})

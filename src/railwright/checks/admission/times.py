@@ -16,15 +16,21 @@ c = pl.col
 _CLOCK_SLACK = timedelta(days=1)
 
 
-def within_age(site: DesignIndex, evidence: Evidence, now: datetime, dated: bool) -> tuple[Evidence, bool, list[Fault]]:
+def within_age(
+    index: DesignIndex, evidence: Evidence, now: datetime, dated: bool
+) -> tuple[Evidence, bool, list[Fault]]:
     """Leaves out what is out of date. If all of it is, it stays to show its faults, and the second result is True.
 
     Synthetic evidence has a fixed date, so its age counts from its own last reading. A folder without a time is as old
     as a dated one that is named before it.
     """
-    max_age_days = float(site.criteria.evidence.max_age)
-    synthetic = c("reading").is_in([place for place, reading in enumerate(evidence.readings) if reading.synthetic])
-    last_synthetic = max((one.taken for one in evidence.readings if one.synthetic and one.taken), default=now)
+    max_age_days = float(index.criteria.evidence.max_age)
+    synthetic = c("reading").is_in(
+        [position for position, reading in enumerate(evidence.readings) if reading.synthetic]
+    )
+    last_synthetic = max(
+        (reading.taken for reading in evidence.readings if reading.synthetic and reading.taken), default=now
+    )
     today = pl.when(synthetic).then(last_synthetic).otherwise(now)
     files = evidence.files.with_columns(at_earliest=c("taken").fill_null(c("taken").min().over("reading")))
     reasons = (
@@ -50,7 +56,7 @@ def within_age(site: DesignIndex, evidence: Evidence, now: datetime, dated: bool
     faults, numbers = [], []
     for rule, applies, words, fix in reasons:
         if (unfit := files.filter(applies)).height:
-            names = listed((evidence.readings[place].name for place in unfit["reading"].unique().sort()), most=4)
+            names = listed((evidence.readings[position].name for position in unfit["reading"].unique().sort()), most=4)
             message = f"Evidence in {names} {words}, so nothing passes on it: {count(unfit.height, 'file')}."
             faults.append(Fault(rule, "warning", message, fix, topic="readings"))
             numbers.append(unfit["number"])
@@ -60,19 +66,19 @@ def within_age(site: DesignIndex, evidence: Evidence, now: datetime, dated: bool
     return (recent, False, faults) if recent.files.height else (evidence, True, faults)
 
 
-def in_order(site: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
+def in_order(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
     """Leaves out the folder of a device or a run that, by its own time, is older than one in an earlier reading."""
     if len(evidence.readings) < 2:
         return evidence, []
-    reading_times = {place: reading.taken for place, reading in enumerate(evidence.readings)}
+    reading_times = {position: reading.taken for position, reading in enumerate(evidence.readings)}
     of_reading = c("reading").replace_strict(reading_times, return_dtype=evidence.files.schema["taken"])
     if evidence.files.select(c("taken").eq_missing(of_reading).all()).item():
         return evidence, []  # No folder has a time of its own, and the readings are in order.
     files = evidence.outside_drills().files.select("number", "file", "reading", "taken", "device", "run", "formats")
-    files = site.own(files).drop_nulls("taken")
+    files = index.own(files).drop_nulls("taken")
     folder = ["reading", "taken", "device", "run", "kind"]
     files = files.with_columns(kind=c("formats").list.first())
-    folders = look_up(files.select(folder).unique(), hosts_of_runs(site, evidence), ["reading", "run"])
+    folders = look_up(files.select(folder).unique(), hosts_of_runs(index, evidence), ["reading", "run"])
     # Runs compete if they are the same test on the same node, whatever their folders are called.
     folders = folders.with_columns(about=pl.coalesce("device", "host", "run"))
     keys = ["about", "kind"]

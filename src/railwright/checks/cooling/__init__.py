@@ -1,4 +1,4 @@
-"""Coolant, leaks and power shelves."""
+"""The cooling check: coolant, leaks, cooling equipment, power shelves and tray slots, from Redfish."""
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from railwright.checks.cooling.decline import judge_decline
 from railwright.checks.cooling.equipment import alarms, judge_equipment
 from railwright.checks.cooling.gaps import without_passes_on_gaps
 from railwright.checks.cooling.leaks import judge_leaks
-from railwright.checks.cooling.plant import Case, Plant
+from railwright.checks.cooling.plant import CoolingAssessment, Plant
 from railwright.checks.cooling.shelves import judge_shelves
 from railwright.checks.cooling.slots import judge_slots
 from railwright.checks.results import VERDICTS, Fault, Result
@@ -20,29 +20,29 @@ from railwright.facts.cooling_loops import cdus_of
 TABLES = cooling.TABLES
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    case = Case(Plant(site), evidence)
-    sensors = alarms(case)
-    judge_leaks(case)
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    assessment = CoolingAssessment(Plant(index), evidence)
+    sensors = alarms(assessment)
+    judge_leaks(assessment)
     tables = {
-        "coolant": judge_coolant(case, judge_equipment(case, sensors)),
-        "tray_cooling": judge_decline(case),
-        "power_shelves": judge_shelves(case, sensors),
+        "coolant": judge_coolant(assessment, judge_equipment(assessment, sensors)),
+        "tray_cooling": judge_decline(assessment),
+        "power_shelves": judge_shelves(assessment, sensors),
     }
-    judge_slots(case)
-    if not case.plant.named("cdu"):
-        _without_cdu(case)
-    verdicts = without_passes_on_gaps(case, pl.DataFrame(case.verdicts, VERDICTS, orient="row"))
-    return Result(case.faults, [verdicts], tables)
+    judge_slots(assessment)
+    if not assessment.plant.named("cdu"):
+        _without_cdu(assessment)
+    verdicts = without_passes_on_gaps(assessment, pl.DataFrame(assessment.verdicts, VERDICTS, orient="row"))
+    return Result(assessment.faults, [verdicts], tables)
 
 
-def _without_cdu(case: Case) -> None:
-    plant, name = case.plant, case.plant.design.spec.name
+def _without_cdu(assessment: CoolingAssessment) -> None:
+    plant, name = assessment.plant, assessment.plant.design.spec.name
     if plant.platform and not plant.liquid:
         message = "These servers are cooled by air, so they have no coolant to check."
-        case.faults.append(Fault("air-cooled", "info", message, "Nothing to do.", topic="design"))
-        if not case.verdicts:
-            case.verdicts.append(("coolant", "design", name, None, "pass", "air-cooled"))
+        assessment.faults.append(Fault("air-cooled", "info", message, "Nothing to do.", topic="design"))
+        if not assessment.verdicts:
+            assessment.verdicts.append(("coolant", "design", name, None, "pass", "air-cooled"))
         return
     message = "The design has no CDU, so the coolant is not judged."
     fix = (
@@ -50,8 +50,8 @@ def _without_cdu(case: Case) -> None:
         if plant.platform
         else "Name the `platform`, add any CDUs to the wire map, and import it again."
     )
-    case.faults.append(Fault("no-cdu", "unknown", message, fix, subjects=(name,), topic="design"))
-    case.verdicts.append(("coolant", "design", name, None, "unknown", None))
+    assessment.faults.append(Fault("no-cdu", "unknown", message, fix, subjects=(name,), topic="design"))
+    assessment.verdicts.append(("coolant", "design", name, None, "unknown", None))
 
 
 CHECK = Check(

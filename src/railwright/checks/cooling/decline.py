@@ -1,6 +1,6 @@
-"""Air in a rack's loop makes every GPU in it run warmer for the same power and the same coolant, and slowly more so.
+"""Detects trapped air, which makes every GPU of a rack run steadily warmer at the same power and coolant temperature.
 
-So the measure is a tray's degrees over the supply for each watt. Load and supply temperature cancel out of it.
+The measure is a tray's degrees over the supply for each watt. Load and supply temperature cancel out of it.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from statistics import median
 
 import polars as pl
 
-from railwright.checks.cooling.plant import Case, shown
+from railwright.checks.cooling.plant import CoolingAssessment, first_lines
 from railwright.checks.results import Fault
 from railwright.core.findings import Status
 from railwright.core.text import count, listed
@@ -27,21 +27,21 @@ class _Trend:
     steps: list[float]
     """The median tray's rise at each reading, from 0 at the first."""
     rises: list[float]
-    """Each tray's, at the last."""
+    """Each tray's rise at the last reading."""
     lines: tuple[str, ...]
 
     def beyond(self, shared: float, limit: float) -> bool:
-        wide = sum(rise - shared >= limit / 2 for rise in self.rises) >= _MOST_TRAYS * len(self.rises)
-        return wide and self.steps[-1] - shared >= limit
+        is_widespread = sum(rise - shared >= limit / 2 for rise in self.rises) >= _MOST_TRAYS * len(self.rises)
+        return is_widespread and self.steps[-1] - shared >= limit
 
 
-def _figures(case: Case) -> pl.DataFrame:
-    plant = case.plant
+def _figures(assessment: CoolingAssessment) -> pl.DataFrame:
+    plant = assessment.plant
     cooled = [(node, plant.rack[node], cdu) for cdu, nodes in plant.cooled_by.items() for node in nodes]
     trays = pl.DataFrame(cooled, dict.fromkeys(("device", "rack", "cdu"), pl.String), orient="row").drop_nulls()
-    supplies = case.rows(COOLANT).filter(pl.col("loop").ne_missing("primary"))
+    supplies = assessment.rows(COOLANT).filter(pl.col("loop").ne_missing("primary"))
     supplies = supplies.group_by("reading", cdu="device").agg(pl.col("supply_c").mean())
-    sensors = case.rows(SENSORS).filter(pl.col("measure").is_in(["gpu_c", "gpu_w"]))
+    sensors = assessment.rows(SENSORS).filter(pl.col("measure").is_in(["gpu_c", "gpu_w"]))
     means = (pl.col("value").filter(pl.col("measure") == name).mean().alias(name) for name in ("gpu_c", "gpu_w"))
     gpus = (
         sensors.group_by("reading", "device", "part").agg(*means, pl.col("file").first()).drop_nulls(["gpu_c", "gpu_w"])
@@ -53,61 +53,74 @@ def _figures(case: Case) -> pl.DataFrame:
     return rows.filter(pl.col("c_per_kw") > 0).sort("device", "reading")
 
 
-def _trends(case: Case, figures: pl.DataFrame) -> dict[str, _Trend]:
-    like = figures.filter((pl.col("gpu_w") / pl.col("gpu_w").last().over("device") - 1).abs() <= _LIKE_LOAD)
-    like = like.filter(pl.len().over("device") > 1)
-    like = like.with_columns(rise=pl.col("c_per_kw") / pl.col("c_per_kw").first().over("device") - 1)
-    middle = pl.col("rise", "gpu_c", "gpu_w", "supply_c").median()
-    steps = like.group_by("rack", "reading").agg(middle, pl.col("file").first(), rises="rise").sort("rack", "reading")
-    found = {}
-    for (rack,), own in steps.partition_by("rack", as_dict=True).items():
-        # A few trays do not speak for a rack.
-        rows = [row for row in own.to_dicts() if 2 * len(row["rises"]) >= len(case.plant.nodes_of[str(rack)])]
+def _trends(assessment: CoolingAssessment, figures: pl.DataFrame) -> dict[str, _Trend]:
+    comparable = figures.filter((pl.col("gpu_w") / pl.col("gpu_w").last().over("device") - 1).abs() <= _LIKE_LOAD)
+    comparable = comparable.filter(pl.len().over("device") > 1)
+    comparable = comparable.with_columns(rise=pl.col("c_per_kw") / pl.col("c_per_kw").first().over("device") - 1)
+    medians = pl.col("rise", "gpu_c", "gpu_w", "supply_c").median()
+    steps = (
+        comparable.group_by("rack", "reading")
+        .agg(medians, pl.col("file").first(), rises="rise")
+        .sort("rack", "reading")
+    )
+    trends = {}
+    for (rack,), rack_steps in steps.partition_by("rack", as_dict=True).items():
+        # A reading counts only if it has at least half of the rack's trays.
+        rows = [
+            row for row in rack_steps.to_dicts() if 2 * len(row["rises"]) >= len(assessment.plant.nodes_of[str(rack)])
+        ]
         lines = [
             f"{row['file']} and others: GPUs at {row['gpu_c']:.1f} °C and {row['gpu_w']:.0f} W, "
             f"coolant at {row['supply_c']:.1f} °C"
             for row in rows
         ]
         if len(rows) > 1:
-            found[str(rack)] = _Trend(
-                [row["rise"] for row in rows], rows[-1]["rises"], shown(lines[:1] + lines[1:][-7:])
+            trends[str(rack)] = _Trend(
+                [row["rise"] for row in rows], rows[-1]["rises"], first_lines(lines[:1] + lines[1:][-7:])
             )
-    return found
+    return trends
 
 
-def judge_decline(case: Case) -> pl.DataFrame:
-    plant, figures = case.plant, _figures(case)
-    trends, limit = _trends(case, figures), plant.limits.decline / 100
-    changed = case.rows(PARTS).filter(pl.col("kind") == "chassis", pl.col("serial").is_not_null())
-    swapped = set(changed.filter(pl.col("serial").n_unique().over("device", "resource") > 1)["device"])
-    read = set(case.rows(COOLANT).filter("current").drop_nulls("supply_c")["device"])
+def judge_decline(assessment: CoolingAssessment) -> pl.DataFrame:
+    plant, figures = assessment.plant, _figures(assessment)
+    trends, limit = _trends(assessment, figures), plant.limits.decline / 100
+    chassis = assessment.rows(PARTS).filter(pl.col("kind") == "chassis", pl.col("serial").is_not_null())
+    swapped = set(chassis.filter(pl.col("serial").n_unique().over("device", "resource") > 1)["device"])
+    read_cdus = set(assessment.rows(COOLANT).filter("current").drop_nulls("supply_c")["device"])
     for cdu in plant.cooled_by:
-        own = {rack: trends[rack] for rack in plant.racks_of(cdu) if rack in trends}
-        rises = [trend.steps[-1] for trend in own.values()]
-        everywhere = len(own) > 1 and median(rises) >= limit and all(t.beyond(0, limit / 2) for t in own.values())
+        cdu_trends = {rack: trends[rack] for rack in plant.racks_of(cdu) if rack in trends}
+        rises = [trend.steps[-1] for trend in cdu_trends.values()]
+        everywhere = (
+            len(cdu_trends) > 1
+            and median(rises) >= limit
+            and all(trend.beyond(0, limit / 2) for trend in cdu_trends.values())
+        )
         if everywhere:
             message = (
-                f"All {len(own)} racks that were read on {cdu} cool worse, by {median(rises):.0%} in degrees per watt. "
+                f"All {len(cdu_trends)} racks that were read on {cdu} cool worse, by {median(rises):.0%} in "
+                "degrees per watt. "
                 "So the cause is in what they share, not air in one rack."
             )
             fix = "Check its filters, pumps and supply sensor, and the coolant's condition."
-            case.fault("cooling-decline", "error", cdu, message, fix, next(iter(own.values())).lines)
-        for rack, trend in own.items():
-            status: Status = "fail" if everywhere else "pass" if cdu in read else "unknown"
+            assessment.fault("cooling-decline", "error", cdu, message, fix, next(iter(cdu_trends.values())).lines)
+        for rack, trend in cdu_trends.items():
+            status: Status = "fail" if everywhere else "pass" if cdu in read_cdus else "unknown"
             if trend.beyond(min(rises) if everywhere else 0, limit):
                 swaps = [node for node in plant.nodes_of[rack] if node in swapped]
-                case.faults.append(fault := _trapped_air(case, rack, trend, swaps, alone=len(own) == 1))
+                assessment.faults.append(
+                    fault := _trapped_air(assessment, rack, trend, swaps, alone=len(cdu_trends) == 1)
+                )
                 status = "fail" if everywhere or fault.severity == "error" else "unknown"
-            case.verdicts.append(("cooling trend", "rack", rack, plant.nodes_of[rack][0], status, None))
-    if left := [rack for cdu in plant.cooled_by for rack in plant.racks_of(cdu) if rack not in trends]:
-        message = f"Trapped air was not looked for in {count(len(left), 'rack')}."
-        fix = f"Give {_LEAST_READINGS} readings of the trays' sensors and their CDU, hours apart, under a like load."
-        case.faults.append(Fault("no-trend", "info", message, fix, subjects=tuple(left), topic="racks"))
+            assessment.verdicts.append(("cooling trend", "rack", rack, plant.nodes_of[rack][0], status, None))
+    if unjudged := [rack for cdu in plant.cooled_by for rack in plant.racks_of(cdu) if rack not in trends]:
+        message = f"Trapped air was not looked for in {count(len(unjudged), 'rack')}."
+        fix = f"Give {_LEAST_READINGS} readings of the trays' sensors and their CDU, hours apart, under similar load."
+        assessment.faults.append(Fault("no-trend", "info", message, fix, subjects=tuple(unjudged), topic="racks"))
     return figures.drop("file")
 
 
-def _trapped_air(case: Case, rack: str, trend: _Trend, swaps: list[str], alone: bool) -> Fault:
-    nodes, rise = case.plant.nodes_of[rack], trend.steps[-1]
+def _trapped_air(assessment: CoolingAssessment, rack: str, trend: _Trend, swaps: list[str], alone: bool) -> Fault:
+    nodes, rise = assessment.plant.nodes_of[rack], trend.steps[-1]
     # One reading alone may have caught the GPUs still warm from a higher load.
     lasting = len(trend.steps) >= _LEAST_READINGS and trend.steps[-2] >= rise / 4
     lasting &= all(later >= earlier - rise / 2 for earlier, later in pairwise(trend.steps))
@@ -115,15 +128,17 @@ def _trapped_air(case: Case, rack: str, trend: _Trend, swaps: list[str], alone: 
         f"All of rack {rack} cools worse: its degrees per watt rose {rise:.0%} over {len(trend.steps)} readings, "
         "which neither load nor supply temperature explains. Air in its loop does that."
     )
-    message += f" The serial number of {listed(swaps, most=3)} changed meanwhile." if swaps else ""
-    message += " No other rack on its CDU was there to compare." * alone
+    if swaps:
+        message += f" The serial number of {listed(swaps, most=3)} changed meanwhile."
+    if alone:
+        message += " No other rack on its CDU was there to compare."
     fix = "Purge the rack's manifold as its maker says, check its valves, and fill up the CDU. Then read it again."
     if not lasting:
         return Fault(
             "trapped-air",
             "warning",
             message,
-            f"Take another reading. If it stays so: {fix}",
+            f"Take another reading. If the rise persists: {fix}",
             evidence=trend.lines,
             at=((nodes[0], None),),
             subjects=(rack,),

@@ -1,4 +1,4 @@
-"""Only a detector that was read, and works, shows that a device is dry. One that has failed shows no leak either."""
+"""Checks for coolant leaks. Only a working detector that was read shows that a device is dry."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from railwright.checks.cooling.plant import ILL, OUT_OF_SERVICE, Case, said, shown
+from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAssessment, evidence_line, first_lines
 from railwright.checks.results import Fault
 from railwright.core.text import count, listed, number
 from railwright.model.observations.cooling import LEAKS, SENSORS
@@ -19,7 +19,7 @@ Condition = Literal["dry", "wet", "faulty", "blind"]
 _DEGRADED = "Degraded"
 _LEAK_FIX = (
     "Power it down and shut its coolant off. Look for coolant in it and in everything below it. "
-    "Mend and dry it, and purge the air when it goes back."
+    "Repair and dry it, and purge the air when it goes back."
 )
 _DETECTOR_FIX = (
     "Reseat the detector's cable, or replace the detector. Check by eye that it is dry, since nothing watches it now."
@@ -33,24 +33,26 @@ class Detector:
     evidence: str
 
 
-def judge_leaks(case: Case) -> None:
-    plant, states = case.plant, case.last(LEAKS)
-    voltages = case.last(SENSORS, pl.col("measure") == "leak_v")
-    ever_wet = _ever_wet(case)
+def judge_leaks(assessment: CoolingAssessment) -> None:
+    plant, states = assessment.plant, assessment.latest_by_device(LEAKS)
+    voltages = assessment.latest_by_device(SENSORS, pl.col("measure") == "leak_v")
+    ever_wet = _ever_wet(assessment)
     expected = ("cdu", "node", "nvlink-switch") if plant.liquid else ("cdu",)
     for device, role in plant.role.items():
-        summaries = [row for row in case.parts[device] if row["kind"] == "leak detection"]
+        summaries = [row for row in assessment.parts[device] if row["kind"] == "leak detection"]
         detectors = [*_by_state(states[device]), *map(_by_voltage, voltages[device])]
         if role not in expected and not detectors and not any(map(_is_alarm, summaries)):
             continue
-        unread = case.unread(device, "LeakDetector", states[device])
-        if not _judge_device(case, device, detectors, summaries, unread) and ever_wet[device]:
+        unread = assessment.unread(device, "LeakDetector", states[device])
+        if not _judge_device(assessment, device, detectors, summaries, unread) and ever_wet[device]:
             message = f"{device} was wet in an earlier reading."
-            fix = "Unless it was mended, look for the source: a slow leak dries off between drops."
-            case.fault("leak-earlier", "warning", device, message, fix, _evidence(ever_wet[device]))
+            fix = "Unless it was repaired, look for the source: a slow leak dries off between drops."
+            assessment.fault("leak-earlier", "warning", device, message, fix, _evidence(ever_wet[device]))
 
 
-def _judge_device(case: Case, device: str, detectors: list[Detector], summaries: list[Row], unread: int) -> bool:
+def _judge_device(
+    assessment: CoolingAssessment, device: str, detectors: list[Detector], summaries: list[Row], unread: int
+) -> bool:
     """Gives the device its faults and its verdict. True if it leaks, or may."""
     wet, faulty, blind = (
         [detector for detector in detectors if detector.condition == condition]
@@ -60,45 +62,47 @@ def _judge_device(case: Case, device: str, detectors: list[Detector], summaries:
     if faulty:
         # A failed detector takes no GPU out of service, so this names no nodes.
         message = f"Leak detection on {device} is faulty: {_subject(faulty)} broken, so a leak there could go unseen."
-        at, lines = ((device, None),), shown(_evidence(faulty))
-        case.faults.append(
+        at, lines = ((device, None),), first_lines(_evidence(faulty))
+        assessment.faults.append(
             Fault("leak-detector-fault", "error", message, _DETECTOR_FIX, at=at, evidence=lines, subjects=(device,))
         )
     if wet:
         message = f"{device} leaks: {_subject(wet)} wet."
         if summaries and not alarms:
             message += " Its summary of leaks says OK all the same."
-        case.fault("leak", "error", device, message, _LEAK_FIX, _evidence(wet))
-        case.verdict("leaks", "device", device, "fail", "wet")
+        assessment.fault("leak", "error", device, message, _LEAK_FIX, _evidence(wet))
+        assessment.verdict("leaks", "device", device, "fail", "wet")
         return True
     # A faulty detector explains the summary's alarm only if every other detector was read.
     if alarms and (unread or not faulty):
-        words = (said(row, f"leak detection is {row['health']}, rollup {row['rollup']}") for row in alarms)
+        words = (evidence_line(row, f"leak detection is {row['health']}, rollup {row['rollup']}") for row in alarms)
         message = f"The leak detection of {device} gives an alarm, and no detector that was read is wet."
-        case.fault("leak", "error", device, message, "Read every detector, and look for coolant now.", words)
-        case.verdict("leaks", "device", device, "fail", "alarm")
+        assessment.fault("leak", "error", device, message, "Read every detector, and look for coolant now.", words)
+        assessment.verdict("leaks", "device", device, "fail", "alarm")
         return True
     if faulty:
-        case.verdict("leaks", "device", device, "fail", "faulty detector")
+        assessment.verdict("leaks", "device", device, "fail", "faulty detector")
     elif blind:
         message = f"A leak in {device} could go unseen: no usable reading from {listed(_names(blind), most=4)}."
         fix = "Reseat or replace the detector's cable, and enable it."
-        case.fault("leak-detector", "unknown", device, message, fix, _evidence(blind))
-        case.verdict("leaks", "device", device, "unknown", "blind")
+        assessment.fault("leak-detector", "unknown", device, message, fix, _evidence(blind))
+        assessment.verdict("leaks", "device", device, "unknown", "blind")
     elif unread:
         message = f"{device} lists {count(unread, 'leak detector')} that no file holds."
-        case.fault("leak-detector", "unknown", device, message, "Collect each member of the list.", ())
-        case.verdict("leaks", "device", device, "unknown", "partly read")
+        assessment.fault("leak-detector", "unknown", device, message, "Collect each member of the list.", ())
+        assessment.verdict("leaks", "device", device, "unknown", "partly read")
     elif detectors:
-        case.verdict("leaks", "device", device, "pass", "dry")
+        assessment.verdict("leaks", "device", device, "pass", "dry")
     else:
-        case.verdict("leaks", "device", device, "unknown")
+        assessment.verdict("leaks", "device", device, "unknown")
     return False
 
 
-def _ever_wet(case: Case) -> dict[str, list[Detector]]:
+def _ever_wet(assessment: CoolingAssessment) -> dict[str, list[Detector]]:
     """By device, the detectors that were wet in any reading."""
-    alarmed = case.rows(LEAKS).filter(pl.col("detector_state").is_in(ILL) | pl.col("health").is_in(ILL))
+    alarmed = assessment.rows(LEAKS).filter(
+        pl.col("detector_state").is_in(UNHEALTHY) | pl.col("health").is_in(UNHEALTHY)
+    )
     wet: dict[str, list[Detector]] = defaultdict(list)
     for (device, _), rows in alarmed.rows_by_key(["device", "reading"], named=True, include_key=True).items():
         wet[device] += [detector for detector in _by_state(rows) if detector.condition == "wet"]
@@ -114,44 +118,44 @@ def _by_state(rows: Sequence[Row]) -> Iterator[Detector]:
     state_of = {row["resource"]: row["state"] for row in rows if row["state"]}
     for row in rows:
         reported, state = row["detector_state"], row["state"] or state_of.get(row["resource"])
-        is_unwell = row["health"] in ILL
+        is_unhealthy = row["health"] in UNHEALTHY
         condition: Condition = "blind"
-        if reported in ILL or (reported is None and is_unwell):
+        if reported in UNHEALTHY or (reported is None and is_unhealthy):
             condition = "faulty" if state in (_DEGRADED, *OUT_OF_SERVICE) else "wet"
-        elif is_unwell or state == _DEGRADED:
+        elif is_unhealthy or state == _DEGRADED:
             condition = "faulty"
         elif reported == "OK" and state in (None, "Enabled"):
             condition = "dry"
         words = f"{row['name']} is {reported or 'without a state'}"
         if state:
             words += f" ({state})"
-        if is_unwell and row["health"] != reported:
+        if is_unhealthy and row["health"] != reported:
             words += f", with health {row['health']}"
-        yield Detector(row["name"], condition, said(row, words))
+        yield Detector(row["name"], condition, evidence_line(row, words))
 
 
 def _by_voltage(row: Row) -> Detector:
     """Coolant lowers the voltage across the rope. A broken rope or a short circuit drives it out of its range."""
     name, volts, wet_at = row["name"], row["value"], row["lower_critical"]
     if volts is None or row["state"] not in (None, "Enabled", _DEGRADED):
-        return Detector(name, "blind", said(row, f"{name} is off or lacks a reading; health {row['health']}"))
+        return Detector(name, "blind", evidence_line(row, f"{name} is off or lacks a reading; health {row['health']}"))
     reads = f"{name} reads {number(volts, 4)} V"
     too_high = any(volts > row[key] for key in ("range_max", "upper_critical") if row[key] is not None)
     if too_high or (row["range_min"] is not None and volts < row["range_min"]):
-        return Detector(name, "faulty", said(row, f"{reads}, which is outside its range"))
+        return Detector(name, "faulty", evidence_line(row, f"{reads}, which is outside its range"))
     is_degraded = row["state"] == _DEGRADED
     if wet_at is None:
         is_wet, words = row["health"] == "Critical" and not is_degraded, f"has no limit; health {row['health']}"
         is_dry = row["health"] == "OK"
     else:
         is_wet, words = volts <= wet_at, f"is wet at {number(wet_at, 4)} V and below"
-        is_dry = row["health"] not in ILL
+        is_dry = row["health"] not in UNHEALTHY
     condition: Condition = "wet" if is_wet else "faulty" if is_degraded else "dry" if is_dry else "blind"
-    return Detector(name, condition, said(row, f"{reads}, and {words}"))
+    return Detector(name, condition, evidence_line(row, f"{reads}, and {words}"))
 
 
 def _is_alarm(summary: Row) -> bool:
-    return summary["health"] in ILL or summary["rollup"] in ILL
+    return summary["health"] in UNHEALTHY or summary["rollup"] in UNHEALTHY
 
 
 def _names(detectors: Sequence[Detector]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Power shelves: their supplies' health and input, how they share the load, and how high it is."""
+"""Checks power shelves: the health and input of each supply, load sharing, and total load."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from statistics import median
 import polars as pl
 
 from railwright.checks.cooling.equipment import Symptom, report
-from railwright.checks.cooling.plant import ILL, OUT_OF_SERVICE, Case, said, shown
+from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAssessment, evidence_line, first_lines
 from railwright.checks.results import Fault
 from railwright.core import units
 from railwright.core.text import listed, number
@@ -19,20 +19,20 @@ _LEAST_INPUT_V = 180
 """Supplies for 200 to 277 V drop out about here."""
 _IDLE_W, _LOADED_W = 200, 1000
 """A supply's output. Healthy ones were seen 30% apart at 300 W, so sharing is judged only under load."""
-_UNEVEN, _NEXT_TO_NOTHING = 0.25, 0.1
+_MAX_IMBALANCE, _STOPPED_SHARE = 0.25, 0.1
 _NO_INPUT = ("LossOfInput", "OutOfRange")
 
 
 class _Shelf:
     def __init__(self, sensors: list[Row], parts: list[Row], model: str | None) -> None:
         self.supplies = [row for row in parts if row["kind"] == "power supply"]
-        self.inputs, self.outputs, whole, loads = (
+        self.inputs, self.outputs, totals, loads = (
             list({row["resource"]: row for row in sensors if row["measure"] == measure}.values())
             for measure in ("supply_input_v", "supply_output_w", "shelf_output_w", "shelf_load_percent")
         )
-        self.row = next(iter(loads or whole or self.outputs), None)
+        self.row = next(iter(loads or totals or self.outputs), None)
         self.count = max(len(self.supplies), len(self.outputs))
-        self.output_w = sum(row["value"] for row in whole[:1] or self.outputs) if whole or self.outputs else None
+        self.output_w = sum(row["value"] for row in totals[:1] or self.outputs) if totals or self.outputs else None
         self.load_percent = loads[0]["value"] if loads else None
         if not loads and self.output_w is not None and (rating := re.search(r"([1-9]\d?(?:\.\d)?) kW", model or "")):
             self.load_percent = self.output_w / (10 * float(rating[1]))
@@ -48,15 +48,15 @@ class _Shelf:
                 yield True, f"{row['name']} reports {row['line_input']}", row
             elif row["state"] in OUT_OF_SERVICE:
                 yield True, f"{row['name']} is {row['state']}", row
-            elif row["health"] in ILL:
+            elif row["health"] in UNHEALTHY:
                 yield row["health"] == "Critical", f"{row['name']} reports {row['health']}", row
         # The upper median, so that the supplies that work set the measure when half have stopped.
         usual = sorted(row["value"] for row in self.outputs)[len(self.outputs) // 2] if self.outputs else 0
         unfed = {row["part"] for row in self.low}
         for row in self.outputs:
-            stopped = usual >= _IDLE_W and row["value"] < _NEXT_TO_NOTHING * usual
+            stopped = usual >= _IDLE_W and row["value"] < _STOPPED_SHARE * usual
             if row["part"] not in unfed and (
-                stopped or (usual >= _LOADED_W and abs(row["value"] / usual - 1) > _UNEVEN)
+                stopped or (usual >= _LOADED_W and abs(row["value"] / usual - 1) > _MAX_IMBALANCE)
             ):
                 yield stopped, f"{_supply(row)} gives {number(row['value'], 0)} W beside {number(usual, 0)} W", row
         if self.row and self.load_percent is not None and self.load_percent > most_percent:
@@ -67,45 +67,55 @@ def _supply(row: Row) -> str:
     return "a supply" if row["part"] is None else f"supply {row['part']}"
 
 
-def judge_shelves(case: Case, alarms: dict[str, list[Symptom]]) -> pl.DataFrame:
-    plant, racks = case.plant, defaultdict[str, dict[str, _Shelf]](dict)
-    sensors = case.last(SENSORS, pl.col("measure").str.contains("^(supply|shelf)_"), pl.col("value").is_not_null())
+def judge_shelves(assessment: CoolingAssessment, alarms: dict[str, list[Symptom]]) -> pl.DataFrame:
+    plant, racks = assessment.plant, defaultdict[str, dict[str, _Shelf]](dict)
+    sensors = assessment.latest_by_device(
+        SENSORS, pl.col("measure").str.contains("^(supply|shelf)_"), pl.col("value").is_not_null()
+    )
     for device, model in plant.design.devices.filter(role="power-shelf").select("device", "model").rows():
-        racks[plant.rack[device] or device][device] = _Shelf(sensors[device], case.parts[device], model)
+        racks[plant.rack[device] or device][device] = _Shelf(sensors[device], assessment.parts[device], model)
     for rack, shelves in racks.items():
-        _judge_rack(case, rack, shelves, alarms)
+        _judge_rack(assessment, rack, shelves, alarms)
     rows = [
-        (name, one.count or None, one.output_w, one.load_percent) for own in racks.values() for name, one in own.items()
+        (name, shelf.count or None, shelf.output_w, shelf.load_percent)
+        for rack_shelves in racks.values()
+        for name, shelf in rack_shelves.items()
     ]
     schema = {"device": pl.String, "supplies": pl.Int64, "output_w": pl.Float64, "load_percent": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _judge_rack(case: Case, rack: str, shelves: dict[str, _Shelf], alarms: dict[str, list[Symptom]]) -> None:
+def _judge_rack(
+    assessment: CoolingAssessment, rack: str, shelves: dict[str, _Shelf], alarms: dict[str, list[Symptom]]
+) -> None:
     unfed = tuple(name for name, shelf in shelves.items() if shelf.unfed)
     if unfed:
         message = f"No power reaches {listed(unfed)}. The rack may not survive the loss of another feed."
         rows = (row for name in unfed for row in (shelves[name].low + shelves[name].cut)[:1])
-        lines = shown(
-            said(row, f"{row['name']}: {row.get('line_input') or number(row['value']) + ' V'}") for row in rows
+        lines = first_lines(
+            evidence_line(row, f"{row['name']}: {row.get('line_input') or number(row['value']) + ' V'}") for row in rows
         )
-        at, nodes = tuple((name, None) for name in unfed), case.plant.at_risk(unfed[0])
+        at, nodes = tuple((name, None) for name in unfed), assessment.plant.nodes_at_risk(unfed[0])
         fix = "Check the breaker, the tap box and the whip of that feed."
-        case.faults.append(Fault("power-feed", "error", message, fix, (), at, lines, nodes=nodes, topic=rack))
+        assessment.faults.append(Fault("power-feed", "error", message, fix, (), at, lines, nodes=nodes, topic=rack))
     outputs = [shelf.output_w for shelf in shelves.values() if shelf.output_w is not None and not shelf.unfed]
-    usual, most = median(outputs or [0]), max(shelf.count for shelf in shelves.values())
+    usual, most_supplies = median(outputs or [0]), max(shelf.count for shelf in shelves.values())
     for name, shelf in shelves.items():
         if shelf.unfed:
-            case.verdict("power", "power shelf", name, "fail", "no input")
+            assessment.verdict("power", "power shelf", name, "fail", "no input")
             continue
-        symptoms = [*shelf.symptoms(case.plant.limits.shelf_load), *alarms.get(name, ())]
-        if shelf.row and shelf.output_w is not None and usual >= _LOADED_W > shelf.output_w / _NEXT_TO_NOTHING:
+        symptoms = [*shelf.symptoms(assessment.plant.limits.shelf_load), *alarms.get(name, ())]
+        if shelf.row and shelf.output_w is not None and usual >= _LOADED_W > shelf.output_w / _STOPPED_SHARE:
             words = f"it gives {units.power(shelf.output_w)} beside {units.power(usual)} of the rack's other shelves"
             symptoms.append((True, words, shelf.row))
         fix = (
             "Check the supply's feed, then reseat or replace it. Under too high a load, see to the other shelves first."
         )
-        grave = report(case, "power-shelf", name, symptoms, fix)
-        told = max(min(len(shelf.inputs), len(shelf.outputs)), sum(bool(row["health"]) for row in shelf.supplies))
-        whole = told >= most > 0 and not case.unread(name, "PowerSupply", shelf.supplies)
-        case.verdict("power", "power shelf", name, "fail" if grave else "pass" if whole else "unknown")
+        critical = report(assessment, "power-shelf", name, symptoms, fix)
+        supplies_read = max(
+            min(len(shelf.inputs), len(shelf.outputs)), sum(bool(row["health"]) for row in shelf.supplies)
+        )
+        is_fully_read = supplies_read >= most_supplies > 0 and not assessment.unread(
+            name, "PowerSupply", shelf.supplies
+        )
+        assessment.verdict("power", "power shelf", name, "fail" if critical else "pass" if is_fully_read else "unknown")

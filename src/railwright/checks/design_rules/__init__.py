@@ -17,18 +17,18 @@ from railwright.facts.design_facts import DesignFacts
 from railwright.model.design.model import Design
 
 
-def _of_sizing(name: str, severity: Severity, description: str) -> Rule:
+def _sizing_rule(name: str, severity: Severity, description: str) -> Rule:
     return Rule(name, severity, "compute fabric", remarked(name, description))
 
 
-def _of_inventory(name: str, description: str) -> Rule:
+def _inventory_rule(name: str, description: str) -> Rule:
     def listed_devices(design: Design) -> int:
         return design.inventory["device"].n_unique()
 
     return Rule(name, "warning", "listed device", remarked(name, description, listed_devices), "always")
 
 
-def _of_wire_map(name: str, severity: Severity, unit: str, description: str) -> Rule:
+def _wire_map_rule(name: str, severity: Severity, unit: str, description: str) -> Rule:
     def judged(design: Design) -> int:
         return design.links.height if unit == "link" else design.devices["rack"].count()
 
@@ -72,40 +72,42 @@ RULES = (
     Rule("unsurveyed", "warning", "rack", physical.unsurveyed),
     Rule("unused-module", "warning", "named module", purchase.unused_module),
     Rule("blocking", "warning", "compute switch", capacity.blocking, "always"),
-    _of_sizing("blocking-when-grown", "warning", "A tier will carry less than its nodes at the size of `grow_to`."),
+    _sizing_rule("blocking-when-grown", "warning", "A tier will carry less than its nodes at the size of `grow_to`."),
     Rule("slow-links", "warning", "GPU link", capacity.slow_links, "always"),
     Rule("adaptive-routing", "warning", "uplink", capacity.adaptive_routing),
     Rule("service-bandwidth", "warning", "converged leaf", capacity.service_bandwidth),
-    _of_sizing("uneven-spines", "warning", "Dividing uplinks evenly more than doubles the spines that ports require."),
+    _sizing_rule(
+        "uneven-spines", "warning", "Dividing uplinks evenly more than doubles the spines that ports require."
+    ),
     Rule("services-on-one-pair", "warning", "service", operation.services_on_one_pair, "always"),
     Rule("oob-depends-on-converged", "warning", "management switch", operation.oob_depends_on_converged, "always"),
     Rule("public-addresses", "warning", "network", operation.public_addresses),
     Rule("gpu-order", "warning", "build folder", operation.gpu_order, "always"),
     Rule("unpriced", "warning", "part", purchase.unpriced),
     Rule("unused-price", "warning", "price", purchase.unused_price),
-    _of_inventory("inventory-duplicate", "A serial or MAC is given twice, or a device or port is given two."),
-    _of_inventory("inventory-gap", "A device has no row, or lacks a serial or MAC that its fellows have."),
-    _of_inventory("inventory-unmatched", "A row fits no device, or a serial or MAC cannot be read."),
-    _of_inventory("inventory-position", "A row's rack, unit or tray number is not the design's."),
+    _inventory_rule("inventory-duplicate", "A serial or MAC is given twice, or a device or port is given two."),
+    _inventory_rule("inventory-gap", "A device has no row, or lacks a serial or MAC that its peers have."),
+    _inventory_rule("inventory-unmatched", "A row fits no device, or a serial or MAC cannot be read."),
+    _inventory_rule("inventory-position", "A row's rack, unit or tray number is not the design's."),
     Rule("single-homed", "warning", "endpoint", wiring.single_homed, "imported"),
     Rule("uneven-uplinks", "warning", "switch", wiring.uneven_uplinks, "imported"),
     Rule("rail-alignment", "warning", "GPU link", wiring.rail_alignment, "imported"),
     Rule("unmanaged", "warning", "device", wiring.unmanaged, "imported"),
-    _of_wire_map(
+    _wire_map_rule(
         "wiremap-conflict",
         "warning",
         "placed device",
-        "The wire map puts one device in two places, or two modules in one cage.",
+        "The wire map puts one device in two places, or two transceivers in one cage.",
     ),
     Rule("inferred", "info", "device", wiring.inferred, "imported"),
-    _of_wire_map(
+    _wire_map_rule(
         "wiremap-skipped",
         "info",
         "link",
         "A tab was not read, or an entry is no cable or lists a link again from its other end.",
     ),
     Rule("unpublished-pairing", "info", "pairing", operation.unpublished_pairing),
-    _of_sizing("idle-uplinks", "info", "The compute leaves end at most half full, but are uplinked as if full."),
+    _sizing_rule("idle-uplinks", "info", "The compute leaves end at most half full, but are uplinked as if full."),
     Rule("subnet-manager", "info", "InfiniBand fabric", operation.subnet_manager),
     Rule("slurm-base-block", "info", "Slurm topology", operation.slurm_base_block),
     Rule("tenants-share-a-rack", "info", "NVLink domain", operation.tenants_share_a_rack),
@@ -117,8 +119,8 @@ RULES = (
 )
 
 
-def judge(review: DesignFacts) -> tuple[Verdict, ...]:
-    """Rules that have nothing to look at in this design are left out."""
-    kind = "imported" if review.design.imported else "planned"
-    verdicts = (rule.judge(review) for rule in RULES if rule.applies in (kind, "always"))
+def judge(facts: DesignFacts) -> tuple[Verdict, ...]:
+    """Applies every design rule. Rules that have nothing to judge in this design are left out."""
+    kind = "imported" if facts.design.imported else "planned"
+    verdicts = (rule.judge(facts) for rule in RULES if rule.applies in (kind, "always"))
     return tuple(verdict for verdict in verdicts if verdict.judged or verdict.unknown or verdict.findings)

@@ -1,4 +1,4 @@
-"""Rules about bandwidth: does the fabric carry what its edge promises?"""
+"""Design rules about bandwidth: whether the fabric carries what the GPUs and services can send."""
 
 import polars as pl
 
@@ -13,30 +13,30 @@ SLOW_GBPS = 100
 _KEYS = {"leaf": "oversubscription", "spine": "spine_oversubscription"}
 
 
-def blocking(review: DesignFacts) -> Result:
+def blocking(facts: DesignFacts) -> Result:
     """Every GPU has its full rate into a leaf, but a tier above carries less."""
-    loads = review.loads.filter(fabric="compute")
+    loads = facts.loads.filter(fabric="compute")
     faults = []
-    for (role,), over in loads.filter(pl.col("ratio") > 1).group_by("role", maintain_order=True):
-        worst = over.sort("ratio", descending=True, maintain_order=True).row(0, named=True)
+    for (role,), oversubscribed in loads.filter(pl.col("ratio") > 1).group_by("role", maintain_order=True):
+        worst = oversubscribed.sort("ratio", descending=True, maintain_order=True).row(0, named=True)
         message = (
             f"Nodes attach at their full rate, but the fabric blocks at {units.ratio(worst['ratio'])} on "
-            f"{count(over.height, str(role))}: {units.bandwidth(worst['down_gbps'])} down and "
+            f"{count(oversubscribed.height, str(role))}: {units.bandwidth(worst['down_gbps'])} down and "
             f"{units.bandwidth(worst['up_gbps'])} up, one-way. Traffic within a {'pod' if role == 'spine' else role} "
             "is not held back there."
         )
         fix = f"Set `compute.{_KEYS[str(role)]}: 1`, unless jobs will stay that local."
-        fix = "Add uplinks, unless jobs will stay that local." if review.design.imported else fix
-        faults.append(violation(str(role), tuple(over["device"]), message, fix))
+        fix = "Add uplinks, unless jobs will stay that local." if facts.design.imported else fix
+        faults.append(violation(str(role), tuple(oversubscribed["device"]), message, fix))
     return counted(loads["ratio"].count(), faults, loads["ratio"].null_count())
 
 
-def service_bandwidth(review: DesignFacts) -> Result:
+def service_bandwidth(facts: DesignFacts) -> Result:
     """Storage and border bandwidth is more than the DPUs, or the uplinks between them, can carry."""
-    spec, design, faults = review.design.spec, review.design, []
-    leaves = review.loads.filter(fabric="converged", role="leaf")
+    spec, design, faults = facts.design.spec, facts.design, []
+    leaves = facts.loads.filter(fabric="converged", role="leaf")
     wanted = float(spec.storage.bandwidth_per_gpu + spec.border.bandwidth_per_gpu)
-    node_leaves, attached = leaves.filter(serves="nodes"), review.normal("converged").attached_gbps
+    node_leaves, attached = leaves.filter(serves="nodes"), facts.normal("converged").attached_gbps
     reached = node_leaves.select(pl.min_horizontal("down_gbps", "up_gbps").sum()).item() or attached
     if wanted * design.gpus.height > reached:
         limit, fix = "DPUs pass", "Ask for less: more links cannot help."
@@ -56,9 +56,9 @@ def service_bandwidth(review: DesignFacts) -> Result:
     return counted(design.switches.filter(fabric="converged", role="leaf").height, faults)
 
 
-def slow_links(review: DesignFacts) -> Result:
+def slow_links(facts: DesignFacts) -> Result:
     """GPUs attach at 100G or less, too little for training across nodes."""
-    links = review.design.links.filter(fabric="compute", kind="node")
+    links = facts.design.links.filter(fabric="compute", kind="node")
     known = links.drop_nulls("speed_gbps")
     slow = known.filter(
         pl.col("speed_gbps").sum().over("a_device", pl.coalesce("rail", pl.int_range(pl.len()))) <= SLOW_GBPS
@@ -67,9 +67,9 @@ def slow_links(review: DesignFacts) -> Result:
     return counted(known.height, about(slow["link"], wording, fix), links.height - known.height)
 
 
-def adaptive_routing(review: DesignFacts) -> Result:
+def adaptive_routing(facts: DesignFacts) -> Result:
     """Compute links between switches run faster than the switch can route adaptively."""
-    design = review.design
+    design = facts.design
     limits = {
         model: max(switch.adaptive_routing_gbps, default=None) for model, switch in design.catalog.switches.items()
     }

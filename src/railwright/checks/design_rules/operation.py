@@ -13,17 +13,17 @@ from railwright.intent.locality import localities
 _SERVICES = {"node": "in-band", "storage": "storage", "support": "support", "border": "border"}
 
 
-def gpu_order(review: DesignFacts) -> Result:
+def gpu_order(facts: DesignFacts) -> Result:
     """The build folder is from a release that put this platform's GPUs on the wrong rails."""
-    remarks = [remark for remark in review.design.remarks if remark.rule == "gpu-order"]
+    remarks = [remark for remark in facts.design.remarks if remark.rule == "gpu-order"]
     return counted(
         len(remarks), [violation(remark.topic, remark.subjects, remark.message, remark.fix) for remark in remarks]
     )
 
 
-def services_on_one_pair(review: DesignFacts) -> Result:
-    """Storage, support servers and the border all hang on the same two switches."""
-    links = review.design.links.filter(pl.col("kind").is_in(list(_SERVICES)), fabric="converged")
+def services_on_one_pair(facts: DesignFacts) -> Result:
+    """Storage, support servers and the border all depend on the same two switches."""
+    links = facts.design.links.filter(pl.col("kind").is_in(list(_SERVICES)), fabric="converged")
     links = links.with_columns(leaf=pl.when(kind="border").then("a_device").otherwise("b_device"))
     services = links.filter(pl.col("kind") != "node")
     leaves, kinds = services["leaf"].unique().sort(), services["kind"].n_unique()
@@ -34,28 +34,28 @@ def services_on_one_pair(review: DesignFacts) -> Result:
         f"All {listed(word for kind, word in _SERVICES.items() if kind in present)} links share {listed(leaves)}. "
         "One bad change to that pair stops them together."
     )
-    how = "" if review.design.imported else ": pin `converged.spines` at 2 or more, and not `converged.leaves`"
+    how = "" if facts.design.imported else ": pin `converged.spines` at 2 or more, and not `converged.leaves`"
     fix = f"Give them leaves of their own{how}."
     return counted(kinds, [violation("converged", tuple(leaves), message, fix)])
 
 
-def oob_depends_on_converged(review: DesignFacts) -> Result:
+def oob_depends_on_converged(facts: DesignFacts) -> Result:
     """Management switches uplink into the converged fabric, which they are needed to repair."""
-    design = review.design
+    design = facts.design
     uplinks = design.links.filter(kind="management-uplink")
     converged = design.switches.filter(fabric="converged")["device"]
-    riding = uplinks.filter(pl.col("b_device").is_in(converged.implode()))["a_device"].unique(maintain_order=True)
+    dependent = uplinks.filter(pl.col("b_device").is_in(converged.implode()))["a_device"].unique(maintain_order=True)
     message = "BMCs are reached through the converged fabric. When that is down, only serial consoles answer."
     fix = "Give them switches of their own." if design.imported else "Set `oob.uplinks: separate`."
-    faults = [violation("oob", tuple(riding), message, fix)] if riding.len() else []
+    faults = [violation("oob", tuple(dependent), message, fix)] if dependent.len() else []
     known = design.devices.drop_nulls("fabric")["device"].implode()
     unknown = uplinks.filter(~pl.col("b_device").is_in(known))["a_device"].n_unique()
     return counted(uplinks["a_device"].n_unique() - unknown, faults, unknown)
 
 
-def public_addresses(review: DesignFacts) -> Result:
+def public_addresses(facts: DesignFacts) -> Result:
     """A pool lies in public address space."""
-    networks = review.design.networks
+    networks = facts.design.networks
     public = {
         pool: prefix for pool, prefix in networks.select("pool", "prefix").rows() if IPv4Network(prefix).is_global
     }
@@ -64,9 +64,9 @@ def public_addresses(review: DesignFacts) -> Result:
     return counted(networks.height, [violation("pools", tuple(public.values()), message, fix)] if public else [])
 
 
-def unpublished_pairing(review: DesignFacts) -> Result:
+def unpublished_pairing(facts: DesignFacts) -> Result:
     """NVIDIA has not published this platform with this architecture."""
-    design = review.design
+    design = facts.design
     message = (
         f"NVIDIA has not published {design.platform.title} with this architecture ({design.architecture.title}). "
         "It is sized by the same rules as those that are."
@@ -74,11 +74,13 @@ def unpublished_pairing(review: DesignFacts) -> Result:
     return counted(1, [] if design.pairing.source else [violation("pairing", (), message, "Have the design reviewed.")])
 
 
-def subnet_manager(review: DesignFacts) -> Result:
+def subnet_manager(facts: DesignFacts) -> Result:
     """An InfiniBand fabric needs a subnet manager, and the design does not hold one."""
-    if not review.design.infiniband:
+    if not facts.design.infiniband:
         return counted(0, [])
-    message = "The subnet manager's hosts (NVIDIA uses two UFM appliances) and their links are not in this order."
+    message = (
+        "The subnet manager's hosts (NVIDIA uses two UFM appliances) and their links are not in the bill of materials."
+    )
     return counted(
         1,
         [
@@ -86,34 +88,34 @@ def subnet_manager(review: DesignFacts) -> Result:
                 "compute",
                 (),
                 message,
-                "Order them apart. A Q3400 has a cage of its own for UFM; on a QM9700 it takes a spare port.",
+                "Order them separately. A Q3400 has a cage of its own for UFM; on a QM9700 it takes a spare port.",
             )
         ],
     )
 
 
-def tenants_share_a_rack(review: DesignFacts) -> Result:
+def tenants_share_a_rack(facts: DesignFacts) -> Result:
     """Tenants share an NVLink domain, so that only its partitions keep their GPU memory apart."""
-    rows = review.design.nodes.drop_nulls("tenant")
+    rows = facts.design.nodes.drop_nulls("tenant")
     shared = rows.filter(pl.col("tenant").n_unique().over("nvlink_domain") > 1)["nvlink_domain"].unique(
         maintain_order=True
     )
     wording = "Tenants share {}, where the trays' slot numbers decide whose GPUs reach whose."
-    fix = "Hold the locations in the NVOS commands against `nv show sdn partition` before the first sale."
+    fix = "Compare the locations in the NVOS commands with `nv show sdn partition` before the first sale."
     return counted(rows["nvlink_domain"].n_unique(), about(shared, wording, fix))
 
 
-def slurm_base_block(review: DesignFacts) -> Result:
+def slurm_base_block(facts: DesignFacts) -> Result:
     """A small NVLink partition shrinks Slurm's base block, and so the largest segment of every job."""
-    if not review.design.spec.tenants or not review.intent.tenancy.partitions:
+    if not facts.design.spec.tenants or not facts.intent.tenancy.partitions:
         return counted(0, [])
-    slurm, shrunk = review.design.spec.software.slurm, []
-    every = list(localities(review.intent.tenancy))
-    for one in every:
-        if 2 * one.block_sizes(slurm)[0] <= max(map(len, one.by("block").values())):
-            shrunk.append(one.tenant or "the cluster")
+    slurm, shrunk = facts.design.spec.software.slurm, []
+    all_localities = list(localities(facts.intent.tenancy))
+    for locality in all_localities:
+        if 2 * locality.block_sizes(slurm)[0] <= max(map(len, locality.by("block").values())):
+            shrunk.append(locality.tenant or "the cluster")
     wording = f"Slurm {slurm} takes no block below its base size, which for {{}} is half of the largest block or less."
     return counted(
-        len(every),
+        len(all_localities),
         about(pl.Series(shrunk, dtype=pl.String), wording, "Set `software.slurm: 26.05` if you run that release."),
     )

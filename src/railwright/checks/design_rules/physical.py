@@ -1,4 +1,4 @@
-"""Rules about racks and the floor: do the parts fit, and get their power, where they are put?"""
+"""Design rules about racks and the floor: space, power and weight."""
 
 import polars as pl
 
@@ -12,38 +12,38 @@ from railwright.model.design.tables import look_up
 from railwright.plan.racking import RACK_UNITS
 
 
-def cage_power(review: DesignFacts) -> Result:
-    """A module or cable end can draw more than its cage supplies. Cages without a published limit are not judged."""
-    design = review.design
+def cage_power(facts: DesignFacts) -> Result:
+    """A transceiver or cable end can draw more than its cage supplies. Only published limits are judged."""
+    design = facts.design
     limits = {kind: cage.limit_w for kind, cage in design.catalog.cages.items()}
     limit_w = pl.col("kind").replace_strict(limits, return_dtype=pl.Float64)
     for kind, cage in design.catalog.cages.items():
         if cage.strong_limit_w:
             strong = (pl.col("cage").cast(pl.Int64, strict=False) - 1) % cage.strong_every == 0
             limit_w = pl.when(strong, kind=kind).then(cage.strong_limit_w).otherwise(limit_w)
-    ours = design.devices.drop_nulls("rack")["device"].implode()
-    cages = design.cages.filter(pl.col("device").is_in(ours)).with_columns(limit_w=limit_w)
+    racked = design.devices.drop_nulls("rack")["device"].implode()
+    cages = design.cages.filter(pl.col("device").is_in(racked)).with_columns(limit_w=limit_w)
     known = cages.drop_nulls(["limit_w", "power_w"])
     over = known.filter(pl.col("power_w") > pl.col("limit_w")).group_by("module", "kind", maintain_order=True)
     faults = [
         violation(
-            f"{module} {kind}",
+            f"{transceiver} {kind}",
             tuple(devices),
-            f"{module or 'A cable end'} can draw {units.power(power_w)}, and is in {count(n, 'cage')} "
+            f"{transceiver or 'A cable end'} can draw {units.power(power_w)}, and is in {count(cage_count, 'cage')} "
             f"limited to {units.power(limit_w)}, first on {devices[0]}.",
-            "Choose a module that draws less, or a switch whose cages supply more.",
+            "Choose a transceiver that draws less, or a switch whose cages supply more.",
         )
-        for module, kind, devices, power_w, limit_w, n in over.agg(
+        for transceiver, kind, devices, power_w, limit_w, cage_count in over.agg(
             pl.col("device").unique(maintain_order=True), pl.col("power_w").max(), pl.col("limit_w").min(), pl.len()
         ).iter_rows()
     ]
     return counted(known.height, faults, cages.height - known.height)
 
 
-def rack_power(review: DesignFacts) -> Result:
+def rack_power(facts: DesignFacts) -> Result:
     """A network rack's peak draw, with its optics, is above `floor.network_rack_power`."""
-    limit_w = float(review.design.spec.floor.network_rack_power)
-    racks = review.racks.filter(kind="network")
+    limit_w = float(facts.design.spec.floor.network_rack_power)
+    racks = facts.racks.filter(kind="network")
     over = racks.filter(pl.col("peak_w") > limit_w)
     if not over.height:
         return counted(racks.height, [])
@@ -52,13 +52,14 @@ def rack_power(review: DesignFacts) -> Result:
         f"and the limit is {units.power(limit_w)}."
     )
     return counted(
-        racks.height, [violation("network", tuple(over["rack"]), message, "Allow more, or choose cooler modules.")]
+        racks.height,
+        [violation("network", tuple(over["rack"]), message, "Allow more, or choose transceivers that draw less.")],
     )
 
 
-def switch_feed(review: DesignFacts) -> Result:
-    """A switch stands in a rack that cannot feed it: a busbar model among AC outlets, or the other way round."""
-    design = review.design
+def switch_feed(facts: DesignFacts) -> Result:
+    """A switch stands in a rack that cannot feed it: a busbar model among AC outlets, or the other way around."""
+    design = facts.design
     feeds = {model: switch.feed for model, switch in design.catalog.switches.items()}
     switches = look_up(design.switches, design.racks.select("rack", "feed"), "rack")
     unfed = switches.filter(pl.col("feed") != "both", pl.col("feed") != pl.col("model").replace_strict(feeds))
@@ -67,9 +68,9 @@ def switch_feed(review: DesignFacts) -> Result:
     )
 
 
-def unit_overlap(review: DesignFacts) -> Result:
+def unit_overlap(facts: DesignFacts) -> Result:
     """Two devices take the same rack unit, or one stands above the rack's top."""
-    design = review.design
+    design = facts.design
     mounted = design.devices.drop_nulls(["rack", "ru"])
     units = mounted.select(
         "device", "rack", unit=pl.int_ranges("ru", pl.col("ru") + pl.col("height_ru").fill_null(1))
@@ -82,10 +83,10 @@ def unit_overlap(review: DesignFacts) -> Result:
     )
 
 
-def clearance(review: DesignFacts) -> Result:
+def clearance(facts: DesignFacts) -> Result:
     """An aisle is narrower than `floor.front_clearance` or `floor.rear_clearance`."""
-    floor, y = review.design.spec.floor, pl.col("y_m")
-    rows = review.racks.group_by("hall", "row").agg(
+    floor, y = facts.design.spec.floor, pl.col("y_m")
+    rows = facts.racks.group_by("hall", "row").agg(
         "rack", near=y.min(), far=y.max(), left=pl.col("x_m").min(), right=pl.col("x_m").max()
     )
     rows = rows.sort("hall", "near").with_columns(pl.all().shift(-1).name.prefix("next_"))
@@ -113,23 +114,23 @@ def clearance(review: DesignFacts) -> Result:
     return counted(aisles.height, faults)
 
 
-def floor_load(review: DesignFacts) -> Result:
+def floor_load(facts: DesignFacts) -> Result:
     """A rack's weight over its footprint is above `floor.load_limit`."""
-    if not (limit := review.design.spec.floor.load_limit):
+    if not (limit := facts.design.spec.floor.load_limit):
         return counted(0, [])
-    known = review.racks.drop_nulls("load_kg_per_m2")
+    known = facts.racks.drop_nulls("load_kg_per_m2")
     over = known.filter(pl.col("load_kg_per_m2") > float(limit))
     wording = (
         f"The floor bears {number(float(limit), 0)} kg/m², and gets up to "
         f"{over['load_kg_per_m2'].sort().tail(1).sum():,.0f} under {{}}."
     )
     fix = "Spread the load or strengthen the floor, with a structural engineer."
-    return counted(known.height, about(over["rack"], wording, fix), review.racks.height - known.height)
+    return counted(known.height, about(over["rack"], wording, fix), facts.racks.height - known.height)
 
 
-def panel_room(review: DesignFacts) -> Result:
+def panel_room(facts: DesignFacts) -> Result:
     """A rack's panels and cassette housings fit neither under the tray nor in its free units."""
-    racks = panel_space(review.design)
+    racks = panel_space(facts.design)
     over = racks.filter(pl.col("units") > pl.col("room")).sort(pl.col("room") - pl.col("units"), maintain_order=True)
     if over.is_empty():
         return counted(racks.height, [])
@@ -138,9 +139,9 @@ def panel_room(review: DesignFacts) -> Result:
     return counted(racks.height, about(over["rack"], wording, fix))
 
 
-def unsurveyed(review: DesignFacts) -> Result:
+def unsurveyed(facts: DesignFacts) -> Result:
     """`floor.positions` places some racks and leaves others at their default place."""
-    design = review.design
+    design = facts.design
     placed = [entry.rack.lower() for entry in design.spec.floor.positions if entry.position or entry.x_m is not None]
     if not placed:
         return counted(0, [])

@@ -1,4 +1,4 @@
-"""Rules about the order: is all that was asked for in it, and can it be bought?"""
+"""Design rules about the bill of materials: spares, prices, and parts that were asked for."""
 
 import polars as pl
 
@@ -11,48 +11,53 @@ from railwright.model.spec.records import SYNTHETIC_SOURCE
 _MOST_NAMED = 8
 
 
-def unused_spares(review: DesignFacts) -> Result:
-    """An entry of `spares.parts` matches no part of the order."""
-    patterns, parts = review.design.spec.spares.parts, review.bom["part"]
+def unused_spares(facts: DesignFacts) -> Result:
+    """An entry of `spares.parts` matches no part of the bill of materials."""
+    patterns, parts = facts.design.spec.spares.parts, facts.bom["part"]
     unused = (pattern for pattern in patterns if not parts.str.contains(pattern_regex(pattern)).any())
     return counted(
         len(patterns),
         [
-            violation(p, (), f"No part of the order is {p}, so it has no spares.", suggest(p, parts.to_list()))
-            for p in unused
+            violation(
+                pattern,
+                (),
+                f"No part of the bill of materials is {pattern}, so it has no spares.",
+                suggest(pattern, parts.to_list()),
+            )
+            for pattern in unused
         ],
     )
 
 
-def synthetic_rates(review: DesignFacts) -> Result:
+def synthetic_rates(facts: DesignFacts) -> Result:
     """Spares are ordered by failure rates that come from synthetic evidence."""
-    rates = review.design.spec.spares.rates
-    made_up = sum((rate.source or "").startswith(SYNTHETIC_SOURCE) for rate in rates)
-    message = f"`spares.rates` has {count(made_up, 'rate')} from synthetic evidence, which no device gave."
+    rates = facts.design.spec.spares.rates
+    synthetic = sum((rate.source or "").startswith(SYNTHETIC_SOURCE) for rate in rates)
+    message = f"`spares.rates` has {count(synthetic, 'rate')} from synthetic evidence, which no device gave."
     fix = "Take them out, or run `history rates` on real readings."
-    return counted(len(rates), [violation("rates", (), message, fix)] if made_up else [])
+    return counted(len(rates), [violation("rates", (), message, fix)] if synthetic else [])
 
 
-def unpriced(review: DesignFacts) -> Result:
-    """The price list lacks a part of the order, so the costs shown are too low."""
-    if not (costs := review.costs):
+def unpriced(facts: DesignFacts) -> Result:
+    """The price list lacks a part of the bill of materials, so the costs shown are too low."""
+    if not (costs := facts.costs):
         return counted(0, [])
     return counted(
         costs.lines.height,
-        about(pl.Series(costs.unpriced), "The costs leave out {}, for want of a price.", "Add them."),
+        about(pl.Series(costs.unpriced), "The costs leave out {}, for lack of a price.", "Add them."),
     )
 
 
-def unused_price(review: DesignFacts) -> Result:
-    """A price is for no part of the order or the catalog, so it may be mistyped."""
-    design, ordered = review.design, review.bom["part"]
+def unused_price(facts: DesignFacts) -> Result:
+    """A price is for no part of the bill of materials or the catalog, so it may be mistyped."""
+    design, ordered = facts.design, facts.bom["part"]
     catalog, prices = design.catalog, design.spec.costs.prices
     # A supplier's list rightly prices parts that this design does not use.
     known = {*ordered, *catalog.switches, *catalog.console_servers, *catalog.modules, *catalog.platforms}
     known |= {*catalog.structured, *catalog.equipment}
     known |= {cable.part_at(length_m) for cable in catalog.cables.values() for length_m in cable.lengths}
     parts = pl.Series(sorted(known - catalog.platforms.keys()))
-    names, own_prices = {name.lower() for name in known}, {price.part.lower() for price in prices}
+    names, priced_parts = {name.lower() for name in known}, {price.part.lower() for price in prices}
     unused = [
         price.part
         for price in prices
@@ -61,7 +66,7 @@ def unused_price(review: DesignFacts) -> Result:
     ]
     if not unused:
         return counted(len(prices), [])
-    candidates = [part for part in (*ordered, design.spec.platform) if part and part.lower() not in own_prices]
+    candidates = [part for part in (*ordered, design.spec.platform) if part and part.lower() not in priced_parts]
     guesses = [f"{close} for {part}" for part in unused[:_MOST_NAMED] if (close := nearest(part, candidates))]
     message = f"No part is called {listed(unused, 'or', _MOST_NAMED)}, so the costs leave out "
     message += "that price." if len(unused) == 1 else "those prices."
@@ -69,19 +74,19 @@ def unused_price(review: DesignFacts) -> Result:
     return counted(len(prices), [violation("all", tuple(unused), message, fix)])
 
 
-def part_caution(review: DesignFacts) -> Result:
-    """The catalog has a question for the supplier about a part in the order."""
-    cautioned = review.bom.drop_nulls("caution").group_by("caution", maintain_order=True).agg("part")
+def part_caution(facts: DesignFacts) -> Result:
+    """The catalog has a question for the supplier about a part in the bill of materials."""
+    cautioned = facts.bom.drop_nulls("caution").group_by("caution", maintain_order=True).agg("part")
     faults = [
         violation(caution, tuple(parts), f"{listed(parts, most=3)}: {caution}", "Settle this with the supplier.")
         for caution, parts in cautioned.iter_rows()
     ]
-    return counted(review.bom.height, faults)
+    return counted(facts.bom.height, faults)
 
 
-def unused_module(review: DesignFacts) -> Result:
-    """A module named in `media.modules` fits nowhere, or finds no module to face."""
-    design = review.design
+def unused_module(facts: DesignFacts) -> Result:
+    """A transceiver named in `media.modules` fits no cage, or has no compatible transceiver at the far end."""
+    design = facts.design
     asked, used = dict.fromkeys(design.spec.media.modules), set(design.cages["module"].unique())
     fix = "Check its form, speed and optics against both ends, or remove it from `media.modules`."
     return counted(

@@ -19,9 +19,9 @@ _MOST_LOSSLESS = 2
 _USUAL_PAUSE_FACTOR = 1
 
 
-def lossless_classes(review: DesignFacts) -> Result:
+def lossless_classes(facts: DesignFacts) -> Result:
     """More than two priorities are lossless, or the default or CNP priority is."""
-    qos = review.design.spec.qos
+    qos = facts.design.spec.qos
     paused, fix = qos.lossless_priorities, f"Keep PFC to RoCE's priority, {qos.priority}, and at most one more."
     causes = {
         "many": (
@@ -39,11 +39,11 @@ def lossless_classes(review: DesignFacts) -> Result:
     )
 
 
-def _buffers(review: DesignFacts) -> tuple[pl.DataFrame, int]:
-    """The lossless switches whose buffer is known, with what is `left` for queues; and how many others there are."""
-    rows = review.intent.switches.buffers
-    unwritten = unconfigured(review.design).filter(pl.col("fabric") != "oob").height
-    unknown = rows["left_bytes"].null_count() + (unwritten if review.design.spec.qos.lossless_priorities else 0)
+def _buffers(facts: DesignFacts) -> tuple[pl.DataFrame, int]:
+    """The lossless switches whose buffer size is known, and the number of those whose size is not."""
+    rows = facts.intent.switches.buffers
+    unwritten = unconfigured(facts.design).filter(pl.col("fabric") != "oob").height
+    unknown = rows["left_bytes"].null_count() + (unwritten if facts.design.spec.qos.lossless_priorities else 0)
     return rows.drop_nulls("left_bytes"), unknown
 
 
@@ -52,9 +52,9 @@ def _ends_on(switches: pl.DataFrame) -> pl.Expr:
     return pl.any_horizontal(pl.col("a_device", "b_device").is_in(switches["device"].implode()))
 
 
-def headroom_buffer(review: DesignFacts) -> Result:
+def headroom_buffer(facts: DesignFacts) -> Result:
     """A switch's ports need more PFC headroom than its buffer holds."""
-    rows, unknown = _buffers(review)
+    rows, unknown = _buffers(facts)
     over = rows.filter(pl.col("left_bytes") <= 0).sort("left_bytes", maintain_order=True)
     if not over.height:
         return counted(rows.height, [], unknown)
@@ -70,10 +70,10 @@ def headroom_buffer(review: DesignFacts) -> Result:
     )
 
 
-def headroom_short(review: DesignFacts) -> Result:
+def headroom_short(facts: DesignFacts) -> Result:
     """A cable is longer than the length that its ports' headroom is sized for, so a pause comes too late."""
-    design = review.design
-    links = review.intent.links.select("link", "a_device", "b_device", "cable_m", "length_m").drop_nulls("cable_m")
+    design = facts.design
+    links = facts.intent.links.select("link", "a_device", "b_device", "cable_m", "length_m").drop_nulls("cable_m")
     # Where no headroom is written for a switch, its ports have a default that we do not know.
     unwritten = configured(design).filter(lacks(design, "headroom") | lacks(design, "roce"))
     unknown = links.filter(_ends_on(unwritten) | _ends_on(unconfigured(design))).height
@@ -88,12 +88,12 @@ def headroom_short(review: DesignFacts) -> Result:
     return counted(links.height - unknown, faults, unknown)
 
 
-def pause_threshold(review: DesignFacts) -> Result:
+def pause_threshold(facts: DesignFacts) -> Result:
     """A fixed pause threshold is so high that the buffer can fill before any port pauses."""
-    qos = review.design.spec.qos
+    qos = facts.design.spec.qos
     if not (threshold := qos.pfc.pause_threshold):
         return counted(0, [])
-    rows, unknown = _buffers(review)
+    rows, unknown = _buffers(facts)
     rows = rows.filter(pl.col("left_bytes") > 0).with_columns(
         most=pl.col("left_bytes") // pl.col("ports") // len(qos.lossless_priorities)
     )
@@ -103,10 +103,10 @@ def pause_threshold(review: DesignFacts) -> Result:
     return counted(rows.height, about(over["device"], wording, fix), unknown)
 
 
-def ecn_after_pfc(review: DesignFacts) -> Result:
+def ecn_after_pfc(facts: DesignFacts) -> Result:
     """In the worst case a port pauses before any queue is marked, so PFC does ECN's work and spreads congestion."""
-    design, qos = review.design, review.design.spec.qos
-    rows, unknown = _buffers(review)
+    design, qos = facts.design, facts.design.spec.qos
+    rows, unknown = _buffers(facts)
     rows, priorities = rows.filter(pl.col("left_bytes") > 0), len(qos.lossless_priorities)
     beta = float(Fraction(qos.pfc.pause_factor or _USUAL_PAUSE_FACTOR)) * priorities
     late: dict[str, list[tuple[float, int, str]]] = {}
@@ -114,29 +114,29 @@ def ecn_after_pfc(review: DesignFacts) -> Result:
     for device, os, left, ports in rows.select("device", "os", "left_bytes", "ports").rows():
         fixed = qos.pfc.pause_threshold
         ceiling = fixed / ports if fixed else roce.ecn_ceiling_bytes(left, ports, priorities, beta)
-        if (own := settings[os]) and own.ecn.min_bytes >= ceiling:
-            late.setdefault(os, []).append((ceiling, own.ecn.min_bytes, device))
+        if (switch_qos := settings[os]) and switch_qos.ecn.min_bytes >= ceiling:
+            late.setdefault(os, []).append((ceiling, switch_qos.ecn.min_bytes, device))
     faults = []
-    for os, found in late.items():
-        devices, (ceiling, start, _) = tuple(device for *_, device in sorted(found)), min(found)
+    for os, late_switches in late.items():
+        devices, (ceiling, start, _) = tuple(device for *_, device in sorted(late_switches)), min(late_switches)
         message = (
             f"{listed(devices, most=3)} can pause before marking: ECN starts at {size(start)}, "
             f"and PFC can at {size(ceiling)} a queue."
         )
-        other = (
+        alternative = (
             "use `pause_factor` in place of `pause_threshold`"
             if qos.pfc.pause_threshold
             else "raise `qos.pfc.pause_factor`"
         )
-        faults.append(violation(os, devices, message, f"Set `qos.ecn.min` below that, or {other}."))
+        faults.append(violation(os, devices, message, f"Set `qos.ecn.min` below that, or {alternative}."))
     # A system that takes no pause factor pauses where its own default says, not where the usual factor would.
     assumed = 0 if qos.pfc.pause_threshold else rows.filter(lacks(design, "pause-factor")).height
     return counted(rows.height - assumed, faults, unknown + assumed)
 
 
-def ecn_beyond_buffer(review: DesignFacts) -> Result:
+def ecn_beyond_buffer(facts: DesignFacts) -> Result:
     """ECN's upper threshold is deeper than any queue can get, so marking never reaches its full rate."""
-    design, deepest = review.design, review.design.spec.qos.ecn.max
+    design, deepest = facts.design, facts.design.spec.qos.ecn.max
     if not deepest:
         return counted(0, [])
     rows = configured(design).filter(pl.col("fabric") != "oob")
@@ -148,9 +148,9 @@ def ecn_beyond_buffer(review: DesignFacts) -> Result:
     return counted(rows["shared"].count(), about(over, wording, "Lower `qos.ecn.max`."), unknown)
 
 
-def mtu(review: DesignFacts) -> Result:
+def mtu(facts: DesignFacts) -> Result:
     """A host's largest packet does not fit between the switches, with VXLAN's 50 bytes where there is an overlay."""
-    design = review.design
+    design = facts.design
     between, largest = switch_mtu(design), max(design.spec.qos.mtu, design.spec.border.mtu)
     needed, switches, faults = largest + roce.VXLAN_BYTES, configured(design), []
     if needed > between > 0:
@@ -168,25 +168,28 @@ def mtu(review: DesignFacts) -> Result:
     return counted(switches.height, faults, unconfigured(design).height)
 
 
-def small_mtu(review: DesignFacts) -> Result:
+def small_mtu(facts: DesignFacts) -> Result:
     """The hosts' MTU is too small for RoCE's largest payload, of 4,096 bytes."""
-    given = review.design.spec.qos.mtu
+    given = facts.design.spec.qos.mtu
     message = f"An MTU of {given:,} cuts RoCE's packets below 4,096 bytes of payload, which costs bandwidth."
-    return counted(1, [violation("mtu", (), message, "Set `qos.mtu` to 4200 or more.")] * (given < roce.ROCE_MTU))
+    faults = [violation("mtu", (), message, "Set `qos.mtu` to 4200 or more.")] if given < roce.ROCE_MTU else []
+    return counted(1, faults)
 
 
-def roce_mismatch(review: DesignFacts) -> Result:
+def roce_mismatch(facts: DesignFacts) -> Result:
     """One end of a link classifies and pauses RoCE, and the other does not."""
-    intent = review.intent
+    intent = facts.intent
     links = intent.links.filter("roce").select("link", "a_device", "b_device")
-    plain = (
+    without_roce = (
         intent.switches.ports.group_by("device").agg(pl.col("roce").any()).filter(~pl.col("roce"))["device"].implode()
     )
-    odd = links.filter(pl.col("a_device").is_in(plain) != pl.col("b_device").is_in(plain))
-    wording = f"{count(odd.height, 'link')} have RoCE settings at one end only, and lose packets under load ({{}})."
-    unknown = links.filter(_ends_on(unconfigured(review.design))).height
+    one_sided = links.filter(pl.col("a_device").is_in(without_roce) != pl.col("b_device").is_in(without_roce))
+    wording = (
+        f"{count(one_sided.height, 'link')} have RoCE settings at one end only, and lose packets under load ({{}})."
+    )
+    unknown = links.filter(_ends_on(unconfigured(facts.design))).height
     return counted(
         links.height - unknown,
-        about(odd["link"], wording, "Run a system that can express them on every hop, or set that end by hand."),
+        about(one_sided["link"], wording, "Run a system that can express them on every hop, or set that end by hand."),
         unknown,
     )

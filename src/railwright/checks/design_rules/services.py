@@ -15,9 +15,9 @@ from railwright.intent.exits import foreign_asns
 _SOMEWHERE_OUTSIDE = "192.0.2.1/32"
 
 
-def boot_cycle(review: DesignFacts) -> Result:
+def boot_cycle(facts: DesignFacts) -> Result:
     """A service needs the cluster in order to start the cluster."""
-    rows, faults = review.intent.dependencies, []
+    rows, faults = facts.intent.dependencies, []
     for first, *rest in boot_cycles(rows):
         message = (
             "The cluster cannot start from cold, since each of these waits for the next: "
@@ -31,10 +31,10 @@ def boot_cycle(review: DesignFacts) -> Result:
     return counted(len(rows), faults)
 
 
-def dhcp_unreachable(review: DesignFacts) -> Result:
+def dhcp_unreachable(facts: DesignFacts) -> Result:
     """Hosts boot on a routed subnet, and no relay or no route leads from there to its DHCP server."""
-    intent, clients = review.intent, review.intent.dhcp_clients
-    kinds = set(review.design.links["kind"].unique())
+    intent, clients = facts.intent, facts.intent.dhcp_clients
+    kinds = set(facts.design.links["kind"].unique())
     cut_off, faults = clients.filter(~pl.col("reached")), []
     if cut_off.height:
         subnets, devices = (tuple(cut_off[column].unique(maintain_order=True)) for column in ("subnet", "device"))
@@ -56,8 +56,8 @@ def dhcp_unreachable(review: DesignFacts) -> Result:
             f"The DHCP server {intent.servers.of(group)[0].address} is reached through the border, which has no links."
         )
         faults.append(violation(group, (), message, "Raise `border.bandwidth_per_gpu` above zero."))
-    if review.design.spec.oob.uplinks == "converged":
-        switches = tuple(review.design.switches.filter(fabric="converged")["device"])
+    if facts.design.spec.oob.uplinks == "converged":
+        switches = tuple(facts.design.switches.filter(fabric="converged")["device"])
         message = (
             f"{listed(switches, most=3)} cannot provision themselves: their DHCP is relayed through their own fabric."
         )
@@ -67,9 +67,9 @@ def dhcp_unreachable(review: DesignFacts) -> Result:
     return counted(clients["subnet"].n_unique(), faults)
 
 
-def no_border(review: DesignFacts) -> Result:
+def no_border(facts: DesignFacts) -> Result:
     """cluster.yaml names something beyond the border, and the border has no links."""
-    spec = review.design.spec
+    spec = facts.design.spec
     beyond = {
         "border.asn": spec.border.asn,
         "border.accept": spec.border.accept,
@@ -79,12 +79,14 @@ def no_border(review: DesignFacts) -> Result:
     keys = [f"`{key}`" for key, value in beyond.items() if value]
     cut_off = bool(keys) and not spec.border.bandwidth_per_gpu
     message = f"The border has no links, so nodes and support servers gain nothing from {listed(keys)}."
-    return counted(len(keys), [violation("all", (), message, "Raise `border.bandwidth_per_gpu` above zero.")] * cut_off)
+    return counted(
+        len(keys), [violation("all", (), message, "Raise `border.bandwidth_per_gpu` above zero.")] if cut_off else []
+    )
 
 
-def flow_blocked(review: DesignFacts) -> Result:
+def flow_blocked(facts: DesignFacts) -> Result:
     """The access policy allows a flow that the switches' filters drop, on its way there or back."""
-    policy, filters = review.intent.policy, review.intent.switches.filters
+    policy, filters = facts.intent.policy, facts.intent.switches.filters
     behind = {"nodes": filters["inband"], "management": filters["oob"], "facility": filters["facility"]}
     behind["nvlink-switches"] = filters["oob"]
 
@@ -97,53 +99,53 @@ def flow_blocked(review: DesignFacts) -> Result:
     pairs = dict.fromkeys((flow.source, flow.destination) for flow in policy.flows)
     faults = [
         violation(
-            f"{one} {other}",
+            f"{source} {destination}",
             (),
-            f"The policy lets {one} reach {other}, but the switches keep those zones apart.",
+            f"The policy lets {source} reach {destination}, but the switches keep those zones apart.",
             "Remove that flow, or send it through the support servers.",
         )
-        for one, other in pairs
-        if one != other and (dropped(one, other) or dropped(other, one))
+        for source, destination in pairs
+        if source != destination and (dropped(source, destination) or dropped(destination, source))
     ]
     return counted(len(policy.flows), faults)
 
 
-def dhcp_needs_mac(review: DesignFacts) -> Result:
+def dhcp_needs_mac(facts: DesignFacts) -> Result:
     """No relay names the switch port of a device, so DHCP can know it only by a MAC, which the inventory lacks."""
-    clients, known = review.intent.dhcp_clients, pl.col("mac").is_not_null() | pl.col("by_port")
+    clients, known = facts.intent.dhcp_clients, pl.col("mac").is_not_null() | pl.col("by_port")
     unknown = clients.filter("reached", ~pl.col("ip").is_in(clients.filter(known)["ip"].implode()))
     devices = tuple(unknown["device"].unique(maintain_order=True))
     message = f"DHCP cannot tell {count(len(devices), 'device')} by switch port ({listed(devices, most=3)})."
     fix = "Add their MACs to the `inventory`, or set their addresses by hand."
-    return counted(clients["ip"].n_unique(), [violation("all", devices, message, fix)] * bool(devices))
+    return counted(clients["ip"].n_unique(), [violation("all", devices, message, fix)] if devices else [])
 
 
-def single_server(review: DesignFacts) -> Result:
-    """DNS and time hang on one server."""
-    servers = review.intent.servers
+def single_server(facts: DesignFacts) -> Result:
+    """DNS and time depend on one server."""
+    servers = facts.intent.servers
     groups = {"services.servers": servers.inband, "services.oob_servers": servers.oob}
     faults = [
         violation(
             key,
-            tuple(filter(None, [own[0].device])),
-            f"DNS and time hang on {own[0].device or own[0].address} alone.",
+            tuple(filter(None, [group[0].device])),
+            f"DNS and time depend on {group[0].device or group[0].address} alone.",
             f"Name two `{key}`.",
         )
-        for key, own in groups.items()
-        if len(own) < 2
+        for key, group in groups.items()
+        if len(group) < 2
     ]
     return counted(len(groups), faults)
 
 
-def assumed_settings(review: DesignFacts) -> Result:
+def assumed_settings(facts: DesignFacts) -> Result:
     """The configurations rest on something about the site that cluster.yaml does not say."""
-    design, spec, servers = review.design, review.design.spec, review.intent.servers
+    design, spec, servers = facts.design, facts.design.spec, facts.intent.servers
     kinds, asns = set(design.links["kind"].unique()), foreign_asns(design)
     sites = [site for site in spec.interconnect.sites if site.links and not site.asn]
-    unowned = [row.name for row in review.intent.dependencies if not row.owner]
+    unowned = [row.name for row in facts.intent.dependencies if not row.owner]
     assumed = {
         "services.oob_servers": not spec.services.oob_servers
-        and f"the operator serves the switches from {listed(one.address for one in servers.oob)}",
+        and f"the operator serves the switches from {listed(server.address for server in servers.oob)}",
         "border.asn": "border" in kinds and not spec.border.asn and f"the customer's routers are AS {asns['border']}",
         "oob.gateway_asn": "operator" in kinds
         and not spec.oob.gateway_asn
@@ -154,8 +156,9 @@ def assumed_settings(review: DesignFacts) -> Result:
         "services.time_sources": not spec.services.time_sources and "there is no upstream time",
         "services.owner": bool(unowned) and f"{count(len(unowned), 'service')} have no owner",
     }
-    unsaid = {key: words for key, words in assumed.items() if words}
-    message = f"The configurations assume that {'; '.join(map(str, unsaid.values()))}."
+    assumptions = {key: words for key, words in assumed.items() if words}
+    message = f"The configurations assume that {'; '.join(map(str, assumptions.values()))}."
     return counted(
-        len(assumed), [violation("all", (), message, f"Set {listed(f'`{key}`' for key in unsaid)}.")] * bool(unsaid)
+        len(assumed),
+        [violation("all", (), message, f"Set {listed(f'`{key}`' for key in assumptions)}.")] if assumptions else [],
     )

@@ -9,9 +9,9 @@ from railwright.facts.design_facts import DesignFacts
 from railwright.model.design.tables import SWITCH_ROLES
 
 
-def single_homed(review: DesignFacts) -> Result:
+def single_homed(facts: DesignFacts) -> Result:
     """A node, storage system or support server has all of its converged links on one switch."""
-    links = review.design.links.filter(pl.col("kind").is_in(["node", "storage", "support"]))
+    links = facts.design.links.filter(pl.col("kind").is_in(["node", "storage", "support"]))
     homes = (
         links.filter(fabric="converged").group_by("a_device", maintain_order=True).agg(pl.col("b_device").n_unique())
     )
@@ -22,14 +22,14 @@ def single_homed(review: DesignFacts) -> Result:
     )
 
 
-def uneven_uplinks(review: DesignFacts) -> Result:
-    """A switch has more links to one upper switch than to another, or fewer uplinks than its fellows."""
-    links = review.design.links.filter(kind="uplink")
+def uneven_uplinks(facts: DesignFacts) -> Result:
+    """A switch has more links to one upper switch than to another, or fewer uplinks than its peers."""
+    links = facts.design.links.filter(kind="uplink")
     pairs = links.group_by("fabric", "plane", "a_device", "b_device", maintain_order=True).len()
     switches = pairs.group_by("fabric", "plane", device="a_device", maintain_order=True).agg(
         kinds=pl.col("len").n_unique(), total=pl.col("len").sum()
     )
-    switches = switches.join(review.design.devices.select("device", "role"), on="device", maintain_order="left")
+    switches = switches.join(facts.design.devices.select("device", "role"), on="device", maintain_order="left")
     usual = pl.col("total").mode().max().over("fabric", "plane", "role")
     uneven = switches.filter((pl.col("kinds") > 1) | (pl.col("total") < usual))["device"]
     return counted(
@@ -37,23 +37,27 @@ def uneven_uplinks(review: DesignFacts) -> Result:
     )
 
 
-def rail_alignment(review: DesignFacts) -> Result:
+def rail_alignment(facts: DesignFacts) -> Result:
     """A compute leaf gets other rails from one node than from the rest."""
-    links = review.design.links.filter(fabric="compute", kind="node")
+    links = facts.design.links.filter(fabric="compute", kind="node")
     known = links.drop_nulls("rail")
-    brought = known.group_by("b_device", "a_device", maintain_order=True).agg(
+    rails_by_node = known.group_by("b_device", "a_device", maintain_order=True).agg(
         "link", rails=pl.col("rail").unique().sort().cast(pl.String).str.join(" ")
     )
-    odd = (
-        brought.filter(pl.col("rails") != pl.col("rails").mode().min().over("b_device"))["link"].explode().drop_nulls()
+    misaligned = (
+        rails_by_node.filter(pl.col("rails") != pl.col("rails").mode().min().over("b_device"))["link"]
+        .explode()
+        .drop_nulls()
     )
     fix = "Look for two swapped cables, or correct the rails under `corrections.links`."
-    return counted(known.height, about(odd, "A leaf of another rail takes {}.", fix), links.height - known.height)
+    return counted(
+        known.height, about(misaligned, "A leaf of another rail takes {}.", fix), links.height - known.height
+    )
 
 
-def unmanaged(review: DesignFacts) -> Result:
+def unmanaged(facts: DesignFacts) -> Result:
     """A node or fabric switch has no out-of-band link, in a wire map that has some."""
-    design = review.design
+    design = facts.design
     devices = design.devices.filter(pl.col("role").is_in(["node", *SWITCH_ROLES]))["device"]
     managed = design.links.filter(fabric="oob")["a_device"]
     if managed.is_empty():
@@ -64,16 +68,18 @@ def unmanaged(review: DesignFacts) -> Result:
     )
 
 
-def inferred(review: DesignFacts) -> Result:
+def inferred(facts: DesignFacts) -> Result:
     """Roles, fabrics, planes or rails were inferred, or could not be."""
-    devices, links = review.design.devices, review.design.links
+    devices, links = facts.design.devices, facts.design.links
     parts = {
         "inferred for {}": (devices["inferred"].count(), links["inferred"].count()),
         "unknown for {}": (devices["role"].null_count(), links["fabric"].null_count()),
     }
-    said = [
-        wording.format(f"{count(d, 'device')} and {count(n, 'link')}") for wording, (d, n) in parts.items() if d or n
+    clauses = [
+        wording.format(f"{count(device_count, 'device')} and {count(link_count, 'link')}")
+        for wording, (device_count, link_count) in parts.items()
+        if device_count or link_count
     ]
-    fix = "Read the `inferred` columns, and mend them under `corrections`."
-    message = f"Role, fabric, plane or rail is {', and '.join(said)}."
-    return counted(devices.height, [violation("all", (), message, fix)] if said else [])
+    fix = "Read the `inferred` columns, and correct them under `corrections`."
+    message = f"Role, fabric, plane or rail is {', and '.join(clauses)}."
+    return counted(devices.height, [violation("all", (), message, fix)] if clauses else [])

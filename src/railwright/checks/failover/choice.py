@@ -1,4 +1,4 @@
-"""Which part of each kind is taken down, what watches it, and what is expected."""
+"""Chooses the part that each failover test takes down, the pings that watch it, and the expected result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,18 +23,18 @@ CONVERGED, MANAGEMENT, SERVER = "converged leaf", "management uplink", "DNS and 
 OF_THE_FABRIC = (NODE_LINK, UPLINK, LEAF, SPINE, PLANE)
 UNDER_LOAD = "under load"
 MOST_NODES = 72
-"""Of the job: four NVL72 racks, which fill two groups of leaves."""
+"""The largest job of a failover test: four NVL72 racks, which fill two groups of leaves."""
 SLACK_S = 2
-"""Between the clocks of the log and of the pings, and for a reply that was on its way."""
+"""The allowance for skew between the clocks of the log and the pings, and for a reply in flight."""
 _SHARED_PORT = 0.5
-"""A GPU that has lost its only port shares a neighbour's."""
+"""The bandwidth share of a GPU that has lost its only port, and uses a neighbor's."""
 _PAIRS = 4
-"""Of pings across a fabric. Each takes the one way that its hash gives it."""
+"""How many pings cross a fabric. Each takes the single ECMP path that its hash selects."""
 
 
 class Path(NamedTuple):
     host: str | None
-    """None is the operator's machine."""
+    """The node that sends the ping, or None for the operator's machine."""
     port: str | None
     source: str | None
     target: str
@@ -45,18 +45,19 @@ class Drill:
     intent: Intent
     kind: str
     part: str
-    """As the simulator names it; a server by its address."""
+    """The part as the simulator names it, or a server's address."""
     loaded: bool = False
-    """Beside a second job and busy storage."""
+    """Whether the test runs beside a second job and busy storage."""
 
     @property
     def title(self) -> str:
-        """The gate needs one drill of each."""
+        """The gate needs one failover test with each title."""
         return UNDER_LOAD if self.loaded else self.kind
 
     @property
     def words(self) -> str:
-        return f"the {self.kind} {self.part}" + f" {UNDER_LOAD}" * self.loaded
+        words = f"the {self.kind} {self.part}"
+        return f"{words} {UNDER_LOAD}" if self.loaded else words
 
     @cached_property
     def impact(self) -> Impact:
@@ -65,35 +66,35 @@ class Drill:
 
     @cached_property
     def links(self) -> pl.DataFrame:
-        """Those that go down, without a switch's own management cord."""
+        """The links that go down, without a switch's management cord."""
         down = self.intent.design.links.filter(pl.Series(self.impact.outage.link_share == 0))
         return down if self.kind == MANAGEMENT else down.filter(pl.col("fabric") != "oob")
 
     @cached_property
     def cut(self) -> set[str]:
-        """Addresses that have no way left."""
+        """The addresses that become unreachable."""
         design, lost = self.intent.design, self.impact.nodes.filter(pl.col("share") == 0)["device"]
         ends = pl.concat(self.links.select(device=f"{end}_device", interface=f"{end}_port") for end in "ab")
-        own = design.addresses.join(ends, on=["device", "interface"], how="semi")
+        on_failed_links = design.addresses.join(ends, on=["device", "interface"], how="semi")
         inband = pl.col("device").is_in(lost.implode()) & pl.col("network").is_in(["inband", "storage"])
         managed = pl.col("network").is_in(OUT_OF_BAND) & pl.any_horizontal(
             name.is_in([*self.impact.stranded, *self.impact.console_only])
             for name in (pl.col("device"), pl.format("{}:{}", "device", "interface"))
         )
-        return set(pl.concat([own, design.addresses.filter(inband | managed)]).select(bare())["address"])
+        return set(pl.concat([on_failed_links, design.addresses.filter(inband | managed)]).select(bare())["address"])
 
     def crosses(self, source: str | None, target: str) -> bool:
         """Whether traffic between two addresses may have used the part."""
         if self.kind in (NODE_LINK, LEAF, PLANE):  # Nothing goes through these to anywhere else.
             return False
         design = self.intent.design
-        held = design.rows_of("addresses", bare().is_in([source or target, target]))
+        addressed = design.rows_of("addresses", bare().is_in([source or target, target]))
         if self.kind == MANAGEMENT:
-            return bool(held["network"].is_in(["oob", "facility"]).any())
+            return bool(addressed["network"].is_in(["oob", "facility"]).any())
         if self.kind == CONVERGED:
-            return not held["network"].is_in(["compute", *OUT_OF_BAND]).any()
+            return not addressed["network"].is_in(["compute", *OUT_OF_BAND]).any()
         ports = self.intent.design.links.join(
-            held, left_on=["a_device", "a_port"], right_on=["device", "interface"], how="semi"
+            addressed, left_on=["a_device", "a_port"], right_on=["device", "interface"], how="semi"
         )
         return self.links["plane"][0] in ports.filter(fabric="compute")["plane"]
 
@@ -103,23 +104,23 @@ class Drill:
         return bool((gpus["port_lost"] | (gpus["share"] == 0)).any())
 
     def share(self, hosts: list[str]) -> float:
-        """Of its bandwidth, what a job on these nodes keeps at the least: it waits for its slowest GPU."""
+        """The least share of its bandwidth that a job on these nodes keeps, since it waits for its slowest GPU."""
         return min(self.impact.gpus.filter(pl.col("device").is_in(hosts))["share"], default=1.0) or _SHARED_PORT
 
 
-def by_subnet_manager(site: DesignIndex, drill: Drill) -> bool:
-    """Whether that, and not BGP, must find the way around."""
-    return site.infiniband and drill.kind in (UPLINK, SPINE)
+def by_subnet_manager(index: DesignIndex, drill: Drill) -> bool:
+    """Whether the InfiniBand subnet manager, rather than BGP, must route around the failure."""
+    return index.infiniband and drill.kind in (UPLINK, SPINE)
 
 
-def outage_s(site: DesignIndex, drill: Drill) -> float:
-    """The longest that is allowed. A subnet manager has no hold time: NCCL's connections must only outlast it."""
-    return max(RETRY_WINDOW_S * by_subnet_manager(site, drill), float(site.criteria.probes.outage))
+def outage_s(index: DesignIndex, drill: Drill) -> float:
+    """The longest allowed outage. A subnet manager has no hold time, so NCCL's retries must only outlast it."""
+    return max(RETRY_WINDOW_S * by_subnet_manager(index, drill), float(index.criteria.probes.outage))
 
 
-def least_down_s(site: DesignIndex, drill: Drill) -> float:
-    """A part that is back sooner would hide an outage that is too long."""
-    return max(HOLD_S, outage_s(site, drill)) + SLACK_S
+def least_down_s(index: DesignIndex, drill: Drill) -> float:
+    """How long the part must stay down. If it came back sooner, it would hide an outage that is too long."""
+    return max(HOLD_S, outage_s(index, drill)) + SLACK_S
 
 
 def kinds(intent: Intent) -> list[str]:
@@ -134,47 +135,52 @@ def kind_of(intent: Intent, part: str) -> str | None:
         return PLANE
     links = {("compute", "node"): NODE_LINK, ("compute", "uplink"): UPLINK, ("oob", "management-uplink"): MANAGEMENT}
     devices = {("compute", "leaf"): LEAF, ("compute", "spine"): SPINE, ("converged", "leaf"): CONVERGED}
-    found = [links.get(row) for row in design.links.filter(link=part).select("fabric", "kind").rows()]
-    found += [devices.get(row) for row in design.devices.filter(device=part).select("fabric", "role").rows()]
-    return found[0] if found else None
+    matches = [links.get(row) for row in design.links.filter(link=part).select("fabric", "kind").rows()]
+    matches += [devices.get(row) for row in design.devices.filter(device=part).select("fabric", "role").rows()]
+    return matches[0] if matches else None
 
 
 def job_nodes(intent: Intent, nodes: pl.Series) -> list[str]:
-    """Of one tenant, since two cannot reach each other. A batch of one node borrows another."""
+    """The nodes of the job, all of one tenant, since tenants cannot reach each other.
+
+    A batch of one node borrows another.
+    """
     rows = intent.design.nodes.select("device", pl.col("tenant").fill_null(""))
-    ours = rows.filter(pl.col("device").is_in(nodes.implode()))
-    ours = ours.filter(pl.len().over("tenant") == pl.len().over("tenant").max())
-    fellows, chosen = (one.filter(tenant=ours["tenant"][0])["device"].to_list() for one in (rows, ours))
-    return chosen[:MOST_NODES] if len(chosen) > 1 else list(dict.fromkeys([*chosen, *fellows[:2]]))[:2]
+    batch = rows.filter(pl.col("device").is_in(nodes.implode()))
+    batch = batch.filter(pl.len().over("tenant") == pl.len().over("tenant").max())
+    tenant_nodes, chosen = (table.filter(tenant=batch["tenant"][0])["device"].to_list() for table in (rows, batch))
+    return chosen[:MOST_NODES] if len(chosen) > 1 else list(dict.fromkeys([*chosen, *tenant_nodes[:2]]))[:2]
 
 
 def drills(intent: Intent, nodes: pl.Series) -> Iterator[Drill]:
-    """All around the first node, the mildest first."""
+    """The planned failover tests, all on parts that serve the first node, the mildest first."""
     links, hosts = intent.design.links, job_nodes(intent, nodes)
-    own = links.filter(a_device=hosts[0])
+    node_links = links.filter(a_device=hosts[0])
     if len(hosts) > 1:
-        link, leaf, plane = own.filter(fabric="compute").select("link", "b_device", "plane").row(0)
+        link, leaf, plane = node_links.filter(fabric="compute").select("link", "b_device", "plane").row(0)
         yield (survived := Drill(intent, NODE_LINK, link))
-        if (up := links.filter(a_device=leaf, kind="uplink")).height > 1:
-            yield (survived := Drill(intent, UPLINK, up["link"][0]))
-        if up["b_device"].n_unique() > 1:
-            yield (survived := Drill(intent, SPINE, up["b_device"][0]))
-        if own.filter(fabric="compute")["b_device"].n_unique() > 1:  # Without a node's only leaf, nothing is left.
+        if (uplinks := links.filter(a_device=leaf, kind="uplink")).height > 1:
+            yield (survived := Drill(intent, UPLINK, uplinks["link"][0]))
+        if uplinks["b_device"].n_unique() > 1:
+            yield (survived := Drill(intent, SPINE, uplinks["b_device"][0]))
+        if (
+            node_links.filter(fabric="compute")["b_device"].n_unique() > 1
+        ):  # Without a node's only leaf, nothing is left.
             yield Drill(intent, LEAF, leaf)
-        if own["plane"].drop_nulls().n_unique() > 1:
+        if node_links["plane"].drop_nulls().n_unique() > 1:
             yield Drill(intent, PLANE, f"plane:{plane}")
-        yield replace(survived, loaded=True)  # The gravest failure that both jobs should outlive, if there is one.
-    if (leaves := own.filter(fabric="converged")["b_device"]).n_unique() > 1:
+        yield replace(survived, loaded=True)  # The worst failure that both jobs should outlive, if there is one.
+    if (leaves := node_links.filter(fabric="converged")["b_device"]).n_unique() > 1:
         yield Drill(intent, CONVERGED, leaves[0])
     if len(intent.servers.inband) > 1:
         yield Drill(intent, SERVER, intent.servers.inband[0].address)
-    switches = own.filter(kind="management")["b_device"].head(1).implode()
-    if (up := links.filter(pl.col("a_device").is_in(switches), kind="management-uplink")).height:
-        yield Drill(intent, MANAGEMENT, up["link"][0])
+    switches = node_links.filter(kind="management")["b_device"].head(1).implode()
+    if (uplinks := links.filter(pl.col("a_device").is_in(switches), kind="management-uplink")).height:
+        yield Drill(intent, MANAGEMENT, uplinks["link"][0])
 
 
 def jobs(drill: Drill, hosts: list[str]) -> list[tuple[list[str], range]]:
-    """The nodes of each, and their GPUs. The first has the GPU on the first node's first rail."""
+    """The nodes and GPUs of each job. The first job has the GPU on the first node's first rail."""
     platform = drill.intent.design.platform
     planned = two_jobs(hosts, platform.gpus_per_node) if drill.loaded else [(hosts, range(platform.gpus_per_node))]
     return sorted(planned, key=lambda job: platform.gpu_order[0] not in job[1])
@@ -183,39 +189,45 @@ def jobs(drill: Drill, hosts: list[str]) -> list[tuple[list[str], range]]:
 def paths(drill: Drill, hosts: list[str]) -> list[Path]:
     """Pings that the failure cuts, that must go around it, and that it must not touch."""
     intent, design = drill.intent, drill.intent.design
-    held = design.addresses.select(bare(), a_device="device", a_port="interface")
+    addressed = design.addresses.select(bare(), a_device="device", a_port="interface")
     if drill.kind == MANAGEMENT:
-        jacks = design.links.filter(kind="management").join(held, on=["a_device", "a_port"], maintain_order="left")
+        rj45_ports = design.links.filter(kind="management").join(
+            addressed, on=["a_device", "a_port"], maintain_order="left"
+        )
         behind = pl.col("b_device") == drill.links["a_device"][0]
-        targets = [*jacks.filter(behind)["address"][:_PAIRS], *jacks.filter(~behind)["address"][:1]]
+        targets = [*rj45_ports.filter(behind)["address"][:_PAIRS], *rj45_ports.filter(~behind)["address"][:1]]
         return [Path(None, None, None, target) for target in (*targets, intent.servers.oob[0].address)]
     first, last = hosts[0], hosts[-1]
-    held = held.filter(pl.col("a_device").is_in(hosts))
-    own = {(device, port): address for address, device, port in held.rows()}
-    found = [
-        Path(first, port, own[first, port], target)
+    addressed = addressed.filter(pl.col("a_device").is_in(hosts))
+    address_of = {(device, port): address for address, device, port in addressed.rows()}
+    pings = [
+        Path(first, port, address_of[first, port], target)
         for port, target in (
             ("bond0", intent.servers.inband[0].address),
-            *((port, own[last, port]) for port in ("bond0", "storage0") if (last, port) in own and last != first),
+            *(
+                (port, address_of[last, port])
+                for port in ("bond0", "storage0")
+                if (last, port) in address_of and last != first
+            ),
         )
     ]
     ports = design.links.filter(pl.col("a_device").is_in(hosts), fabric="compute", kind="node")
-    ports = look_up(ports, held, ["a_device", "a_port"]).drop_nulls("address")
-    for place, plane in enumerate(ports.partition_by("plane") if last != first else ()):
+    ports = look_up(ports, addressed, ["a_device", "a_port"]).drop_nulls("address")
+    for position, plane in enumerate(ports.partition_by("plane") if last != first else ()):
         near = plane.filter(b_device=plane.filter(a_device=first)["b_device"][0], rail=plane["rail"][0])
         far = plane.filter(pl.col("b_device") != near["b_device"][0], pl.col("a_device") != first)
         far = far if far.height else plane.filter(a_device=last)
-        sources = near.select("a_device", "a_port", "address").rows()[: 1 if place else _PAIRS]
+        sources = near.select("a_device", "a_port", "address").rows()[: 1 if position else _PAIRS]
         pairs = zip(sources, far["address"].reverse(), strict=False)
-        found += [Path(host, port, source, to) for (host, port, source), to in pairs if source != to]
-        if not place and (apart := plane.filter(pl.col("rail") == pl.col("rail").max())).height > 1:
-            found.append(Path(apart["a_device"][-1], apart["a_port"][-1], apart["address"][-1], apart["address"][-2]))
-    return list(dict.fromkeys(found))
+        pings += [Path(host, port, source, to) for (host, port, source), to in pairs if source != to]
+        if not position and (apart := plane.filter(pl.col("rail") == pl.col("rail").max())).height > 1:
+            pings.append(Path(apart["a_device"][-1], apart["a_port"][-1], apart["address"][-1], apart["address"][-2]))
+    return list(dict.fromkeys(pings))
 
 
 def watchers(drill: Drill, hosts: list[str]) -> pl.DataFrame:
     """The `device` that stays up and sees the part go, and its `port`s that go down."""
     end = "b" if drill.kind == MANAGEMENT else "a"
     rows = drill.links.select(device=f"{end}_device", port=f"{end}_port").filter(pl.col("device") != drill.part)
-    ours = rows.filter(pl.col("device").is_in(hosts))
-    return rows.filter(device=(ours if ours.height else rows)["device"][0])
+    on_job_nodes = rows.filter(pl.col("device").is_in(hosts))
+    return rows.filter(device=(on_job_nodes if on_job_nodes.height else rows)["device"][0])

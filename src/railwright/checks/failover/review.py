@@ -1,4 +1,4 @@
-"""One drill: was the part down, how long did traffic stop, and did all come back?"""
+"""Reviews one failover test: whether the part was down, how long traffic stopped, and whether all recovered."""
 
 import re
 from collections import defaultdict
@@ -22,57 +22,57 @@ _SLOWEST_PING_S = 1.1
 
 
 class FailoverReview:
-    def __init__(self, site: DesignIndex, drill: Drill, run: Run) -> None:
-        self.site, self.drill, self.run, self.criteria = site, drill, run, site.criteria.probes
+    def __init__(self, index: DesignIndex, drill: Drill, run: Run) -> None:
+        self.index, self.drill, self.run, self.criteria = index, drill, run, index.criteria.probes
         self.notes = Notes(drill, run.name)
-        self._has_peers = len(choice.job_nodes(drill.intent, site.design.nodes["device"])) > 1
+        self._has_peers = len(choice.job_nodes(drill.intent, index.design.nodes["device"])) > 1
         times = [run.times.get(event, -1) for event in EVENTS]
         if min(times) < 0 or times != sorted(times):
-            self.notes.lacks.append(f"its log needs the steps {', '.join(EVENTS)}, in that order")
-        elif run.times["restore"] - run.times["down"] < choice.least_down_s(site, drill):
-            self.notes.lacks.append("the part was back before the longest outage that is allowed had passed")
-        elif not (servers.stopped(run, drill.part) if drill.kind == choice.SERVER else self._down()):
-            self.notes.lacks.append("nothing shows that the part worked before and was then down")
+            self.notes.missing.append(f"its log needs the steps {', '.join(EVENTS)}, in that order")
+        elif run.times["restore"] - run.times["down"] < choice.least_down_s(index, drill):
+            self.notes.missing.append("the part was back before the longest outage that is allowed had passed")
+        elif not (servers.stopped(run, drill.part) if drill.kind == choice.SERVER else self._was_down()):
+            self.notes.missing.append("nothing shows that the part worked before and was then down")
         else:
             if drill.kind == choice.SERVER:
                 servers.review_servers(run, self.notes)
             else:
-                self._pings()
+                self._review_pings()
             if drill.kind != choice.MANAGEMENT and self._has_peers:
-                Jobs(site, run, self.notes).review()
+                Jobs(index, run, self.notes).review()
 
     def _ports(self, phase: str) -> list[tuple[bool, str]]:
         """Whether each port of the part's links is up, where that was read. The file's name holds the device's."""
-        links, found = self.drill.links, []
-        ends = {one for end in "ab" for one in links.select(f"{end}_device", f"{end}_port").rows()}
+        links, states = self.drill.links, []
+        ends = {port_end for end in "ab" for port_end in links.select(f"{end}_device", f"{end}_port").rows()}
         by_file = defaultdict[str, list[Row]](list)
         for row in self.run.of(PORTS, phase):
             by_file[self.run.within(row)].append(row)
         for rows in by_file.values():
-            if device := self.run.device_of(self.site, rows[0]):
+            if device := self.run.device_of(self.index, rows[0]):
                 names = pl.Series([row["port"] for row in rows], dtype=pl.String)
-                ports = self.site.ports_named(pl.Series([device] * len(rows)), names)
-                ours = (row for row, port in zip(rows, ports, strict=True) if (device, port) in ends)
-                found += [(row["up"], row["file"]) for row in ours if row["up"] is not None]
-        return found
+                ports = self.index.ports_named(pl.Series([device] * len(rows)), names)
+                part_rows = (row for row, port in zip(rows, ports, strict=True) if (device, port) in ends)
+                states += [(row["up"], row["file"]) for row in part_rows if row["up"] is not None]
+        return states
 
-    def _fabric(self, phase: str) -> dict[tuple[str, int], str]:
+    def _infiniband_ports(self, phase: str) -> dict[tuple[str, int], str]:
         """InfiniBand ports that are up, with their devices' descriptions."""
         rows = (row for row in self.run.of(INFINIBAND, phase) if row["up"] and not row["internal"])
         return {(row["guid"], row["port_number"]): row["description"] or "" for row in rows}
 
-    def _gone(self, phase: str) -> list[str]:
-        now = self._fabric(phase)
-        return [words for port, words in self._fabric("before").items() if now and port not in now]
+    def _lost_infiniband_ports(self, phase: str) -> list[str]:
+        now = self._infiniband_ports(phase)
+        return [words for port, words in self._infiniband_ports("before").items() if now and port not in now]
 
     def _left_the_fabric(self) -> bool:
-        """As many ports as the part's links have, and none on a device that is known to be another."""
-        links, gone = self.drill.links, self._gone("during")
-        named = {self.site.device_named(re.split(r"[: ]", words.rpartition(";")[2])[0]) for words in gone}
+        """Whether exactly as many InfiniBand ports vanished as the part's links have, none on a known other device."""
+        links, gone = self.drill.links, self._lost_infiniband_ports("during")
+        named = {self.index.device_named(re.split(r"[: ]", words.rpartition(";")[2])[0]) for words in gone}
         return len(gone) == 2 * links.height and named <= {None, *links["a_device"], *links["b_device"]}
 
-    def _silence(self, ping: Row) -> tuple[float, float] | None:
-        """The longest during the drill. One that lasts to the end of the ping has no end."""
+    def _longest_gap(self, ping: Row) -> tuple[float, float] | None:
+        """A ping's longest gap in replies during the test. A gap that lasts until the ping stops ends at infinity."""
         gaps = [
             (gap["from_at_s"], gap["to_at_s"])
             for gap in self.run.rows[PING_GAPS]
@@ -83,7 +83,7 @@ class FailoverReview:
         since = self.run.times["fail"] - SLACK_S
         return max((gap for gap in gaps if gap[1] > since), key=lambda gap: gap[1] - gap[0], default=None)
 
-    def _watching(self) -> list[Row]:
+    def _watching_pings(self) -> list[Row]:
         """Pings that were answered before the failure, and ran until the part was back."""
         times = self.run.times
         return [
@@ -98,7 +98,7 @@ class FailoverReview:
     def _is_cut(self, ping: Row) -> bool:
         return not self.drill.cut.isdisjoint((ping["source"], ping["target"]))
 
-    def _down(self) -> bool:
+    def _was_down(self) -> bool:
         during, times = self._ports("during"), self.run.times
         if any(up for up, _ in during):
             return False
@@ -106,51 +106,53 @@ class FailoverReview:
             return True
         if self._left_the_fabric():
             return True
-        gaps = [self._silence(ping) for ping in self._watching() if self._is_cut(ping)]
+        gaps = [self._longest_gap(ping) for ping in self._watching_pings() if self._is_cut(ping)]
         return bool(gaps) and all(
             gap and gap[0] < times["down"] + SLACK_S and gap[1] > times["restore"] - SLACK_S for gap in gaps
         )
 
-    def _pings(self) -> None:
-        managed, outage_s = choice.by_subnet_manager(self.site, self.drill), choice.outage_s(self.site, self.drill)
+    def _review_pings(self) -> None:
+        managed, outage_s = choice.by_subnet_manager(self.index, self.drill), choice.outage_s(self.index, self.drill)
         limits = {"drill-outage": outage_s, "drill-bystander": float(self.criteria.bystander_outage)}
         limits["drill-recovery"] = float(self.criteria.recovery_time)
-        found, back = defaultdict[str, list[float]](list), self.run.times["up"]
-        for ping in self._watching():
-            start, end = self._silence(ping) or (0.0, 0.0)
+        seconds_by_rule, restored_at_s = defaultdict[str, list[float]](list), self.run.times["up"]
+        for ping in self._watching_pings():
+            start, end = self._longest_gap(ping) or (0.0, 0.0)
             path = f"{ping['source'] or 'the operator'} to {ping['target']}"
             if self._is_cut(ping):
-                rule, seconds = "drill-recovery", max(min(end, ping["ended_at_s"]) - back, 0)
+                rule, seconds = "drill-recovery", max(min(end, ping["ended_at_s"]) - restored_at_s, 0)
                 words = f"traffic from {path} stayed away for {number(seconds, 1)} s once the part was back"
             else:
                 rule = "drill-outage" if self.drill.crosses(ping["source"], ping["target"]) else "drill-bystander"
                 seconds = max(min(end, ping["ended_at_s"]) - start - ping["interval_s"], 0)
                 words = f"traffic from {path} stopped for {number(seconds, 1)} s"
-            found[rule].append(seconds)
+            seconds_by_rule[rule].append(seconds)
             if seconds > limits[rule]:
-                self.notes.trouble(rule, f"{words}, and the limit is {number(limits[rule], 1)} s", ping["file"])
+                self.notes.fail(rule, f"{words}, and the limit is {number(limits[rule], 1)} s", ping["file"])
             elif end == float("inf"):
-                self.notes.lacks.append(f"the ping from {path} ends before traffic is back")
+                self.notes.missing.append(f"the ping from {path} ends before traffic is back")
         for rule, metric, expected in (
             ("drill-outage", "outage", None if managed else float(HOLD_S)),
             ("drill-bystander", "outage of bystanders", 0.0),
             ("drill-recovery", "time to recover", None),
         ):
-            if found[rule]:
-                self.notes.measured(metric, "s", max(found[rule]), expected, max(found[rule]) <= limits[rule])
+            if seconds_by_rule[rule]:
+                self.notes.measured(
+                    metric, "s", max(seconds_by_rule[rule]), expected, max(seconds_by_rule[rule]) <= limits[rule]
+                )
         started = (re.search(r"ping-\d+-of-(\d{1,4})", self.run.within(row)) for row in self.run.rows[PINGS])
-        if (lost := max((int(one[1]) for one in started if one), default=0) - len(self._watching())) > 0:
-            self.notes.lacks.append(
+        if (lost := max((int(match[1]) for match in started if match), default=0) - len(self._watching_pings())) > 0:
+            self.notes.missing.append(
                 f"{count(lost, 'ping')} had no answer before the failure, or did not run to the end"
             )
-        elif not found["drill-outage"] and not found["drill-recovery"]:
-            self.notes.lacks.append("no ping with -D watched traffic that uses the part, from start to end")
-        elif not found["drill-bystander"] and self._has_peers:
-            self.notes.lacks.append("no ping with -D watched other traffic, from start to end")
-        after, gone = self._ports("after"), len(self._gone("after"))
+        elif not seconds_by_rule["drill-outage"] and not seconds_by_rule["drill-recovery"]:
+            self.notes.missing.append("no ping with -D watched traffic that uses the part, from start to end")
+        elif not seconds_by_rule["drill-bystander"] and self._has_peers:
+            self.notes.missing.append("no ping with -D watched other traffic, from start to end")
+        after, gone = self._ports("after"), len(self._lost_infiniband_ports("after"))
         if down := [file for up, file in after if not up]:
-            self.notes.trouble("drill-recovery", f"{count(len(down), 'port')} stayed down", down[0])
+            self.notes.fail("drill-recovery", f"{count(len(down), 'port')} stayed down", down[0])
         elif gone:
-            self.notes.trouble("drill-recovery", f"{count(gone, 'port')} stayed down", self.run.name)
-        elif not (after or self._fabric("after") or found["drill-recovery"]):
-            self.notes.lacks.append("nothing shows that the part came back")
+            self.notes.fail("drill-recovery", f"{count(gone, 'port')} stayed down", self.run.name)
+        elif not (after or self._infiniband_ports("after") or seconds_by_rule["drill-recovery"]):
+            self.notes.missing.append("nothing shows that the part came back")

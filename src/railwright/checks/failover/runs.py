@@ -1,4 +1,4 @@
-"""The evidence of each drill, by the time at which it was made."""
+"""The evidence of each failover test, by phase: before, during or after the failure."""
 
 import re
 from collections import defaultdict
@@ -32,32 +32,34 @@ class Run:
         return label(UNDER_LOAD) in self.name
 
     def of(self, table: Table, phase: str) -> list[Row]:
-        """A file's name, or its folder's within the run, says when it was made. A device's name may follow."""
+        """A table's rows of one phase, which the file's name gives, or its folder's within the run."""
         return [row for row in self.rows[table] if _PHASE.findall(self.within(row).lower())[:1] == [phase]]
 
     def within(self, row: Row) -> str:
         return unquote(str(row["file"]).rpartition("_cluster/")[2].partition("/")[2])
 
-    def device_of(self, site: DesignIndex, row: Row) -> str | None:
-        """The one whose name ends the file's, or is its folder's."""
+    def device_of(self, index: DesignIndex, row: Row) -> str | None:
+        """The device whose name ends the row's file name, or is its folder's name."""
         path = self.within(row)
         tails = (path[match.end() :] for match in re.finditer(r"^|[-_/]", path))
-        return next(filter(None, map(site.device_named, (*tails, path.rpartition("/")[0]))), None)
+        return next(filter(None, map(index.device_named, (*tails, path.rpartition("/")[0]))), None)
 
 
-def latest_runs(site: DesignIndex, evidence: Evidence) -> list[Run]:
-    """Of each part, with and without the other load."""
+def latest_runs(index: DesignIndex, evidence: Evidence) -> list[Run]:
+    """The latest run for each part, with and without the second load."""
     times = defaultdict[tuple[int, str, str], dict[str, float]](dict)
     events = evidence.table(DRILL_EVENTS).drop_nulls("run").sort("reading", "at_s")
     for reading, name, part, event, at_s in events.select("reading", "run", "part", "event", "at_s").rows():
-        times[reading, name, site.device_named(part) or part][event] = at_s
-    held = defaultdict[tuple[int, str], dict[Table, list[Row]]](lambda: defaultdict(list))
-    ours = evidence.of_files(evidence.files.join(events, on=["reading", "run"], how="semi")["number"])
+        times[reading, name, index.device_named(part) or part][event] = at_s
+    rows_by_run = defaultdict[tuple[int, str], dict[Table, list[Row]]](lambda: defaultdict(list))
+    run_evidence = evidence.of_files(evidence.files.join(events, on=["reading", "run"], how="semi")["number"])
     # A copy of one node's report does not speak for another.
-    storage = fio.tests_in(site, ours.of_files(ours.files.unique("sha256", keep="first")["number"]))
-    tables = {table: ours.table(table).drop("taken") for table in _AS_READ} | {FIO: storage}
+    storage = fio.tests_in(index, run_evidence.of_files(run_evidence.files.unique("sha256", keep="first")["number"]))
+    tables = {table: run_evidence.table(table).drop("taken") for table in _AS_READ} | {FIO: storage}
     for table, rows in tables.items():
         for row in rows.iter_rows(named=True):
-            held[row["reading"], row["run"]][table].append(row)
-    runs = (Run(name, part, own, held[reading, name]) for (reading, name, part), own in times.items())
+            rows_by_run[row["reading"], row["run"]][table].append(row)
+    runs = (
+        Run(name, part, event_times, rows_by_run[reading, name]) for (reading, name, part), event_times in times.items()
+    )
     return list({(run.part, run.loaded): run for run in runs}.values())

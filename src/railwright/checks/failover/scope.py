@@ -13,14 +13,14 @@ from railwright.model.observations.performance import NCCL_RUNS
 
 
 class Scope:
-    """The racks that are being accepted. Their drills must load as many of them as their own test plan does."""
+    """The racks that are being accepted. Their failover tests must load as many of them as their own test plan does."""
 
-    def __init__(self, site: DesignIndex, intent: Intent) -> None:
-        self._site, nodes = site, site.design.nodes
-        if site.batch is not None:
-            nodes = nodes.filter(pl.col("device").is_in(site.batch.implode()))
+    def __init__(self, index: DesignIndex, intent: Intent) -> None:
+        self._site, nodes = index, index.design.nodes
+        if index.batch is not None:
+            nodes = nodes.filter(pl.col("device").is_in(index.batch.implode()))
         self._rack_of = dict(nodes.select("device", "rack").rows())
-        switches = site.design.links.filter(pl.col("a_device").is_in(nodes["device"].implode()))["b_device"]
+        switches = index.design.links.filter(pl.col("a_device").is_in(nodes["device"].implode()))["b_device"]
         self._nodes_and_switches = {*self._rack_of, *switches}
         planned = choice.job_nodes(intent, nodes["device"])
         has_job = len(planned) > 1
@@ -31,19 +31,19 @@ class Scope:
         return self._serves(drill) or bool(self._racks_of(run))
 
     def noted(self, notes: Notes, run: Run) -> Notes:
-        """Adds to a drill's notes which of these racks it loaded, and whether it took down a part of theirs."""
+        """Adds to a test's notes which of these racks it loaded, and whether it took down a part of theirs."""
         notes.racks = self._racks_of(run)
         if notes.drill.kind != choice.SERVER and not self._serves(notes.drill):
-            notes.lacks.append("the part serves none of the racks that are being accepted")
+            notes.missing.append("the part serves none of the racks that are being accepted")
         return notes
 
     def note_if_too_few_racks(self, of_one_kind: list[Notes]) -> None:
-        """The drills of several batches may add up."""
+        """Marks passed tests as unproven if together they loaded too few racks. Tests of several batches add up."""
         passed = [notes for notes in of_one_kind if notes.status == "pass" and notes.drill.kind != choice.MANAGEMENT]
         if len(loaded := {rack for notes in passed for rack in notes.racks}) < self._racks_needed:
             for notes in passed:
                 planned = count(self._racks_needed, "rack")
-                notes.lacks.append(f"its job ran on {len(loaded)} of the {planned} that their test plan loads")
+                notes.missing.append(f"its job ran on {len(loaded)} of the {planned} that their test plan loads")
 
     def _serves(self, drill: Drill) -> bool:
         return drill.kind != choice.SERVER and not self._nodes_and_switches.isdisjoint(drill.links["a_device"])

@@ -1,4 +1,4 @@
-"""Whether storage stayed busy, and kept working, throughout the drill under load."""
+"""Whether storage stayed busy, and kept working, throughout the failover test under load."""
 
 from collections import defaultdict
 from statistics import mean
@@ -11,30 +11,32 @@ from railwright.core.text import listed, number
 from railwright.evidence.design_index import DesignIndex
 from railwright.model.observations.performance import FIO
 
-_OF_WRITING = 0.5
-"""Of the least rate of writing alone, what reading and writing together must reach."""
+_SHARE_OF_WRITE_RATE = 0.5
+"""The share of the required write rate that mixed reading and writing must reach."""
 
 
-def review_storage(site: DesignIndex, run: Run, notes: Notes, nodes: list[str]) -> None:
+def review_storage(index: DesignIndex, run: Run, notes: Notes, nodes: list[str]) -> None:
     rows, times, rates = run.rows[FIO], run.times, defaultdict[str, float](float)
     for file, error in {row["file"]: row["error"] for row in rows if row["error"]}.items():
-        notes.trouble("drill-storage", f"fio met the I/O error {error}", file)
+        notes.fail("drill-storage", f"fio met the I/O error {error}", file)
     # A mount that hangs gives no error.
-    most_s = choice.outage_s(site, notes.drill)
-    for file, slow_s in {row["file"]: s for row in rows if (s := (row["p99_latency_us"] or 0) / 1e6) > most_s}.items():
-        notes.trouble("drill-storage", f"1% of fio's requests waited {number(slow_s, 1)} s or more", file)
+    max_outage_s = choice.outage_s(index, notes.drill)
+    for file, slow_s in {
+        row["file"]: latency_s for row in rows if (latency_s := (row["p99_latency_us"] or 0) / 1e6) > max_outage_s
+    }.items():
+        notes.fail("drill-storage", f"1% of fio's requests waited {number(slow_s, 1)} s or more", file)
     for row in rows:
         throughout = row["start"] and row["start"] < times["fail"] and times["up"] < row["end"]
-        if throughout and row["direct"] and (node := row["node"] or run.device_of(site, row)) in nodes:
+        if throughout and row["direct"] and (node := row["node"] or run.device_of(index, row)) in nodes:
             rates[node] += row["gbytes_per_s"] or 0
     if idle := [node for node in nodes if not rates.get(node)]:
-        notes.lacks.append(f"fio did not keep storage busy from start to end on {listed(idle, most=3)}")
+        notes.missing.append(f"fio did not keep storage busy from start to end on {listed(idle, most=3)}")
     elif nodes:
-        if (of_writing := Limits(site.design).least(WRITE, nodes)) is None:
-            notes.lacks.append("nothing says what rate storage must keep, so set `criteria.storage.write_per_gpu`")
+        if (write_rate := Limits(index.design).least(WRITE, nodes)) is None:
+            notes.missing.append("nothing says what rate storage must keep, so set `criteria.storage.write_per_gpu`")
             return
-        least, measured = of_writing * _OF_WRITING, mean(rates.values())
+        least, measured = write_rate * _SHARE_OF_WRITE_RATE, mean(rates.values())
         notes.measured("storage of a node", "GB/s", measured, None, measured >= least)
         if measured < least:
             words = f"storage gave a node {number(measured, 2)} GB/s, and must give {number(least, 2)}"
-            notes.trouble("drill-storage", words, run.name)
+            notes.fail("drill-storage", words, run.name)

@@ -1,4 +1,4 @@
-"""Is each host what the plan takes it for?"""
+"""The hosts check: GPU count, NUMA, GPU-to-NIC affinity, PCIe, RoCE markings, versions and clocks."""
 
 from railwright.checks.check import Check
 from railwright.checks.hosts import affinity, clocks, gpus, markings, pcie, versions
@@ -21,14 +21,14 @@ TABLES = (
 )
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    fleet = Fleet(site, evidence)
-    seen = gpus.Seen(fleet)
-    parts = [
-        *(check(seen) for check in (gpus.counted, gpus.numa, affinity.judge, pcie.judge)),
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    fleet = Fleet(index, evidence)
+    gpu_views = gpus.GpuViews(fleet)
+    results = [
+        *(check(gpu_views) for check in (gpus.judge_count, gpus.judge_numa, affinity.judge, pcie.judge)),
         *(module.judge(fleet) for module in (markings, versions, clocks)),
     ]
-    return joined(parts)
+    return joined(results)
 
 
 CHECK = Check("hosts", "rack", TABLES, judge, order=1)

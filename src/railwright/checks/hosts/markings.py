@@ -1,4 +1,4 @@
-"""Does each port mark RoCE as `qos` says, and so as its peers and the switches expect?"""
+"""Checks that each port marks RoCE traffic as `qos` plans it, which its peers and the switches expect."""
 
 import polars as pl
 
@@ -13,29 +13,31 @@ _NEEDED = ("trust", "PFC priorities", "priority of RoCE", "DSCP")
 
 
 def judge(fleet: Fleet) -> Result:
-    if not (intent := fleet.site.intent):
+    if not (intent := fleet.index.intent):
         return Result([], [])
-    rows = _without_cut_values(fleet, fleet.with_ports(fleet.newest(MARKINGS, "port", "rdma", "setting")))
+    rows = _without_cut_values(fleet, fleet.with_ports(fleet.latest_rows(MARKINGS, "port", "rdma", "setting")))
     ports = fleet.ports.join(intent.links.filter("roce"), on="link", how="semi", maintain_order="left")
-    read = _settings(fleet, rows, ports)
-    wrong = pl.concat([read.filter(pl.col("value") != pl.col("due")), _left_out(fleet, rows)], how="diagonal")
+    settings = _settings(fleet, rows, ports)
+    wrong = pl.concat(
+        [settings.filter(pl.col("value") != pl.col("expected")), _ports_unused_by_nccl(fleet, rows)], how="diagonal"
+    )
     # The ports of a bond share one RDMA device, and so one traffic class.
-    has = [(pl.col("what") == what).any().alias(what) for what in _NEEDED]
-    each = look_up(ports, read.group_by("link").agg(has), "link")
-    each = each.with_columns(
+    setting_was_read = [(pl.col("what") == what).any().alias(what) for what in _NEEDED]
+    by_port = look_up(ports, settings.group_by("link").agg(setting_was_read), "link")
+    by_port = by_port.with_columns(
         DSCP=pl.col("DSCP") | ((pl.col("fabric") != "compute") & pl.col("DSCP").any().over("device", "fabric"))
     )
-    judged = verdicts("markings", "port", each, "link", pl.all_horizontal(_NEEDED), set(wrong["link"]))
-    well = judged.group_by("device").agg((pl.col("status") == "pass").all())["status"].sum()
+    judged = verdicts("markings", "port", by_port, "link", pl.all_horizontal(_NEEDED), set(wrong["link"]))
+    passing_hosts = judged.group_by("device").agg((pl.col("status") == "pass").all())["status"].sum()
     faults = [
-        _fault(own, int(well))
-        for _, own in wrong.sort("device", "port", "what").group_by("device", maintain_order=True)
+        _fault(host_rows, int(passing_hosts))
+        for _, host_rows in wrong.sort("device", "port", "what").group_by("device", maintain_order=True)
     ]
-    return Result(faults, [judged, _chosen(fleet, rows, wrong)])
+    return Result(faults, [judged, _nccl_nic_verdicts(fleet, rows, wrong)])
 
 
 def _without_cut_values(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
-    """An nccl.conf that ends in the middle of a line, on the first part of the planned value, was cut off there."""
+    """Drops a value of nccl.conf that is only the start of the planned one, if the file is cut off there."""
     suspects = rows.join(fleet.evidence.files.filter("ends_mid_line"), "file", "semi")
     if suspects.is_empty():
         return rows
@@ -46,8 +48,8 @@ def _without_cut_values(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
     def is_cut(setting: str, value: str, planned: list[str] | None) -> bool:
         if setting == "NCCL_IB_TC":
             return traffic_class.startswith(value) and value != traffic_class
-        *whole, last = value.removeprefix("=").split(",")
-        fits = {*whole} <= {*(planned or ())} and any(name.startswith(last) for name in planned or ())
+        *complete_names, last = value.removeprefix("=").split(",")
+        fits = {*complete_names} <= {*(planned or ())} and any(name.startswith(last) for name in planned or ())
         return setting == "NCCL_IB_HCA" and fits and not all(selects(value, name) for name in planned or ())
 
     cut = pl.Series([is_cut(*row) for row in suspects.select("setting", "value", "adapters").rows()], dtype=pl.Boolean)
@@ -59,7 +61,7 @@ def _settings(fleet: Fleet, rows: pl.DataFrame, ports: pl.DataFrame) -> pl.DataF
     marking = roce.marking(qos)
     # The low two bits of a traffic class are ECN's, which the card sets itself.
     dscp = pl.coalesce((value.cast(pl.Int64, strict=False) // 4).cast(pl.String), value)
-    wanted: list[tuple[str, str, pl.Expr, object]] = [
+    expectations: list[tuple[str, str, pl.Expr, object]] = [
         ("trust", "trust", value, "dscp"),
         ("pfc", "PFC priorities", value, ",".join(map(str, qos.lossless_priorities)) or "none"),
         ("dscp_priorities", "priority of RoCE", value.str.slice(marking.dscp, 1), marking.priority),
@@ -71,68 +73,68 @@ def _settings(fleet: Fleet, rows: pl.DataFrame, ports: pl.DataFrame) -> pl.DataF
         (f"ecn_rp_{marking.priority}", "reaction to ECN", value, 1),
         (f"ecn_np_{marking.priority}", "notification of ECN", value, 1),
     ]
-    of_nccl = rows.filter(setting="NCCL_IB_TC").drop("port").join(ports.filter(fabric="compute"), on="device")
+    nccl_rows = rows.filter(setting="NCCL_IB_TC").drop("port").join(ports.filter(fabric="compute"), on="device")
     rows = pl.concat(
-        [rows.filter(pl.col("setting") != "NCCL_IB_TC").join(ports, on=["device", "port"]), of_nccl], how="diagonal"
+        [rows.filter(pl.col("setting") != "NCCL_IB_TC").join(ports, on=["device", "port"]), nccl_rows], how="diagonal"
     )
-    by_setting, none = rows.partition_by("setting", as_dict=True), rows.clear()
+    by_setting, no_rows = rows.partition_by("setting", as_dict=True), rows.clear()
     return pl.concat(
-        by_setting.get((setting,), none)
-        .with_columns(what=pl.lit(what), value=said, due=pl.lit(str(due)))
-        .select("device", "port", "link", "file", "what", "value", "due")
-        for setting, what, said, due in wanted
+        by_setting.get((setting,), no_rows)
+        .with_columns(what=pl.lit(what), value=actual, expected=pl.lit(str(expected)))
+        .select("device", "port", "link", "file", "what", "value", "expected")
+        for setting, what, actual, expected in expectations
     ).filter(value != "?")
 
 
 def selects(choice: str, rdma: str) -> bool:
-    """As NCCL reads NCCL_IB_HCA: `^` excludes, and names are prefixes unless `=` leads."""
+    """Whether NCCL_IB_HCA selects an RDMA device: `^` excludes, and names are prefixes unless `=` leads."""
     names = choice.removeprefix("^")
-    listed_ = [name.partition(":")[0] for name in names.removeprefix("=").split(",") if name]
-    found = rdma in listed_ if names.startswith("=") else rdma.startswith(tuple(listed_))
-    return (found or not listed_) != choice.startswith("^")
+    entries = [name.partition(":")[0] for name in names.removeprefix("=").split(",") if name]
+    is_listed = rdma in entries if names.startswith("=") else rdma.startswith(tuple(entries))
+    return (is_listed or not entries) != choice.startswith("^")
 
 
-def _offered(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
+def _ports_with_hca_setting(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
     ports = fleet.ports.filter(fabric="compute").join(
         fleet.rdma.select("device", "port", "rdma"), on=["device", "port"]
     )
     return ports.join(rows.filter(setting="NCCL_IB_HCA").select("device", "file", "value"), on="device")
 
 
-def _left_out(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
-    offered = _offered(fleet, rows)
-    pairs = offered.select("value", "rdma").unique()
+def _ports_unused_by_nccl(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
+    ports = _ports_with_hca_setting(fleet, rows)
+    pairs = ports.select("value", "rdma").unique()
     unused = pairs.filter(pl.Series([not selects(*pair) for pair in pairs.rows()], dtype=pl.Boolean))
-    found = offered.join(unused, on=["value", "rdma"]).with_columns(what=pl.lit("NCCL_IB_HCA"), due="rdma")
-    return found.select("device", "port", "link", "file", "what", "value", "due")
+    unused_ports = ports.join(unused, on=["value", "rdma"]).with_columns(what=pl.lit("NCCL_IB_HCA"), expected="rdma")
+    return unused_ports.select("device", "port", "link", "file", "what", "value", "expected")
 
 
-def _chosen(fleet: Fleet, rows: pl.DataFrame, wrong: pl.DataFrame) -> pl.DataFrame:
-    """Also on InfiniBand, which has no markings."""
+def _nccl_nic_verdicts(fleet: Fleet, rows: pl.DataFrame, wrong: pl.DataFrame) -> pl.DataFrame:
+    """Whether NCCL uses each compute port. This also applies to InfiniBand, which has no markings."""
     ports = fleet.ports.filter(fabric="compute").sort("link")
-    offered = pl.col("link").is_in(_offered(fleet, rows)["link"].implode())
+    offered = pl.col("link").is_in(_ports_with_hca_setting(fleet, rows)["link"].implode())
     return verdicts("NCCL's NICs", "port", ports, "link", offered, set(wrong.filter(what="NCCL_IB_HCA")["link"]))
 
 
-def _fault(own: pl.DataFrame, well: int) -> Fault:
-    device, ports = own["device"][0], own.unique("link", maintain_order=True)
-    alike = own.group_by("what", "value", maintain_order=True).agg(
-        "port", pl.col("due").unique().sort(), pl.first("file")
+def _fault(host_rows: pl.DataFrame, passing_hosts: int) -> Fault:
+    device, ports = host_rows["device"][0], host_rows.unique("link", maintain_order=True)
+    by_setting = host_rows.group_by("what", "value", maintain_order=True).agg(
+        "port", pl.col("expected").unique().sort(), pl.first("file")
     )
-    said = tuple(
+    lines = tuple(
         f"{listed(names, most=4)}: {what} {quoted(value)}, "
-        f"{'without' if what == 'NCCL_IB_HCA' else 'not'} {listed(due, most=4)} ({file})"
-        for what, value, names, due, file in alike.rows()
+        f"{'without' if what == 'NCCL_IB_HCA' else 'not'} {listed(expected, most=4)} ({file})"
+        for what, value, names, expected, file in by_setting.rows()
     )
     message = (
         f"{device} departs from the plan on {count(ports.height, 'port')}: "
-        f"{listed(alike['what'].unique(maintain_order=True))}."
+        f"{listed(by_setting['what'].unique(maintain_order=True))}."
     )
-    if well and (own["what"] != "NCCL_IB_HCA").any():
-        message += f" Its traffic is not treated like that of the {count(well, 'host')} that mark as planned."
+    if passing_hosts and (host_rows["what"] != "NCCL_IB_HCA").any():
+        message += f" Its traffic is not treated like that of the {count(passing_hosts, 'host')} that mark as planned."
     fix = (
         f"Install nccl.conf and nics.sh from configs/{device}/, run the script, and enable "
         "nics.service: a boot clears the settings."
     )
     at = tuple(ports.select("device", "port").rows())
-    return Fault("marking", "error", message, fix, tuple(ports["link"]), at, said, left=0, topic=device)
+    return Fault("marking", "error", message, fix, tuple(ports["link"]), at, lines, left=0, topic=device)

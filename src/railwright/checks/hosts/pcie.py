@@ -1,4 +1,4 @@
-"""Does each GPU's NIC run PCIe at its full width and speed?
+"""Checks that each GPU's NIC runs PCIe at its full width and speed.
 
 The GPUs' own links are left out: an idle GPU slows its link, and Grace reaches its GPUs by another.
 """
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.hosts.gpus import Seen
+from railwright.checks.hosts.gpus import GpuViews
 from railwright.checks.results import Fault, Result, verdicts
 from railwright.core.text import count, listed
 from railwright.model.design.tables import look_up
@@ -16,10 +16,10 @@ c = pl.col
 _FIGURES = ("lanes", "capable_lanes", "gt_per_s", "capable_gt_per_s")
 
 
-def judge(seen: Seen) -> Result:
+def judge(gpu_views: GpuViews) -> Result:
     """Every compute port gets a verdict. It passes only if both its width and its speed were read."""
-    ports = seen.fleet.ports.filter(fabric="compute", role="node")
-    nics = _nics(seen, ports)
+    ports = gpu_views.fleet.ports.filter(fabric="compute", role="node")
+    nics = _nics(gpu_views, ports)
     by_link = nics.group_by("link").agg(c("sound", "degraded").any())
     faults = [*_degraded(nics.filter("degraded")), *_unread(nics)]
     return Result(
@@ -27,15 +27,15 @@ def judge(seen: Seen) -> Result:
     )
 
 
-def _nics(seen: Seen, ports: pl.DataFrame) -> pl.DataFrame:
+def _nics(gpu_views: GpuViews, ports: pl.DataFrame) -> pl.DataFrame:
     """A row for each port in each listing that has its NIC. `left` is the share of its PCIe bandwidth that it has."""
     ports = ports.with_columns(nodes_with_port=pl.len().over("port"))
-    nics = ports.join(seen.fleet.port_addresses, on=["device", "port"])
-    nics = nics.join(seen.pci.filter(view="lspci"), on=["device", "pci"])
+    nics = ports.join(gpu_views.fleet.port_addresses, on=["device", "port"])
+    nics = nics.join(gpu_views.pci.filter(view="lspci"), on=["device", "pci"])
     # A function that is capable of no lanes does not describe the card's link.
     nics = nics.with_columns(pl.when(c("capable_lanes") > 0).then(c(name)).alias(name) for name in _FIGURES)
 
-    # A card may be of a newer generation than its slot, so its speed is held against that of its peers: those in its
+    # A card may be of a newer generation than its slot, so its speed is compared with that of its peers: those in its
     # node, and those in the same slot of the others. With few of them read, all that were may be slow alike.
     peers = pl.max_horizontal(c("gt_per_s").max().over(key).alias(key) for key in ("device", "port"))
     nodes_read = c("device").filter(c("gt_per_s").is_not_null()).n_unique().over("port")
@@ -60,12 +60,12 @@ def _degraded(nics: pl.DataFrame) -> Iterator[Fault]:
     for _, card in nics.group_by("device", c("pci").str.head(-2), maintain_order=True):
         nic = card.row(0, named=True)
         actual = _link_in_words(nic["lanes"], nic["gt_per_s"])
-        due = _link_in_words(nic["capable_lanes"], nic["gt_per_s"] and nic["due_gt_per_s"])
+        expected = _link_in_words(nic["capable_lanes"], nic["gt_per_s"] and nic["due_gt_per_s"])
         yield Fault(
             "pcie-degraded",
             "error",
-            f"The NIC of {listed(card['port'])} in {nic['device']} runs PCIe {actual}, not {due}.",
-            "Cycle the node's power. If it stays so, reseat the card and its cable or riser, then replace them.",
+            f"The NIC of {listed(card['port'])} in {nic['device']} runs PCIe {actual}, not {expected}.",
+            "Power-cycle the node. If that does not help, reseat the card and its cable or riser, then replace them.",
             links=tuple(card["link"]),
             at=tuple(card.select("device", "port").rows()),
             evidence=(f"{nic['pci']}: {actual} ({nic['file']})",),

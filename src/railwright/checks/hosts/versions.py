@@ -1,4 +1,4 @@
-"""Versions, against those that are pinned, or else against the fleet's."""
+"""Checks software and firmware versions against the pinned ones, or else against the rest of the fleet."""
 
 from collections.abc import Iterator
 
@@ -12,35 +12,41 @@ from railwright.model.design.tables import look_up
 from railwright.model.observations.hosts import VERSIONS
 from railwright.model.spec.criteria.hosts import HOST_COMPONENTS, SWITCH_COMPONENTS
 
-_OF_EVERY_NODE = ("kernel", "driver", "nic-firmware")
+_REQUIRED_COMPONENTS = ("kernel", "driver", "nic-firmware")
 _KIND = ("role", "model", "component", "family")
 _FIX = "Upgrade one rack or one plane first, and verify it before the rest."
 
 
 def judge(fleet: Fleet) -> Result:
-    pins = dict(fleet.site.criteria.hosts.versions)
-    rows, expected = _read(fleet, pins), _expected(fleet, pins)
-    faults = [*_against_pins(rows.filter("wrong")), *_drift(rows.filter(pl.col("pin").is_null()))]
-    said = rows.group_by("device", "component").agg(pl.col("wrong").any())
-    each = pl.concat([expected, said.select(expected.columns).sort("device", "component")]).unique(maintain_order=True)
-    each = look_up(each, said, ["device", "component"]).with_columns(name=pl.format("{} {}", "device", "component"))
+    pins = dict(fleet.index.criteria.hosts.versions)
+    rows, expected = _installed(fleet, pins), _expected(fleet, pins)
+    faults = [*_pin_mismatches(rows.filter("wrong")), *_drift(rows.filter(pl.col("pin").is_null()))]
+    reported = rows.group_by("device", "component").agg(pl.col("wrong").any())
+    components = pl.concat([expected, reported.select(expected.columns).sort("device", "component")]).unique(
+        maintain_order=True
+    )
+    components = look_up(components, reported, ["device", "component"]).with_columns(
+        name=pl.format("{} {}", "device", "component")
+    )
     table = rows.select("device", "role", "component", "version").unique(maintain_order=True)
     return Result(
         faults,
-        [verdicts("versions", "component", each, "name", ~pl.col("wrong"), pl.col("wrong"))],
+        [verdicts("versions", "component", components, "name", ~pl.col("wrong"), pl.col("wrong"))],
         {"versions": table},
     )
 
 
-def _read(fleet: Fleet, pins: dict[str, str]) -> pl.DataFrame:
+def _installed(fleet: Fleet, pins: dict[str, str]) -> pl.DataFrame:
     component, version = pl.col("component"), pl.col("version")
-    rows = fleet.with_ports(fleet.newest(VERSIONS, "component", "port", "rdma"))
+    rows = fleet.with_ports(fleet.latest_rows(VERSIONS, "component", "port", "rdma"))
     rows = look_up(rows, fleet.ports.select("device", "port", "fabric"), ["device", "port"])
     rows = look_up(rows, fleet.design.devices.select("device", "role", "model"), "device")
     firmware, on_node = component.str.ends_with("firmware"), pl.col("role") == "node"
-    card = pl.col("fabric").replace_strict({"compute": "nic-firmware", "converged": "dpu-firmware"}, default=None)
+    nic_component = pl.col("fabric").replace_strict(
+        {"compute": "nic-firmware", "converged": "dpu-firmware"}, default=None
+    )
     rows = rows.with_columns(
-        component=pl.when(firmware & on_node).then(pl.coalesce(card, component)).otherwise(component),
+        component=pl.when(firmware & on_node).then(pl.coalesce(nic_component, component)).otherwise(component),
         # The first number of a card's firmware is its chip's, so a card of another kind is no drift.
         family=pl.when(firmware).then(version.str.extract(r"^(\d+)")),
     )
@@ -48,50 +54,52 @@ def _read(fleet: Fleet, pins: dict[str, str]) -> pl.DataFrame:
     pin = component.replace_strict(pins, default=None, return_dtype=pl.String)
     planned = ~firmware | pl.col("fabric").is_not_null() | (pl.col("family") == pin.str.extract(r"^(\d+)"))
     rows = rows.with_columns(pin=pl.when(component.is_in(SWITCH_COMPONENTS) | (on_node & planned)).then(pin))
-    goes_on = version.str.starts_with(pl.col("pin")) & ~version.str.slice(
+    matches_pin = version.str.starts_with(pl.col("pin")) & ~version.str.slice(
         pl.col("pin").str.len_chars(), 1
     ).str.contains(r"\d")
-    rows = rows.with_columns(wrong=pl.col("pin").is_not_null() & ~goes_on)
+    rows = rows.with_columns(wrong=pl.col("pin").is_not_null() & ~matches_pin)
     return rows.sort("device", "component", "version", "file")
 
 
 def _expected(fleet: Fleet, pins: dict[str, str]) -> pl.DataFrame:
     design = fleet.design
-    wanted = [name for name in HOST_COMPONENTS if name in pins or name in _OF_EVERY_NODE]
-    of_nodes = design.nodes.select("device").join(
+    wanted = [name for name in HOST_COMPONENTS if name in pins or name in _REQUIRED_COMPONENTS]
+    node_components = design.nodes.select("device").join(
         pl.DataFrame({"component": wanted}), how="cross", maintain_order="left_right"
     )
     # A wire map may not say that a node has GPUs.
     with_gpus = pl.col("device").is_in(design.gpus["device"].unique().implode())
-    of_nodes = of_nodes.filter(with_gpus | pl.col("component").is_in(["kernel", *pins]))
+    node_components = node_components.filter(with_gpus | pl.col("component").is_in(["kernel", *pins]))
     system = pl.when(pl.col("role") == "nvlink-switch").then(pl.lit("nvos")).otherwise("os")
-    of_switches = design.devices.select("device", component=system).filter(pl.col("component").is_in(SWITCH_COMPONENTS))
-    return pl.concat([of_nodes, of_switches])
+    switch_components = design.devices.select("device", component=system).filter(
+        pl.col("component").is_in(SWITCH_COMPONENTS)
+    )
+    return pl.concat([node_components, switch_components])
 
 
-def _fault(rule: str, own: pl.DataFrame, instead: str, topic: str) -> Fault:
-    own = own.unique("device", keep="first", maintain_order=True)
-    one, devices = own.row(0, named=True), own["device"].to_list()
+def _fault(rule: str, rows: pl.DataFrame, expectation: str, topic: str) -> Fault:
+    rows = rows.unique("device", keep="first", maintain_order=True)
+    first, devices = rows.row(0, named=True), rows["device"].to_list()
     runs = "runs" if len(devices) == 1 else "run"
-    message = f"{listed(devices, most=3)} {runs} {one['component']} {quoted(one['version'])}; {instead}."
-    said = tuple(f"{one['component']} {one['version']} ({file})" for file in own["file"].head(5))
+    message = f"{listed(devices, most=3)} {runs} {first['component']} {quoted(first['version'])}; {expectation}."
+    lines = tuple(f"{first['component']} {first['version']} ({file})" for file in rows["file"].head(5))
     at, pinned = tuple((device, None) for device in devices), rule == "version"
     fix = _FIX if pinned else f"Bring them into line, or pin the right one in `criteria.hosts.versions`. {_FIX}"
     nodes = tuple(devices) if pinned else ()
-    return Fault(rule, "error" if pinned else "warning", message, fix, at=at, evidence=said, nodes=nodes, topic=topic)
+    return Fault(rule, "error" if pinned else "warning", message, fix, at=at, evidence=lines, nodes=nodes, topic=topic)
 
 
-def _against_pins(wrong: pl.DataFrame) -> Iterator[Fault]:
-    for (component, version, pin), own in wrong.group_by("component", "version", "pin", maintain_order=True):
-        yield _fault("version", own, f"the criteria ask for {pin}", f"{component} {version}")
+def _pin_mismatches(wrong: pl.DataFrame) -> Iterator[Fault]:
+    for (component, version, pin), rows in wrong.group_by("component", "version", "pin", maintain_order=True):
+        yield _fault("version", rows, f"the criteria ask for {pin}", f"{component} {version}")
 
 
 def _drift(rows: pl.DataFrame) -> Iterator[Fault]:
     rows = rows.filter(pl.col("version").n_unique().over(_KIND) > 1)
-    for kind, own in rows.group_by(_KIND, maintain_order=True):
-        by_version = own.partition_by("version", as_dict=True)
-        sizes = {key: part["device"].n_unique() for key, part in by_version.items()}
-        usual, *others = sorted(sizes, key=lambda key: (sizes[key], key), reverse=True)
+    for kind, peers in rows.group_by(_KIND, maintain_order=True):
+        by_version = peers.partition_by("version", as_dict=True)
+        device_counts = {key: part["device"].n_unique() for key, part in by_version.items()}
+        usual, *others = sorted(device_counts, key=lambda key: (device_counts[key], key), reverse=True)
         for key in others:
-            instead = f"{quoted(usual[0])} is on {count(sizes[usual], 'device')} of that model"
-            yield _fault("version-drift", by_version[key], instead, f"{kind} {key[0]}")
+            expectation = f"{quoted(usual[0])} is on {count(device_counts[usual], 'device')} of that model"
+            yield _fault("version-drift", by_version[key], expectation, f"{kind} {key[0]}")

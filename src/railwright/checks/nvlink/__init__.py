@@ -1,4 +1,4 @@
-"""NVLink: the links, who can reach whom over them, and IMEX."""
+"""The NVLink check: link state and errors, fabric state, domains, partitions and IMEX."""
 
 from railwright.checks.check import Check
 from railwright.checks.hosts.fleet import Fleet
@@ -12,21 +12,21 @@ from railwright.model.observations import nvlink
 TABLES = (nvlink.NVLINKS, nvlink.NVLINK_ERRORS, nvlink.FABRIC, nvlink.IMEX, nvlink.PARTITIONS, nvlink.MEMBERS)
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    if not site.design.gpus.height:
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    if not index.design.gpus.height:
         raise refuse(
             "platform",
             "The design has no GPUs, so nothing says what NVLink should be.",
             "Give its cluster.yaml a `platform`, and build again.",
         )
-    fleet = Fleet(site, evidence)
+    fleet = Fleet(index, evidence)
     gpus = fabric.read(fleet)
     parts = [links.status(fleet), errors.judge(fleet), fabric.state(gpus)]
-    if site.design.platform.nvlink_domain == "rack":
+    if index.design.platform.nvlink_domain == "rack":
         gpus = fabric.with_domains(gpus)
         parts.append(fabric.domains(gpus))
-        if site.intent:
-            parts += [partitions.judge(fleet, site.intent.tenancy, gpus), imex.judge(fleet, site.intent)]
+        if index.intent:
+            parts += [partitions.judge(fleet, index.intent.tenancy, gpus), imex.judge(fleet, index.intent)]
     return joined(parts)
 
 

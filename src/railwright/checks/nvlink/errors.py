@@ -1,4 +1,4 @@
-"""The error counters of every GPU's NVLinks, between readings."""
+"""Checks the growth of every GPU's NVLink error counters between readings."""
 
 from collections.abc import Iterator
 
@@ -20,23 +20,25 @@ _COUNTERS = (*_HARMFUL, "retries")
 
 
 def judge(fleet: Fleet) -> Result:
-    """Counts from bring-up prove nothing, so it takes two readings. A counter that fell was reset."""
-    limit, rows = fleet.site.criteria.hosts.nvlink_errors, _steps(fleet)
+    """Errors from bring-up prove nothing, so two readings are needed. A counter that fell was reset."""
+    limit, rows = fleet.index.criteria.hosts.nvlink_errors, _steps(fleet)
     new_errors = pl.sum_horizontal(f"new_{name}" for name in _HARMFUL)
     rows = rows.with_columns(wrong=c("counted") & (new_errors > limit))
     last = rows.filter("current").unique(_LINK, keep="last", maintain_order=True)
     growing = rows.filter("wrong").unique(_LINK, keep="last", maintain_order=True)
-    old = last.filter(~c("timed"), pl.sum_horizontal(_HARMFUL) > limit)
+    past_errors = last.filter(~c("timed"), pl.sum_horizontal(_HARMFUL) > limit)
 
-    told = pl.any_horizontal(c(_HARMFUL).is_not_null())
-    by_gpu = last.group_by("name").agg(whole=told.sum() >= LINKS, covered=c("covered").all())
+    has_counters = pl.any_horizontal(c(_HARMFUL).is_not_null())
+    by_gpu = last.group_by("name").agg(whole=has_counters.sum() >= LINKS, covered=c("covered").all())
     gpus = look_up(fleet.gpus, by_gpu, "name")
-    short = gpus.filter("whole", ~c("covered"), ~c("name").is_in(pl.concat([growing["name"], old["name"]]).implode()))
-    faults = [*_growing(growing), *_from_the_past(old)]
-    if short.height:
-        faults.append(short_window(fleet.site, "GPU", tuple(short["name"])))
+    short_windows = gpus.filter(
+        "whole", ~c("covered"), ~c("name").is_in(pl.concat([growing["name"], past_errors["name"]]).implode())
+    )
+    faults = [*_growing(growing), *_past_errors(past_errors)]
+    if short_windows.height:
+        faults.append(short_window(fleet.index, "GPU", tuple(short_windows["name"])))
     judged = verdicts(_CHECK, "GPU", gpus, "name", c("whole") & c("covered"), set(growing["name"]))
-    # The exporter's figure stands for as long as the verdict does.
+    # The exporter's metric covers the same window as the verdict.
     added = rows.filter("timed", "counted").group_by("device", "name", maintain_order=True)
     table = added.agg(c(f"new_{name}").sum() for name in _COUNTERS).rename({"name": "gpu"})
     return Result(faults, [judged], {"nvlink_errors": table})
@@ -44,13 +46,13 @@ def judge(fleet: Fleet) -> Result:
 
 def _steps(fleet: Fleet) -> pl.DataFrame:
     """Each link in each reading, with what its counters added, and its GPU's window."""
-    rows = fleet.site.own(fleet.evidence.history(NVLINK_ERRORS)).filter(c("current").any().over(_GPU))
+    rows = fleet.index.own(fleet.evidence.history(NVLINK_ERRORS)).filter(c("current").any().over(_GPU))
     rows = rows.unique([*_LINK, "reading"], keep="last").sort(*_LINK, "reading")
-    again = pl.all_horizontal(c(name) == c(name).shift() for name in _LINK).fill_null(False)
+    is_same_link = pl.all_horizontal(c(name) == c(name).shift() for name in _LINK).fill_null(False)
     rows = rows.with_columns(
-        timed=again,
-        fell=again & pl.any_horizontal(c(*_COUNTERS, "packets").diff() < 0).fill_null(False),
-        **{f"new_{name}": pl.when(again).then(c(name).diff()) for name in _COUNTERS},
+        timed=is_same_link,
+        fell=is_same_link & pl.any_horizontal(c(*_COUNTERS, "packets").diff() < 0).fill_null(False),
+        **{f"new_{name}": pl.when(is_same_link).then(c(name).diff()) for name in _COUNTERS},
     )
     rows = rows.with_columns(
         pl.when(c(f"new_{name}") < 0).then(name).otherwise(f"new_{name}").alias(f"new_{name}") for name in _COUNTERS
@@ -62,7 +64,7 @@ def _steps(fleet: Fleet) -> pl.DataFrame:
         elapsed_s=pl.when("timed").then(c("taken").diff().dt.total_seconds()),
         age_s=pl.lit(None, pl.Float64),
     )
-    windows = with_windows(fleet.site, fleet.evidence, steps, _GPU).select(*_GPU, "reading", *WINDOW_COLUMNS)
+    windows = with_windows(fleet.index, fleet.evidence, steps, _GPU).select(*_GPU, "reading", *WINDOW_COLUMNS)
     return look_up(rows, windows, [*_GPU, "reading"]).join(fleet.gpus, on=_GPU, maintain_order="left")
 
 
@@ -75,27 +77,27 @@ def _lines(links: pl.DataFrame, prefix: str) -> tuple[str, ...]:
 
 
 def _growing(links: pl.DataFrame) -> Iterator[Fault]:
-    for (device,), of_node in links.group_by("device", maintain_order=True):
-        when = "since the reading before" if of_node["current"].all() else "that no long enough window has cleared"
+    for (device,), node_links in links.group_by("device", maintain_order=True):
+        when = "since the reading before" if node_links["current"].all() else "that no long enough window has cleared"
         yield Fault(
             "nvlink-errors",
             "error",
-            f"{device} has new errors on {count(of_node.height, 'NVLink')} {when}.",
+            f"{device} has new errors on {count(node_links.height, 'NVLink')} {when}.",
             "Drain it and reseat it. If the errors come back, replace the GPU's board.",
             at=((str(device), None),),
-            evidence=_lines(of_node, "new_"),
-            gpus=tuple(of_node["name"].unique(maintain_order=True)),
+            evidence=_lines(node_links, "new_"),
+            gpus=tuple(node_links["name"].unique(maintain_order=True)),
         )
 
 
-def _from_the_past(links: pl.DataFrame) -> Iterator[Fault]:
-    for (device,), of_node in links.group_by("device", maintain_order=True):
+def _past_errors(links: pl.DataFrame) -> Iterator[Fault]:
+    for (device,), node_links in links.group_by("device", maintain_order=True):
         yield Fault(
             "nvlink-past-errors",
             "unknown",
-            f"{device} has counted errors on {count(of_node.height, 'NVLink')}, at some time.",
+            f"{device} has counted errors on {count(node_links.height, 'NVLink')}, at some time.",
             "Take a second reading under load.",
             at=((str(device), None),),
-            evidence=_lines(of_node, ""),
+            evidence=_lines(node_links, ""),
             blinds=(_CHECK,),
         )

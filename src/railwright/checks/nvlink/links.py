@@ -1,4 +1,4 @@
-"""Every GPU's NVLinks: up, and at speed."""
+"""Checks that every GPU's NVLinks are up and at full speed."""
 
 from collections.abc import Iterator
 
@@ -11,18 +11,18 @@ from railwright.model.design.tables import look_up
 from railwright.model.observations.nvlink import NVLINKS
 
 LINKS = 18
-"""Of one GPU, since Hopper."""
+"""The NVLinks of one GPU, since Hopper."""
 _MOST_LEFT_OUT = 4
 """Some drivers leave a dead link out. A longer gap is taken for an excerpt."""
 _GPU = ("device", "gpu")
 
 
 def status(fleet: Fleet) -> Result:
-    due = fleet.design.platform.nvlink_two_way_gbytes_per_s / 2 / LINKS
-    rows, link = fleet.newest(NVLINKS), pl.col("link")
+    expected_gbytes_per_s = fleet.design.platform.nvlink_two_way_gbytes_per_s / 2 / LINKS
+    rows, link = fleet.latest_rows(NVLINKS), pl.col("link")
     rows = rows.with_columns(last=pl.col("gpu") == pl.col("gpu").max().over("device"))
-    slow = pl.col("up") & (pl.col("gbytes_per_s") < due)
-    read = rows.group_by(_GPU).agg(
+    slow = pl.col("up") & (pl.col("gbytes_per_s") < expected_gbytes_per_s)
+    by_gpu = rows.group_by(_GPU).agg(
         pl.first("file", "last"),
         shown=link.drop_nulls().unique(),
         down=link.filter(~pl.col("up")).drop_nulls().unique(),
@@ -31,74 +31,85 @@ def status(fleet: Fleet) -> Result:
         dead=(link.is_null() & ~pl.col("up")).any(),
         least_gbytes_per_s=pl.col("gbytes_per_s").filter("up").min(),
     )
-    every = pl.int_ranges(0, pl.repeat(LINKS, pl.len()))
-    gaps, shown = every.list.set_difference("shown"), pl.col("shown")
-    cut = pl.col("last") & (shown.list.max() < LINKS - 1)
-    left_out = pl.col("dead") | ((shown.list.len() >= LINKS - _MOST_LEFT_OUT) & ~cut)
-    read = read.with_columns(down=pl.when(left_out).then(gaps.list.set_union("down")).otherwise("down").list.sort())
-    gpus = look_up(fleet.gpus, read, _GPU).with_columns(lost=pl.col("down").list.len())
+    all_links = pl.int_ranges(0, pl.repeat(LINKS, pl.len()))
+    gaps, shown = all_links.list.set_difference("shown"), pl.col("shown")
+    is_cut_off = pl.col("last") & (shown.list.max() < LINKS - 1)
+    left_out = pl.col("dead") | ((shown.list.len() >= LINKS - _MOST_LEFT_OUT) & ~is_cut_off)
+    by_gpu = by_gpu.with_columns(down=pl.when(left_out).then(gaps.list.set_union("down")).otherwise("down").list.sort())
+    gpus = look_up(fleet.gpus, by_gpu, _GPU).with_columns(lost=pl.col("down").list.len())
     wrong = (pl.col("lost") > 0) | (pl.col("slow").list.len() > 0)
     # Each switch chip has one link to every GPU of its domain, so its loss takes as many from them all.
-    alike = pl.len().over("nvlink_domain", "lost")
-    gpus = gpus.with_columns(common=(pl.col("lost") > 0) & (alike * 2 > pl.len().over("nvlink_domain")))
+    gpus_with_same_loss = pl.len().over("nvlink_domain", "lost")
+    gpus = gpus.with_columns(common=(pl.col("lost") > 0) & (gpus_with_same_loss * 2 > pl.len().over("nvlink_domain")))
     in_rack = fleet.design.platform.nvlink_domain == "rack"
     faults = [
-        *_switches(fleet, gpus.filter("common"), in_rack),
-        *_nodes(gpus.filter(wrong, ~pl.col("common") | (pl.col("slow").list.len() > 0)), due, in_rack),
+        *_switch_faults(fleet, gpus.filter("common"), in_rack),
+        *_node_faults(
+            gpus.filter(wrong, ~pl.col("common") | (pl.col("slow").list.len() > 0)), expected_gbytes_per_s, in_rack
+        ),
     ]
     table = gpus.select("device", "nvlink_domain", "least_gbytes_per_s", gpu="name", links_up="up", links_down="lost")
     return Result(faults, [verdicts("NVLinks", "GPU", gpus, "name", pl.col("up") >= LINKS, wrong)], {"nvlinks": table})
 
 
-def _said(gpus: pl.DataFrame) -> tuple[str, ...]:
-    found = []
-    for one in gpus.head(8).iter_rows(named=True):
-        parts = [f"link {ranges(one['down'])} down"] if one["down"] else []
-        parts += [f"link {ranges(one['slow'])} at {one['least_gbytes_per_s']:g} GB/s"] if one["slow"] else []
-        found.append(f"{one['name']}: {', '.join(parts)} ({one['file']})")
-    return tuple(found)
+def _evidence_lines(gpus: pl.DataFrame) -> tuple[str, ...]:
+    lines = []
+    for gpu in gpus.head(8).iter_rows(named=True):
+        parts = [f"link {ranges(gpu['down'])} down"] if gpu["down"] else []
+        parts += [f"link {ranges(gpu['slow'])} at {gpu['least_gbytes_per_s']:g} GB/s"] if gpu["slow"] else []
+        lines.append(f"{gpu['name']}: {', '.join(parts)} ({gpu['file']})")
+    return tuple(lines)
 
 
-def _switches(fleet: Fleet, gpus: pl.DataFrame, in_rack: bool) -> Iterator[Fault]:
+def _switch_faults(fleet: Fleet, gpus: pl.DataFrame, in_rack: bool) -> Iterator[Fault]:
     trays = dict(fleet.design.devices.filter(role="nvlink-switch").group_by("nvlink_domain").agg("device").rows())
-    for (domain,), own in gpus.group_by("nvlink_domain", maintain_order=True):
+    for (domain,), faulty_gpus in gpus.group_by("nvlink_domain", maintain_order=True):
         message = (
-            f"{count(own.height, 'GPU')} of {domain} have each lost {count(own['lost'][0], 'NVLink')}, so "
+            f"{count(faulty_gpus.height, 'GPU')} of {domain} have each lost "
+            f"{count(faulty_gpus['lost'][0], 'NVLink')}, so "
             "the fault is in a switch."
         )
-        fix = "Restart the fabric manager, then cycle the server's power. If they stay down, replace its GPU baseboard."
+        fix = "Restart the fabric manager, then power-cycle the server. If they stay down, replace its GPU baseboard."
         if in_rack:
             fix = (
                 "Find the switch tray with `nv show system health` and `nv show interface`. Power it on, "
                 "reseat it or replace it."
             )
-        at = tuple((device, None) for device in trays.get(domain) or own["device"].unique(maintain_order=True))
+        at = tuple((device, None) for device in trays.get(domain) or faulty_gpus["device"].unique(maintain_order=True))
         yield Fault(
             "nvlink-switch",
             "error",
             message,
             fix,
             at=at,
-            evidence=_said(own),
-            gpus=tuple(own["name"]),
+            evidence=_evidence_lines(faulty_gpus),
+            gpus=tuple(faulty_gpus["name"]),
             topic=str(domain),
         )
 
 
-def _nodes(gpus: pl.DataFrame, due: float, in_rack: bool) -> Iterator[Fault]:
-    for (device,), own in gpus.group_by("device", maintain_order=True):
-        lost, slow = int(own["lost"].sum()), int(own["slow"].list.len().sum())
-        parts = [f"{count(lost, 'NVLink')} down"] * bool(lost) + [f"{count(slow, 'NVLink')} below {due:g} GB/s"] * bool(
-            slow
-        )
-        message = f"{device} has {listed(parts)}, on GPU {listed(own['gpu'])}."
-        then = (
+def _node_faults(gpus: pl.DataFrame, expected_gbytes_per_s: float, in_rack: bool) -> Iterator[Fault]:
+    for (device,), faulty_gpus in gpus.group_by("device", maintain_order=True):
+        lost, slow = int(faulty_gpus["lost"].sum()), int(faulty_gpus["slow"].list.len().sum())
+        parts = []
+        if lost:
+            parts.append(f"{count(lost, 'NVLink')} down")
+        if slow:
+            parts.append(f"{count(slow, 'NVLink')} below {expected_gbytes_per_s:g} GB/s")
+        message = f"{device} has {listed(parts)}, on GPU {listed(faulty_gpus['gpu'])}."
+        repair = (
             "reseat the tray, and look for bent pins on it and on the cable cartridge"
             if in_rack
             else "replace the GPU or its baseboard"
         )
-        fix = f"Drain it and reset its GPUs. If that does not help, {then}."
+        fix = f"Drain it and reset its GPUs. If that does not help, {repair}."
         rule = "nvlink-down" if lost else "nvlink-slow"
         yield Fault(
-            rule, "error", message, fix, at=((str(device), None),), evidence=_said(own), gpus=tuple(own["name"])
+            rule,
+            "error",
+            message,
+            fix,
+            at=((str(device), None),),
+            evidence=_evidence_lines(faulty_gpus),
+            gpus=tuple(faulty_gpus["name"]),
         )

@@ -1,4 +1,4 @@
-"""Who shares a partition, by the GPUs' own word and by the switch's, against who should."""
+"""Checks which GPUs share an NVLink partition, as the GPUs and the switch report it, against the design."""
 
 from collections.abc import Iterator
 
@@ -15,37 +15,39 @@ from railwright.model.observations.nvlink import MEMBERS, PARTITIONS
 
 
 def judge(fleet: Fleet, tenancy: Tenancy, gpus: pl.DataFrame) -> Result:
-    """Numbers are not compared, since a clique's need not be its partition's: only who is with whom."""
-    seats = [
-        (node, f"{one.domain} {one.number}", one.tenant or UNSOLD) for one in tenancy.partitions for node in one.nodes
+    """Only membership is compared, since a clique ID need not equal its partition's number."""
+    planned_trays = [
+        (node, f"{partition.domain} {partition.number}", partition.tenant or UNSOLD)
+        for partition in tenancy.partitions
+        for node in partition.nodes
     ]
-    planned = pl.DataFrame(seats, ["device", "due", "holder"], orient="row")
+    planned = pl.DataFrame(planned_trays, ["device", "planned_partition", "holder"], orient="row")
     planned = fleet.gpus.select("name", "device", "gpu", "nvlink_domain").join(
         planned, on="device", maintain_order="left"
     )
-    # A GPU in another rack's domain is that check's fault.
-    own = gpus.filter("home").select("name", "file", number="clique", view=pl.lit("clique"))
+    # A GPU in another rack's domain is reported by the domain check.
+    cliques = gpus.filter("home").select("name", "file", number="clique", view=pl.lit("clique"))
     views = [
-        _placed(planned.join(view.drop_nulls("number"), on="name", maintain_order="left"))
-        for view in (own, _members(fleet, tenancy, planned))
+        _with_owners(planned.join(view.drop_nulls("number"), on="name", maintain_order="left"))
+        for view in (cliques, _members(fleet, tenancy, planned))
     ]
     rows = pl.concat(views)
     faults = list(_faults(rows, tenancy))
-    each = look_up(planned, rows.group_by("name").agg(wrong=(pl.col("mixed") | pl.col("astray")).any()), "name")
-    blamed = set(each.filter("wrong")["nvlink_domain"])
-    table_faults, table_verdicts = _tables(fleet, tenancy, blamed)
-    judged = verdicts("partition", "GPU", each, "name", ~pl.col("wrong"), pl.col("wrong"))
+    by_gpu = look_up(planned, rows.group_by("name").agg(wrong=(pl.col("mixed") | pl.col("astray")).any()), "name")
+    blamed = set(by_gpu.filter("wrong")["nvlink_domain"])
+    table_faults, table_verdicts = _judge_partition_lists(fleet, tenancy, blamed)
+    judged = verdicts("partition", "GPU", by_gpu, "name", ~pl.col("wrong"), pl.col("wrong"))
     return Result([*faults, *table_faults], [judged, table_verdicts])
 
 
-def _of_switches(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
+def _latest_by_domain(fleet: Fleet, rows: pl.DataFrame) -> pl.DataFrame:
     trays = fleet.design.devices.filter(role="nvlink-switch").select("device", "nvlink_domain")
     return latest(rows.join(trays, on="device", maintain_order="left"), "nvlink_domain")
 
 
 def slots(tenancy: Tenancy) -> pl.DataFrame:
-    """Each installed tray's. A partition has its slots in the order of the holdings, missing trays included."""
-    numbers = {(one.domain, one.number): iter(one.slots) for one in tenancy.partitions}
+    """The slot of each installed tray. A partition lists its slots in allocation order, missing trays included."""
+    numbers = {(partition.domain, partition.number): iter(partition.slots) for partition in tenancy.partitions}
     rows = [
         (domain, next(numbers[domain, number]), device, installed)
         for domain, number, device, installed in tenancy.planned.select(
@@ -61,70 +63,72 @@ def slots(tenancy: Tenancy) -> pl.DataFrame:
 
 
 def _members(fleet: Fleet, tenancy: Tenancy, planned: pl.DataFrame) -> pl.DataFrame:
-    listed_ = _of_switches(fleet, fleet.newest(MEMBERS)).drop("device")
-    rows = listed_.join(slots(tenancy), on=["nvlink_domain", "slot"])
+    members = _latest_by_domain(fleet, fleet.latest_rows(MEMBERS)).drop("device")
+    rows = members.join(slots(tenancy), on=["nvlink_domain", "slot"])
     rows = rows.join(planned.select("device", "gpu", "name"), on=["device", "gpu"])
     return rows.select("name", "file", number="partition", view=pl.lit("partition"))
 
 
-def _placed(rows: pl.DataFrame) -> pl.DataFrame:
+def _with_owners(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(group=pl.format("{} {}", "nvlink_domain", "number"))
-    # Where some are in the default partition and some in their own, it is the former that were left behind.
+    # If only some GPUs of a planned partition are in the default partition, those are the misplaced ones.
     default = pl.col("number") == DEFAULT_PARTITION
-    at_home = rows.filter(~default | default.all().over("due"))
-    rows = look_up(rows, owners(at_home, "due", "group"), "group")
+    at_home = rows.filter(~default | default.all().over("planned_partition"))
+    rows = look_up(rows, owners(at_home, "planned_partition", "group"), "group")
     return rows.with_columns(
-        mixed=pl.col("due").n_unique().over("group") > 1, astray=pl.col("owner").ne_missing(pl.col("due"))
+        mixed=pl.col("planned_partition").n_unique().over("group") > 1,
+        astray=pl.col("owner").ne_missing(pl.col("planned_partition")),
     )
 
 
 def _faults(rows: pl.DataFrame, tenancy: Tenancy) -> Iterator[Fault]:
-    default, told = pl.col("number") == DEFAULT_PARTITION, set[tuple[str, str]]()
-    odd = pl.col("mixed") | pl.col("astray") | (default & tenancy.any)
-    for (view, domain, number), own in rows.filter(odd).group_by(
+    default, reported = pl.col("number") == DEFAULT_PARTITION, set[tuple[str, str]]()
+    is_wrong = pl.col("mixed") | pl.col("astray") | (default & tenancy.any)
+    for (view, domain, number), members in rows.filter(is_wrong).group_by(
         "view", "nvlink_domain", "number", maintain_order=True
     ):
-        mixed, strays = own["mixed"][0], own.filter("astray")
+        mixed, misplaced = members["mixed"][0], members.filter("astray")
         controller = tenancy.controllers.get(str(domain))
-        holders, who = (
-            listed(own["holder"].unique(maintain_order=True)),
-            listed(strays["device"].unique(maintain_order=True), most=4),
+        tenants, misplaced_trays = (
+            listed(members["holder"].unique(maintain_order=True)),
+            listed(misplaced["device"].unique(maintain_order=True), most=4),
         )
-        left = number == DEFAULT_PARTITION
-        if mixed and left:
-            rule, strays = "default-partition", own
+        is_default = number == DEFAULT_PARTITION
+        if mixed and is_default:
+            rule, misplaced = "default-partition", members
             message = (
-                f"{count(own.height, 'GPU')} of {holders} are left in the default partition of {domain}, and "
+                f"{count(members.height, 'GPU')} of {tenants} are left in the default partition of {domain}, and "
                 "can reach each other's memory."
             )
         elif mixed:
-            rule, strays = "partition-shared", strays if strays.height else own
+            rule, misplaced = "partition-shared", misplaced if misplaced.height else members
             message = (
-                f"GPUs of {holders} share {view} {number} of {domain}, and can reach each other's memory. Out "
-                f"of place: {who}."
+                f"GPUs of {tenants} share {view} {number} of {domain}, and can reach each other's memory. Out "
+                f"of place: {misplaced_trays}."
             )
-        elif strays.height:
-            rule, where = "partition-split", "the default partition" if left else f"{view} {number}"
+        elif misplaced.height:
+            rule, where = "partition-split", "the default partition" if is_default else f"{view} {number}"
             message = (
-                f"{who}: {count(strays.height, 'GPU')} in {where}, cut off from the rest of {holders} in {domain}."
+                f"{misplaced_trays}: "
+                f"{count(misplaced.height, 'GPU')} in {where}, cut off from the rest of {tenants} in {domain}."
             )
         else:
-            rule, strays = "still-default", own
+            rule, misplaced = "still-default", members
             message = (
-                f"The GPUs of {holders} in {domain} are in the default partition, which any tray that is "
+                f"The GPUs of {tenants} in {domain} are in the default partition, which any tray that is "
                 "added would join."
             )
-        topic = f"{domain} {sorted(set(own['due']))}"
+        topic = f"{domain} {sorted(set(members['planned_partition']))}"
         if rule == "partition-split":
-            topic += f" {strays['name'][0]}"
-        if (rule, topic) in told:  # The switch says the same as the GPUs.
+            topic += f" {misplaced['name'][0]}"
+        if (rule, topic) in reported:  # The switch says the same as the GPUs.
             continue
-        told.add((rule, topic))
+        reported.add((rule, topic))
         fix = (
             f"Drain them, make the partitions as configs/{controller}/partitions.txt has them, and reset "
             "the GPUs that moved."
         )
-        trays = strays.unique("device", keep="first", maintain_order=True)
+        trays = misplaced.unique("device", keep="first", maintain_order=True)
         yield Fault(
             rule,
             "warning" if rule == "still-default" else "error",
@@ -135,57 +139,61 @@ def _faults(rows: pl.DataFrame, tenancy: Tenancy) -> Iterator[Fault]:
                 f"{gpu} of {holder}: {view} {number} ({file})"
                 for gpu, holder, file in trays.select("name", "holder", "file").rows()
             ),
-            gpus=() if rule == "still-default" else tuple(own["name"]),
+            gpus=() if rule == "still-default" else tuple(members["name"]),
             topic=topic,
         )
 
 
-def _tables(fleet: Fleet, tenancy: Tenancy, blamed: set[str]) -> tuple[list[Fault], pl.DataFrame]:
-    """Each domain's list of partitions, as its switch has it."""
-    due: dict[str, list[Partition]] = {}
-    for one in tenancy.partitions:
-        due.setdefault(one.domain, []).append(one)
-    rows = _of_switches(fleet, fleet.newest(PARTITIONS)).unique(
+def _judge_partition_lists(fleet: Fleet, tenancy: Tenancy, blamed: set[str]) -> tuple[list[Fault], pl.DataFrame]:
+    """Compares each domain's partition list, as its switch reports it, with the design."""
+    planned: dict[str, list[Partition]] = {}
+    for partition in tenancy.partitions:
+        planned.setdefault(partition.domain, []).append(partition)
+    rows = _latest_by_domain(fleet, fleet.latest_rows(PARTITIONS)).unique(
         ["nvlink_domain", "partition"], keep="last", maintain_order=True
     )
-    faults, found = [], []
-    for (key,), own in rows.group_by("nvlink_domain", maintain_order=True):
-        domain, device, sizes = str(key), own["device"][0], own["gpus"]
+    faults, outcomes = [], []
+    for (key,), reported in rows.group_by("nvlink_domain", maintain_order=True):
+        domain, device, sizes = str(key), reported["device"][0], reported["gpus"]
         # NVOS may or may not count the GPUs of a tray that is missing.
-        right = [
-            sorted(n for one in due.get(domain, ()) if (n := len(getattr(one, part)) * one.gpus_per_slot))
+        valid_sizes = [
+            sorted(
+                n
+                for partition in planned.get(domain, ())
+                if (n := len(getattr(partition, part)) * partition.gpus_per_slot)
+            )
             for part in ("nodes", "slots")
         ]
-        differs = not sizes.null_count() and sorted(n for n in sizes if n) not in right
-        ill = own.filter(
+        differs = not sizes.null_count() and sorted(n for n in sizes if n) not in valid_sizes
+        unhealthy = reported.filter(
             pl.col("health").str.to_lowercase().str.contains("^(unhealthy|degraded|bandwidth)"),
             pl.col("gpus").ne_missing(0),
         )
-        said = tuple(
+        lines = tuple(
             f"{n}: {gpus} GPUs, {health} ({file})"
-            for n, gpus, health, file in own.select("partition", "gpus", "health", "file").rows()
+            for n, gpus, health, file in reported.select("partition", "gpus", "health", "file").rows()
         )
         at = ((device, None),)
         if differs and domain not in blamed:
-            message = f"The partitions of {domain} have {listed(sizes)} GPUs; the plan has {listed(right[0])}."
+            message = f"The partitions of {domain} have {listed(sizes)} GPUs; the plan has {listed(valid_sizes[0])}."
             fix = (
-                "Hold `nv show sdn partition` against "
+                "Compare `nv show sdn partition` with "
                 f"configs/{tenancy.controllers.get(domain)}/partitions.txt, and check that every tray is on."
             )
-            faults.append(Fault("partition-sizes", "error", message, fix, at=at, evidence=said, topic=domain))
-        if ill.height:
+            faults.append(Fault("partition-sizes", "error", message, fix, at=at, evidence=lines, topic=domain))
+        if unhealthy.height:
             message = (
                 f"In {domain}, "
-                + listed(f"partition {n} is {health}" for n, health in ill.select("partition", "health").rows())
+                + listed(f"partition {n} is {health}" for n, health in unhealthy.select("partition", "health").rows())
                 + "."
             )
-            fix = "Mend any NVLink that is down, then see `nv show system health` on each switch tray."
-            faults.append(Fault("partition-health", "error", message, fix, at=at, evidence=said, topic=domain))
-        # A health that is not understood lets nothing pass.
-        healthy = own.filter(pl.col("gpus").ne_missing(0))["health"].str.to_lowercase().eq_missing("healthy").all()
-        found.append((domain, device, healthy and not sizes.null_count(), differs or bool(ill.height)))
-    unread = tenancy.controllers.keys() - {domain for domain, *_ in found}
-    found += [(domain, tenancy.controllers[domain], False, False) for domain in sorted(unread)]
+            fix = "Repair any NVLink that is down, then see `nv show system health` on each switch tray."
+            faults.append(Fault("partition-health", "error", message, fix, at=at, evidence=lines, topic=domain))
+        # An unrecognized health value is not a pass.
+        healthy = reported.filter(pl.col("gpus").ne_missing(0))["health"].str.to_lowercase().eq_missing("healthy").all()
+        outcomes.append((domain, device, healthy and not sizes.null_count(), differs or bool(unhealthy.height)))
+    unread = tenancy.controllers.keys() - {domain for domain, *_ in outcomes}
+    outcomes += [(domain, tenancy.controllers[domain], False, False) for domain in sorted(unread)]
     schema = {"domain": pl.String(), "device": pl.String(), "known": pl.Boolean(), "wrong": pl.Boolean()}
-    each = pl.DataFrame(found, schema, orient="row")
-    return faults, verdicts("partition list", "domain", each, "domain", pl.col("known"), pl.col("wrong"))
+    domains = pl.DataFrame(outcomes, schema, orient="row")
+    return faults, verdicts("partition list", "domain", domains, "domain", pl.col("known"), pl.col("wrong"))

@@ -2,7 +2,7 @@
 
 from railwright.checks.check import Check
 from railwright.checks.probes import SETTINGS
-from railwright.checks.services.judging import TABLES, judge
 from railwright.checks.services.probes import stages
+from railwright.checks.services.verdicts import TABLES, judge
 
 CHECK = Check("services", "services", TABLES, judge, stages, SETTINGS)

@@ -1,4 +1,4 @@
-"""Which ways in answer, and as whom."""
+"""Checks which management ports and consoles answer, and whether the right device does."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -64,63 +64,74 @@ _RULES = {
 }
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    if not site.intent:
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    if not index.intent:
         return without_addresses("management ports", "Recovery access")
-    managed, tally = ports(site.intent), Tally(_RULES)
-    domain, owner = f".{site.intent.servers.domain}", dict(managed.select("ip", "device").rows())
+    managed, tally = ports(index.intent), Tally(_RULES)
+    domain, device_at = f".{index.intent.servers.domain}", dict(managed.select("ip", "device").rows())
     addresses = {
-        spelt: ip for name, ip in managed.select("name", "ip").rows() for spelt in (name, name[: -len(domain)])
+        spelling: ip for name, ip in managed.select("name", "ip").rows() for spelling in (name, name[: -len(domain)])
     }
-    inside = site.intent.addressing.bridged.filter(pl.col("network") != "recovery")["ip"]
-    within = evidence.table(PINGS).filter(pl.col("source").is_in(inside.implode()))
-    left_out = set(within.select("reading", "run", "device").rows())
+    internal_addresses = index.intent.addressing.bridged.filter(pl.col("network") != "recovery")["ip"]
+    internal_pings = evidence.table(PINGS).filter(pl.col("source").is_in(internal_addresses.implode()))
+    left_out = set(internal_pings.select("reading", "run", "device").rows())
 
-    def last(table: Table, host: Callable[[Row], str], counts: Callable[[Row], object]) -> dict[Any, Row]:
-        """A probe from within the cluster proves no way in. A device's folder may hold the probes of itself."""
-        found = {}
-        for row in filter(counts, oldest_first(site, evidence, table)):
+    def latest_probes(table: Table, host: Callable[[Row], str], is_usable: Callable[[Row], object]) -> dict[Any, Row]:
+        """The latest probe of each address.
+
+        Probes from within the cluster prove no way in, and a device's folder counts only for that device.
+        """
+        by_target = {}
+        for row in filter(is_usable, oldest_first(index, evidence, table)):
             ip = addresses.get(host(row).lower(), host(row))
             if (row["reading"], row["run"], row["device"]) in left_out:
                 continue
-            if row["device"] in (None, owner.get(ip)) or row.get("serial_port"):
-                found[(ip, row["serial_port"]) if row.get("serial_port") else ip] = row
-        return found
+            if row["device"] in (None, device_at.get(ip)) or row.get("serial_port"):
+                by_target[(ip, row["serial_port"]) if row.get("serial_port") else ip] = row
+        return by_target
 
-    pings = last(PINGS, lambda row: row["target"], lambda row: row["received"] or row["sent"])
-    fetches = last(FETCHES, lambda row: row["address"] or row["host"], lambda row: row["path"].startswith("redfish"))
-    logins = last(LOGINS, lambda row: row["host"], lambda row: True)
+    pings = latest_probes(PINGS, lambda row: row["target"], lambda row: row["received"] or row["sent"])
+    fetches = latest_probes(
+        FETCHES, lambda row: row["address"] or row["host"], lambda row: row["path"].startswith("redfish")
+    )
+    logins = latest_probes(LOGINS, lambda row: row["host"], lambda row: True)
 
     rows = managed.select("device", "port", "ip", "switch", "service").rows()
     silent = {ip for ip, row in pings.items() if not row["received"]}
-    serves = {
-        ip: _redfish(fetches.get(ip)) if service == "redfish" else _shell(site, device, logins.get(ip))
+    service_outcomes = {
+        ip: _redfish(fetches.get(ip)) if service == "redfish" else _ssh(index, device, logins.get(ip))
         for device, _, ip, _, service in rows
         if service
     }
-    silent -= {ip for ip, outcome in serves.items() if outcome.status == "pass"}  # It only ignores ping.
-    hanging = Counter(managed["switch"])
-    dark = Counter(switch for ip, switch in managed.select("ip", "switch").rows() if ip in silent)
+    silent -= {ip for ip, outcome in service_outcomes.items() if outcome.status == "pass"}  # It only ignores ping.
+    ports_per_switch = Counter(managed["switch"])
+    silent_per_switch = Counter(switch for ip, switch in managed.select("ip", "switch").rows() if ip in silent)
     for device, port, ip, switch, service in rows:
-        item, served = f"{device}:{port}", serves.get(ip, UNKNOWN)
+        item, served = f"{device}:{port}", service_outcomes.get(ip, UNKNOWN)
         topic = "identity" if served.rule in ("management-unverified", "management-login") else item
         if ip in silent:
-            all_of_them = hanging[switch] == dark[switch] > 1
-            rule, said = "management-cut-off" if all_of_them else "management-silent", f"{pings[ip]['file']}: {ip}"
-            reached, topic = Outcome("fail", "silent", rule, f"{said} gave no reply"), switch if all_of_them else item
+            switch_is_cut_off = ports_per_switch[switch] == silent_per_switch[switch] > 1
+            rule, line = (
+                "management-cut-off" if switch_is_cut_off else "management-silent",
+                f"{pings[ip]['file']}: {ip}",
+            )
+            reached, topic = (
+                Outcome("fail", "silent", rule, f"{line} gave no reply"),
+                switch if switch_is_cut_off else item,
+            )
             served = served._replace(rule=None)
         else:
             reached = PASSED if ip in pings or served.status == "pass" else UNKNOWN
         tally.note("management ports", "port", item, (device, port), reached, topic)
         if service:
             tally.note("SSH and Redfish", "port", item, (device, port), served, topic)
-    for device, server, ip, number in consoles(site.intent, managed).select("device", "server", "ip", "number").rows():
-        outcome, topic = _console(site, device, server, logins.get((ip, number)))
+    for device, server, ip, number in consoles(index.intent, managed).select("device", "server", "ip", "number").rows():
+        outcome, topic = _console(index, device, server, logins.get((ip, number)))
         tally.note("consoles", "console", device, (device, None), outcome, topic)
-    return tally.judged(*_from_within(within.filter(pl.col("target").is_in(managed["ip"].implode()))))
+    return tally.judged(*_internal_probe_faults(internal_pings.filter(pl.col("target").is_in(managed["ip"].implode()))))
 
 
-def _from_within(pings: pl.DataFrame) -> Iterator[Fault]:
+def _internal_probe_faults(pings: pl.DataFrame) -> Iterator[Fault]:
     for source, file in pings.unique("source", keep="first", maintain_order=True).select("source", "file").rows():
         message = f"The probes from {source} are left out: an address within the cluster proves no way in."
         fix = "Run them from the operator's machine, on the recovery network."
@@ -130,42 +141,42 @@ def _from_within(pings: pl.DataFrame) -> Iterator[Fault]:
 def _redfish(row: Row | None) -> Outcome:
     if row is None:
         return UNKNOWN
-    said = f"{row['file']}: {row['host']}: " + (row["error"] or f"HTTP status {row['http_status']}")
+    line = f"{row['file']}: {row['host']}: " + (row["error"] or f"HTTP status {row['http_status']}")
     if row["http_status"] in (200, 401):
         if row["verified"]:
             return Outcome("pass", "identified")
-        return Outcome("pass", "unverified", "management-unverified", said)
+        return Outcome("pass", "unverified", "management-unverified", line)
     if (row["http_status"] or 0) >= 400 or row["exit_status"] in _NO_SERVICE:
-        return Outcome("fail", "no service", "management-service", said)
+        return Outcome("fail", "no service", "management-service", line)
     return UNKNOWN
 
 
-def _shell(site: DesignIndex, device: str, row: Row | None) -> Outcome:
+def _ssh(index: DesignIndex, device: str, row: Row | None) -> Outcome:
     if row is None:
         return UNKNOWN
-    said = f"{row['file']}: {row['host']}: {quoted(row['name']) if row['name'] else row['state']}"
+    line = f"{row['file']}: {row['host']}: {quoted(row['name']) if row['name'] else row['state']}"
     if row["state"] == "unreachable":
-        return Outcome("fail", "no service", "management-service", said)
-    if row["state"] == "changed-key" or (row["name"] and site.device_named(row["name"]) != device):
-        return Outcome("fail", "wrong device", "management-identity", said)
+        return Outcome("fail", "no service", "management-service", line)
+    if row["state"] == "changed-key" or (row["name"] and index.device_named(row["name"]) != device):
+        return Outcome("fail", "wrong device", "management-identity", line)
     if not row["name"]:
-        return Outcome("unknown", "no login", "management-login", said)
+        return Outcome("unknown", "no login", "management-login", line)
     if row["verified"]:
         return Outcome("pass", "identified")
-    return Outcome("pass", "unverified", "management-unverified", said)
+    return Outcome("pass", "unverified", "management-unverified", line)
 
 
-def _console(site: DesignIndex, device: str, server: str, row: Row | None) -> tuple[Outcome, str]:
-    """With the topic of its fault. Two cords that are swapped have the same."""
+def _console(index: DesignIndex, device: str, server: str, row: Row | None) -> tuple[Outcome, str]:
+    """The outcome of a console probe, and its fault's topic. Two swapped cords have the same topic."""
     if row is None:
         return UNKNOWN, device
-    said = f"{row['file']}: {server} port {row['serial_port']}: {quoted(row['name']) if row['name'] else row['state']}"
+    line = f"{row['file']}: {server} port {row['serial_port']}: {quoted(row['name']) if row['name'] else row['state']}"
     if row["state"] in ("unreachable", "changed-key"):
-        return Outcome("fail", "no server", "console-server", said), server
+        return Outcome("fail", "no server", "console-server", line), server
     if row["state"] == "mute":
-        return Outcome("fail", "silent", "console-silent", said), device
-    if row["name"] and (found := site.device_named(row["name"])) != device:
-        return Outcome("fail", "wrong device", "console-crossed", said), " ".join(sorted({device, found or device}))
+        return Outcome("fail", "silent", "console-silent", line), device
+    if row["name"] and (answering := index.device_named(row["name"])) != device:
+        return Outcome("fail", "wrong device", "console-crossed", line), " ".join(sorted({device, answering or device}))
     if row["state"] != "answered" or not row["verified"]:
-        return Outcome("unknown", "no login", "console-login", said), server
+        return Outcome("unknown", "no login", "console-login", line), server
     return PASSED if row["name"] else Outcome("unknown", "no name"), device

@@ -1,4 +1,4 @@
-"""Each drill that the evidence holds, and from those a verdict on each kind."""
+"""Judges each failover test in the evidence, and gives a verdict on each kind of test."""
 
 from collections import defaultdict
 
@@ -17,18 +17,20 @@ from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    if not (intent := site.intent):
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    if not (intent := index.intent):
         return without_addresses("failure drills", "Failure drills")
     reviews, faults, verdicts = defaultdict[str, list[Notes]](list), list[Fault](), []
-    scope = Scope(site, intent)
-    for run in latest_runs(site, evidence):
+    scope = Scope(index, intent)
+    for run in latest_runs(index, evidence):
         if kind := choice.kind_of(intent, part := run.part):
             drill = choice.Drill(intent, kind, part, run.loaded and kind in choice.OF_THE_FABRIC)
             if scope.is_concerned_by(drill, run):
-                reviews[drill.title].append(scope.noted(FailoverReview(site, drill, run).notes, run))
+                reviews[drill.title].append(scope.noted(FailoverReview(index, drill, run).notes, run))
         else:
-            message = f"The drill in {quoted(run.name)} is left out: {quoted(part)} is no part that drills are held of."
+            message = (
+                f"The failover test in {quoted(run.name)} is left out: {quoted(part)} is not a part that can be tested."
+            )
             fix = "Name a link, a leaf or a spine as the design does, a plane like plane:1, or a server's address."
             faults.append(Fault("drill-unknown-part", "warning", message, fix, subjects=(part,)))
     for kind in dict.fromkeys([*choice.kinds(intent), *reviews]):
@@ -38,9 +40,9 @@ def judge(site: DesignIndex, evidence: Evidence) -> Result:
         verdicts.append(("failure drills", "drill", kind, None, status, None))
         faults += [fault for review in reviews[kind] for fault in review.faults]
         for review in reviews[kind] if status == "unknown" else ():
-            message = f"The drill of {review.drill.words} shows too little: {listed(review.lacks)}."
+            message = f"The failover test of {review.drill.words} shows too little: {listed(review.missing)}."
             fix = "Run it again, and keep all of its files."
             faults.append(Fault("drill-unproven", "unknown", message, fix, subjects=(kind,), topic=review.drill.words))
-    rows = [row for own in reviews.values() for review in own for row in review.measurements]
+    rows = [row for kind_reviews in reviews.values() for review in kind_reviews for row in review.measurements]
     tables = {"measurements": pl.DataFrame(rows, MEASUREMENTS)}
     return Result(faults, [pl.DataFrame(verdicts, VERDICTS, orient="row")], tables)
