@@ -14,9 +14,9 @@ from railwright.checks.links.symptoms import CONGESTION
 from railwright.checks.results import Diagnosis, Result
 from railwright.core.files import refuse_file
 from railwright.core.progress import Progress
+from railwright.evidence import formats_of
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.folders import UNFINISHED, Reading
-from railwright.evidence.links import FORMATS
 from railwright.evidence.reading import Evidence
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
@@ -97,7 +97,7 @@ def _previous_output(index: DesignIndex, evidence: Evidence, earlier: list[histo
     """The last stored output of each device in `evidence`. Racks may be read in turn, or a device miss a reading."""
 
     def link_files(files: pl.DataFrame) -> pl.DataFrame:
-        of_links = c("formats").list.eval(pl.element().is_in([known.name for known in FORMATS])).list.any()
+        of_links = c("formats").list.eval(pl.element().is_in([known.name for known in formats_of("links")])).list.any()
         return index.own(files.filter(of_links).select("number", "device")).with_columns(c("device").fill_null(""))
 
     devices, previous = set(link_files(evidence.files)["device"]), list[Evidence]()

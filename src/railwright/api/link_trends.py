@@ -11,9 +11,9 @@ from railwright.checks.results import Fault, Result, Verification
 from railwright.core.findings import Severity
 from railwright.core.text import count, listed, number
 from railwright.evidence.design_index import DesignIndex
-from railwright.evidence.links import FABRICS
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
+from railwright.model.observations.command import FABRICS
 from railwright.operate import history
 from railwright.operate.history import trends
 from railwright.operate.history.current import not_read_since
