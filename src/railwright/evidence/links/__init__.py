@@ -3,13 +3,9 @@
 from railwright.evidence.links import ibdiagnet, mlxlink
 from railwright.model.observations.command import FABRICS, Command
 from railwright.model.observations.format import Format
-from railwright.nos import all_systems
 from railwright.nos.linux import rdma
 
-__all__ = ["FABRICS"]
-
 TOOL_FORMATS: tuple[Format, ...] = (*mlxlink.FORMATS, *ibdiagnet.FORMATS)
-FORMATS = (*TOOL_FORMATS, *(known for system in all_systems() for known in system.parsers().formats.get("links", ())))
 
 READ_IN_BAND = (
     "Add ibdiagnet's files to each reading, as ibdiagnet.sh of `railwright test-plan` does. A switch's node "
