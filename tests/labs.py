@@ -8,7 +8,7 @@ from functools import cache
 from helpers import installed, missing, planned, program, railwright, write_spec
 from surface import assert_pinned
 
-from railwright.api.writing import CONFIGS
+from railwright.api.build_files import CONFIGS
 from railwright.intent import Intent
 from railwright.outputs.configs import Configs
 

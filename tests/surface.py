@@ -1,4 +1,4 @@
-"""All that programs may rely on, a line each. Run this to write tests/stored/surface.txt anew.
+"""What the manual promises to programs, a line each. Run this to write tests/stored/surface.txt anew.
 
 A JSON key's type is `null` only if no run here fills it. `*` stands for names that come from the data.
 """
@@ -10,6 +10,7 @@ import re
 import shlex
 import tempfile
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from urllib.parse import parse_qs
 
@@ -17,7 +18,7 @@ import typer
 from helpers import ROOT, railwright
 
 from railwright import api, evidence
-from railwright.api.writing import GROUPS, SEVERAL
+from railwright.api.build_files import GROUPS, SEVERAL
 from railwright.checks.acceptance import waivers
 from railwright.checks.design_rules import RULES
 from railwright.cli import app
@@ -238,6 +239,13 @@ def lengthen_history():
     path.write_text(re.sub(r'"taken": "\d{4}', '"taken": "2020', path.read_text()))
 
 
+def shared_key(command, key):
+    """Findings and coverage have the same keys in every command, so those are pinned once."""
+    if inner := re.search(r"\.(findings|coverage)\[\]\..+", key):
+        return "*", inner[0]
+    return command, key
+
+
 def answers():
     commands, types = typer.main.get_command(app).commands, defaultdict(set)
     for line in RUNS.strip().splitlines():
@@ -249,7 +257,7 @@ def answers():
         name, answer = " ".join(words[: 1 + hasattr(commands[words[0]], "commands")]), json.loads(done.stdout)
         yield f"exit {line.partition(' --fault')[0]} = {done.exit_code}"
         for key, kind in types_in(answer):
-            types[name, key].add(kind)
+            types[shared_key(name, key)].add(kind)
         for one in answer.get("coverage", ()):
             yield f"check {name} {one['gate']}: {one['check']}" if "gate" in one else f"check {name}: {one['check']}"
         if line.startswith(WITH_IDS):
@@ -293,13 +301,35 @@ def python():
     for name in api.__all__:
         thing = getattr(api, name)
         if inspect.isfunction(thing):
-            bare = [one.replace(annotation=one.empty) for one in inspect.signature(thing).parameters.values()]
+            bare = [
+                one.replace(annotation=one.empty)
+                for one in inspect.signature(thing).parameters.values()
+                if one.name != "progress"
+            ]
             yield f"api {name}{inspect.Signature(bare)}"
             continue
         has = {*dir(thing), *getattr(thing, "__dataclass_fields__", ())}
         has |= {*dir(thing())} if issubclass(thing, Exception) else set()
         yield f"api {name}"
         yield from (f"api {name}.{attribute}" for attribute in offered.get(name, ()) if attribute in has)
+
+
+@cache
+def names_in_manual():
+    pages = (path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")))
+    return {word for page in pages for code in re.findall(r"`[^`\n]+`", page) for word in re.findall(r"[\w-]+", code)}
+
+
+def is_promised(line):
+    """Whether the manual names it. A program that reads anything else does so at its own risk."""
+    kind, *words = line.split()
+    if kind == "json":  # The key of an array stands for its items.
+        return not words[-2].endswith("[]") and set(re.findall(r"\w+", words[-2])) <= names_in_manual()
+    if kind == "route":
+        return len(words) == 1
+    if kind == "cluster.yaml":
+        return set(words[0].split(".")) <= names_in_manual()
+    return True
 
 
 def surface(folder):
@@ -314,4 +344,4 @@ def surface(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        PINNED.write_text("\n".join(surface(scratch)) + "\n")
+        PINNED.write_text("\n".join(filter(is_promised, surface(scratch))) + "\n")

@@ -1,5 +1,5 @@
 import pytest
-from surface import PINNED, surface
+from surface import PINNED, is_promised, surface
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +13,7 @@ def test_what_a_release_offered_is_still_there(now):
 
 
 def test_nothing_is_offered_by_accident(now):
-    new = sorted(now - set(PINNED.read_text().splitlines()))
+    new = sorted(set(filter(is_promised, now)) - set(PINNED.read_text().splitlines()))
     assert not new, "\n".join(["These would be offered for good. If that is meant, run tests/surface.py.", *new])
 
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT, planned, railwright, snapshot, write_spec
 
 from railwright import api
-from railwright.api.writing import Writer
+from railwright.api.build_files import Writer
 from railwright.core.folder import RECORD
 from railwright.model.design.earlier import kept_designs
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from helpers import planned, printed, program, reviewed, rows_of, write_spec
 
 from railwright import api
-from railwright.api import writing
+from railwright.api import build_files
 from railwright.facts.readiness import checklist
 
 NVIDIAS = (
@@ -103,7 +103,7 @@ def test_readiness_has_this_designs_figures():
 
 
 def test_large_designs_get_the_install_files_on_request(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "MOST_LINKS_UNASKED", 10)
+    monkeypatch.setattr(build_files, "MOST_LINKS_UNASKED", 10)
     done = api.build(write_spec(tmp_path, racks=1), tmp_path / "out")
     assert ("install/labels.csv" in done.files, "`only=install`" in done.notes[0]) == (False, True)
     assert {"install/labels.csv", "report.html"} <= set(api.build(done.design, tmp_path / "out", only="install").files)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from labs import address_of
 
 from railwright import api
-from railwright.api.reading import opened
+from railwright.api.designs import load_successor
 from railwright.core.progress import silent
 from railwright.intent import Intent
 from railwright.operate.diff.configs import hashes
@@ -187,7 +187,7 @@ def as_told(old, keys, entries):
     asked = set()
     try:
         with tempfile.TemporaryDirectory() as folder:
-            new = opened(write_spec(Path(folder), **keys, tenants=entries), silent, old)
+            new = load_successor(write_spec(Path(folder), **keys, tenants=entries), old, silent)
     except api.InputError as error:
         for problem in error.problems:
             name = re.match(r"Give '(\w+)'", problem.fix)[1]

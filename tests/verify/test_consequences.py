@@ -4,7 +4,7 @@ from helpers import planned
 from railwright.checks import consequences
 from railwright.checks.consequences import diagnoses
 from railwright.checks.results import Diagnosis, Fault
-from railwright.cli.judging import _cost
+from railwright.cli.terminal.verdicts import harm
 from railwright.core.findings import Finding, worst_first
 from railwright.evidence.design_index import DesignIndex
 
@@ -31,7 +31,7 @@ def test_unsold_gpus_are_not_the_tenants():
         "16 GPUs (8 of blue, 4 of green and 4 unsold)",
     ]
     assert findings["d"].whose_gpus(most=1) == "16 GPUs (8 of blue, 4 of 1 other tenant and 4 unsold)"
-    assert "affects 36 GPUs (6 of green and 30 unsold)" in _cost(findings["a"])
+    assert "affects 36 GPUs (6 of green and 30 unsold)" in harm(findings["a"])
     assert findings["d"].as_dict()["tenant_gpus"] == [8, 4]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from watching import exporter_of, samples
 
 from railwright import api
-from railwright.api import verifying
+from railwright.api.verification import run_check
 from railwright.checks.cooling.coolant import dew_point_c
 from railwright.lab.synthetic.cooling import FAULTS
 
@@ -262,16 +262,16 @@ def test_a_leak_puts_its_rack_at_risk(tmp_path):
 
 def test_a_batch_of_racks_does_not_pass_without_its_cdu(tmp_path):
     folder = written(tmp_path, {f"{TRAY}/a.json": resource("LeakDetector", DetectorState="OK")})
-    result = verifying.judged("cooling", planned(racks=1), [folder], pl.Series([TRAY]))
+    result = run_check("cooling", planned(racks=1), [folder], pl.Series([TRAY]))
     assert (result.status, status(result, "dew point", CDU)) == ("unknown", "unknown")
 
 
 def test_air_cooled_servers_do_not_pass_while_their_rear_door_is_unread(tmp_path):
     keys = {"platform": "hgx-b300", "nodes": 1}
     with_door, without = (planned(**keys, cooling={"rear_doors": doors}) for doors in (True, False))
-    result = verifying.judged("cooling", with_door, [tmp_path])
+    result = run_check("cooling", with_door, [tmp_path])
     assert [(one.check, one.unknown, one.total) for one in result.coverage] == [("cooling equipment", 1, 1)]
-    assert verifying.judged("cooling", without, [tmp_path]).ok
+    assert run_check("cooling", without, [tmp_path]).ok
 
 
 def test_a_sensor_without_limit_or_health_passes_nothing(tmp_path):

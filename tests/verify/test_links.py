@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from railwright import api
-from railwright.api import verifying
+from railwright.api.verification import run_check
 from railwright.lab import synthetic
 from railwright.lab.synthetic.links import FAULTS
 
@@ -240,7 +240,7 @@ def test_an_unread_switch_end_is_no_pass_but_spares_another_batch(tmp_path):
     found = api.verify("links", design, tmp_path / "e")
     assert (found.status, rules(found, "unknown")) == ("unknown", ["one-end-read"])
     assert second in found.findings[0].fix
-    assert verifying.judged("links", design, [tmp_path / "e"], pl.Series([first])).ok
+    assert run_check("links", design, [tmp_path / "e"], pl.Series([first])).ok
 
 
 def test_a_device_that_stopped_answering_is_named(tmp_path):

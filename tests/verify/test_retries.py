@@ -7,7 +7,7 @@ from evidences import DAY, tables_in, written
 from helpers import planned
 
 from railwright import api
-from railwright.api import recording
+from railwright.api import history_intake
 from railwright.core.progress import silent
 from railwright.operate import history
 
@@ -87,6 +87,6 @@ def test_a_file_that_fits_no_port_is_named(design, tmp_path):
 
 def test_a_history_keeps_them(design, tmp_path):
     for folder in readings(tmp_path, output(100), output(104)):
-        recording.add(design, tmp_path / "history", [folder], silent)
+        history_intake.add(design, tmp_path / "history", [folder], silent)
     stored = history.stored(tmp_path / "history", design.name)
     assert [one.store.table("ports")["rdma_retries"].item() for one in stored] == [None, 20]

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from railwright.api.arguments import FilePath, Strings, split_at_commas
+from railwright.api.build_files import CONFIGS, GROUPS, SEVERAL, Writer
 from railwright.api.designs import Source, load_successor
 from railwright.api.overview import Overview, overview_of
 from railwright.api.results import Json, as_json, finding_dicts, name_and_revision
 from railwright.api.rules import Check
 from railwright.api.succession import RenumberingError, Succession, removal_notes
-from railwright.api.writing import CONFIGS, GROUPS, SEVERAL, Writer
 from railwright.checks.design_rules import judge
 from railwright.core.errors import ArgumentProblem, InputError
 from railwright.core.findings import Finding, worst_first

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from railwright.api.arguments import FilePath
+from railwright.api.build_files import CONFIGS, MOST_LINKS_UNASKED
 from railwright.api.designs import Source, is_build_folder, load, load_successor
 from railwright.api.results import Json, as_json, finding_dicts, has_errors
-from railwright.api.writing import CONFIGS, MOST_LINKS_UNASKED
 from railwright.core.csv_out import write_csv
 from railwright.core.files import refuse_file
 from railwright.core.findings import Finding, Severity

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from railwright.api.writing import GROUPS
+from railwright.api.build_files import GROUPS
 from railwright.core.errors import InputError
 from railwright.core.findings import Finding
 from railwright.core.folder import Staging

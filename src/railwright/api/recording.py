@@ -1,3 +1,0 @@
-"""Old names, until their users have moved."""
-
-from railwright.api.history_intake import add as add

@@ -1,5 +1,0 @@
-"""Old names, until their users have moved."""
-
-from railwright.api.verification import run_check
-
-judged = run_check
