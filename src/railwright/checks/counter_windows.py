@@ -28,11 +28,11 @@ def with_windows(index: DesignIndex, evidence: Evidence, steps: pl.DataFrame, se
     covered if it ends an unbroken `min_window`, and a whole window has ended since the last load test.
     """
     min_window_s = float(index.criteria.evidence.min_window) * 60
-    place = ["host", "fabric", "taken"]
-    times = steps.select(place).unique().join(load_tests(index, evidence), ["host", "fabric"], nulls_equal=True)
+    load_key = ["host", "fabric", "taken"]
+    times = steps.select(load_key).unique().join(load_tests(index, evidence), ["host", "fabric"], nulls_equal=True)
     ended = (c("load_end") - c("taken")).dt.total_seconds() <= SLACK_S
-    loads = times.group_by(place).agg(load_start=c("load_start").filter(ended).max(), load_to_come=~ended.all())
-    steps = steps.join(loads, place, "left", nulls_equal=True, maintain_order="left")
+    loads = times.group_by(load_key).agg(load_start=c("load_start").filter(ended).max(), load_to_come=~ended.all())
+    steps = steps.join(loads, load_key, "left", nulls_equal=True, maintain_order="left")
     needed_s = pl.max_horizontal(min_window_s, (c("taken") - c("load_start")).dt.total_seconds())
 
     # The series lie one after another, so a running sum and a forward fill need no groups.
@@ -53,9 +53,9 @@ def with_windows(index: DesignIndex, evidence: Evidence, steps: pl.DataFrame, se
     ).drop("series", "at_s", "unbroken_s", "whole", "load_start", "load_to_come")
 
 
-def short_window(site: DesignIndex, unit: str, items: tuple[str, ...]) -> Fault:
+def short_window(index: DesignIndex, unit: str, items: tuple[str, ...]) -> Fault:
     """The finding about items whose counters have not run for long enough."""
-    minutes = number(float(site.criteria.evidence.min_window))
+    minutes = number(float(index.criteria.evidence.min_window))
     message = (
         f"The counters of {count(len(items), unit)} do not cover {minutes} minutes and the last load test without a "
         f"reset: {listed(items, most=3)}."

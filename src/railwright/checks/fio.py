@@ -105,8 +105,8 @@ def files(zone: Zone) -> dict[str, str]:
 
 def has_storage(index: DesignIndex) -> bool:
     """Whether storage is to be tested. A design without storage links may still promise a rate."""
-    asked = index.criteria.storage
-    return "storage" in index.design.devices["role"] or bool(asked.read_per_gpu or asked.write_per_gpu)
+    criteria = index.criteria.storage
+    return "storage" in index.design.devices["role"] or bool(criteria.read_per_gpu or criteria.write_per_gpu)
 
 
 @once

@@ -176,13 +176,9 @@ def idle_statements(gates: Sequence[Gate], statements: Statements, today: date, 
                 f"{attestation.by} attests {quoted(attestation.check)}, but the gate {attestation.gate} has no such "
                 "check."
             )
+            fix = suggest(attestation.check, checks[attestation.gate])
             yield Diagnosis(
-                "attestation-unused",
-                "warning",
-                (),
-                message,
-                suggest(attestation.check, checks[attestation.gate]),
-                f"{attestation.gate} {attestation.check}",
+                "attestation-unused", "warning", (), message, fix, f"{attestation.gate} {attestation.check}"
             )
         elif attestation.items and not partial:
             message = (

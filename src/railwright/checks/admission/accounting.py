@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from railwright.checks.load_tests import has_format
 from railwright.checks.results import MOST_LINES, Fault
 from railwright.core.text import count, listed, nearest, printable, quoted, shortened
 from railwright.evidence import formats
@@ -22,7 +23,7 @@ def faults(index: DesignIndex, evidence: Evidence) -> list[Fault]:
 def unused(evidence: Evidence, needed: Collection[Table]) -> Iterator[Fault]:
     """For a command that runs every check: the files in a known format that none of them reads."""
     used = [file_format.name for file_format in formats() if any(table in needed for table in file_format.tables)]
-    files = evidence.files.filter(c("problem").is_null(), ~c("formats").list.eval(pl.element().is_in(used)).list.any())
+    files = evidence.files.filter(c("problem").is_null(), ~has_format(used))
     for name, files_of_format in files.group_by(c("formats").list.first(), maintain_order=True).agg("file").rows():
         message = f"No check judges the output of {name}, whatever it shows: {count(len(files_of_format), 'file')}."
         fix = "Read it yourself. `railwright parse FILE` shows what a file says."

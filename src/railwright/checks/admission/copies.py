@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import files_in_design, left_out
+from railwright.checks.admission.exclusion import left_out
 from railwright.checks.load_tests import LOAD_FORMATS, has_format
 from railwright.checks.results import MOST_LINES, Fault
 from railwright.core.text import listed
@@ -70,9 +70,7 @@ def without_repeated_readings(evidence: Evidence) -> tuple[Evidence, set[int], l
 
 def without_copies(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
     """Leaves out files that repeat a measurement byte for byte. Failover tests stay: short jobs may agree by chance."""
-    files = files_in_design(index, evidence.outside_drills()).select(
-        "number", "file", "reading", "device", "port", "sha256"
-    )
+    files = index.own(evidence.outside_drills().files).select("number", "file", "reading", "device", "port", "sha256")
     copies = _copies(index, evidence, files.filter(c("sha256").is_duplicated()))
     if copies.is_empty():
         return evidence, []

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import files_in_design
 from railwright.checks.results import Fault
 from railwright.core.errors import InputError
 from railwright.core.text import listed
@@ -95,7 +94,7 @@ class DueReadings:
 def _unanswered(index: DesignIndex, evidence: Evidence) -> dict[int, list[str]]:
     """By reading, the devices that were read again by hand and gave only errors, which name no subject."""
     partial = [position for position, reading in enumerate(evidence.readings) if reading.partial]
-    files = files_in_design(index, evidence).with_columns(failed=c("problem").is_not_null())
+    files = index.own(evidence.files).with_columns(failed=c("problem").is_not_null())
     files = files.filter(c("reading").is_in(partial) | c("failed").all().over("reading")).drop_nulls("device")
     silent = files.filter(c("failed").all().over("reading", "device"))
     return dict(silent.group_by("reading").agg(c("device").unique()).rows())
@@ -121,7 +120,7 @@ def not_read_again(index: DesignIndex, evidence: Evidence, needed: Collection[Ta
     """Names the devices that gave output of a subject earlier, and none of it in the reading that should hold it."""
     if evidence.files["current"].all():
         return
-    files = files_in_design(index, evidence).select("number", "device").drop_nulls()
+    files = index.own(evidence.files).select("number", "device").drop_nulls()
     if index.batch is not None:
         files = files.filter(c("device").is_in(index.batch.implode()))
     for subject in SUBJECTS:

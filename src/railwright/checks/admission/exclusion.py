@@ -11,11 +11,6 @@ from railwright.model.design.tables import look_up
 AT_A_PORT = ("reading", "device", "port")
 
 
-def files_in_design(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
-    """The files with the design's names for their device and port. Those of unknown devices are dropped."""
-    return index.own(evidence.files)
-
-
 def with_places(index: DesignIndex, evidence: Evidence, rows: pl.DataFrame) -> pl.DataFrame:
     """Adds to raw rows their file's `reading`, `taken`, `run` and `file`, and the design's `device` and `port`."""
     files = evidence.files.select("number", "reading", "taken", "device", "run", "file", folder="port")
@@ -27,7 +22,7 @@ def without_ports(index: DesignIndex, evidence: Evidence, ports: pl.DataFrame) -
     """Removes every row and file about these ports in these readings."""
     if ports.is_empty():
         return evidence
-    in_their_folders = files_in_design(index, evidence).join(ports, AT_A_PORT, "semi")
+    in_their_folders = index.own(evidence.files).join(ports, AT_A_PORT, "semi")
     evidence, tables = evidence.without_files(in_their_folders["number"]), {}
     for table in evidence.tables:
         if "port" in table.columns:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import AT_A_PORT, files_in_design, left_out, with_places, without_ports
+from railwright.checks.admission.exclusion import AT_A_PORT, left_out, with_places, without_ports
 from railwright.checks.load_tests import LOAD_FORMATS, has_format, hosts_of_runs
 from railwright.checks.results import MOST_LINES, Fault
 from railwright.core.text import listed
@@ -36,7 +36,7 @@ def of_their_own_devices(index: DesignIndex, evidence: Evidence) -> tuple[Eviden
     held, lost = (rows.group_by(folder).agg(c("holder").n_unique()) for rows in (transceivers, ports))
     mostly = lost.join(held, folder, suffix="s").filter(c("holder") > 1, 2 * c("holder") > c("holders"))
     misfiled = pl.concat([devices.select(folder), mostly.select(folder)])
-    folders = files_in_design(index, evidence).join(misfiled, folder, "semi", maintain_order="left")
+    folders = index.own(evidence.files).join(misfiled, folder, "semi", maintain_order="left")
     disputed = pl.concat([devices, ports]).unique(["reading", "holder"], keep="first", maintain_order=True)
     shown = disputed.head(MOST_LINES).select("file", "identity", "rivals").rows()
     lines = [f"{file} has {identity[:80]}, as has {rivals}" for file, identity, rivals in shown]
@@ -54,7 +54,7 @@ def without_tests_of_replaced_gpus(index: DesignIndex, evidence: Evidence) -> tu
     nodes = nodes.filter(c("first_gone") < c("replaced_in"))
     if nodes.is_empty():
         return evidence, []
-    files = files_in_design(index, evidence.outside_drills())
+    files = index.own(evidence.outside_drills().files)
     files = look_up(files, hosts_of_runs(index, evidence), ["reading", "run"])
     files = files.with_columns(
         host=pl.coalesce("device", "host"), on_gpus=has_format(LOAD_FORMATS) & ~has_format(["fio-json"])

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from railwright.checks.admission.exclusion import files_in_design, without_ports
+from railwright.checks.admission.exclusion import without_ports
 from railwright.checks.load_tests import LOAD_FORMATS, has_format, hosts_of_runs
 from railwright.checks.results import Fault
 from railwright.core.text import count, listed, quoted
@@ -62,7 +62,7 @@ def _without_changes(index: DesignIndex, evidence: Evidence, reading: int, chang
     touched = pl.concat([recabled["device"], changes.changed]).implode()
     fabric_changed = SETTINGS in changes.changed or recabled["kind"].is_in(ALL_BETWEEN_SWITCHES).any()
 
-    files = files_in_design(index, evidence).filter(reading=reading)
+    files = index.own(evidence.files).filter(reading=reading)
     files = look_up(files, hosts_of_runs(index, evidence), ["reading", "run"])
     is_load = has_format(LOAD_FORMATS)
     # A run without a host list, such as a probe of all BMCs or a subnet's discovery, may concern anything.

@@ -1,4 +1,4 @@
-"""Which links are right, wrong, dark, not installed or unknown; why; and the moves that mend them."""
+"""The cabling check: which links are right, wrong, dark, not installed or unknown, and the moves that repair them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from railwright.checks.cabling import causes, dark, slots
-from railwright.checks.cabling.neighbors import TABLES, sightings
-from railwright.checks.cabling.observed_topology import PORT, ObservedTopology, heard_line
+from railwright.checks.cabling.neighbors import TABLES, observe_ports
+from railwright.checks.cabling.observed_topology import PORT, ObservedTopology, neighbor_line
 from railwright.checks.cabling.repair import Repair, moves_table
 from railwright.checks.cabling.settings import judge_settings
 from railwright.checks.cabling.untangle import Untangler
@@ -20,47 +20,53 @@ from railwright.model.design.tables import FABRIC_NAMES, ON_A_JACK
 
 BY_STATE = "links judged by their state alone"
 _STATUS = dict.fromkeys(("right", "harmless", "up"), "pass") | dict.fromkeys(("wrong", "dark"), "fail")
-_CALLED = {"stranger": "wrong", "dead": "dark", "disputed": "unknown", "foreign": "up"}
+_PUBLIC_STATES = {"stranger": "wrong", "dead": "dark", "disputed": "unknown", "foreign": "up"}
 
 
-def judge(site: DesignIndex, evidence: Evidence) -> Result:
-    seen = sightings(site, evidence)
-    picture, repairs = ObservedTopology(site, seen.heard, seen.ports), list[Repair]()
+def judge(index: DesignIndex, evidence: Evidence) -> Result:
+    observed = observe_ports(index, evidence)
+    topology, repairs = ObservedTopology(index, observed.neighbors, observed.ports), list[Repair]()
     readable = evidence.files.filter("current", pl.col("problem").is_null())
-    reporting = site.devices_named(readable["device"].unique()).drop_nulls()
-    if places := slots.displaced(picture):
-        repairs += slots.repairs(picture, places)
-        del picture  # It is large, and the next is made whole before it would be freed.
-        picture = ObservedTopology(site, slots.renamed(seen.heard, places), slots.renamed(seen.ports, places))
+    reporting = index.devices_named(readable["device"].unique()).drop_nulls()
+    if places := slots.displaced(topology):
+        repairs += slots.repairs(topology, places)
+        del topology  # Frees the large first topology before the second is built.
+        topology = ObservedTopology(
+            index, slots.renamed(observed.neighbors, places), slots.renamed(observed.ports, places)
+        )
         reporting = reporting.replace(places)
-    tangle = Untangler(picture)
-    repairs += causes.repairs(picture, list(tangle.chains()))
-    mended = {link for repair in repairs if repair.moves[0].what == "plug" for link in repair.fault.links}
-    links = picture.links.with_columns(
-        state=pl.when(pl.col("link").is_in(list(mended))).then(pl.lit("wrong")).otherwise("state")
+    untangler = Untangler(topology)
+    repairs += causes.repairs(topology, list(untangler.chains()))
+    replugged = {link for repair in repairs if repair.moves[0].what == "plug" for link in repair.fault.links}
+    links = topology.links.with_columns(
+        state=pl.when(pl.col("link").is_in(list(replugged))).then(pl.lit("wrong")).otherwise("state")
     )
-    links, faults = dark.absent(picture, links, reporting)
+    links, faults = dark.absent(topology, links, reporting)
     faults += [repair.fault for repair in repairs]
-    faults += [*dark.faults(picture, links.filter(state="dark")["link"]), *_strangers(picture, links)]
-    faults += [*_half_heard(picture, tangle), *_disputes(picture)]
-    verdicts = _verdicts(site, links, repairs)
+    faults += [*dark.faults(topology, links.filter(state="dark")["link"]), *_unexpected_neighbors(topology, links)]
+    faults += [*_wrong_peers(topology, untangler), *_disputes(topology)]
+    verdicts = _verdicts(index, links, repairs)
     faults += _unidentified(verdicts)
-    settings = judge_settings(site, seen, verdicts)
-    return Result([*faults, *settings.faults], [verdicts, *settings.verdicts], {"moves": moves_table(site, repairs)})
+    settings = judge_settings(index, observed, verdicts)
+    return Result([*faults, *settings.faults], [verdicts, *settings.verdicts], {"moves": moves_table(index, repairs)})
 
 
-def _verdicts(site: DesignIndex, links: pl.DataFrame, repairs: list[Repair]) -> pl.DataFrame:
-    """Being up is enough only where nothing could name the far end: others' equipment, or a jack of unknown MAC."""
+def _verdicts(index: DesignIndex, links: pl.DataFrame, repairs: list[Repair]) -> pl.DataFrame:
+    """A verdict for each link.
+
+    Being up passes only where nothing could name the far end: third-party equipment, or an RJ45 port whose MAC is
+    unknown.
+    """
     link, state = pl.col("link"), pl.col("state")
     wrong, harmless = (
-        [link for r in repairs if (r.fault.severity == "error") == bad for link in r.fault.links]
-        for bad in (True, False)
+        [link for repair in repairs if (repair.fault.severity == "error") == is_error for link in repair.fault.links]
+        for is_error in (True, False)
     )
-    known = site.design.inventory.drop_nulls("mac").select(pl.concat_str(*PORT, separator=":")).to_series()
-    theirs = pl.any_horizontal(pl.col("a_device", "b_device").is_in(site.outsiders.implode()))
-    nameless = theirs | (pl.col("kind").is_in(ON_A_JACK) & ~link.is_in(known.implode()))
+    with_known_mac = index.design.inventory.drop_nulls("mac").select(pl.concat_str(*PORT, separator=":")).to_series()
+    third_party = pl.any_horizontal(pl.col("a_device", "b_device").is_in(index.outsiders.implode()))
+    nameless = third_party | (pl.col("kind").is_in(ON_A_JACK) & ~link.is_in(with_known_mac.implode()))
     # Neither end of a console server's uplink is read. Reaching a console proves it.
-    consoles = site.design.devices.filter(role="console")["device"].implode()
+    consoles = index.design.devices.filter(role="console")["device"].implode()
     links = links.remove(pl.col("a_device").is_in(consoles), kind="recovery", state="unknown").with_columns(
         state=pl.when(link.is_in(wrong))
         .then(pl.lit("wrong"))
@@ -68,7 +74,7 @@ def _verdicts(site: DesignIndex, links: pl.DataFrame, repairs: list[Repair]) -> 
         .then(pl.lit("harmless"))
         .when(state.eq("up") & ~nameless)
         .then(pl.lit("unknown"))
-        .otherwise(state.replace(_CALLED))
+        .otherwise(state.replace(_PUBLIC_STATES))
     )
     names = {fabric: f"{name.lower()} cabling" for fabric, name in FABRIC_NAMES.items()}
     return links.sort(state == "up", maintain_order=True).select(
@@ -86,64 +92,59 @@ def _verdicts(site: DesignIndex, links: pl.DataFrame, repairs: list[Repair]) -> 
 def _unidentified(verdicts: pl.DataFrame) -> Iterator[Fault]:
     if links := tuple(verdicts.filter(check=BY_STATE)["item"]):
         message = (
-            f"{count(len(links), 'link')} to BMCs or to others' equipment are up, but nothing names their far ends."
+            f"{count(len(links), 'link')} to BMCs or to third-party equipment are up, but nothing names their far ends."
         )
         fix = "With the factory's MACs in `inventory`, the BMCs are checked one by one."
         yield Fault("unidentified", "info", message, fix, links, topic="links")
 
 
-def _strangers(picture: ObservedTopology, links: pl.DataFrame) -> Iterator[Fault]:
-    rows = picture.heard.filter("stranger", ~pl.col("foreign")).join(
+def _unexpected_neighbors(topology: ObservedTopology, links: pl.DataFrame) -> Iterator[Fault]:
+    rows = topology.neighbors.filter("stranger", ~pl.col("foreign")).join(
         links.select("link", "state"), on="link", maintain_order="left"
     )
     rows = rows.filter(pl.col("state").is_in(["right", "stranger"]))
-    for (planned, state), own in rows.partition_by("planned", "state", as_dict=True).items():
-        names, words = tuple(own["link"].unique(maintain_order=True)), quoted(own["words"][0])
-        seen = tuple(heard_line(*row) for row in own.select(*PORT, "words", "file").head(MOST_LINES).rows())
+    for (planned, state), ports in rows.partition_by("planned", "state", as_dict=True).items():
+        names, words = tuple(ports["link"].unique(maintain_order=True)), quoted(ports["words"][0])
+        lines = tuple(neighbor_line(*row) for row in ports.select(*PORT, "words", "file").head(MOST_LINES).rows())
         if state == "right":
-            message = f"{planned} is cabled as planned, but its neighbours hear it as {words}."
-            yield Fault(
-                "misnamed",
-                "warning",
-                message,
-                "Give it its planned host name.",
-                names,
-                ((str(planned), None),),
-                seen,
-                topic=str(planned),
-            )
+            message = f"{planned} is cabled as planned, but its neighbors see it as {words}."
+            fix, at = "Give it its planned host name.", ((str(planned), None),)
+            yield Fault("misnamed", "warning", message, fix, names, at, lines, topic=str(planned))
         else:
-            message = f"Where {planned} should be, {words} is heard, which is not in the design."
+            message = f"Where {planned} should be, the neighbor is {words}, which is not in the design."
             fix = f"If that is {planned}, give it that host name. Otherwise follow the cable."
             yield Fault(
-                "stranger", "error", message, fix, names, tuple(own.select(PORT).rows()), seen, 0, topic=str(planned)
+                "stranger", "error", message, fix, names, tuple(ports.select(PORT).rows()), lines, 0, topic=str(planned)
             )
 
 
-def _half_heard(picture: ObservedTopology, tangle: Untangler) -> Iterator[Fault]:
-    unsure = picture.links.filter(pl.col("state") != "right")["link"]
+def _wrong_peers(topology: ObservedTopology, untangler: Untangler) -> Iterator[Fault]:
+    """Faults for ports whose neighbor is the wrong device, where the neighbor's port is not known."""
+    unsure = topology.links.filter(pl.col("state") != "right")["link"]
     open_links = (
-        set(unsure.filter(unsure.is_in([end.link for end in picture.plan.values()]))) if picture.hints else set()
+        set(unsure.filter(unsure.is_in([end.link for end in topology.plan.values()])))
+        if topology.wrong_devices
+        else set()
     )
     free = defaultdict(list)
-    for port, other in picture.plan.items():
-        if other.link in open_links and port not in tangle.cables:
+    for port, planned_end in topology.plan.items():
+        if planned_end.link in open_links and port not in untangler.cables:
             free[port.device].append(port.port)
-    for port, peer in picture.hints.items():
-        if port not in tangle.cables and (end := picture.plan.get(port)):
+    for port, peer in topology.wrong_devices.items():
+        if port not in untangler.cables and (end := topology.plan.get(port)):
             candidates = listed(free[peer], "or", 6) or "its spare ports"
             fix = f"Follow the cable; the candidates there are {candidates}. It belongs in {end.peer}."
             message = f"{port} leads to {peer}, and not to {end.peer.device}."
-            yield Fault("wrong-peer", "error", message, fix, (end.link,), (port,), (picture.said[port],), 0)
+            yield Fault("wrong-peer", "error", message, fix, (end.link,), (port,), (topology.neighbor_lines[port],), 0)
 
 
-def _disputes(picture: ObservedTopology) -> Iterator[Fault]:
-    if links := tuple(sorted(set(picture.links_at(picture.disputed)))):
-        ports = sorted(picture.disputed)
+def _disputes(topology: ObservedTopology) -> Iterator[Fault]:
+    if links := tuple(sorted(set(topology.links_at(topology.disputed)))):
+        ports = sorted(topology.disputed)
         message = f"The ends of {count(len(links), 'link')} contradict each other, such as at {listed(ports, most=3)}."
         fix = "Cables were moved while it was read, or two devices have one name. Wait two minutes, and collect again."
-        seen = tuple(line for port in ports if (line := picture.said.get(port)))[:MOST_LINES]
-        yield Fault("contradiction", "unknown", message, fix, links, tuple(ports), seen, topic="links")
+        lines = tuple(line for port in ports if (line := topology.neighbor_lines.get(port)))[:MOST_LINES]
+        yield Fault("contradiction", "unknown", message, fix, links, tuple(ports), lines, topic="links")
 
 
 CHECK = Check("cabling", "physical", TABLES, judge, order=1)

@@ -1,4 +1,4 @@
-"""InfiniBand discovery, in the design's names."""
+"""Translates InfiniBand subnet discovery into the design's device and port names."""
 
 from dataclasses import dataclass
 
@@ -16,10 +16,10 @@ _OF_AN_END = ("guid", "lid", "description", "port_number")
 
 @dataclass(frozen=True, eq=False)
 class Discovery:
-    heard: pl.DataFrame
+    neighbors: pl.DataFrame
     ports: pl.DataFrame
     switches: pl.Series
-    """Whose ports were listed."""
+    """The switches whose ports were listed."""
 
 
 def discovered(names: Names, evidence: Evidence, guids: pl.DataFrame) -> Discovery | None:
@@ -36,10 +36,10 @@ def discovered(names: Names, evidence: Evidence, guids: pl.DataFrame) -> Discove
     far = rows.select(pl.col(f"peer_{column}").alias(column) for column in _OF_AN_END)
     ends = _identified(names, evidence, pl.concat([rows.select(_OF_AN_END), far]), guids)
     near, far = ends.head(rows.height), ends.tail(rows.height)
-    told = rows.select("file", "up", "speed_gbps")
-    there = told.hstack(near.select(END)).hstack(far.select("stranger", "words", peer="device", peer_port="port"))
-    back = told.hstack(far.select(END)).hstack(near.select("stranger", "words", peer="device", peer_port="port"))
-    both = pl.concat([there, back]).drop_nulls(END).unique([*END, "words"], keep="first", maintain_order=True)
+    state = rows.select("file", "up", "speed_gbps")
+    forward = state.hstack(near.select(END)).hstack(far.select("stranger", "words", peer="device", peer_port="port"))
+    reverse = state.hstack(far.select(END)).hstack(near.select("stranger", "words", peer="device", peer_port="port"))
+    both = pl.concat([forward, reverse]).drop_nulls(END).unique([*END, "words"], keep="first", maintain_order=True)
     listed = near["device"].drop_nulls().unique(maintain_order=True)
     return Discovery(
         both.filter("up").drop("up", "speed_gbps").with_columns(how=pl.lit("infiniband")),
@@ -49,8 +49,8 @@ def discovered(names: Names, evidence: Evidence, guids: pl.DataFrame) -> Discove
 
 
 def _identified(names: Names, evidence: Evidence, ends: pl.DataFrame, guids: pl.DataFrame) -> pl.DataFrame:
-    """Each end's `device` and `port`, where they can be told."""
-    site, text = names.site, pl.col("description").str.strip_chars()
+    """Each end's `device` and `port`, where they can be identified."""
+    index, text = names.site, pl.col("description").str.strip_chars()
     nodes = ends.select("guid", "description").unique(maintain_order=True)
     nodes = nodes.with_columns(
         # A managed switch is `MF0;name:model/U1`, and an adapter `host mlx5_0`.
@@ -60,12 +60,12 @@ def _identified(names: Names, evidence: Evidence, ends: pl.DataFrame, guids: pl.
         shared=pl.col("guid").drop_nulls().n_unique().over("description") > 1,
     )
     nodes = nodes.hstack(names.devices(nodes["name"]))
-    rdma = latest(site.own(evidence.table(RDMA)), "device").select(peer="device", adapter="rdma", mapped="port")
+    rdma = latest(index.own(evidence.table(RDMA)), "device").select(peer="device", adapter="rdma", mapped="port")
     nodes = look_up(nodes, rdma.drop_nulls().unique(["peer", "adapter"], keep="last"), ["peer", "adapter"])
-    nodes = nodes.with_columns(by_name=site.ports_named(nodes["peer"], nodes["mapped"].fill_null(nodes["adapter"])))
+    nodes = nodes.with_columns(by_name=index.ports_named(nodes["peer"], nodes["mapped"].fill_null(nodes["adapter"])))
     nodes = look_up(nodes, names.owners(guids).rename({"address": "guid"}), "guid")
     # A description that two nodes have says which host at most, and not which switch or adapter.
-    is_switch = pl.col("peer").is_in(site.design.switches["device"].implode())
+    is_switch = pl.col("peer").is_in(index.design.switches["device"].implode())
     device = pl.coalesce("owner", pl.when(~(is_switch & pl.col("shared"))).then("peer"))
     nodes = nodes.select(
         "guid",

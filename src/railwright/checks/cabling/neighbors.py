@@ -1,4 +1,4 @@
-"""What each port hears and how it stands, in the design's names, from the latest reading of each device."""
+"""Each port's neighbor and state, in the design's names, from the latest reading of each device."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import polars as pl
 
 from railwright.checks.cabling.discovery import discovered
 from railwright.checks.cabling.names import END, Names
+from railwright.checks.load_tests import has_format
 from railwright.evidence import formats
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
@@ -15,66 +16,74 @@ from railwright.model.observations.format import Table
 from railwright.model.observations.hosts import RDMA
 
 TABLES = (NEIGHBOURS, PORTS, MACS, INFINIBAND, RDMA)
-_HEARD = (*END, "peer", "peer_port", "words", "how", "file", "stranger")
-_STATE = ("up", "enabled", "module", "speed_gbps", "fec", "mtu")
+_NEIGHBOR_COLUMNS = (*END, "peer", "peer_port", "words", "how", "file", "stranger")
+_STATE_COLUMNS = ("up", "enabled", "module", "speed_gbps", "fec", "mtu")
 _MOST_WORDS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
-    heard: pl.DataFrame
-    """For each `device` and `port` that hears something: `peer` and `peer_port` as far as they can be told, the
-    `words` for it, `how` (`lldp`, `infiniband` or `mac`), the `file` and its `reading`, and whether it
-    names a `stranger`."""
+class PortObservations:
+    neighbors: pl.DataFrame
+    """For each `device` and `port` with a neighbor: `peer` and `peer_port` where known, the neighbor in `words`, `how`
+    it was learned (`lldp`, `infiniband` or `mac`), the `file` and `reading`, and whether it is a `stranger`, that is,
+    a device that the design lacks."""
     ports: pl.DataFrame
     """For each `device` and `port`: `up`, `enabled`, `module`, `speed_gbps`, `fec`, `mtu`, `file` and `reading`."""
     listed: pl.Series
     """The devices whose LLDP table was read, even if it is empty, and the switches that discovery listed."""
 
 
-def sightings(site: DesignIndex, evidence: Evidence) -> Sightings:
-    names = Names(site)
-    ports = _spelled(names, _latest(site, evidence, PORTS)[0])
-    own = pl.concat([site.design.inventory.select(*END, "mac"), ports.select(*END, "mac")]).drop_nulls("mac")
-    own, guids = own.rename({"mac": "address"}), ports.select(*END, address="guid").drop_nulls()
-    ports = ports.select(*END, *_STATE, "file")
+def observe_ports(index: DesignIndex, evidence: Evidence) -> PortObservations:
+    names = Names(index)
+    ports = _with_design_ports(names, _latest(index, evidence, PORTS)[0])
+    port_macs = pl.concat([index.design.inventory.select(*END, "mac"), ports.select(*END, "mac")]).drop_nulls("mac")
+    port_macs, guids = port_macs.rename({"mac": "address"}), ports.select(*END, address="guid").drop_nulls()
+    ports = ports.select(*END, *_STATE_COLUMNS, "file")
     readings = evidence.files.select("file", "reading").unique("file")
-    neighbours, listed = _latest(site, evidence, NEIGHBOURS)
-    heard = [_by_lldp(names, neighbours, own, ports)]
+    lldp, listed = _latest(index, evidence, NEIGHBOURS)
+    neighbors = [_by_lldp(names, lldp, port_macs, ports)]
     if discovery := discovered(names, evidence, guids):
-        heard.append(discovery.heard.select(_HEARD))
+        neighbors.append(discovery.neighbors.select(_NEIGHBOR_COLUMNS))
         ports = pl.concat([discovery.ports, ports], how="diagonal").select(ports.columns)
         listed = pl.concat([listed, discovery.switches]).unique(maintain_order=True)
     ports = _merged(look_up(ports, readings, "file"))
     ports = pl.concat([ports, _unsplit(names, ports)], how="diagonal")
-    heard.append(_by_macs(names, _latest(site, evidence, MACS)[0], own, heard[0], ports))
-    return Sightings(look_up(_one_a_port(names, pl.concat(heard)), readings, "file"), ports, listed)
+    neighbors.append(_by_macs(names, _latest(index, evidence, MACS)[0], port_macs, neighbors[0], ports))
+    return PortObservations(
+        look_up(_one_neighbor_per_port(names, pl.concat(neighbors)), readings, "file"), ports, listed
+    )
 
 
-def _latest(site: DesignIndex, evidence: Evidence, table: Table) -> tuple[pl.DataFrame, pl.Series]:
-    """The rows, and the devices whose whole table was read. It goes by files, since a table may have become empty."""
-    giving = [one.name for one in formats() if table in one.tables]
-    files = evidence.files.filter("current", pl.col("formats").list.eval(pl.element().is_in(giving)).list.any())
-    files = files.with_columns(device=site.devices_named(files["device"])).drop_nulls("device")
+def _latest(index: DesignIndex, evidence: Evidence, table: Table) -> tuple[pl.DataFrame, pl.Series]:
+    """A table's latest rows, and the devices whose whole table was read.
+
+    Files decide which reading is the latest, since a table may have become empty.
+    """
+    format_names = [file_format.name for file_format in formats() if table in file_format.tables]
+    files = evidence.files.filter("current", has_format(format_names))
+    files = files.with_columns(device=index.devices_named(files["device"])).drop_nulls("device")
     files = files.filter(pl.col("reading") == pl.col("reading").max().over("device"))
     rows = evidence.table(table).select("file", *table.columns).drop_nulls("port")
     rows = rows.join(files.select("file", "device"), on="file", maintain_order="left")
     return rows, files.filter(pl.col("port").is_null())["device"].unique(maintain_order=True)
 
 
-def _spelled(names: Names, rows: pl.DataFrame) -> pl.DataFrame:
-    """`known` ports are planned, or a switch's spare ones. The others keep their names."""
-    found = names.ports(rows["device"], rows["port"])
-    return rows.with_columns(port=found.fill_null(rows["port"]), known=found.is_not_null())
+def _with_design_ports(names: Names, rows: pl.DataFrame) -> pl.DataFrame:
+    """Uses the design's name for each `known` port, which is a planned one or a switch's spare."""
+    design_ports = names.ports(rows["device"], rows["port"])
+    return rows.with_columns(port=design_ports.fill_null(rows["port"]), known=design_ports.is_not_null())
 
 
 def _repeated(rows: pl.DataFrame) -> pl.Series:
-    """By a hash, which is much cheaper. Where two ports share one, they only take the longer way."""
+    """Marks ports with several rows, by a cheap hash. A collision only sends a port down the slower path."""
     return rows.select(END).hash_rows().is_duplicated()
 
 
 def _merged(ports: pl.DataFrame) -> pl.DataFrame:
-    """One row for each port. Where its device and a discovery both tell, the newer counts, and then that it is down."""
+    """One row for each port.
+
+    If its device and a discovery both report it, the newer wins, and then the one that is down.
+    """
     several = _repeated(ports)
     fec = pl.col("fec")
     merged = (
@@ -93,42 +102,53 @@ def _unsplit(names: Names, ports: pl.DataFrame) -> pl.DataFrame:
     missing = ends.drop_nulls("cage").join(ports, on=END, how="anti").sort(END)
     # On EOS and SONiC a cage's first port has one name however it is split, and only its speed tells.
     sockets = names.sockets.group_by("model", "os", "port").agg(pl.col("cage").first().cast(pl.String), "usual_gbps")
-    there = ports.join(missing, on="device", how="semi").join(names.switches, on="device")
-    there = there.join(sockets, on=["model", "os", "port"]).sort(END)
-    only = pl.when(pl.col("usual_gbps").list.len() == 1).then(pl.col("usual_gbps").list.first())
-    there = there.select("device", "cage", "file", "reading", "module", speed_gbps=pl.coalesce("speed_gbps", only))
-    rows = missing.join(there, on=["device", "cage"], maintain_order="left_right")
+    present = ports.join(missing, on="device", how="semi").join(names.switches, on="device")
+    present = present.join(sockets, on=["model", "os", "port"]).sort(END)
+    only_speed = pl.when(pl.col("usual_gbps").list.len() == 1).then(pl.col("usual_gbps").list.first())
+    present = present.select(
+        "device", "cage", "file", "reading", "module", speed_gbps=pl.coalesce("speed_gbps", only_speed)
+    )
+    rows = missing.join(present, on=["device", "cage"], maintain_order="left_right")
     rows = rows.filter(pl.col("speed_gbps") > pl.col("planned_gbps")).unique(END, keep="first", maintain_order=True)
     return rows.select(*END, "module", "speed_gbps", "file", "reading", up=False)
 
 
-def _by_lldp(names: Names, rows: pl.DataFrame, own: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
-    told = pl.coalesce("peer", "peer_chassis_mac", pl.lit("a device without a name"))
+def _by_lldp(names: Names, rows: pl.DataFrame, port_macs: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+    peer_name = pl.coalesce("peer", "peer_chassis_mac", pl.lit("a device without a name"))
     detail = pl.when(pl.col("peer_port_mac").is_not_null()).then(pl.format("({})", "peer_port_description"))
-    words = pl.concat_str(told, "peer_port", detail, separator=" ", ignore_nulls=True)
+    words = pl.concat_str(peer_name, "peer_port", detail, separator=" ", ignore_nulls=True)
     rows = (
-        _spelled(names, rows).with_columns(words=words, how=pl.lit("lldp")).rename({"peer": "name", "peer_port": "id"})
+        _with_design_ports(names, rows)
+        .with_columns(words=words, how=pl.lit("lldp"))
+        .rename({"peer": "name", "peer_port": "id"})
     )
     rows = rows.hstack(names.devices(rows["name"]))
     # A BMC's `eth0` is not its host's.
     port_id = rows.select(pl.coalesce(pl.when(pl.col("part").str.contains("bmc")).then("part"), "id")).to_series()
     rows = rows.with_columns(peer_port=names.ports(rows["peer"], port_id))
-    plain = pl.col("known") & pl.col("peer_port").is_not_null()
-    done, rest = rows.filter(plain).select(_HEARD), rows.filter(~plain)
-    if rest.is_empty():
-        return done
-    return pl.concat([done, _with_spare_ports(names, _by_addresses(names, rest, own), done, ports).select(_HEARD)])
+    is_resolved = pl.col("known") & pl.col("peer_port").is_not_null()
+    resolved, unresolved = rows.filter(is_resolved).select(_NEIGHBOR_COLUMNS), rows.filter(~is_resolved)
+    if unresolved.is_empty():
+        return resolved
+    return pl.concat(
+        [
+            resolved,
+            _with_spare_ports(names, _by_addresses(names, unresolved, port_macs), resolved, ports).select(
+                _NEIGHBOR_COLUMNS
+            ),
+        ]
+    )
 
 
-def _owned(names: Names, own: pl.DataFrame, addresses: pl.Series) -> pl.DataFrame:
-    wanted = own.filter(pl.col("address").is_in(addresses.drop_nulls().implode()))
+def _mac_owners(names: Names, port_macs: pl.DataFrame, addresses: pl.Series) -> pl.DataFrame:
+    wanted = port_macs.filter(pl.col("address").is_in(addresses.drop_nulls().implode()))
     return look_up(addresses.to_frame("address"), names.owners(wanted), "address").drop("address")
 
 
-def _by_addresses(names: Names, rows: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
-    """Where the name or the port's id says too little: by its MAC, or by its description."""
-    rows = rows.hstack(_owned(names, own, rows["peer_port_mac"]))
-    rows = rows.with_columns(chassis=_owned(names, own, rows["peer_chassis_mac"])["owner"])
+def _by_addresses(names: Names, rows: pl.DataFrame, port_macs: pl.DataFrame) -> pl.DataFrame:
+    """Identifies a neighbor by its MAC or port description, where its name or port ID is not enough."""
+    rows = rows.hstack(_mac_owners(names, port_macs, rows["peer_port_mac"]))
+    rows = rows.with_columns(chassis=_mac_owners(names, port_macs, rows["peer_chassis_mac"])["owner"])
     rows = rows.with_columns(peer=pl.coalesce("peer", "owner", "chassis"))
     rows = rows.with_columns(
         by_id=names.ports(rows["peer"], rows["id"]), described=names.ports(rows["peer"], rows["peer_port_description"])
@@ -141,22 +161,27 @@ def _by_addresses(names: Names, rows: pl.DataFrame, own: pl.DataFrame) -> pl.Dat
     )
 
 
-def _with_spare_ports(names: Names, rows: pl.DataFrame, done: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+def _with_spare_ports(names: Names, rows: pl.DataFrame, resolved: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
     """A host's port that the design lacks may be a spare one, or a planned one that has not been given its name yet.
 
     It is taken for a spare one only if the host has a port of that fabric under the design's name.
     """
-    site, ends = names.site, [done.select(END), done.select(device="peer", port="peer_port"), ports.select(END)]
+    index, ends = (
+        names.site,
+        [resolved.select(END), resolved.select(device="peer", port="peer_port"), ports.select(END)],
+    )
     concerned = pl.col("device").is_in(pl.concat([rows["device"], rows["peer"]]).unique().implode())
-    seen = pl.concat([*(one.filter(concerned) for one in ends), rows.select(device="peer", port="peer_port")])
-    hosts = site.design.devices.filter(pl.col("role").is_in(("node", "support"))).select("device")
+    seen_ports = pl.concat(
+        [*(ports_seen.filter(concerned) for ports_seen in ends), rows.select(device="peer", port="peer_port")]
+    )
+    hosts = index.design.devices.filter(pl.col("role").is_in(("node", "support"))).select("device")
     named = (
         names.planned.filter(concerned, pl.col("fabric") != "oob")
         .join(hosts, on="device")
-        .join(seen, on=END, how="semi")
+        .join(seen_ports, on=END, how="semi")
     )
     named = named.select("device", "fabric").unique().with_columns(named=True)
-    fabrics = site.design.switches.select("device", "fabric")
+    fabrics = index.design.switches.select("device", "fabric")
     near = look_up(
         look_up(rows.select("peer", host="device").rename({"peer": "device"}), fabrics, "device").select(
             "fabric", device="host"
@@ -177,12 +202,14 @@ def _with_spare_ports(names: Names, rows: pl.DataFrame, done: pl.DataFrame, port
 
 
 def _by_macs(
-    names: Names, rows: pl.DataFrame, own: pl.DataFrame, lldp: pl.DataFrame, ports: pl.DataFrame
+    names: Names, rows: pl.DataFrame, port_macs: pl.DataFrame, lldp: pl.DataFrame, ports: pl.DataFrame
 ) -> pl.DataFrame:
-    """Only on the edge ports of management switches: any other port learns all that lies behind it."""
+    """Neighbors from MAC tables, only on the edge ports of management switches: other ports learn all behind them."""
     switches = pl.col("device").is_in(names.site.design.devices.filter(role="management")["device"].implode())
     rows = (
-        _spelled(names, rows.filter(switches)).filter("known").unique([*END, "mac"], keep="first", maintain_order=True)
+        _with_design_ports(names, rows.filter(switches))
+        .filter("known")
+        .unique([*END, "mac"], keep="first", maintain_order=True)
     )
     inward = names.planned.filter(switches, ~pl.col("kind").is_in(ON_A_JACK) | (pl.col("side") == "a"))
     rows = rows.join(
@@ -191,20 +218,20 @@ def _by_macs(
         how="anti",
         maintain_order="left",
     )
-    rows = rows.hstack(_owned(names, own, rows["mac"]))
+    rows = rows.hstack(_mac_owners(names, port_macs, rows["mac"]))
     # An address lingers for minutes after its cable has moved, so LLDP comes first.
-    spoken = lldp.filter(switches).drop_nulls("peer").select(*END, owner="peer").unique()
-    silent = rows.join(spoken, on=END, how="anti", maintain_order="left")
-    rows = pl.concat([silent, rows.join(spoken, on=[*END, "owner"], how="semi", maintain_order="left")])
+    with_lldp = lldp.filter(switches).drop_nulls("peer").select(*END, owner="peer").unique()
+    without_lldp = rows.join(with_lldp, on=END, how="anti", maintain_order="left")
+    rows = pl.concat([without_lldp, rows.join(with_lldp, on=[*END, "owner"], how="semi", maintain_order="left")])
     return rows.with_columns(
         peer="owner", peer_port="owner_port", words="mac", how=pl.lit("mac"), stranger=pl.lit(False)
-    ).select(_HEARD)
+    ).select(_NEIGHBOR_COLUMNS)
 
 
-def _one_a_port(names: Names, heard: pl.DataFrame) -> pl.DataFrame:
-    """Of several neighbours: the planned one, or else the one device of the design, or else none."""
-    several = _repeated(heard)
-    rows = look_up(heard.filter(several), names.planned.select(*END, wanted="peer", wanted_port="peer_port"), END)
+def _one_neighbor_per_port(names: Names, neighbors: pl.DataFrame) -> pl.DataFrame:
+    """Of a port's several neighbors, keeps the planned one, or else the only one in the design, or else none."""
+    several = _repeated(neighbors)
+    rows = look_up(neighbors.filter(several), names.planned.select(*END, wanted="peer", wanted_port="peer_port"), END)
     peer, port = pl.col("peer"), pl.col("peer_port")
     itself = (peer == pl.col("device")).fill_null(False)
     rows = rows.filter(~itself | itself.all().over(END))
@@ -219,10 +246,10 @@ def _one_a_port(names: Names, heard: pl.DataFrame) -> pl.DataFrame:
             words=pl.col("words").unique(maintain_order=True).head(_MOST_WORDS).str.join(", "),
             one_peer=peer.min().eq_missing(peer.max()),
             one_port=port.min().eq_missing(port.max()),
-            # Beside a neighbour that cannot be told, a stranger may be a guest on the planned host.
+            # Beside an unidentified neighbor, an unexpected one may be a guest on the planned host.
             stranger=(pl.col("stranger") | (pl.col("how") == "mac")).all() & pl.col("stranger").any(),
         )
     )
     sure = pl.col("one_peer") & (pl.col("one_port") | (peer != pl.col("device")))
     rows = rows.with_columns(peer=pl.when(sure).then(peer), peer_port=pl.when(sure, "one_port").then(port))
-    return pl.concat([heard.filter(~several), rows.select(_HEARD)])
+    return pl.concat([neighbors.filter(~several), rows.select(_NEIGHBOR_COLUMNS)])

@@ -1,4 +1,4 @@
-"""What was heard, laid over the plan: which links are right, and the few cables that are not."""
+"""Compares observed neighbors with the design: which links are right, and which cables are not."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class Port(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class End:
-    """Of a planned link."""
+    """One end of a planned link."""
 
     at: Port
     peer: Port
@@ -47,55 +47,55 @@ class Device(NamedTuple):
 
 
 class ObservedTopology:
-    def __init__(self, site: DesignIndex, heard: pl.DataFrame, ports: pl.DataFrame) -> None:
-        self.site, self.ports = site, ports
-        planned = site.ends.select(*PORT, "link", "kind", planned="peer", planned_port="peer_port")
-        # A neighbour stays in the table for some minutes after its link has gone.
-        heard = heard.join(ports.filter(~pl.col("up")), on=PORT, how="anti", maintain_order="left")
-        rows = look_up(heard, planned, PORT)
-        same = pl.col("peer").eq_missing(pl.col("planned")) & pl.col("peer").is_not_null()
-        theirs = pl.col("planned").is_in(site.outsiders.implode()).fill_null(False)
+    def __init__(self, index: DesignIndex, neighbors: pl.DataFrame, ports: pl.DataFrame) -> None:
+        self.site, self.ports = index, ports
+        planned = index.ends.select(*PORT, "link", "kind", planned="peer", planned_port="peer_port")
+        # An LLDP neighbor stays in the table for some minutes after its link has gone.
+        neighbors = neighbors.join(ports.filter(~pl.col("up")), on=PORT, how="anti", maintain_order="left")
+        rows = look_up(neighbors, planned, PORT)
+        same_device = pl.col("peer").eq_missing(pl.col("planned")) & pl.col("peer").is_not_null()
+        third_party = pl.col("planned").is_in(index.outsiders.implode()).fill_null(False)
         rows = rows.with_columns(
-            agrees=same & (pl.col("peer_port").eq_missing(pl.col("planned_port")) | theirs),
-            vague=same & pl.col("peer_port").is_null(),
-            foreign=theirs & pl.col("peer").is_null(),
+            agrees=same_device & (pl.col("peer_port").eq_missing(pl.col("planned_port")) | third_party),
+            vague=same_device & pl.col("peer_port").is_null(),
+            foreign=third_party & pl.col("peer").is_null(),
         )
-        # That holds when only the far end says so too, unless that is older.
+        # The neighbor is also stale if only the far end reports the link down, unless that report is older.
         far_down = ports.filter(~pl.col("up")).select(planned="device", planned_port="port", down_in="reading")
         rows = look_up(rows, far_down.unique(["planned", "planned_port"]), ["planned", "planned_port"])
         rows = rows.remove(pl.any_horizontal("agrees", "vague"), pl.col("down_in") >= pl.col("reading"))
-        self.heard = rows
-        self._odd = rows.filter(~pl.any_horizontal("agrees", "vague", "foreign"), pl.col("peer").is_not_null())
+        self.neighbors = rows
+        self._mismatched = rows.filter(~pl.any_horizontal("agrees", "vague", "foreign"), pl.col("peer").is_not_null())
         self.cables: dict[Port, Port] = {}
-        """Those that are not as planned, from each of their ends."""
-        self.hints: dict[Port, str] = {}
-        """Ports that hear a wrong device, but not which of its ports."""
+        """The cables that are not as planned, from each of their ends to the other."""
+        self.wrong_devices: dict[Port, str] = {}
+        """Ports whose neighbor is a wrong device, and an unknown port of it."""
         self.disputed: set[Port] = set()
         self._gather()
 
     def _gather(self) -> None:
         claims = defaultdict[Port, set[Port]](set)
-        for device, port, peer, peer_port in self._odd.select(*PORT, "peer", "peer_port").rows():
+        for device, port, peer, peer_port in self._mismatched.select(*PORT, "peer", "peer_port").rows():
             if peer_port is None:
-                self.hints[Port(device, port)] = peer
+                self.wrong_devices[Port(device, port)] = peer
             else:
                 claims[Port(device, port)].add(Port(peer, peer_port))
                 claims[Port(peer, peer_port)].add(Port(device, port))
         confirmed = self._confirmed.implode()
-        touched = self.site.ends.join(_frame([*claims, *self.hints]), on=PORT, how="semi")
+        touched = self.site.ends.join(_frame([*claims, *self.wrong_devices]), on=PORT, how="semi")
         for device, port, peer, peer_port in (
             touched.filter(pl.col("link").is_in(confirmed)).select(*PORT, "peer", "peer_port").rows()
         ):
             claims[Port(device, port)] |= {Port(peer, peer_port), Port("", "")}
         for port, others in claims.items():
-            if len(others) > 1 or any(self.hints.get(port, other.device) != other.device for other in others):
+            if len(others) > 1 or any(self.wrong_devices.get(port, other.device) != other.device for other in others):
                 self.disputed |= {port, *others} - {Port("", "")}
         self.cables = {port: next(iter(others)) for port, others in claims.items() if port not in self.disputed}
-        self.hints = {port: peer for port, peer in self.hints.items() if port not in claims}
+        self.wrong_devices = {port: peer for port, peer in self.wrong_devices.items() if port not in claims}
 
     @cached_property
     def _confirmed(self) -> pl.Series:
-        return self.heard.filter("agrees")["link"].unique()
+        return self.neighbors.filter("agrees")["link"].unique()
 
     @cached_property
     def devices(self) -> dict[str, Device]:
@@ -105,7 +105,10 @@ class ObservedTopology:
     @cached_property
     def plan(self) -> dict[Port, End]:
         """All links of the devices that have a wrong cable."""
-        names = list({port.device for port in (*self.cables, *self.hints, *self.disputed)} | {*self.hints.values()})
+        names = list(
+            {port.device for port in (*self.cables, *self.wrong_devices, *self.disputed)}
+            | {*self.wrong_devices.values()}
+        )
         ends = self.site.ends.filter(pl.col("device").is_in(names) | pl.col("peer").is_in(names))
         cage = pl.coalesce("cage", "port")
         rows = ends.select(
@@ -115,7 +118,7 @@ class ObservedTopology:
 
     @cached_property
     def down(self) -> set[Port]:
-        """Among `plan`."""
+        """The ports of `plan` that are down."""
         return {
             Port(*row)
             for row in self.ports.filter(~pl.col("up"))
@@ -137,40 +140,44 @@ class ObservedTopology:
             return link.is_in(rows["link"].drop_nulls().unique().implode())
 
         states = self.site.ends.select(*PORT, "link").join(self.ports.select(*PORT, "up").drop_nulls(), on=PORT)
-        # Where only the device is known, both ends must hear each other, or it must have no other port to be in.
-        vague = self.heard.filter("vague")
-        lone = self.site.ends.select("device").join(vague.select(device="peer"), on="device", how="semi")["device"]
-        lone = lone.filter(lone.is_unique()).implode()
-        alike = (pl.len().over("a_device", "b_device") == 1) | pl.col("kind").is_in(BETWEEN_SWITCHES)
-        sure = (among(vague.filter(link.is_duplicated())) & alike) | among(vague.filter(pl.col("peer").is_in(lone)))
+        # Where only the device is known, both ends must see each other, or it must have no other port to be in.
+        vague = self.neighbors.filter("vague")
+        single_port_devices = self.site.ends.select("device").join(
+            vague.select(device="peer"), on="device", how="semi"
+        )["device"]
+        single_port_devices = single_port_devices.filter(single_port_devices.is_unique()).implode()
+        interchangeable = (pl.len().over("a_device", "b_device") == 1) | pl.col("kind").is_in(BETWEEN_SWITCHES)
+        is_certain = (among(vague.filter(link.is_duplicated())) & interchangeable) | among(
+            vague.filter(pl.col("peer").is_in(single_port_devices))
+        )
         state = (
             pl.when(link.is_in(self.links_at(self.disputed)))
             .then(pl.lit("disputed"))
-            .when(link.is_in(self.links_at(self.cables) + self.links_at(self.hints)))
+            .when(link.is_in(self.links_at(self.cables) + self.links_at(self.wrong_devices)))
             .then(pl.lit("wrong"))
-            .when(link.is_in(self._confirmed.implode()) | (sure if vague.height else False))
+            .when(link.is_in(self._confirmed.implode()) | (is_certain if vague.height else False))
             .then(pl.lit("right"))
-            .when(among(self.heard.filter("foreign")))
+            .when(among(self.neighbors.filter("foreign")))
             .then(pl.lit("foreign"))
-            .when(among(self.heard.filter("stranger")))
+            .when(among(self.neighbors.filter("stranger")))
             .then(pl.lit("stranger"))
             .when(among(states.filter(~pl.col("up"))))
             .then(pl.lit("dark"))
-            .when(among(states) | among(self.heard))
+            .when(among(states) | among(self.neighbors))
             .then(pl.lit("up"))
             .otherwise(pl.lit("unknown"))
         )
         return links.with_columns(state=state)
 
     @cached_property
-    def said(self) -> dict[Port, str]:
-        """What each port with a wrong or disputed cable heard, as a line of evidence."""
-        rows = self.heard.join(_frame([*self.cables, *self.hints, *self.disputed]), on=PORT, how="semi")
-        return {Port(*row[:2]): heard_line(*row) for row in rows.select(*PORT, "words", "file").rows()}
+    def neighbor_lines(self) -> dict[Port, str]:
+        """The neighbor of each port with a wrong or disputed cable, as a line of evidence."""
+        rows = self.neighbors.join(_frame([*self.cables, *self.wrong_devices, *self.disputed]), on=PORT, how="semi")
+        return {Port(*row[:2]): neighbor_line(*row) for row in rows.select(*PORT, "words", "file").rows()}
 
 
-def heard_line(device: str, port: str, words: str, file: str) -> str:
-    return f"{device}:{port} hears {words} ({file})"
+def neighbor_line(device: str, port: str, words: str, file: str) -> str:
+    return f"{device}:{port} sees {words} ({file})"
 
 
 def _frame(ports: list[Port]) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""A cabling fault with the moves that mend it, and all moves as one table."""
+"""A cabling fault with the moves that repair it, and all moves as one table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Move:
     """None if the cable is to be taken out."""
     what: Literal["device", "plug"] = "plug"
     certain: bool = True
-    """Otherwise neither end of this cable was heard, and it is inferred from the ports that are left."""
+    """False if neither end reported a neighbor, so that the cable is inferred from the ports that are left."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Repair:
     moves: tuple[Move, ...] = ()
 
 
-def moves_table(site: DesignIndex, repairs: Sequence[Repair]) -> pl.DataFrame:
-    """A row for each link. The moves of devices come first; rows with one `step` are one act of the installer's."""
+def moves_table(index: DesignIndex, repairs: Sequence[Repair]) -> pl.DataFrame:
+    """A row for each link. The moves of devices come first; rows with one `step` are one action by the installer."""
     rows = [
         (
             move.what,
@@ -50,18 +50,18 @@ def moves_table(site: DesignIndex, repairs: Sequence[Repair]) -> pl.DataFrame:
         rows, {**schema, "harmless": pl.Boolean, "certain": pl.Boolean, "finding": pl.String}, orient="row"
     )
     names = pl.concat([table["device"], table["to_device"]]).unique().implode()
-    ends = site.ends.filter(pl.col("device").is_in(names)).select("device", "port", "label", "plug", cage="hole")
+    ends = index.ends.filter(pl.col("device").is_in(names)).select("device", "port", "label", "plug", cage="hole")
     for prefix in ("", "to_"):
-        for about, keys in (
-            (site.design.devices.select("device", "rack", "ru"), ["device"]),
+        for details, keys in (
+            (index.design.devices.select("device", "rack", "ru"), ["device"]),
             (ends, ["device", "port"]),
         ):
-            table = look_up(table, about.select(pl.all().name.prefix(prefix)), [prefix + key for key in keys])
+            table = look_up(table, details.select(pl.all().name.prefix(prefix)), [prefix + key for key in keys])
     hole = pl.when(what="plug").then(pl.coalesce("plug", "port"))
     first = pl.int_range(pl.len()).alias("first")
     table = table.sort("what", maintain_order=True).with_columns(first, hole=hole)
     step = pl.col("first").min().over("what", "device", "hole").rank("dense").cast(pl.Int64)
-    table = Names(site).with_cages(table)
+    table = Names(index).with_cages(table)
     return table.select(step.alias("step"), pl.exclude("first", "hole", "label", "plug", "to_plug")).sort(
         "step", maintain_order=True
     )

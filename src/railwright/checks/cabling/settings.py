@@ -1,4 +1,4 @@
-"""Speed, FEC and MTU of rightly cabled links: against the plan, and end against end."""
+"""Checks the speed, FEC and MTU of correctly cabled links, against the design and against the far end."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from railwright.checks.cabling.names import END
-from railwright.checks.cabling.neighbors import Sightings
+from railwright.checks.cabling.neighbors import PortObservations
 from railwright.checks.results import MOST_LINES, Fault, Result
 from railwright.core.text import count, listed
 from railwright.core.units import ceil_div
@@ -21,16 +21,18 @@ _ENDS_AT_ONCE = 400_000
 _FECS = {"off": "no FEC", "baser": "BASE-R FEC", "rs": "RS FEC", "rs528": "RS(528,514)", "rs544": "RS(544,514)"}
 _SETTINGS = ("speed_gbps", "fec", "mtu")
 _UNREAD = {"speed_read": "without their speed", "fec_read": "without their FEC", "mtu_read": "without an MTU"}
-_TOLD = tuple(_UNREAD)
-_ON_A_JACK, _SWITCH = pl.col("kind").is_in(ON_A_JACK), pl.col("role").is_in(ALL_SWITCH_ROLES)
+_READ_FLAGS = tuple(_UNREAD)
+_ON_RJ45, _SWITCH = pl.col("kind").is_in(ON_A_JACK), pl.col("role").is_in(ALL_SWITCH_ROLES)
 
 
-def judge_settings(site: DesignIndex, sightings: Sightings, cabling: pl.DataFrame) -> Result:
+def judge_settings(index: DesignIndex, observed: PortObservations, cabling: pl.DataFrame) -> Result:
     """`cabling` has the verdicts on where the links lead. One that fails there has no settings to judge yet."""
-    read, wrong = _found(site, sightings, cabling.filter(status="pass")["item"])
-    ends = look_up(_demanded(site, cabling.filter(pl.col("status") != "fail")["item"]), read.select(*END, *_TOLD), END)
-    told = (
-        ends.with_columns(pl.col(_TOLD).fill_null(False))
+    read, wrong = _read_and_wrong(index, observed, cabling.filter(status="pass")["item"])
+    ends = look_up(
+        _demanded(index, cabling.filter(pl.col("status") != "fail")["item"]), read.select(*END, *_READ_FLAGS), END
+    )
+    by_link = (
+        ends.with_columns(pl.col(_READ_FLAGS).fill_null(False))
         .group_by("link")
         .agg(
             pl.col("speed_read").any(),
@@ -38,7 +40,7 @@ def judge_settings(site: DesignIndex, sightings: Sightings, cabling: pl.DataFram
             fec_read=(pl.col("fec_read") | ~pl.col("needs_fec")).all(),
         )
     )
-    links = site.design.links.select("link", "a_device").join(told, on="link", maintain_order="left")
+    links = index.design.links.select("link", "a_device").join(by_link, on="link", maintain_order="left")
     failed = pl.col("link").is_in(wrong.filter("serious")["link"].implode())
     unread = pl.coalesce(pl.when(~pl.col(name)).then(pl.lit(words)) for name, words in _UNREAD.items())
     verdicts = links.select(
@@ -56,38 +58,40 @@ def judge_settings(site: DesignIndex, sightings: Sightings, cabling: pl.DataFram
     return Result(list(_faults(read, wrong)), [verdicts])
 
 
-def _demanded(site: DesignIndex, links: pl.Series) -> pl.DataFrame:
+def _demanded(index: DesignIndex, links: pl.Series) -> pl.DataFrame:
     """The ends of the links that need a speed, each with whether it `needs_mtu` and `needs_fec`.
 
     Both ends of a link that is up have one speed and one FEC, which every host shows. Each end has its own MTU.
     """
-    ends = site.ends.filter(pl.col("link").is_in(links.implode()))
-    host, in_band = pl.col("role").is_in(("node", "support")), pl.col("fabric").eq_missing("compute") & site.infiniband
-    ethernet = ~in_band & ~_ON_A_JACK.fill_null(False) & ~pl.col("device").is_in(site.outsiders.implode())
+    ends = index.ends.filter(pl.col("link").is_in(links.implode()))
+    host, in_band = pl.col("role").is_in(("node", "support")), pl.col("fabric").eq_missing("compute") & index.infiniband
+    ethernet = ~in_band & ~_ON_RJ45.fill_null(False) & ~pl.col("device").is_in(index.outsiders.implode())
     return ends.select(*END, "link", needs_mtu=ethernet & (host | _SWITCH), needs_fec=ethernet & host).fill_null(False)
 
 
-def _found(site: DesignIndex, sightings: Sightings, right: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The ends that were read, and what is wrong at them. It goes in parts, to spare memory."""
-    parts = ceil_div(site.ends.height, _ENDS_AT_ONCE) or 1
-    ends = site.ends.select(*END, "link", "side", "cage", "kind", "fabric", "role", planned_gbps="speed_gbps")
+def _read_and_wrong(
+    index: DesignIndex, observed: PortObservations, right: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The ends that were read, and their wrong settings. It works in parts to limit memory."""
+    parts = ceil_div(index.ends.height, _ENDS_AT_ONCE) or 1
+    ends = index.ends.select(*END, "link", "side", "cage", "kind", "fabric", "role", planned_gbps="speed_gbps")
     part = ends.select(pl.when(pl.col("link").is_in(right.implode())).then(pl.col("link").hash() % parts)).to_series()
     read, wrong = [], []
     for number in range(parts):
-        own = _read(site, ends.filter(part == number), sightings.ports)
-        told = (pl.col(name).is_not_null().alias(flag) for name, flag in zip(_SETTINGS, _TOLD, strict=True))
-        read.append(own.select("link", *END, "fabric", *told))
-        wrong += [_speeds(own), _fecs(own), _mtus(own)]
+        settings = _read(index, ends.filter(part == number), observed.ports)
+        read_flags = (pl.col(name).is_not_null().alias(flag) for name, flag in zip(_SETTINGS, _READ_FLAGS, strict=True))
+        read.append(settings.select("link", *END, "fabric", *read_flags))
+        wrong += [_speeds(settings), _fecs(settings), _mtus(settings)]
     return pl.concat(read), pl.concat(wrong).sort("side", natural("device"), natural("port"), "setting")
 
 
-def _read(site: DesignIndex, ends: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
-    """The ends that told a setting, with the plan's, and with what the far end told."""
+def _read(index: DesignIndex, ends: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+    """The ends that reported a setting, each with the planned value and the far end's."""
     ends = ends.join(ports.select(*END, *_SETTINGS, "up", "file"), on=END)
     ends = ends.filter(pl.any_horizontal(pl.col(_SETTINGS).is_not_null()), pl.col("up").fill_null(True))
-    if site.intent:
-        ends = ends.with_columns(planned_mtu=link_mtu(site.design))
-        if site.design.infiniband:  # The subnet manager sets these.
+    if index.intent:
+        ends = ends.with_columns(planned_mtu=link_mtu(index.design))
+        if index.design.infiniband:  # The subnet manager sets these.
             ends = ends.with_columns(
                 pl.when(pl.col("fabric") != "compute").then(name).alias(name) for name in _SETTINGS[1:]
             )
@@ -121,19 +125,19 @@ def _wrong(
     )
 
 
-def _in_g(gbps: pl.Expr) -> pl.Expr:
+def _speed_label(gbps: pl.Expr) -> pl.Expr:
     return gbps.cast(pl.Float64).cast(pl.String).str.strip_suffix(".0") + "G"
 
 
 def _speeds(ends: pl.DataFrame) -> pl.DataFrame:
-    """A controller's jack may be faster than planned, and many are built for 100M."""
+    """A BMC's RJ45 port may be faster than planned, and many are built for 100M."""
     has, wanted = pl.col("speed_gbps"), pl.coalesce("planned_gbps", "far_speed_gbps")
-    rows = ends.filter((has < wanted) | ((has > pl.col("planned_gbps")) & ~_ON_A_JACK.fill_null(False)))
-    return _wrong(rows, "speed", _in_g(has), _in_g(wanted), ~_ON_A_JACK, (has / wanted).clip(0, 1))
+    rows = ends.filter((has < wanted) | ((has > pl.col("planned_gbps")) & ~_ON_RJ45.fill_null(False)))
+    return _wrong(rows, "speed", _speed_label(has), _speed_label(wanted), ~_ON_RJ45, (has / wanted).clip(0, 1))
 
 
 def _fecs(ends: pl.DataFrame) -> pl.DataFrame:
-    """Below PAM4 the plan leaves FEC to the module, so the end with the weaker one is named."""
+    """Below PAM4 the plan leaves FEC to the transceiver, so the end with the weaker one is named."""
     has, far = pl.col("fec"), pl.col("far_fec")
     fast = (pl.coalesce("speed_gbps", "planned_gbps") >= _PAM4_GBPS).fill_null(False)
     strength = {name: place for place, name in enumerate(_FECS)}
@@ -147,23 +151,25 @@ def _mtus(ends: pl.DataFrame) -> pl.DataFrame:
     """Room to spare on a switch drops nothing. A host that sends more than its switch takes loses those packets."""
     has, far, planned = pl.col("mtu"), pl.col("far_mtu"), pl.col("planned_mtu")
     oversized = ~_SWITCH & (has > pl.coalesce(far, planned))
-    off_plan = (has < planned) | ((has > planned) & ~(_ON_A_JACK & _SWITCH))
+    off_plan = (has < planned) | ((has > planned) & ~(_ON_RJ45 & _SWITCH))
     # Without a plan, a host may leave its switch the room for a tunnel's headers.
-    unlike = (has < far) & (_SWITCH | ((has < _JUMBO) & ~_ON_A_JACK.fill_null(False)))
+    unlike = (has < far) & (_SWITCH | ((has < _JUMBO) & ~_ON_RJ45.fill_null(False)))
     rows = ends.filter(pl.when(planned.is_null()).then(unlike).otherwise(off_plan))
     serious = pl.when(planned.is_null()).then(_SWITCH).otherwise((has < planned) | oversized)
     return _wrong(rows, "mtu", pl.format("MTU {}", has), pl.coalesce(planned, far).cast(pl.String), serious, ~serious)
 
 
 def _faults(ends: pl.DataFrame, wrong: pl.DataFrame) -> Iterator[Fault]:
-    """Each link goes to the end at which most else is wrong in the same way: a whole device, a cage, or just itself."""
+    """Blames each link's end with the most similar errors around it: a whole device, a cage, or the port alone."""
     if wrong.is_empty():
         return
-    alike = ("setting", "has", "device", "fabric")
+    same_error = ("setting", "has", "device", "fabric")
     read = ends.join(wrong, on="device", how="semi").group_by("device", "fabric").len("read")
     rows = look_up(wrong, read, ["device", "fabric"])
-    whole = (pl.col("cage").n_unique().over(alike) > 1) & (2 * pl.len().over(alike) > pl.col("read"))
-    rows = rows.with_columns(cage=pl.when(~whole).then("cage")).with_columns(size=pl.len().over(*alike, "cage"))
+    whole_device = (pl.col("cage").n_unique().over(same_error) > 1) & (2 * pl.len().over(same_error) > pl.col("read"))
+    rows = rows.with_columns(cage=pl.when(~whole_device).then("cage")).with_columns(
+        size=pl.len().over(*same_error, "cage")
+    )
     lines = pl.format("{}:{} has {} ({})", *END, "has", "file")
     rows = rows.with_columns(
         lines=lines.implode().over("link", "setting"), serious=pl.col("serious").any().over("link", "setting")
@@ -190,10 +196,11 @@ def _fault(cause: dict[str, Any]) -> Fault:
     fix = f"Apply the configuration of {device} again."
     if setting == "speed":
         fix = (
-            "Set the speed at both ends, and on every port of the cage. If it is set, check the cable and the modules."
+            "Set the speed at both ends, and on every port of the cage. "
+            "If it is set, check the cable and the transceivers."
         )
         if not cause["serious"]:
-            fix = "Replace the cord, unless the device has no faster jack."
+            fix = "Replace the cord, unless the device has no faster RJ45 port."
     elif setting == "fec":
         fix = "Set FEC to auto, or to the same mode, at both ends."
     return Fault(

@@ -1,7 +1,7 @@
-"""From wrong cables to the fewest moves.
+"""Works out the fewest plug moves that correct the wrong cables.
 
 Planned links and wrong cables alternate along chains. Every wrong cable needs one plug moved, and one is enough: along
-a chain, either all near plugs move or all far ones. Which were misplaced cannot be heard, so the shorter way is taken.
+a chain, either all near plugs move or all far ones. Nothing shows which were misplaced, so the shorter moves win.
 """
 
 from collections import defaultdict
@@ -24,14 +24,14 @@ class Chain:
     cables: tuple[tuple[Port, Port], ...]
     ports: tuple[Port, ...]
     candidates: dict[Port, tuple[Port, ...]]
-    """For a port that was not heard, all that it may be joined to."""
+    """For a port without a known neighbor, all the ports that it may be joined to."""
     unfilled: str | None
     """A link for which no cable is left."""
 
 
 class Untangler:
-    def __init__(self, picture: ObservedTopology) -> None:
-        self.picture, self.plan, self.cables = picture, picture.plan, dict(picture.cables)
+    def __init__(self, topology: ObservedTopology) -> None:
+        self.topology, self.plan, self.cables = topology, topology.plan, dict(topology.cables)
         self.inferred: set[Port] = set()
         self.candidates: dict[Port, tuple[Port, ...]] = {}
         self._infer()
@@ -44,17 +44,17 @@ class Untangler:
                 seen.update(ports)
                 yield self._chain(ports)
 
-    def _beyond(self, port: Port) -> Port | None:
+    def _planned_peer(self, port: Port) -> Port | None:
         end = self.plan.get(port)
         return end.peer if end else None
 
     def _walk(self, start: Port) -> list[Port]:
         """The plugs of a chain's cables in order, two a cable."""
         first = start
-        while (before := self._beyond(first)) in self.cables and before and self.cables[before] != start:
+        while (before := self._planned_peer(first)) in self.cables and before and self.cables[before] != start:
             first = self.cables[before]
         ports = [first, self.cables[first]]
-        while (following := self._beyond(ports[-1])) in self.cables and following and following != first:
+        while (following := self._planned_peer(ports[-1])) in self.cables and following and following != first:
             ports += [following, self.cables[following]]
         return ports
 
@@ -62,7 +62,7 @@ class Untangler:
         near, far = ports[::2], ports[1::2]
         ways = sorted(((self._moves(near, far), self._moves(far, near))), key=self._cost)
         as_likely = self._cost(ways[0]) == self._cost(ways[1]) and ways[0][0].target is not None
-        loose = [port for end in (ports[0], ports[-1]) if (port := self._beyond(end)) and port not in self.cables]
+        loose = [port for end in (ports[0], ports[-1]) if (port := self._planned_peer(end)) and port not in self.cables]
         if len(ports) == 2 and not loose and (twice := self._both_plugs(*ports)):
             ways[0], loose = twice, []
         filled = {move.target for move in ways[0]}
@@ -79,50 +79,52 @@ class Untangler:
 
     def _moves(self, moved: list[Port], kept: list[Port]) -> tuple[Move, ...]:
         return tuple(
-            Move(port, self._beyond(other), certain=port not in self.inferred)
+            Move(port, self._planned_peer(other), certain=port not in self.inferred)
             for port, other in zip(moved, kept, strict=True)
         )
 
-    def _both_plugs(self, one: Port, other: Port) -> tuple[Move, ...]:
+    def _both_plugs(self, port: Port, other: Port) -> tuple[Move, ...]:
         """A cable between two spare ports stands in for a link of the same two switches that has none."""
         for end in (
-            self._unused.get((one.device, other.device), []) if one not in self.plan and other not in self.plan else []
+            self._unused.get((port.device, other.device), [])
+            if port not in self.plan and other not in self.plan
+            else []
         ):
             if end not in self.cables and (peer := self.plan[end].peer) not in self.cables:
-                self._unused[one.device, other.device].remove(end)
-                self._unused[other.device, one.device].remove(peer)
-                return Move(one, end), Move(other, peer)
+                self._unused[port.device, other.device].remove(end)
+                self._unused[other.device, port.device].remove(peer)
+                return Move(port, end), Move(other, peer)
         return ()
 
     @cached_property
     def _unused(self) -> dict[tuple[str, str], list[Port]]:
-        found, down = defaultdict(list), self.picture.down
+        ports_by_devices, down = defaultdict(list), self.topology.down
         for port, end in self.plan.items():
             if port in down or end.peer in down:
-                found[port.device, end.peer.device].append(port)
-        return found
+                ports_by_devices[port.device, end.peer.device].append(port)
+        return ports_by_devices
 
     def _cost(self, moves: tuple[Move, ...]) -> int:
-        return sum(self._distance(move.source, move.target) + self._bound(move) for move in moves)
+        return sum(self._distance(move.source, move.target) + self._shared_plug_cost(move) for move in moves)
 
-    def _bound(self, move: Move) -> int:
+    def _shared_plug_cost(self, move: Move) -> int:
         """A plug that carries several links moves with all of them, and never within itself."""
         if not (end := self.plan.get(move.source)):
             return 0
         together = self._in_hole[move.source.device, end.hole]
         stays = any(port not in self.cables and port in self._right for port in together)
-        return _IMPOSSIBLE * (len(together) > 1 and (stays or move.target in together))
+        return _IMPOSSIBLE if len(together) > 1 and (stays or move.target in together) else 0
 
     @cached_property
     def _in_hole(self) -> dict[tuple[str, str], list[Port]]:
-        found = defaultdict(list)
+        ports_by_socket = defaultdict(list)
         for port, end in self.plan.items():
-            found[port.device, end.hole].append(port)
-        return found
+            ports_by_socket[port.device, end.hole].append(port)
+        return ports_by_socket
 
     @cached_property
     def _right(self) -> set[Port]:
-        rows = self.picture.links.filter(state="right")
+        rows = self.topology.links.filter(state="right")
         links = set(rows["link"].filter(rows["link"].is_in([end.link for end in self.plan.values()])))
         return {port for port, end in self.plan.items() if end.link in links}
 
@@ -132,34 +134,39 @@ class Untangler:
         if source.device == target.device:
             cages = {end.cage if (end := self.plan.get(port)) else port for port in (source, target)}
             return _SAME_CAGE if len(cages) == 1 else _SAME_DEVICE
-        one, other = self.picture.devices[source.device], self.picture.devices[target.device]
-        if one.role != other.role:
+        source_device, target_device = self.topology.devices[source.device], self.topology.devices[target.device]
+        if source_device.role != target_device.role:
             return 2 * _ELSEWHERE
-        return _SAME_RACK if one.rack and one.rack == other.rack else _ELSEWHERE
+        return _SAME_RACK if source_device.rack and source_device.rack == target_device.rack else _ELSEWHERE
 
     def _infer(self) -> None:
-        """Joins the ports whose cables were not heard, the likeliest pairs first."""
-        picture, hints = self.picture, self.picture.hints
-        around = {self._beyond(port) for port in (*self.cables, *hints)} | {*hints}
-        loose = sorted(port for port in around if port and port not in self.cables and port not in picture.disputed)
-        loose = [port for port in loose if port not in picture.down]
+        """Joins the ports without a known neighbor, the likeliest pairs first."""
+        topology, wrong_devices = self.topology, self.topology.wrong_devices
+        around = {self._planned_peer(port) for port in (*self.cables, *wrong_devices)} | {*wrong_devices}
+        loose = sorted(port for port in around if port and port not in self.cables and port not in topology.disputed)
+        loose = [port for port in loose if port not in topology.down]
         nearby = defaultdict[object, list[Port]](list)
         for port in loose:
-            if beyond := self._beyond(port):
+            if beyond := self._planned_peer(port):
                 nearby[self._area(beyond)].append(port)
         options, is_loose = defaultdict[Port, dict[Port, tuple[int, bool]]](dict), set(loose)
         for port in loose:
-            own = self._other_end(port)
-            for other in [*nearby[self._area(port)][:_MOST_TRIED], *([own] if own in is_loose and own else [])]:
-                if (cost := self._joining(port, other)) is not None:
-                    options[port][other] = options[other][port] = (cost - (other == own), other != own)
+            chain_end = self._other_end(port)
+            for other in [
+                *nearby[self._area(port)][:_MOST_TRIED],
+                *([chain_end] if chain_end in is_loose and chain_end else []),
+            ]:
+                if (cost := self._cost_of_joining(port, other)) is not None:
+                    options[port][other] = options[other][port] = (cost - (other == chain_end), other != chain_end)
         for _, port, other in sorted(
-            (cost, a, b) for a, own_options in options.items() for b, cost in own_options.items()
+            (cost, a, b) for a, port_options in options.items() for b, cost in port_options.items()
         ):
             if port not in self.cables and other not in self.cables:
                 for end, chosen in ((port, other), (other, port)):
                     rivals = [
-                        one for one in sorted(options[end], key=options[end].__getitem__) if one not in self.cables
+                        rival
+                        for rival in sorted(options[end], key=options[end].__getitem__)
+                        if rival not in self.cables
                     ]
                     if len(rivals) > 1:
                         self.candidates[end] = tuple(dict.fromkeys((chosen, *rivals)))
@@ -167,20 +174,29 @@ class Untangler:
                 self.inferred |= {port, other}
 
     def _area(self, port: Port) -> object:
-        return self.picture.devices[port.device].rack or port.device
+        return self.topology.devices[port.device].rack or port.device
 
     def _other_end(self, port: Port) -> Port | None:
         """The loose port at the far end of this one's chain."""
-        beyond = self._beyond(port)
+        beyond = self._planned_peer(port)
         while beyond in self.cables and beyond:
-            beyond = self._beyond(self.cables[beyond])
+            beyond = self._planned_peer(self.cables[beyond])
         return beyond
 
-    def _joining(self, port: Port, other: Port) -> int | None:
+    def _cost_of_joining(self, port: Port, other: Port) -> int | None:
         """How far a plug would have strayed, if these two are joined. None if they cannot be."""
-        one, two, hints = self.plan.get(port), self.plan.get(other), self.picture.hints
-        if not one or not two or one.link == two.link or one.kind != two.kind or one.side == two.side:
+        end, other_end, wrong_devices = self.plan.get(port), self.plan.get(other), self.topology.wrong_devices
+        if (
+            not end
+            or not other_end
+            or end.link == other_end.link
+            or end.kind != other_end.kind
+            or end.side == other_end.side
+        ):
             return None
-        if hints.get(port, other.device) != other.device or hints.get(other, port.device) != port.device:
+        if (
+            wrong_devices.get(port, other.device) != other.device
+            or wrong_devices.get(other, port.device) != port.device
+        ):
             return None
-        return min(self._distance(port, two.peer), self._distance(other, one.peer))
+        return min(self._distance(port, other_end.peer), self._distance(other, end.peer))

@@ -134,15 +134,17 @@ def _trapped_air(assessment: CoolingAssessment, rack: str, trend: _Trend, swaps:
         message += " No other rack on its CDU was there to compare."
     fix = "Purge the rack's manifold as its maker says, check its valves, and fill up the CDU. Then read it again."
     if not lasting:
+        fix, blinds = f"Take another reading. If the rise persists: {fix}", ("cooling trend",)
         return Fault(
             "trapped-air",
             "warning",
             message,
-            f"Take another reading. If the rise persists: {fix}",
-            evidence=trend.lines,
-            at=((nodes[0], None),),
+            fix,
+            (),
+            ((nodes[0], None),),
+            trend.lines,
             subjects=(rack,),
-            blinds=("cooling trend",),
+            blinds=blinds,
         )
     at = tuple((node, None) for node in swaps or nodes[:1])
     return Fault("trapped-air", "error", message, fix, (), at, trend.lines, nodes=nodes, subjects=(rack,))

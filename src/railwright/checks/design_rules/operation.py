@@ -81,17 +81,8 @@ def subnet_manager(facts: DesignFacts) -> Result:
     message = (
         "The subnet manager's hosts (NVIDIA uses two UFM appliances) and their links are not in the bill of materials."
     )
-    return counted(
-        1,
-        [
-            violation(
-                "compute",
-                (),
-                message,
-                "Order them separately. A Q3400 has a cage of its own for UFM; on a QM9700 it takes a spare port.",
-            )
-        ],
-    )
+    fix = "Order them separately. A Q3400 has a cage of its own for UFM; on a QM9700 it takes a spare port."
+    return counted(1, [violation("compute", (), message, fix)])
 
 
 def tenants_share_a_rack(facts: DesignFacts) -> Result:

@@ -39,14 +39,8 @@ def dhcp_unreachable(facts: DesignFacts) -> Result:
     if cut_off.height:
         subnets, devices = (tuple(cut_off[column].unique(maintain_order=True)) for column in ("subnet", "device"))
         message = f"Nothing relays DHCP from {listed(subnets, most=3)}, so hosts there cannot boot."
-        faults.append(
-            violation(
-                "relay",
-                devices,
-                message,
-                "Let the switches relay (`services.dhcp_relay`), or set every address by hand.",
-            )
-        )
+        fix = "Let the switches relay (`services.dhcp_relay`), or set every address by hand."
+        faults.append(violation("relay", devices, message, fix))
     needs_border = {
         "inband": not intent.servers.inband[0].device,
         "oob": "operator" not in kinds or bool(intent.servers.oob[0].device),
@@ -141,7 +135,7 @@ def assumed_settings(facts: DesignFacts) -> Result:
     """The configurations rest on something about the site that cluster.yaml does not say."""
     design, spec, servers = facts.design, facts.design.spec, facts.intent.servers
     kinds, asns = set(design.links["kind"].unique()), foreign_asns(design)
-    sites = [site for site in spec.interconnect.sites if site.links and not site.asn]
+    sites = [index for index in spec.interconnect.sites if index.links and not index.asn]
     unowned = [row.name for row in facts.intent.dependencies if not row.owner]
     assumed = {
         "services.oob_servers": not spec.services.oob_servers
@@ -151,7 +145,7 @@ def assumed_settings(facts: DesignFacts) -> Result:
         and not spec.oob.gateway_asn
         and f"the operator's gateway is AS {asns['operator']}",
         "interconnect.sites": bool(sites)
-        and listed(f"{site.name} is AS {asns[f'site {site.name}']}" for site in sites),
+        and listed(f"{index.name} is AS {asns[f'site {index.name}']}" for index in sites),
         "services.forwarders": not spec.services.forwarders and "no outside name needs to resolve",
         "services.time_sources": not spec.services.time_sources and "there is no upstream time",
         "services.owner": bool(unowned) and f"{count(len(unowned), 'service')} have no owner",

@@ -47,16 +47,8 @@ def judge(fleet: Fleet) -> Result:
         faults.append(_fault("clock-offset", clock, message, "Run `chronyc makestep` there while no job runs."))
     for device, file in rows.filter(is_local & ~is_unsynchronized).select("device", "file").rows():
         message, fix = f"{device} serves its own clock's time.", "Check `services.time_sources`, and the route to them."
-        faults.append(
-            Fault(
-                "clock-local",
-                "warning",
-                message,
-                fix,
-                at=((device, None),),
-                evidence=(f"Reference ID {_LOCAL_REFERENCE_ID} ({file})",),
-            )
-        )
+        lines = (f"Reference ID {_LOCAL_REFERENCE_ID} ({file})",)
+        faults.append(Fault("clock-local", "warning", message, fix, at=((device, None),), evidence=lines))
     is_synchronized = pl.col("synchronised") & pl.col("offset_s").is_not_null()
     table = clocks.select("device", "synchronised", "stratum", "offset_s").sort("device")
     return Result(

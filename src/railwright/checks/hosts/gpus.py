@@ -51,14 +51,8 @@ class GpuViews:
 def _unplanned(fleet: Fleet) -> Result:
     nodes = fleet.design.nodes.select("device")
     message = "The design does not say what GPUs its nodes have, so their count and their NICs are not judged."
-    fault = Fault(
-        "no-platform",
-        "unknown",
-        message,
-        "Name the `platform`, and build again.",
-        subjects=tuple(nodes["device"]),
-        topic="design",
-    )
+    fix = "Name the `platform`, and build again."
+    fault = Fault("no-platform", "unknown", message, fix, subjects=tuple(nodes["device"]), topic="design")
     return Result([fault], [verdicts("GPU count", "node", nodes, "device", pl.lit(False), ())])
 
 
@@ -138,15 +132,7 @@ def judge_numa(gpu_views: GpuViews) -> Result:
     for device, numbers, file in without_cpus.rows():
         message = f"On {device}, no CPU near GPU {listed(numbers)} may be used."
         fix = "Give the container or the job CPUs on every NUMA node that it has GPUs on."
-        faults.append(
-            Fault(
-                "gpu-without-cpus",
-                "warning",
-                message,
-                fix,
-                at=((device, None),),
-                evidence=(f"CPU Affinity is empty ({file})",),
-            )
-        )
+        lines = (f"CPU Affinity is empty ({file})",)
+        faults.append(Fault("gpu-without-cpus", "warning", message, fix, at=((device, None),), evidence=lines))
     by_gpu = look_up(fleet.gpus, rows.group_by("name").agg(wrong=wrong.any()), "name")
     return Result(faults, [verdicts("NUMA", "GPU", by_gpu, "name", ~pl.col("wrong"), pl.col("wrong"))])

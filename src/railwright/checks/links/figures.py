@@ -1,4 +1,4 @@
-"""What each lane and each port measured in each reading."""
+"""Derives the BER, FEC histogram, optical power and RoCE figures of each lane and port in each reading."""
 
 import polars as pl
 
@@ -22,20 +22,22 @@ _BEST_BER = 1e-12
 class Figures:
     def __init__(self, windows: Windows, roce_priority: int) -> None:
         self.ends = windows.ends
-        told = c("up", "lanes", "speed_gbps", "correctable_symbols", "fec").drop_nulls()
-        state = windows.counters.group_by(AT).agg(told.first()).drop("up")
+        reported = c("up", "lanes", "speed_gbps", "correctable_symbols", "fec").drop_nulls()
+        state = windows.counters.group_by(AT).agg(reported.first()).drop("up")
         state = look_up(state, windows.counters.group_by(AT).agg(c("up").min()), AT)
-        read = (windows.counters, windows.bins, windows.priorities, windows.light, windows.modules, windows.retries)
-        ports = pl.concat(rows.select(*AT, "taken", "current").unique(AT) for rows in read).unique(AT).sort(AT)
+        sources = (windows.counters, windows.bins, windows.priorities, windows.light, windows.modules, windows.retries)
+        ports = pl.concat(rows.select(*AT, "taken", "current").unique(AT) for rows in sources).unique(AT).sort(AT)
         ports = look_up(look_up(ports, state, AT), self.ends.select("end", planned_gbps="speed_gbps"), "end")
         ports = ports.with_columns(speed_gbps=pl.coalesce("speed_gbps", "planned_gbps")).drop("planned_gbps")
-        modules = windows.modules.group_by(AT).agg(
+        transceivers = windows.modules.group_by(AT).agg(
             c("part", "serial", "copper", "temperature_c", *LIMITS).drop_nulls().first(), module_file=c("file").first()
         )
-        # Some commands leave the limits out, which another of the same part may give.
-        alike = (pl.when(c("part").is_not_null()).then(c(name).median().over("part")) for name in LIMITS)
-        modules = modules.with_columns(c(name).fill_null(other) for name, other in zip(LIMITS, alike, strict=True))
-        ports = look_up(ports, modules, AT)
+        # Some commands leave the limits out, which another transceiver of the same part may give.
+        part_limits = (pl.when(c("part").is_not_null()).then(c(name).median().over("part")) for name in LIMITS)
+        transceivers = transceivers.with_columns(
+            c(name).fill_null(other) for name, other in zip(LIMITS, part_limits, strict=True)
+        )
+        ports = look_up(ports, transceivers, AT)
         known = c("serial").forward_fill().over("end")
         ports = ports.with_columns(known=known).with_columns(
             replaced=((c("end") == c("end").shift()) & (c("known") != c("known").shift())).fill_null(False)
@@ -50,16 +52,16 @@ class Figures:
             AT,
         )
         self.tails = _tails(look_up(windows.bins, ports.select(*AT, "speed_gbps", "correctable_symbols"), AT))
-        self.wide = _wide(self.counters, self.tails, self.lanes, ports)
+        self.whole_port_ber = _whole_port_ber(self.counters, self.tails, self.lanes, ports)
         self.priorities = windows.priorities.with_columns(roce=c("priority").fill_null(roce_priority) == roce_priority)
         self.roce = _roce(self.priorities)
         self.ports = look_up(self._ports(ports), _retries(windows.retries), AT)
 
     def _ports(self, ports: pl.DataFrame) -> pl.DataFrame:
-        """Where tools count the same thing, the largest count stands."""
+        """Adds each port's counts and rates. Where several tools count the same thing, the largest count is used."""
         recent = self.counters.filter("recent")
         rates = ((c(f"{way}_bytes") * 8e-9 / c("seconds")).max().alias(f"{way}_gbps") for way in ("rx", "tx"))
-        bers = pl.concat([self.lanes.select(*AT, "ber"), self.wide.select(*AT, "ber")])
+        bers = pl.concat([self.lanes.select(*AT, "ber"), self.whole_port_ber.select(*AT, "ber")])
         for more in (
             recent.group_by(AT).agg(c("seconds", *COUNTS).max(), c("reset").any(), *rates),
             self.counters.group_by(AT).agg(c("rx_bytes_total", "tx_bytes_total").max()),
@@ -72,21 +74,24 @@ class Figures:
 
 
 def resends(infiniband: bool) -> pl.Expr:
-    """InfiniBand sends again what FEC cannot correct, and counts what is still wrong as symbol errors."""
+    """Whether the link retransmits what FEC cannot correct, as InfiniBand does.
+
+    What remains counts as symbol errors.
+    """
     return (c("fabric") == "compute") & c("symbol_errors").is_not_null() & infiniband
 
 
 def flaps(recent: pl.Expr) -> pl.Expr:
-    """From a port's counters, which are `recent` if counted between two readings.
+    """The link flaps in a port's counters, which are `recent` if counted between two readings.
 
-    A flap is two changes of carrier; since a start, the first change is none.
+    A flap is two carrier changes. The first change after a boot or a reset is the link coming up.
     """
     odd_counts = (recent & ~c("reset")).fill_null(False).cast(pl.Int64)
     return pl.coalesce("link_downs", (c("carrier_changes") + odd_counts) // 2)
 
 
 def uncorrected(infiniband: bool) -> pl.Expr:
-    """From a port's counters and its `fabric`: the errors that reached the traffic."""
+    """The errors that reached the traffic, from a port's counters and its `fabric`."""
     return pl.max_horizontal(
         pl.when(~resends(infiniband)).then("uncorrected_codewords"), "uncorrected_events", "symbol_errors", "fcs_errors"
     )
@@ -96,34 +101,36 @@ def _ber(errors: pl.Expr, share: pl.Expr | int) -> pl.Expr:
     """`share` is the number of lanes that the port's bits are spread over."""
     per_s = c("speed_gbps") * 1e9 * _LINE_RATE
     bits = pl.coalesce(pl.when(c("received_bits") > 0).then("received_bits"), c("seconds") * per_s)
-    counted, said = errors * share / bits, c("raw_ber")
+    counted, reported = errors * share / bits, c("raw_ber")
     # A mean since the last clear only rises if the window was worse still.
-    between = pl.when(c("ber_rose")).then(pl.max_horizontal(counted, said)).otherwise(pl.coalesce(counted, said))
-    best = pl.when(c("recent") & ~c("reset")).then(between).otherwise(pl.coalesce(said, counted))
+    between = (
+        pl.when(c("ber_rose")).then(pl.max_horizontal(counted, reported)).otherwise(pl.coalesce(counted, reported))
+    )
+    best = pl.when(c("recent") & ~c("reset")).then(between).otherwise(pl.coalesce(reported, counted))
     return pl.when(c("up").fill_null(True)).then(best)
 
 
 def _with_past(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    """A new module has no past."""
+    """Adds `best_earlier_ber`, which starts anew when the transceiver is replaced."""
     past = c("ber").clip(_BEST_BER).cum_min().forward_fill().shift().over("life", "end", *keys, order_by="reading")
     return rows.with_columns(best_earlier_ber=past)
 
 
 def _own_lanes(windows: Windows) -> pl.DataFrame:
     """A transceiver that measures the BER may list the lanes of its other socket too."""
-    if not (of_module := windows.lanes["tool"].is_in(transceiver_ber_tools())).any():
+    if not (from_transceiver := windows.lanes["tool"].is_in(transceiver_ber_tools())).any():
         return windows.lanes
-    rows = look_up(windows.lanes.filter(of_module), windows.ends.select("end", "socket", "cage_ports"), "end")
+    rows = look_up(windows.lanes.filter(from_transceiver), windows.ends.select("end", "socket", "cage_ports"), "end")
     lit = windows.light.filter(c("tool").is_in(transceiver_ber_tools())).group_by(AT).agg(last_lit=c("lane").max())
     rows = look_up(rows, lit, AT)
     halved = _halved(pl.max_horizontal(c("lane").max().over(AT), "last_lit") + 1)
     rows = rows.with_columns(halved=halved).filter(~c("halved") | (c("lane") // 4 == c("socket") - 1))
     rows = rows.with_columns(lane=pl.when("halved").then(c("lane") % 4).otherwise("lane"))
-    return pl.concat([windows.lanes.filter(~of_module), rows.select(windows.lanes.columns)])
+    return pl.concat([windows.lanes.filter(~from_transceiver), rows.select(windows.lanes.columns)])
 
 
 def _halved(listed: pl.Expr) -> pl.Expr:
-    """Whether the `listed` lanes are those of both sockets of a twin-port module."""
+    """Whether the `listed` lanes are those of both sockets of a twin-port transceiver."""
     return ((listed > 4) & (c("cage_ports") > 1) & c("socket").is_not_null()).fill_null(False)
 
 
@@ -151,21 +158,27 @@ def _lanes(windows: Windows, ports: pl.DataFrame, light: pl.DataFrame) -> pl.Dat
     worst = rows.sort("ber", descending=True, nulls_last=True, maintain_order=True).unique([*AT, "lane"], keep="first")
     lit = light.select(*AT, "tool").filter(c("tool").is_in(transceiver_ber_tools())).group_by(AT).len("lit")
     least = pl.max_horizontal("lanes", "lit", c("speed_gbps") / _FASTEST_LANE_GBPS)
-    told = look_up(worst.group_by(AT).agg(told=c("ber").count()), ports.select(*AT, "lanes", "speed_gbps"), AT)
-    told = look_up(told, lit, AT).select(*AT, some_lanes=((c("told") > 0) & (c("told") < least)).fill_null(False))
-    return _with_past(look_up(worst, told, AT).sort("end", "lane", "reading"), "lane")
+    by_port = look_up(worst.group_by(AT).agg(with_ber=c("ber").count()), ports.select(*AT, "lanes", "speed_gbps"), AT)
+    by_port = look_up(by_port, lit, AT).select(
+        *AT, some_lanes=((c("with_ber") > 0) & (c("with_ber") < least)).fill_null(False)
+    )
+    return _with_past(look_up(worst, by_port, AT).sort("end", "lane", "reading"), "lane")
 
 
-def _wide(counters: pl.DataFrame, tails: pl.DataFrame, lanes: pl.DataFrame, ports: pl.DataFrame) -> pl.DataFrame:
+def _whole_port_ber(
+    counters: pl.DataFrame, tails: pl.DataFrame, lanes: pl.DataFrame, ports: pl.DataFrame
+) -> pl.DataFrame:
     """The BER of the whole port. The lanes' own figures are better, except that a first reading trusts both."""
     errors = pl.coalesce(
         "corrected_bits", "corrected_symbols", pl.when(~c("tool").is_in(polled_tools())).then("corrected_codewords")
     )
-    told = counters.select(
+    from_counters = counters.select(
         *AT, "file", "recent", "seconds", *WINDOW_COLUMNS, ber=_ber(errors, 1), errors=pl.coalesce(errors, "raw_ber")
     )
-    told = told.drop_nulls("errors").drop("errors")
-    rows = pl.concat([told, tails.join(told.drop_nulls("ber"), AT, "anti").select(told.columns)])
+    from_counters = from_counters.drop_nulls("errors").drop("errors")
+    rows = pl.concat(
+        [from_counters, tails.join(from_counters.drop_nulls("ber"), AT, "anti").select(from_counters.columns)]
+    )
     by_lane = lanes.group_by(AT).agg(worst=c("ber").filter(~c("some_lanes")).max())
     rows = look_up(rows, by_lane, AT).filter(c("worst").is_null() | (~c("recent") & (c("ber") > c("worst"))))
     rows = rows.sort("ber", descending=True, nulls_last=True, maintain_order=True).unique(AT, keep="first")
@@ -173,7 +186,7 @@ def _wide(counters: pl.DataFrame, tails: pl.DataFrame, lanes: pl.DataFrame, port
 
 
 def _tails(bins: pl.DataFrame) -> pl.DataFrame:
-    """Lines through the logarithm of the bins, carried on to the five bins that FEC cannot correct."""
+    """Predicts frame loss from a line through the log of the FEC bins, extended to five uncorrectable bins."""
     series = ["end", "tool", "reading"]
     clean = c("codewords").filter(c("low") == 0).sum()
     sent = (c("seconds") * c("speed_gbps")).first() * 1e9 * _LINE_RATE / CODEWORD_BITS
@@ -206,7 +219,7 @@ def _tails(bins: pl.DataFrame) -> pl.DataFrame:
 
 
 def _light(windows: Windows, ports: pl.DataFrame) -> pl.DataFrame:
-    """A switch shows all of a twin-port module's lanes for each of its ports."""
+    """A switch shows all of a twin-port transceiver's lanes for each of its ports."""
     rows = look_up(windows.light, windows.ends.select("end", "socket", "cage_ports"), "end")
     rows = look_up(rows, ports.select(*AT, "up", "life", *LIMITS), AT)
     rows = rows.with_columns(listed=c("lane").max().over("end", "tool", "reading") + 1)

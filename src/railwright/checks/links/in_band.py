@@ -1,4 +1,4 @@
-"""What was read of InfiniBand switches through the fabric, as if each had said it."""
+"""Merges counters that were read from InfiniBand switches in band with those read from the devices themselves."""
 
 import polars as pl
 
@@ -13,16 +13,16 @@ from railwright.nos import systems_where
 c = pl.col
 
 
-def with_in_band(site: DesignIndex, evidence: Evidence, table: Table) -> pl.DataFrame:
+def with_in_band(index: DesignIndex, evidence: Evidence, table: Table) -> pl.DataFrame:
     """A table's rows of every reading, with those that were read through the fabric."""
-    own = evidence.history(table)
+    direct = evidence.history(table)
     if table not in IN_BAND or (rows := evidence.history(IN_BAND[table])).is_empty():
-        return own
-    names = Names(site)
+        return direct
+    names = Names(index)
     # Two chips under one name cannot be told apart. An XDR switch has four, and is asked directly.
-    rows = rows.with_columns(device=site.devices_named(rows["switch"]))
+    rows = rows.with_columns(device=index.devices_named(rows["switch"]))
     rows = rows.filter(c("guid").n_unique().over("reading", "device") == 1)
     asked_directly = systems_where(lambda system: system.infiniband and not system.read_in_band)
     rows = rows.join(names.switches.filter(~c("os").is_in(asked_directly)), "device", maintain_order="left")
     rows = look_up(rows, names.numbers, ["model", "os", "port_number"]).drop_nulls("port")
-    return pl.concat([own, rows.select(own.columns)])
+    return pl.concat([direct, rows.select(direct.columns)])

@@ -1,4 +1,4 @@
-"""Figures against the criteria: what each end of a link showed in each reading."""
+"""Compares link figures with the criteria, to find the symptoms of each link end in each reading."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +20,7 @@ SYMPTOMS = pl.Schema(
     | {"value": pl.Float64(), "counted": pl.Boolean()}
 )
 _FAILING_EFFECTIVE_BER = 1e-12
-_MUCH_BYTES, _MANY_PAUSES, _MANY_PACKETS = 1e10, 1000, 1e6
+_MANY_BYTES, _MANY_PAUSES, _MANY_PACKETS = 1e10, 1000, 1e6
 """Less than this proves nothing, since the two ends are not read at the same moment."""
 _FEW_DISCARDS = 1000
 """A port's own count also holds what it drops on purpose, such as frames of a VLAN that it lacks."""
@@ -31,17 +31,17 @@ def _when(row: dict[str, Any]) -> str:
     return "since the reading before" if row["recent"] else "since the counters were cleared"
 
 
-class Examination:
+class SymptomFinder:
     """`symptoms` holds what is wrong, and whether that still is `counted`.
 
-    `looked` holds each check that had evidence, whether that was `enough` to pass, and whether it was `short` of that
+    `checked` holds each check that had evidence, whether that was `enough` to pass, and whether it was `short` of that
     only because its counters have not run for long enough.
     """
 
     def __init__(self, figures: Figures, limits: LinksCriteria, infiniband: bool, lossless: bool) -> None:
         self._figures, self._limits = figures, limits
-        self._found: list[tuple[Any, ...]] = []
-        self._looked: list[pl.DataFrame] = []
+        self._symptom_rows: list[tuple[Any, ...]] = []
+        self._checked: list[pl.DataFrame] = []
         self._old_counts: list[pl.DataFrame] = []
         self._signal()
         self._histogram()
@@ -49,18 +49,18 @@ class Examination:
         self._light()
         self._congestion(lossless)
         self._port_discards(lossless, infiniband)
-        self.symptoms = pl.DataFrame(self._found, SYMPTOMS, orient="row").sort(*AT, maintain_order=True)
+        self.symptoms = pl.DataFrame(self._symptom_rows, SYMPTOMS, orient="row").sort(*AT, maintain_order=True)
         self.old_counts = pl.concat(self._old_counts)
         """The ends and checks with errors of an unknown time, which no window has cleared yet."""
-        self.looked = pl.concat(self._looked).group_by(*AT, "check").agg(c("enough", "short").any())
+        self.checked = pl.concat(self._checked).group_by(*AT, "check").agg(c("enough", "short").any())
 
-    def _look(self, check: str, rows: pl.DataFrame, told: pl.Expr, needs_window: bool = True) -> None:
-        told, covered = told.fill_null(False), c("covered") if needs_window else pl.lit(True)
-        self._looked.append(
-            rows.select(*AT, check=pl.lit(check), enough=told & covered, short=told & ~covered).unique()
+    def _mark_checked(self, check: str, rows: pl.DataFrame, was_read: pl.Expr, needs_window: bool = True) -> None:
+        was_read, covered = was_read.fill_null(False), c("covered") if needs_window else pl.lit(True)
+        self._checked.append(
+            rows.select(*AT, check=pl.lit(check), enough=was_read & covered, short=was_read & ~covered).unique()
         )
 
-    def _note(
+    def _add_symptoms(
         self,
         check: str,
         symptom: str,
@@ -73,22 +73,12 @@ class Examination:
         severity = pl.when(fails).then(pl.lit("error")).when(warns).then(pl.lit("warning"))
         for row in rows.with_columns(severity=severity, value=value).drop_nulls("severity").iter_rows(named=True):
             lane = row.get("lane")
-            text = f"lane {lane}: " * (lane is not None) + words(row)
+            text = words(row) if lane is None else f"lane {lane}: {words(row)}"
             # A state, unlike a count, ends with the next reading.
             counted = row.get("counted", False) and symptom != "down"
-            self._found.append(
-                (
-                    row["end"],
-                    row["reading"],
-                    lane,
-                    check,
-                    symptom,
-                    row["severity"],
-                    text,
-                    row["file"],
-                    row["value"],
-                    counted,
-                )
+            place = row["end"], row["reading"], lane
+            self._symptom_rows.append(
+                (*place, check, symptom, row["severity"], text, row["file"], row["value"], counted)
             )
 
     def _signal(self) -> None:
@@ -96,10 +86,10 @@ class Examination:
         # After a clear at an unknown time, the errors came in no longer than the whole interval.
         floor = pl.when(c("least_ber") > limits.ber_watch).then("least_ber")
         lanes = figures.lanes.with_columns(ber=pl.coalesce("ber", floor))
-        for rows, whole in ((lanes, ~c("some_lanes")), (figures.wide, pl.lit(True))):
-            self._look(SIGNAL, rows, c("ber").is_not_null() & whole)
+        for rows, whole in ((lanes, ~c("some_lanes")), (figures.whole_port_ber, pl.lit(True))):
+            self._mark_checked(SIGNAL, rows, c("ber").is_not_null() & whole)
             fails = c("ber") > limits.ber_fail
-            self._note(
+            self._add_symptoms(
                 SIGNAL,
                 "ber",
                 rows,
@@ -109,7 +99,7 @@ class Examination:
                 c("ber") > limits.ber_watch,
             )
             grew = ~fails & (c("ber") >= c("best_earlier_ber") * limits.ber_growth * (1 - 1e-9))
-            self._note(
+            self._add_symptoms(
                 SIGNAL,
                 "ber-growth",
                 rows,
@@ -123,8 +113,8 @@ class Examination:
         self._hidden_lane()
         stated = figures.counters.drop_nulls("up")
         # That a link came back ends its failure, but says nothing of its errors.
-        self._look(SIGNAL, stated.filter((~c("up")).any().over("end")), ~c("up"), needs_window=False)
-        self._note(
+        self._mark_checked(SIGNAL, stated.filter((~c("up")).any().over("end")), ~c("up"), needs_window=False)
+        self._add_symptoms(
             SIGNAL,
             "down",
             stated.filter(~c("up")).unique(AT, keep="first", maintain_order=True),
@@ -136,11 +126,11 @@ class Examination:
     def _hidden_lane(self) -> None:
         """A port's mean may hold one lane that fails by its growth. All lanes may have grown a little, so it warns."""
         limits, figures = self._limits, self._figures
-        rows = look_up(figures.wide, figures.ports.select(*AT, "lanes", "speed_gbps"), AT)
+        rows = look_up(figures.whole_port_ber, figures.ports.select(*AT, "lanes", "speed_gbps"), AT)
         rows = rows.with_columns(c("lanes").fill_null(pl.when(c("speed_gbps") < 800).then(4).otherwise(8)))
         growth = c("ber") / c("best_earlier_ber") * (1 + 1e-9)
         of_one_lane = growth * c("lanes") - (c("lanes") - 1)
-        self._note(
+        self._add_symptoms(
             SIGNAL,
             "ber-growth",
             rows.filter(growth < limits.ber_growth, c("ber") <= limits.ber_fail),
@@ -156,20 +146,20 @@ class Examination:
     def _histogram(self) -> None:
         limits, tails = self._limits, self._figures.tails
         watch, fail = ((c("limit") * top / 15).ceil() for top in (limits.bin_watch, limits.bin_fail))
-        self._look(CODEWORDS, tails, c("top_bin").is_not_null() | (c("total") > 0))
+        self._mark_checked(CODEWORDS, tails, c("top_bin").is_not_null() | (c("total") > 0))
         self.whole_histograms = tails.filter("covered", c("last_bin") >= fail).select(AT).unique()
 
         def words(row: dict[str, Any]) -> str:
-            span = f"{row['top_low']} to " * (row["top_low"] < row["top_bin"]) + str(row["top_bin"])
+            span = f"{row['top_low']} to {row['top_bin']}" if row["top_low"] < row["top_bin"] else row["top_bin"]
             return f"{count(row['top_codewords'], 'codeword')} in FEC bin {span} of {row['limit']} {_when(row)}"
 
         # A wide bin that starts low does not show that the limit was reached.
         reached = (c("top_bin") >= fail) & (c("top_low") >= pl.min_horizontal(watch, fail))
-        self._note(
+        self._add_symptoms(
             CODEWORDS, "fec-tail", tails, c("top_bin"), words, reached, (c("top_low") >= watch) | (c("top_bin") >= fail)
         )
         loss = pl.max_horizontal("predicted_frame_loss", "tail_frame_loss")
-        self._note(
+        self._add_symptoms(
             CODEWORDS,
             "predicted-loss",
             tails,
@@ -178,21 +168,23 @@ class Examination:
             (c("predicted_frame_loss") > limits.frame_loss) & (c("fitted_bins") > 2),
             loss > limits.frame_loss,
         )
-        told = self._figures.counters.join(tails, AT, "anti").with_columns(limit=c("correctable_symbols").fill_null(15))
+        without_histogram = self._figures.counters.join(tails, AT, "anti").with_columns(
+            limit=c("correctable_symbols").fill_null(15)
+        )
         # Its own highest bin may date from bring-up, so that only a first reading is held to it.
-        self._note(
+        self._add_symptoms(
             CODEWORDS,
             "fec-tail",
-            told,
+            without_histogram,
             c("top_bin"),
             lambda row: f"codewords reach FEC bin {row['top_bin']}",
             (c("top_bin") >= fail) & ~c("recent"),
             c("top_bin") >= watch,
         )
-        self._note(
+        self._add_symptoms(
             CODEWORDS,
             "predicted-loss",
-            told,
+            without_histogram,
             c("predicted_frame_loss"),
             lambda row: f"the switch predicts a frame loss of {row['value']:.1e}",
             c("predicted_frame_loss") > limits.frame_loss,
@@ -207,13 +199,13 @@ class Examination:
             (FLAPS, "flaps", flaps(c("recent")), limits.flaps, "times that the link went down"),
         ):
             counted = rows.with_columns(value=value, what=pl.lit(words)).drop_nulls("value")
-            self._look(check, counted, c("recent") | (c("value") <= most))
+            self._mark_checked(check, counted, c("recent") | (c("value") <= most))
             worst = (
                 counted.filter("recent")
                 .sort("value", descending=True, maintain_order=True)
                 .unique(AT, keep="first", maintain_order=True)
             )
-            self._note(
+            self._add_symptoms(
                 check,
                 symptom,
                 worst,
@@ -226,7 +218,7 @@ class Examination:
             old = counted.filter("counted", ~c("recent"), c("value") > most)
             self._old_counts.append(old.select("end", check=pl.lit(check), doubt=True).unique())
         effective = pl.when(resends(infiniband)).then("symbol_ber").otherwise("effective_ber")
-        self._note(
+        self._add_symptoms(
             CODEWORDS,
             "post-fec-ber",
             rows.filter(~c("recent")),
@@ -237,10 +229,10 @@ class Examination:
 
     def _light(self) -> None:
         rows = self._figures.light
-        # A module does not lose lanes, so output that lists fewer than before was cut off.
-        told = (c("rx_dbm").count() + c("tx_dbm").count()).over(AT)
-        fewer_lanes = told < told.max().over("end", "life")
-        self._look(
+        # A transceiver does not lose lanes, so output that lists fewer than before was cut off.
+        power_values = (c("rx_dbm").count() + c("tx_dbm").count()).over(AT)
+        fewer_lanes = power_values < power_values.max().over("end", "life")
+        self._mark_checked(
             LIGHT,
             rows,
             c("rx_dbm").is_not_null()
@@ -248,24 +240,24 @@ class Examination:
             & ~fewer_lanes,
             needs_window=False,
         )
-        for way, verb in (("rx", "receives"), ("tx", "sends")):
-            power = c(f"{way}_dbm")
+        for direction, verb in (("rx", "receives"), ("tx", "sends")):
+            power = c(f"{direction}_dbm")
             for side, sign, beyond in (("low", -1, "below"), ("high", 1, "above")):
-                alarm, warning = c(f"{way}_{side}_alarm_dbm"), c(f"{way}_{side}_warning_dbm")
+                alarm, warning = c(f"{direction}_{side}_alarm_dbm"), c(f"{direction}_{side}_warning_dbm")
                 fails = ((power - alarm) * sign > 0).fill_null(False) | ((power <= DARK_DBM) & (side == "low"))
-                self._note(
+                self._add_symptoms(
                     LIGHT,
-                    f"{way}-{side}",
+                    f"{direction}-{side}",
                     rows.with_columns(
                         limit=pl.when(fails).then(alarm).otherwise(warning), verb=pl.lit(verb), beyond=pl.lit(beyond)
                     ),
                     power,
-                    _of_power,
+                    _describe_power,
                     fails,
                     (power - warning) * sign > 0,
                 )
         drop = c("best_earlier_rx_dbm") - c("rx_dbm")
-        self._note(
+        self._add_symptoms(
             LIGHT,
             "rx-drop",
             rows,
@@ -273,15 +265,15 @@ class Examination:
             lambda row: f"receives {row['value']:.1f} dB less than it did",
             warns=drop >= float(self._limits.light_drop),
         )
-        heat = c("temperature_c")
-        self._note(
+        temperature = c("temperature_c")
+        self._add_symptoms(
             LIGHT,
             "hot",
             self._figures.ports.rename({"module_file": "file"}),
-            heat,
-            lambda row: f"the module is at {row['value']:.0f} °C, above its limit",
-            heat > c("high_alarm_c"),
-            heat > c("high_warning_c"),
+            temperature,
+            lambda row: f"the transceiver is at {row['value']:.0f} °C, above its limit",
+            temperature > c("high_alarm_c"),
+            temperature > c("high_warning_c"),
         )
 
     def _congestion(self, lossless: bool) -> None:
@@ -297,12 +289,12 @@ class Examination:
         rows = look_up(rows, far, ["link", "reading", "side"])
         rows = look_up(rows, self._figures.ports.select(*AT, "speed_gbps"), AT)
         # Pauses alone cannot show that nothing was lost.
-        self._look(CONGESTION, rows, pl.coalesce("rx_discards", "tx_discards").is_not_null())
+        self._mark_checked(CONGESTION, rows, pl.coalesce("rx_discards", "tx_discards").is_not_null())
 
         def note(
             symptom: str, value: pl.Expr, words: str, fails: pl.Expr | bool = False, warns: pl.Expr | bool = False
         ) -> None:
-            self._note(CONGESTION, symptom, rows, value, lambda row: words.format(row["value"]), fails, warns)
+            self._add_symptoms(CONGESTION, symptom, rows, value, lambda row: words.format(row["value"]), fails, warns)
 
         lost, marked = pl.sum_horizontal("rx_discards", "tx_discards"), c("ecn_marked_packets") / c("tx_packets")
         note("discards", lost, "RoCE packets discarded since the reading before: {:,}", (lost > 0) & lossless, lost > 0)
@@ -336,11 +328,11 @@ class Examination:
             "priority-differs",
             c("tx_bytes") / 1e9,
             "sent {:,.0f} GB on RoCE's priority, which the far end counted on another",
-            (c("tx_bytes") > _MUCH_BYTES) & (c("far_bytes") < c("tx_bytes") / 100),
+            (c("tx_bytes") > _MANY_BYTES) & (c("far_bytes") < c("tx_bytes") / 100),
         )
         unmarked = (
             (c("fabric") == "compute")
-            & (c("other_tx_bytes") > _MUCH_BYTES)
+            & (c("other_tx_bytes") > _MANY_BYTES)
             & (c("tx_bytes") < c("other_tx_bytes") / 100)
         )
         note(
@@ -350,7 +342,7 @@ class Examination:
             warns=unmarked,
         )
         storms = self._figures.counters.filter("recent").drop_nulls("pause_storms")
-        self._note(
+        self._add_symptoms(
             CONGESTION,
             "pause-storm",
             storms,
@@ -371,8 +363,8 @@ class Examination:
         )
         rows = rows.filter(~c("apart").fill_null(~c("nearly_all"))).with_columns(lost=pl.sum_horizontal(lost))
         rows = rows.sort("lost", descending=True, maintain_order=True).unique(AT, keep="first", maintain_order=True)
-        self._look(CONGESTION, rows, c("apart").is_not_null() | c("nearly_all"))
-        self._note(
+        self._mark_checked(CONGESTION, rows, c("apart").is_not_null() | c("nearly_all"))
+        self._add_symptoms(
             CONGESTION,
             "port-discards",
             rows,
@@ -383,7 +375,7 @@ class Examination:
         )
 
 
-def _of_power(row: dict[str, Any]) -> str:
+def _describe_power(row: dict[str, Any]) -> str:
     if row["value"] <= DARK_DBM:
         return f"{row['verb']} no light"
-    return f"{row['verb']} {row['value']:.1f} dBm, {row['beyond']} the module's limit of {row['limit']:.1f}"
+    return f"{row['verb']} {row['value']:.1f} dBm, {row['beyond']} the transceiver's limit of {row['limit']:.1f}"

@@ -1,4 +1,4 @@
-"""Counts since the last clear become counts between two readings."""
+"""Turns counts since the last clear into counts between two readings."""
 
 from collections.abc import Sequence
 
@@ -46,19 +46,19 @@ class Windows:
     run for long enough to pass, and `counted` unless a later such window has cleared it.
     """
 
-    def __init__(self, site: DesignIndex, evidence: Evidence) -> None:
-        self._site, self._evidence = site, evidence
-        cages = site.design.cages.select("device", "cage", cage_ports="ports").unique(["device", "cage"])
-        self.ends = look_up(site.ends, cages, ["device", "cage"]).with_row_index("end")
+    def __init__(self, index: DesignIndex, evidence: Evidence) -> None:
+        self._site, self._evidence = index, evidence
+        cages = index.design.cages.select("device", "cage", cage_ports="ports").unique(["device", "cage"])
+        self.ends = look_up(index.ends, cages, ["device", "cage"]).with_row_index("end")
         self.unplaced: set[str] = set()
-        """Files whose port is not told."""
+        """The files that do not say which port they are about."""
         tables = {table: self._steps(table) for table in _COUNTED}
         hosts = self.ends.select(
             "end",
             host=pl.when(c("role") == "node").then("device").max().over("link"),
             fabric=c("fabric").fill_null("compute"),  # A wire map may not say.
         )
-        spans = with_windows(site, evidence, look_up(_spans(list(tables.values())), hosts, "end"), ("end", "tool"))
+        spans = with_windows(index, evidence, look_up(_spans(list(tables.values())), hosts, "end"), ("end", "tool"))
         spans = spans.select(*_SERIES, "recent", "reset", "seconds", "at_most_s", *WINDOW_COLUMNS)
         self.counters, self.lanes, self.bins, self.priorities, self.retries = (
             _differences(rows, spans, _COUNTED[table][1]) for table, rows in tables.items()
@@ -66,8 +66,8 @@ class Windows:
         self.light, self.modules = self._placed(LIGHT, ("lane",)), self._placed(MODULES, ())
 
     def _placed(self, table: Table, keys: Sequence[str]) -> pl.DataFrame:
-        """In order of time for each key."""
-        site, rows = self._site, with_in_band(self._site, self._evidence, table)
+        """A table's rows with their `end`, in order of time for each key."""
+        index, rows = self._site, with_in_band(self._site, self._evidence, table)
         files = self._evidence.files.select("reading", "file", folder="port").unique(["reading", "file"])
         named = look_up(rows.select("reading", "file", "device", "port"), files, ["reading", "file"])
         # A command line may name a port by its PCI address, so the folder of a file with one port is tried too.
@@ -75,8 +75,8 @@ class Windows:
         if table is RETRIES:  # A wire map may name a port after its RDMA device.
             named = named.with_columns(c("folder").fill_null(rows["rdma"]))
         names = named.select("device", "port", "folder").unique()
-        device = site.devices_named(names["device"])
-        port = site.ports_named(device, names["port"]).fill_null(site.ports_named(device, names["folder"]))
+        device = index.devices_named(names["device"])
+        port = index.ports_named(device, names["port"]).fill_null(index.ports_named(device, names["folder"]))
         ends = self.ends.select("device", "port", "end").unique(["device", "port"], keep="first")
         end = look_up(pl.DataFrame({"device": device, "port": port}), ends, ["device", "port"])["end"]
         names = names.with_columns(end, known=device.is_not_null())

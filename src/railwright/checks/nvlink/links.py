@@ -76,16 +76,8 @@ def _switch_faults(fleet: Fleet, gpus: pl.DataFrame, in_rack: bool) -> Iterator[
                 "reseat it or replace it."
             )
         at = tuple((device, None) for device in trays.get(domain) or faulty_gpus["device"].unique(maintain_order=True))
-        yield Fault(
-            "nvlink-switch",
-            "error",
-            message,
-            fix,
-            at=at,
-            evidence=_evidence_lines(faulty_gpus),
-            gpus=tuple(faulty_gpus["name"]),
-            topic=str(domain),
-        )
+        lines, names = _evidence_lines(faulty_gpus), tuple(faulty_gpus["name"])
+        yield Fault("nvlink-switch", "error", message, fix, at=at, evidence=lines, gpus=names, topic=str(domain))
 
 
 def _node_faults(gpus: pl.DataFrame, expected_gbytes_per_s: float, in_rack: bool) -> Iterator[Fault]:

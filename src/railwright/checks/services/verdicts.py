@@ -1,7 +1,6 @@
 """Checks that each DNS, time and boot server gave the answers that the design plans."""
 
 from collections import defaultdict
-from typing import Any
 
 import polars as pl
 
@@ -14,12 +13,11 @@ from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
 from railwright.intent import Intent
 from railwright.intent.servers import addresses
-from railwright.model.observations.format import Table
+from railwright.model.observations.format import Row, Table
 from railwright.model.observations.performance import BGP_PEERS
 from railwright.model.observations.probes import DNS_ANSWERS, FETCHES, LEASES, TIME_SOURCES
 
 TABLES: tuple[Table, ...] = (DNS_ANSWERS, TIME_SOURCES, LEASES, FETCHES, BGP_PEERS)
-Row = dict[str, Any]
 _ORPHAN_STRATUM = 10
 """The stratum of a time server that has lost all its upstream sources."""
 _NOT_SUPPORTED = 1

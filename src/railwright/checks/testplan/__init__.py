@@ -1,4 +1,4 @@
-"""The test plan: every part's stages, numbered in the order in which they are run."""
+"""The test plan: every check's stages, numbered in the order in which they are run."""
 
 import shlex
 from collections.abc import Iterator
@@ -43,8 +43,8 @@ fi
 """
 
 
-def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
-    return [stage for check in all_checks().values() if check.stages for stage in check.stages(site, nodes)]
+def stages(index: DesignIndex, nodes: pl.Series) -> list[Stage]:
+    return [stage for check in all_checks().values() if check.stages for stage in check.stages(index, nodes)]
 
 
 def settings() -> dict[str, tuple[str, str]]:
@@ -53,12 +53,14 @@ def settings() -> dict[str, tuple[str, str]]:
 
 
 def plan_files(
-    site: DesignIndex, nodes: pl.Series, planned: list[Stage], racks: str | None = None
+    index: DesignIndex, nodes: pl.Series, planned: list[Stage], racks: str | None = None
 ) -> Iterator[tuple[str, str]]:
     """Each file's path and text. Scripts end in `.sh`."""
     names = [f"{place:02}-{stage.name}.sh" for place, stage in enumerate(planned, 1)]
     for name, stage in zip(names, planned, strict=True):
-        start = _START + _GPUS.format(gpus=site.design.platform.gpus_per_node) * ("srun" in stage.script)
+        start = _START
+        if "srun" in stage.script:
+            start += _GPUS.format(gpus=index.design.platform.gpus_per_node)
         yield name, f"#!/bin/bash\n{_for_slurm(stage)}# {printable(stage.about)}\n{start}\n{stage.script}"
         yield from stage.files.items()
     lines = (
@@ -69,17 +71,17 @@ def plan_files(
         "site.sh",
         "# shellcheck shell=bash\n# This site's paths and options. The environment goes first.\n\n" + "\n".join(lines),
     )
-    yield RECORD, record_of(site.design)
-    yield "design-revision.txt", design_lines(site.design)
-    if ibdiagnet.needed(site.design):
+    yield RECORD, record_of(index.design)
+    yield "design-revision.txt", design_lines(index.design)
+    if ibdiagnet.needed(index.design):
         yield ibdiagnet.NAME, ibdiagnet.SCRIPT
-    yield "README.md", readme(site.design, nodes, list(zip(names, planned, strict=True)), racks)
+    yield "README.md", readme(index.design, nodes, list(zip(names, planned, strict=True)), racks)
 
 
 def _for_slurm(stage: Stage) -> str:
     if not stage.nodes:
         return ""
-    hosts = [f"--nodefile={stage.hosts}"] * bool(stage.hosts)
+    hosts = [f"--nodefile={stage.hosts}"] if stage.hosts else []
     options = (
         f"--job-name=railwright-{stage.name}",
         f"--nodes={stage.nodes}",

@@ -9,7 +9,7 @@ from helpers import planned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from railwright.checks.cabling.neighbors import TABLES, sightings
+from railwright.checks.cabling.neighbors import TABLES, observe_ports
 from railwright.checks.cabling.settings import judge_settings
 from railwright.evidence import asks
 from railwright.evidence.design_index import DesignIndex
@@ -39,7 +39,7 @@ def ethtool(port, gbps=400, fec="RS"):
 
 def read(design, *folders):
     site = DesignIndex(design)
-    return site, sightings(site, read_evidence(folders, TABLES, lambda name: bool(site.device_named(name))))
+    return site, observe_ports(site, read_evidence(folders, TABLES, lambda name: bool(site.device_named(name))))
 
 
 def seen(folder, files, design=None):
@@ -47,7 +47,9 @@ def seen(folder, files, design=None):
 
 
 def peers(found):
-    return {row[:2]: row[2:] for row in found.heard.select("device", "port", "peer", "peer_port", "stranger").rows()}
+    return {
+        row[:2]: row[2:] for row in found.neighbors.select("device", "port", "peer", "peer_port", "stranger").rows()
+    }
 
 
 def with_macs(*rows):
@@ -207,7 +209,7 @@ def test_a_healthy_hall_is_heard_as_planned(tmp_path, keys):
     design = planned(**keys)
     synthetic.synthesize(design, tmp_path / "e", ["cabling"], readings=1)
     site, found = read(design, tmp_path / "e/1")
-    named = found.heard.drop_nulls("peer")
+    named = found.neighbors.drop_nulls("peer")
     assert named.join(site.ends, on=["device", "port", "peer", "peer_port"], how="anti").is_empty()
     assert site.ends.filter(fabric="compute").join(named, on=["device", "port"], how="anti").is_empty()
     assert (found.ports["up"].all(), "mac" in named["how"]) == (True, True)
