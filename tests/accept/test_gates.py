@@ -282,3 +282,9 @@ def test_an_attestation_of_items_that_are_not_there_is_told(design, tmp_path):
     said = beside(tmp_path, attestations=["gate: failure, items: 'a, b', says: Fine., by: Us, date: 2026-01-02"])
     (told,) = (one for one in api.accept(design, said).findings if one.rule == "attestation-unused")
     assert "'a, b'" in told.message
+
+
+def test_an_attestation_of_one_check_covers_that_check_alone_in_any_letter_case(design, tmp_path):
+    statements = beside(tmp_path, attestations=["gate: rack, check: gpu COUNT, says: Fine., by: Us, date: 2026-01-02"])
+    (rack,) = (gate for gate in api.accept(design, statements).gates if gate.name == "rack")
+    assert rack.attested == {"GPU count": design.nodes.height}

@@ -122,7 +122,8 @@ def _covers(attestation: Attestation) -> pl.Expr:
         for pattern in attestation.items
         for name in ("item", "device")
     ]
-    check = attestation.check is None or pl.col("check").str.to_lowercase() == attestation.check.lower()
+    check_name = pl.col("check").cast(pl.String).str.to_lowercase()
+    check = attestation.check is None or check_name == attestation.check.lower()
     return (pl.any_horizontal(items or [pl.col("item").is_not_null()]) & check).fill_null(False)
 
 
