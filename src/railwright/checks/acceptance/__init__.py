@@ -90,10 +90,7 @@ def accepted(
         by_gate: dict[str, list[Verification]] = {name: [] for name in GATES}
         for check in all_checks().values():
             by_gate[check.gate].append(verifications.by_check[check.name])
-        return [
-            gate(name, gate_verifications, index.criteria.gates, statements, today)
-            for name, gate_verifications in by_gate.items()
-        ]
+        return [gate(name, parts, index.criteria.gates, statements, today) for name, parts in by_gate.items()]
 
     gates = gates_with(statements)
     others = [*verifications.evidence_findings, *idle_statements(gates, statements, today, devices is not None)]
@@ -118,7 +115,7 @@ def accepted(
         racks=racks,
         devices=devices,
         readings=tuple(
-            (reading.name, reading.taken, files.get(position, 0)) for position, reading in enumerate(evidence.readings)
+            (reading.name, reading.taken, files.get(place, 0)) for place, reading in enumerate(evidence.readings)
         ),
         parts=verifications.by_check,
         allow_synthetic=allow_synthetic,

@@ -75,10 +75,10 @@ def gate(
         unknown = unknown.filter(~vouched)
 
     open_findings = [finding for finding in findings if finding.severity in ("error", "unknown")]
-    unexpired = [waiver for waiver in statements.waivers if today <= waiver.expires]
+    valid = [waiver for waiver in statements.waivers if today <= waiver.expires]
     waivers = [
         waiver
-        for waiver in unexpired
+        for waiver in valid
         if (subjects := _subjects(waiver, open_findings)) is not None and not waiver.beyond(subjects)
     ]
     # A failed item that no finding names cannot be waived by one.
@@ -98,7 +98,7 @@ def gate(
         waivers = []
     elif (with_waivers := status({waiver.finding for waiver in waivers})) == "pass":
         outcome = "waived"
-    elif gate_waivers := [waiver for waiver in unexpired if waiver.gate == name]:
+    elif gate_waivers := [waiver for waiver in valid if waiver.gate == name]:
         outcome, waivers = "waived", waivers + gate_waivers
     else:
         outcome = with_waivers
@@ -118,9 +118,7 @@ def _subjects(waiver: Waiver, findings: Sequence[Diagnosis]) -> list[str] | None
 
 def _covers(attestation: Attestation) -> pl.Expr:
     items = [
-        pl.col(name).str.contains(pattern_regex(pattern))
-        for pattern in attestation.items
-        for name in ("item", "device")
+        pl.col(name).str.contains(pattern_regex(glob)) for glob in attestation.items for name in ("item", "device")
     ]
     check_name = pl.col("check").cast(pl.String).str.to_lowercase()
     check = attestation.check is None or check_name == attestation.check.lower()
@@ -145,30 +143,27 @@ def _has_enough_coverage(verdicts: pl.DataFrame, unknown: pl.DataFrame, criteria
 
 
 def idle_statements(gates: Sequence[Gate], statements: Statements, today: date, partial: bool) -> Iterator[Diagnosis]:
-    """Reports the waivers and attestations that expired or excuse nothing.
-
-    In a batch of racks (`partial`), an unused one may be meant for other racks.
-    """
+    """Reports statements that expired or excuse nothing. In a `partial` batch, one may be meant for other racks."""
     used = {statement for gate in gates for statement in (*gate.waivers, *gate.attestations)}
     findings = [finding for gate in gates for finding in gate.findings]
     for waiver in (waiver for waiver in statements.waivers if waiver not in used):
-        target = waiver.finding or f"the gate {waiver.gate}"
+        topic = waiver.finding or f"the gate {waiver.gate}"
         if waiver.expires < today:
-            message = f"The waiver of {target} expired on {waiver.expires}."
-            yield Diagnosis("waiver-expired", "warning", (), message, "Repair the fault, or renew the waiver.", target)
+            message = f"The waiver of {topic} expired on {waiver.expires}."
+            yield Diagnosis("waiver-expired", "warning", (), message, "Repair the fault, or renew the waiver.", topic)
         elif uncovered := waiver.beyond(_subjects(waiver, findings) or ()):
-            message = f"The waiver of {target} does not hold: the finding also concerns {listed(uncovered, most=3)}."
+            message = f"The waiver of {topic} does not hold: the finding also concerns {listed(uncovered, most=3)}."
             yield Diagnosis(
-                "waiver-exceeded", "warning", (), message, "Repair those, or add them to its `items`.", target
+                "waiver-exceeded", "warning", (), message, "Repair those, or add them to its `items`.", topic
             )
         elif not partial:
             yield Diagnosis(
                 "waiver-unused",
                 "info",
                 (),
-                f"The waiver of {target} excuses nothing.",
+                f"The waiver of {topic} excuses nothing.",
                 "Remove it, or correct it.",
-                target,
+                topic,
             )
     checks = {gate.name: [row.check for row in gate.coverage] for gate in gates}
     for attestation in (attestation for attestation in statements.attestations if attestation not in used):

@@ -97,11 +97,8 @@ class Statements:
     @property
     def digest(self) -> str:
         statements = (*self.waivers, *self.attestations)
-        return (
-            sha256("\n".join(statement.model_dump_json() for statement in statements).encode()).hexdigest()
-            if statements
-            else ""
-        )
+        text = "\n".join(statement.model_dump_json() for statement in statements)
+        return sha256(text.encode()).hexdigest() if statements else ""
 
 
 def statements_in(folders: dict[Path, str]) -> Statements:

@@ -74,10 +74,7 @@ class DueReadings:
         files = files.with_columns(superseded=(c("reading") < c("due")).fill_null(False))
         superseded = dict(files.filter("superseded").group_by("subject").agg("number").iter_rows())
         subject_of = {
-            table: subject
-            for subject in SUBJECTS
-            for file_format in formats_of(subject)
-            for table in file_format.tables
+            table: subject for subject in SUBJECTS for parser in formats_of(subject) for table in parser.tables
         }
 
         def is_current(numbers: list[int] | pl.Series) -> pl.Expr:
@@ -102,7 +99,7 @@ def _unanswered(index: DesignIndex, evidence: Evidence) -> dict[int, list[str]]:
 
 def _by_subject(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """A row for each file and each subject that it serves, with the count of those `subjects`."""
-    subject_of = {file_format.name: subject for subject in SUBJECTS for file_format in formats_of(subject)}
+    subject_of = {parser.name: subject for subject in SUBJECTS for parser in formats_of(subject)}
     subjects = c("formats").list.eval(pl.element().replace_strict(subject_of, default=None).drop_nulls().unique())
     files = index.own(evidence.files.select("number", "reading", "device", subject=subjects))
     files = files.with_columns(c("device").fill_null(_FABRIC_WIDE), subjects=c("subject").list.len())
@@ -124,7 +121,7 @@ def not_read_again(index: DesignIndex, evidence: Evidence, needed: Collection[Ta
     if index.batch is not None:
         files = files.filter(c("device").is_in(index.batch.implode()))
     for subject in SUBJECTS:
-        tables = {table for file_format in formats_of(subject) for table in file_format.tables if table in needed}
+        tables = {table for parser in formats_of(subject) for table in parser.tables if table in needed}
         if not tables:
             continue
         rows = pl.concat(evidence.raw(table).select("number", "current").unique() for table in tables)

@@ -114,10 +114,7 @@ def _device_claims(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
 
 
 def _transceiver_claims(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
-    """The serial number claims of transceivers.
-
-    A pluggable is in one cage, and a DAC or AOC appears once at each end.
-    """
+    """Who holds each serial number. A pluggable is in one cage, and a DAC or AOC appears once at each end."""
     transceivers = evidence.raw(MODULES).select("number", "port", "serial", "copper").drop_nulls("serial")
     if transceivers.is_empty():
         return pl.DataFrame(schema=dict.fromkeys(_CLAIM, pl.String) | {"reading": pl.Int64})

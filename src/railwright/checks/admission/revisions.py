@@ -53,10 +53,7 @@ def of_this_design(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, li
 
 
 def _without_changes(index: DesignIndex, evidence: Evidence, reading: int, changes: Changes) -> Evidence:
-    """Drops the evidence about what has changed.
-
-    A device's output still counts for its other ports, but a test or a probe counts only as a whole.
-    """
+    """Drops evidence of what changed. A device's other ports still count; a test or probe counts only as a whole."""
     changed, unrecorded = changes.changed.implode(), pl.concat([changes.changed, changes.added]).implode()
     recabled = index.ends.filter(c("link").is_in(changed) | c("peer").is_in(changed))
     touched = pl.concat([recabled["device"], changes.changed]).implode()
@@ -71,9 +68,7 @@ def _without_changes(index: DesignIndex, evidence: Evidence, reading: int, chang
     stale |= c("device").is_in(changes.other_load.implode()).fill_null(False)
     if changes.readdressed.len():
         # A probe asks for an address, or is answered with one. A test between hosts does not depend on theirs.
-        is_probe = has_format(
-            [file_format.name for file_format in formats() if not set(file_format.tables).isdisjoint(_BY_ADDRESS)]
-        )
+        is_probe = has_format([parser.name for parser in formats() if not set(parser.tables).isdisjoint(_BY_ADDRESS)])
         stale |= is_probe & c("device").is_in(changes.readdressed.implode()).fill_null(False)
         stale |= c("run").is_not_null() & is_probe.any().over("run")
     evidence = evidence.without_files(files.filter(stale)["number"])

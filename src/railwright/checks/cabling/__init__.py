@@ -52,11 +52,7 @@ def judge(index: DesignIndex, evidence: Evidence) -> Result:
 
 
 def _verdicts(index: DesignIndex, links: pl.DataFrame, repairs: list[Repair]) -> pl.DataFrame:
-    """A verdict for each link.
-
-    Being up passes only where nothing could name the far end: third-party equipment, or an RJ45 port whose MAC is
-    unknown.
-    """
+    """A link passes for being up only if nothing could name its far end: a third party's port, or an unknown MAC."""
     link, state = pl.col("link"), pl.col("state")
     wrong, harmless = (
         [link for repair in repairs if (repair.fault.severity == "error") == is_error for link in repair.fault.links]
@@ -123,14 +119,14 @@ def _wrong_peers(topology: ObservedTopology, untangler: Untangler) -> Iterator[F
     unsure = topology.links.filter(pl.col("state") != "right")["link"]
     open_links = (
         set(unsure.filter(unsure.is_in([end.link for end in topology.plan.values()])))
-        if topology.wrong_devices
+        if topology.wrong_peers
         else set()
     )
     free = defaultdict(list)
     for port, planned_end in topology.plan.items():
         if planned_end.link in open_links and port not in untangler.cables:
             free[port.device].append(port.port)
-    for port, peer in topology.wrong_devices.items():
+    for port, peer in topology.wrong_peers.items():
         if port not in untangler.cables and (end := topology.plan.get(port)):
             candidates = listed(free[peer], "or", 6) or "its spare ports"
             fix = f"Follow the cable; the candidates there are {candidates}. It belongs in {end.peer}."

@@ -128,9 +128,8 @@ def _repair(
     if others := [move for chain in chains for move in chain.others]:
         far = listed((move.source for move in others), most=2)
         fix.append(f"Read the labels first: the far ends, at {far}, may be the wrong ones.")
-    for port, candidates in list({end: peers for chain in chains for end, peers in chain.candidates.items()}.items())[
-        :2
-    ]:
+    unresolved = {port: peers for chain in chains for port, peers in chain.candidates.items()}
+    for port, candidates in list(unresolved.items())[:2]:
         fix.append(f"Nothing tells where {port} leads; the candidates are {listed(candidates, 'or', 4)}.")
     if guessed := [move.source for move in moves if not move.certain]:
         fix.append(

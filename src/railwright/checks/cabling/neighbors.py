@@ -16,7 +16,7 @@ from railwright.model.observations.format import Table
 from railwright.model.observations.hosts import RDMA
 
 TABLES = (NEIGHBOURS, PORTS, MACS, INFINIBAND, RDMA)
-_NEIGHBOR_COLUMNS = (*END, "peer", "peer_port", "words", "how", "file", "stranger")
+_COLUMNS = (*END, "peer", "peer_port", "words", "how", "file", "stranger")
 _STATE_COLUMNS = ("up", "enabled", "module", "speed_gbps", "fec", "mtu")
 _MOST_WORDS = 4
 
@@ -43,7 +43,7 @@ def observe_ports(index: DesignIndex, evidence: Evidence) -> PortObservations:
     lldp, listed = _latest(index, evidence, NEIGHBOURS)
     neighbors = [_by_lldp(names, lldp, port_macs, ports)]
     if discovery := discovered(names, evidence, guids):
-        neighbors.append(discovery.neighbors.select(_NEIGHBOR_COLUMNS))
+        neighbors.append(discovery.neighbors.select(_COLUMNS))
         ports = pl.concat([discovery.ports, ports], how="diagonal").select(ports.columns)
         listed = pl.concat([listed, discovery.switches]).unique(maintain_order=True)
     ports = _merged(look_up(ports, readings, "file"))
@@ -55,10 +55,7 @@ def observe_ports(index: DesignIndex, evidence: Evidence) -> PortObservations:
 
 
 def _latest(index: DesignIndex, evidence: Evidence, table: Table) -> tuple[pl.DataFrame, pl.Series]:
-    """A table's latest rows, and the devices whose whole table was read.
-
-    Files decide which reading is the latest, since a table may have become empty.
-    """
+    """A table's latest rows, and the devices that gave all of it. Files pick the reading: a table may be empty."""
     format_names = [file_format.name for file_format in formats() if table in file_format.tables]
     files = evidence.files.filter("current", has_format(format_names))
     files = files.with_columns(device=index.devices_named(files["device"])).drop_nulls("device")
@@ -80,10 +77,7 @@ def _repeated(rows: pl.DataFrame) -> pl.Series:
 
 
 def _merged(ports: pl.DataFrame) -> pl.DataFrame:
-    """One row for each port.
-
-    If its device and a discovery both report it, the newer wins, and then the one that is down.
-    """
+    """One row for each port. Of a device's report and a discovery's, the newer wins, and then the one that is down."""
     several = _repeated(ports)
     fec = pl.col("fec")
     merged = (
@@ -127,17 +121,11 @@ def _by_lldp(names: Names, rows: pl.DataFrame, port_macs: pl.DataFrame, ports: p
     port_id = rows.select(pl.coalesce(pl.when(pl.col("part").str.contains("bmc")).then("part"), "id")).to_series()
     rows = rows.with_columns(peer_port=names.ports(rows["peer"], port_id))
     is_resolved = pl.col("known") & pl.col("peer_port").is_not_null()
-    resolved, unresolved = rows.filter(is_resolved).select(_NEIGHBOR_COLUMNS), rows.filter(~is_resolved)
+    resolved, unresolved = rows.filter(is_resolved).select(_COLUMNS), rows.filter(~is_resolved)
     if unresolved.is_empty():
         return resolved
-    return pl.concat(
-        [
-            resolved,
-            _with_spare_ports(names, _by_addresses(names, unresolved, port_macs), resolved, ports).select(
-                _NEIGHBOR_COLUMNS
-            ),
-        ]
-    )
+    identified = _with_spare_ports(names, _by_addresses(names, unresolved, port_macs), resolved, ports)
+    return pl.concat([resolved, identified.select(_COLUMNS)])
 
 
 def _mac_owners(names: Names, port_macs: pl.DataFrame, addresses: pl.Series) -> pl.DataFrame:
@@ -166,14 +154,10 @@ def _with_spare_ports(names: Names, rows: pl.DataFrame, resolved: pl.DataFrame, 
 
     It is taken for a spare one only if the host has a port of that fabric under the design's name.
     """
-    index, ends = (
-        names.site,
-        [resolved.select(END), resolved.select(device="peer", port="peer_port"), ports.select(END)],
-    )
+    index = names.site
+    ends = [resolved.select(END), resolved.select(device="peer", port="peer_port"), ports.select(END)]
     concerned = pl.col("device").is_in(pl.concat([rows["device"], rows["peer"]]).unique().implode())
-    seen_ports = pl.concat(
-        [*(ports_seen.filter(concerned) for ports_seen in ends), rows.select(device="peer", port="peer_port")]
-    )
+    seen_ports = pl.concat([*(table.filter(concerned) for table in ends), rows.select(device="peer", port="peer_port")])
     hosts = index.design.devices.filter(pl.col("role").is_in(("node", "support"))).select("device")
     named = (
         names.planned.filter(concerned, pl.col("fabric") != "oob")
@@ -182,23 +166,15 @@ def _with_spare_ports(names: Names, rows: pl.DataFrame, resolved: pl.DataFrame, 
     )
     named = named.select("device", "fabric").unique().with_columns(named=True)
     fabrics = index.design.switches.select("device", "fabric")
-    near = look_up(
-        look_up(rows.select("peer", host="device").rename({"peer": "device"}), fabrics, "device").select(
-            "fabric", device="host"
-        ),
-        named,
-        ["device", "fabric"],
-    )
-    far = look_up(
-        look_up(rows.select("device", host="peer"), fabrics, "device").select("fabric", device="host"),
-        named,
-        ["device", "fabric"],
-    )
+
+    def is_named(switch: str, host: str) -> pl.Series:
+        pairs = look_up(rows.select(device=switch, host=host), fabrics, "device")
+        return look_up(pairs.select("fabric", device="host"), named, ["device", "fabric"])["named"]
+
+    near, far = is_named(switch="peer", host="device"), is_named(switch="device", host="peer")
     name = pl.when(pl.col("peer_port_mac").is_null()).then("id").otherwise("peer_port_description")
-    spare = pl.when(far["named"], pl.col("part").is_null(), name.str.contains(r"^[A-Za-z][\w-]{1,14}$")).then(name)
-    return rows.with_columns(pl.col("peer_port").fill_null(spare)).filter(
-        pl.col("known") | near["named"].fill_null(False)
-    )
+    spare = pl.when(far, pl.col("part").is_null(), name.str.contains(r"^[A-Za-z][\w-]{1,14}$")).then(name)
+    return rows.with_columns(pl.col("peer_port").fill_null(spare)).filter(pl.col("known") | near.fill_null(False))
 
 
 def _by_macs(
@@ -225,7 +201,7 @@ def _by_macs(
     rows = pl.concat([without_lldp, rows.join(with_lldp, on=[*END, "owner"], how="semi", maintain_order="left")])
     return rows.with_columns(
         peer="owner", peer_port="owner_port", words="mac", how=pl.lit("mac"), stranger=pl.lit(False)
-    ).select(_NEIGHBOR_COLUMNS)
+    ).select(_COLUMNS)
 
 
 def _one_neighbor_per_port(names: Names, neighbors: pl.DataFrame) -> pl.DataFrame:
@@ -252,4 +228,4 @@ def _one_neighbor_per_port(names: Names, neighbors: pl.DataFrame) -> pl.DataFram
     )
     sure = pl.col("one_peer") & (pl.col("one_port") | (peer != pl.col("device")))
     rows = rows.with_columns(peer=pl.when(sure).then(peer), peer_port=pl.when(sure, "one_port").then(port))
-    return pl.concat([neighbors.filter(~several), rows.select(_NEIGHBOR_COLUMNS)])
+    return pl.concat([neighbors.filter(~several), rows.select(_COLUMNS)])

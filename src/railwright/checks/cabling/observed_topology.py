@@ -68,7 +68,7 @@ class ObservedTopology:
         self._mismatched = rows.filter(~pl.any_horizontal("agrees", "vague", "foreign"), pl.col("peer").is_not_null())
         self.cables: dict[Port, Port] = {}
         """The cables that are not as planned, from each of their ends to the other."""
-        self.wrong_devices: dict[Port, str] = {}
+        self.wrong_peers: dict[Port, str] = {}
         """Ports whose neighbor is a wrong device, and an unknown port of it."""
         self.disputed: set[Port] = set()
         self._gather()
@@ -77,21 +77,21 @@ class ObservedTopology:
         claims = defaultdict[Port, set[Port]](set)
         for device, port, peer, peer_port in self._mismatched.select(*PORT, "peer", "peer_port").rows():
             if peer_port is None:
-                self.wrong_devices[Port(device, port)] = peer
+                self.wrong_peers[Port(device, port)] = peer
             else:
                 claims[Port(device, port)].add(Port(peer, peer_port))
                 claims[Port(peer, peer_port)].add(Port(device, port))
         confirmed = self._confirmed.implode()
-        touched = self.site.ends.join(_frame([*claims, *self.wrong_devices]), on=PORT, how="semi")
+        touched = self.site.ends.join(_frame([*claims, *self.wrong_peers]), on=PORT, how="semi")
         for device, port, peer, peer_port in (
             touched.filter(pl.col("link").is_in(confirmed)).select(*PORT, "peer", "peer_port").rows()
         ):
             claims[Port(device, port)] |= {Port(peer, peer_port), Port("", "")}
         for port, others in claims.items():
-            if len(others) > 1 or any(self.wrong_devices.get(port, other.device) != other.device for other in others):
+            if len(others) > 1 or any(self.wrong_peers.get(port, other.device) != other.device for other in others):
                 self.disputed |= {port, *others} - {Port("", "")}
         self.cables = {port: next(iter(others)) for port, others in claims.items() if port not in self.disputed}
-        self.wrong_devices = {port: peer for port, peer in self.wrong_devices.items() if port not in claims}
+        self.wrong_peers = {port: peer for port, peer in self.wrong_peers.items() if port not in claims}
 
     @cached_property
     def _confirmed(self) -> pl.Series:
@@ -106,8 +106,7 @@ class ObservedTopology:
     def plan(self) -> dict[Port, End]:
         """All links of the devices that have a wrong cable."""
         names = list(
-            {port.device for port in (*self.cables, *self.wrong_devices, *self.disputed)}
-            | {*self.wrong_devices.values()}
+            {port.device for port in (*self.cables, *self.wrong_peers, *self.disputed)} | {*self.wrong_peers.values()}
         )
         ends = self.site.ends.filter(pl.col("device").is_in(names) | pl.col("peer").is_in(names))
         cage = pl.coalesce("cage", "port")
@@ -142,18 +141,18 @@ class ObservedTopology:
         states = self.site.ends.select(*PORT, "link").join(self.ports.select(*PORT, "up").drop_nulls(), on=PORT)
         # Where only the device is known, both ends must see each other, or it must have no other port to be in.
         vague = self.neighbors.filter("vague")
-        single_port_devices = self.site.ends.select("device").join(
-            vague.select(device="peer"), on="device", how="semi"
-        )["device"]
-        single_port_devices = single_port_devices.filter(single_port_devices.is_unique()).implode()
+        single_homed = self.site.ends.select("device").join(vague.select(device="peer"), on="device", how="semi")[
+            "device"
+        ]
+        single_homed = single_homed.filter(single_homed.is_unique()).implode()
         interchangeable = (pl.len().over("a_device", "b_device") == 1) | pl.col("kind").is_in(BETWEEN_SWITCHES)
         is_certain = (among(vague.filter(link.is_duplicated())) & interchangeable) | among(
-            vague.filter(pl.col("peer").is_in(single_port_devices))
+            vague.filter(pl.col("peer").is_in(single_homed))
         )
         state = (
             pl.when(link.is_in(self.links_at(self.disputed)))
             .then(pl.lit("disputed"))
-            .when(link.is_in(self.links_at(self.cables) + self.links_at(self.wrong_devices)))
+            .when(link.is_in(self.links_at(self.cables) + self.links_at(self.wrong_peers)))
             .then(pl.lit("wrong"))
             .when(link.is_in(self._confirmed.implode()) | (is_certain if vague.height else False))
             .then(pl.lit("right"))
@@ -172,7 +171,7 @@ class ObservedTopology:
     @cached_property
     def neighbor_lines(self) -> dict[Port, str]:
         """The neighbor of each port with a wrong or disputed cable, as a line of evidence."""
-        rows = self.neighbors.join(_frame([*self.cables, *self.wrong_devices, *self.disputed]), on=PORT, how="semi")
+        rows = self.neighbors.join(_frame([*self.cables, *self.wrong_peers, *self.disputed]), on=PORT, how="semi")
         return {Port(*row[:2]): neighbor_line(*row) for row in rows.select(*PORT, "words", "file").rows()}
 
 

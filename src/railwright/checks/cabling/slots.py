@@ -12,10 +12,7 @@ from railwright.core.text import count, listed
 
 
 def displaced(topology: ObservedTopology) -> dict[str, str]:
-    """Maps each misplaced device to the one whose slot it is in.
-
-    Leftover slots go to devices without known neighbors.
-    """
+    """Maps each misplaced device to the one whose slot it is in. Leftover slots go to devices that were not seen."""
     votes = defaultdict[str, Counter[str | None]](Counter)
     for near, far in topology.cables.items():
         planned = end.peer if (end := topology.plan.get(far)) else None
@@ -53,16 +50,11 @@ def renamed(rows: pl.DataFrame, places: dict[str, str]) -> pl.DataFrame:
 
 def repairs(topology: ObservedTopology, places: dict[str, str]) -> Iterator[Repair]:
     ends = topology.site.ends.filter(pl.col("device").is_in(list(places)))
-    ports_and_links = {
-        device: (ports, links) for device, ports, links in ends.group_by("device").agg("port", "link").rows()
-    }
+    by_device = ends.group_by("device").agg("port", "link")
+    ports_of, links_of = (dict(by_device.select("device", column).rows()) for column in ("port", "link"))
     for rule, topic, devices, message in _causes(topology, places):
-        lines = [
-            line
-            for device in devices
-            for port in ports_and_links[device][0]
-            if (line := _neighbor_line(topology, Port(device, port)))
-        ]
+        ports = [Port(device, port) for device in devices for port in ports_of[device]]
+        lines = [line for port in ports if (line := _neighbor_line(topology, port))]
         fix = (
             "Put each in its own place, and leave the cables where they are. "
             "If they are mounted right and only their names "
@@ -70,14 +62,14 @@ def repairs(topology: ObservedTopology, places: dict[str, str]) -> Iterator[Repa
         )
         if rule == "reversed-rack":
             fix = f"Tray 1 is planned as {_first_tray(topology, topic)}. Rename the hosts to match, or move the trays."
-        links = tuple(dict.fromkeys(link for device in devices for link in ports_and_links[device][1]))
+        links = tuple(dict.fromkeys(link for device in devices for link in links_of[device]))
         at = tuple((device, None) for device in devices)
         fault = Fault(rule, "error", message, fix, links, at, tuple(lines[:MOST_LINES]), 0, topic=topic)
         # The cables of a place stay, so they pass from the device that leaves it to the one that belongs there.
         moves = [
             Move(Port(device, port), Port(places[device], port), "device")
             for device in devices
-            for port in ports_and_links[places[device]][0]
+            for port in ports_of[places[device]]
         ]
         yield Repair(fault, tuple(moves))
 
@@ -97,7 +89,7 @@ def _first_tray(topology: ObservedTopology, rack: str) -> str:
 
 def _causes(topology: ObservedTopology, places: dict[str, str]) -> Iterator[tuple[str, str, list[str], str]]:
     """The rule, topic, devices and message of each cause."""
-    details_of, unexplained = topology.devices, dict(places)
+    details_of, pending = topology.devices, dict(places)
     racks = {rack for device in places if details_of[device].role == "node" and (rack := details_of[device].rack)}
     nodes = defaultdict[str, list[str]](list)
     for name, details in sorted(details_of.items(), key=lambda item: item[1].ru or 0):
@@ -105,23 +97,23 @@ def _causes(topology: ObservedTopology, places: dict[str, str]) -> Iterator[tupl
             nodes[details.rack].append(name)
     for rack, column in sorted(nodes.items()):
         level = {name: place for place, name in enumerate(column)}
-        pairs = [(level[name], level[unexplained[name]]) for name in column if unexplained.get(name) in level]
+        pairs = [(level[name], level[pending[name]]) for name in column if pending.get(name) in level]
         flipped = sum(was + now == len(column) - 1 for was, now in pairs)
         shift, shifted = (Counter((now - was) % len(column) for was, now in pairs).most_common(1) or [(0, 0)])[0]
         moved = [column[was] for was, _ in pairs]
         if (
             len(moved) < 3
-            or {unexplained[name] for name in moved} != set(moved)
+            or {pending[name] for name in moved} != set(moved)
             or 2 * max(flipped, shifted) <= len(column)
         ):
             continue
         if flipped >= shifted:
-            example = _stands(topology, moved[0], unexplained[moved[0]])
+            example = _stands(topology, moved[0], pending[moved[0]])
             yield "reversed-rack", rack, moved, f"Rack {rack} is numbered upside down: {example}, and so on."
         else:
             # Not the one that has wrapped around to the rack's other end.
-            typical = min(moved, key=lambda name: abs(level[unexplained[name]] - level[name]))
-            example = _stands(topology, typical, unexplained[typical])
+            typical = min(moved, key=lambda name: abs(level[pending[name]] - level[name]))
+            example = _stands(topology, typical, pending[typical])
             way = (
                 f"{count(shift, 'slot')} too high"
                 if 2 * shift <= len(column)
@@ -129,11 +121,11 @@ def _causes(topology: ObservedTopology, places: dict[str, str]) -> Iterator[tupl
             )
             yield "shifted-rack", rack, moved, f"The nodes of rack {rack} stand {way}: {example}, and so on."
         for name in moved:
-            del unexplained[name]
+            del pending[name]
     groups = defaultdict[object, list[str]](list)
-    while unexplained:
-        cycle = [min(unexplained)]
-        while (following := unexplained.pop(cycle[-1])) != cycle[0]:
+    while pending:
+        cycle = [min(pending)]
+        while (following := pending.pop(cycle[-1])) != cycle[0]:
             cycle.append(following)
         between = frozenset(details_of[name].rack for name in cycle)
         whole = len(between) == len(cycle) and len({details_of[name].ru for name in cycle}) == 1

@@ -141,8 +141,8 @@ class Untangler:
 
     def _infer(self) -> None:
         """Joins the ports without a known neighbor, the likeliest pairs first."""
-        topology, wrong_devices = self.topology, self.topology.wrong_devices
-        around = {self._planned_peer(port) for port in (*self.cables, *wrong_devices)} | {*wrong_devices}
+        topology, wrong_peers = self.topology, self.topology.wrong_peers
+        around = {self._planned_peer(port) for port in (*self.cables, *wrong_peers)} | {*wrong_peers}
         loose = sorted(port for port in around if port and port not in self.cables and port not in topology.disputed)
         loose = [port for port in loose if port not in topology.down]
         nearby = defaultdict[object, list[Port]](list)
@@ -152,10 +152,10 @@ class Untangler:
         options, is_loose = defaultdict[Port, dict[Port, tuple[int, bool]]](dict), set(loose)
         for port in loose:
             chain_end = self._other_end(port)
-            for other in [
-                *nearby[self._area(port)][:_MOST_TRIED],
-                *([chain_end] if chain_end in is_loose and chain_end else []),
-            ]:
+            others = nearby[self._area(port)][:_MOST_TRIED]
+            if chain_end and chain_end in is_loose:
+                others.append(chain_end)
+            for other in others:
                 if (cost := self._cost_of_joining(port, other)) is not None:
                     options[port][other] = options[other][port] = (cost - (other == chain_end), other != chain_end)
         for _, port, other in sorted(
@@ -185,18 +185,9 @@ class Untangler:
 
     def _cost_of_joining(self, port: Port, other: Port) -> int | None:
         """How far a plug would have strayed, if these two are joined. None if they cannot be."""
-        end, other_end, wrong_devices = self.plan.get(port), self.plan.get(other), self.topology.wrong_devices
-        if (
-            not end
-            or not other_end
-            or end.link == other_end.link
-            or end.kind != other_end.kind
-            or end.side == other_end.side
-        ):
+        near, far, wrong_peers = self.plan.get(port), self.plan.get(other), self.topology.wrong_peers
+        if not near or not far or near.link == far.link or near.kind != far.kind or near.side == far.side:
             return None
-        if (
-            wrong_devices.get(port, other.device) != other.device
-            or wrong_devices.get(other, port.device) != port.device
-        ):
+        if wrong_peers.get(port, other.device) != other.device or wrong_peers.get(other, port.device) != port.device:
             return None
-        return min(self._distance(port, other_end.peer), self._distance(other, end.peer))
+        return min(self._distance(port, far.peer), self._distance(other, near.peer))

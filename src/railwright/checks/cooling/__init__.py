@@ -8,7 +8,7 @@ from railwright.checks.cooling.decline import judge_decline
 from railwright.checks.cooling.equipment import alarms, judge_equipment
 from railwright.checks.cooling.gaps import without_passes_on_gaps
 from railwright.checks.cooling.leaks import judge_leaks
-from railwright.checks.cooling.plant import CoolingAssessment, Plant
+from railwright.checks.cooling.plant import CoolingAudit, Plant
 from railwright.checks.cooling.shelves import judge_shelves
 from railwright.checks.cooling.slots import judge_slots
 from railwright.checks.results import VERDICTS, Fault, Result
@@ -21,28 +21,28 @@ TABLES = cooling.TABLES
 
 
 def judge(index: DesignIndex, evidence: Evidence) -> Result:
-    assessment = CoolingAssessment(Plant(index), evidence)
-    sensors = alarms(assessment)
-    judge_leaks(assessment)
+    audit = CoolingAudit(Plant(index), evidence)
+    sensors = alarms(audit)
+    judge_leaks(audit)
     tables = {
-        "coolant": judge_coolant(assessment, judge_equipment(assessment, sensors)),
-        "tray_cooling": judge_decline(assessment),
-        "power_shelves": judge_shelves(assessment, sensors),
+        "coolant": judge_coolant(audit, judge_equipment(audit, sensors)),
+        "tray_cooling": judge_decline(audit),
+        "power_shelves": judge_shelves(audit, sensors),
     }
-    judge_slots(assessment)
-    if not assessment.plant.named("cdu"):
-        _without_cdu(assessment)
-    verdicts = without_passes_on_gaps(assessment, pl.DataFrame(assessment.verdicts, VERDICTS, orient="row"))
-    return Result(assessment.faults, [verdicts], tables)
+    judge_slots(audit)
+    if not audit.plant.named("cdu"):
+        _without_cdu(audit)
+    verdicts = without_passes_on_gaps(audit, pl.DataFrame(audit.verdicts, VERDICTS, orient="row"))
+    return Result(audit.faults, [verdicts], tables)
 
 
-def _without_cdu(assessment: CoolingAssessment) -> None:
-    plant, name = assessment.plant, assessment.plant.design.spec.name
+def _without_cdu(audit: CoolingAudit) -> None:
+    plant, name = audit.plant, audit.plant.design.spec.name
     if plant.platform and not plant.liquid:
         message = "These servers are cooled by air, so they have no coolant to check."
-        assessment.faults.append(Fault("air-cooled", "info", message, "Nothing to do.", topic="design"))
-        if not assessment.verdicts:
-            assessment.verdicts.append(("coolant", "design", name, None, "pass", "air-cooled"))
+        audit.faults.append(Fault("air-cooled", "info", message, "Nothing to do.", topic="design"))
+        if not audit.verdicts:
+            audit.verdicts.append(("coolant", "design", name, None, "pass", "air-cooled"))
         return
     message = "The design has no CDU, so the coolant is not judged."
     fix = (
@@ -50,8 +50,8 @@ def _without_cdu(assessment: CoolingAssessment) -> None:
         if plant.platform
         else "Name the `platform`, add any CDUs to the wire map, and import it again."
     )
-    assessment.faults.append(Fault("no-cdu", "unknown", message, fix, subjects=(name,), topic="design"))
-    assessment.verdicts.append(("coolant", "design", name, None, "unknown", None))
+    audit.faults.append(Fault("no-cdu", "unknown", message, fix, subjects=(name,), topic="design"))
+    audit.verdicts.append(("coolant", "design", name, None, "unknown", None))
 
 
 CHECK = Check(

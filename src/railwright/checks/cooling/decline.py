@@ -9,7 +9,7 @@ from statistics import median
 
 import polars as pl
 
-from railwright.checks.cooling.plant import CoolingAssessment, first_lines
+from railwright.checks.cooling.plant import CoolingAudit, first_lines
 from railwright.checks.results import Fault
 from railwright.core.findings import Status
 from railwright.core.text import count, listed
@@ -35,13 +35,13 @@ class _Trend:
         return is_widespread and self.steps[-1] - shared >= limit
 
 
-def _figures(assessment: CoolingAssessment) -> pl.DataFrame:
-    plant = assessment.plant
+def _figures(audit: CoolingAudit) -> pl.DataFrame:
+    plant = audit.plant
     cooled = [(node, plant.rack[node], cdu) for cdu, nodes in plant.cooled_by.items() for node in nodes]
     trays = pl.DataFrame(cooled, dict.fromkeys(("device", "rack", "cdu"), pl.String), orient="row").drop_nulls()
-    supplies = assessment.rows(COOLANT).filter(pl.col("loop").ne_missing("primary"))
+    supplies = audit.rows(COOLANT).filter(pl.col("loop").ne_missing("primary"))
     supplies = supplies.group_by("reading", cdu="device").agg(pl.col("supply_c").mean())
-    sensors = assessment.rows(SENSORS).filter(pl.col("measure").is_in(["gpu_c", "gpu_w"]))
+    sensors = audit.rows(SENSORS).filter(pl.col("measure").is_in(["gpu_c", "gpu_w"]))
     means = (pl.col("value").filter(pl.col("measure") == name).mean().alias(name) for name in ("gpu_c", "gpu_w"))
     gpus = (
         sensors.group_by("reading", "device", "part").agg(*means, pl.col("file").first()).drop_nulls(["gpu_c", "gpu_w"])
@@ -53,7 +53,7 @@ def _figures(assessment: CoolingAssessment) -> pl.DataFrame:
     return rows.filter(pl.col("c_per_kw") > 0).sort("device", "reading")
 
 
-def _trends(assessment: CoolingAssessment, figures: pl.DataFrame) -> dict[str, _Trend]:
+def _trends(audit: CoolingAudit, figures: pl.DataFrame) -> dict[str, _Trend]:
     comparable = figures.filter((pl.col("gpu_w") / pl.col("gpu_w").last().over("device") - 1).abs() <= _LIKE_LOAD)
     comparable = comparable.filter(pl.len().over("device") > 1)
     comparable = comparable.with_columns(rise=pl.col("c_per_kw") / pl.col("c_per_kw").first().over("device") - 1)
@@ -66,9 +66,7 @@ def _trends(assessment: CoolingAssessment, figures: pl.DataFrame) -> dict[str, _
     trends = {}
     for (rack,), rack_steps in steps.partition_by("rack", as_dict=True).items():
         # A reading counts only if it has at least half of the rack's trays.
-        rows = [
-            row for row in rack_steps.to_dicts() if 2 * len(row["rises"]) >= len(assessment.plant.nodes_of[str(rack)])
-        ]
+        rows = [row for row in rack_steps.to_dicts() if 2 * len(row["rises"]) >= len(audit.plant.nodes_of[str(rack)])]
         lines = [
             f"{row['file']} and others: GPUs at {row['gpu_c']:.1f} °C and {row['gpu_w']:.0f} W, "
             f"coolant at {row['supply_c']:.1f} °C"
@@ -81,46 +79,42 @@ def _trends(assessment: CoolingAssessment, figures: pl.DataFrame) -> dict[str, _
     return trends
 
 
-def judge_decline(assessment: CoolingAssessment) -> pl.DataFrame:
-    plant, figures = assessment.plant, _figures(assessment)
-    trends, limit = _trends(assessment, figures), plant.limits.decline / 100
-    chassis = assessment.rows(PARTS).filter(pl.col("kind") == "chassis", pl.col("serial").is_not_null())
+def judge_decline(audit: CoolingAudit) -> pl.DataFrame:
+    plant, figures = audit.plant, _figures(audit)
+    trends, limit = _trends(audit, figures), plant.limits.decline / 100
+    chassis = audit.rows(PARTS).filter(pl.col("kind") == "chassis", pl.col("serial").is_not_null())
     swapped = set(chassis.filter(pl.col("serial").n_unique().over("device", "resource") > 1)["device"])
-    read_cdus = set(assessment.rows(COOLANT).filter("current").drop_nulls("supply_c")["device"])
+    read_cdus = set(audit.rows(COOLANT).filter("current").drop_nulls("supply_c")["device"])
     for cdu in plant.cooled_by:
-        cdu_trends = {rack: trends[rack] for rack in plant.racks_of(cdu) if rack in trends}
-        rises = [trend.steps[-1] for trend in cdu_trends.values()]
+        on_cdu = {rack: trends[rack] for rack in plant.racks_of(cdu) if rack in trends}
+        rises = [trend.steps[-1] for trend in on_cdu.values()]
         everywhere = (
-            len(cdu_trends) > 1
-            and median(rises) >= limit
-            and all(trend.beyond(0, limit / 2) for trend in cdu_trends.values())
+            len(on_cdu) > 1 and median(rises) >= limit and all(trend.beyond(0, limit / 2) for trend in on_cdu.values())
         )
         if everywhere:
             message = (
-                f"All {len(cdu_trends)} racks that were read on {cdu} cool worse, by {median(rises):.0%} in "
+                f"All {len(on_cdu)} racks that were read on {cdu} cool worse, by {median(rises):.0%} in "
                 "degrees per watt. "
                 "So the cause is in what they share, not air in one rack."
             )
             fix = "Check its filters, pumps and supply sensor, and the coolant's condition."
-            assessment.fault("cooling-decline", "error", cdu, message, fix, next(iter(cdu_trends.values())).lines)
-        for rack, trend in cdu_trends.items():
+            audit.fault("cooling-decline", "error", cdu, message, fix, next(iter(on_cdu.values())).lines)
+        for rack, trend in on_cdu.items():
             status: Status = "fail" if everywhere else "pass" if cdu in read_cdus else "unknown"
             if trend.beyond(min(rises) if everywhere else 0, limit):
                 swaps = [node for node in plant.nodes_of[rack] if node in swapped]
-                assessment.faults.append(
-                    fault := _trapped_air(assessment, rack, trend, swaps, alone=len(cdu_trends) == 1)
-                )
+                audit.faults.append(fault := _trapped_air(audit, rack, trend, swaps, alone=len(on_cdu) == 1))
                 status = "fail" if everywhere or fault.severity == "error" else "unknown"
-            assessment.verdicts.append(("cooling trend", "rack", rack, plant.nodes_of[rack][0], status, None))
+            audit.verdicts.append(("cooling trend", "rack", rack, plant.nodes_of[rack][0], status, None))
     if unjudged := [rack for cdu in plant.cooled_by for rack in plant.racks_of(cdu) if rack not in trends]:
         message = f"Trapped air was not looked for in {count(len(unjudged), 'rack')}."
         fix = f"Give {_LEAST_READINGS} readings of the trays' sensors and their CDU, hours apart, under similar load."
-        assessment.faults.append(Fault("no-trend", "info", message, fix, subjects=tuple(unjudged), topic="racks"))
+        audit.faults.append(Fault("no-trend", "info", message, fix, subjects=tuple(unjudged), topic="racks"))
     return figures.drop("file")
 
 
-def _trapped_air(assessment: CoolingAssessment, rack: str, trend: _Trend, swaps: list[str], alone: bool) -> Fault:
-    nodes, rise = assessment.plant.nodes_of[rack], trend.steps[-1]
+def _trapped_air(audit: CoolingAudit, rack: str, trend: _Trend, swaps: list[str], alone: bool) -> Fault:
+    nodes, rise = audit.plant.nodes_of[rack], trend.steps[-1]
     # One reading alone may have caught the GPUs still warm from a higher load.
     lasting = len(trend.steps) >= _LEAST_READINGS and trend.steps[-2] >= rise / 4
     lasting &= all(later >= earlier - rise / 2 for earlier, later in pairwise(trend.steps))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAssessment, evidence_line
+from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAudit, cite
 from railwright.core.text import listed, number
 from railwright.model.observations.cooling import COLLECTIONS, SENSORS
 from railwright.model.observations.format import Row
@@ -26,16 +26,14 @@ def past_threshold(level: str) -> pl.Expr:
     return ((outside | health) & ~pl.col("state").is_in(["Absent", "Disabled"]).fill_null(False)).fill_null(False)
 
 
-def alarms(assessment: CoolingAssessment) -> dict[str, list[Symptom]]:
+def alarms(audit: CoolingAudit) -> dict[str, list[Symptom]]:
     """The sensor alarms of each device. Leak detector voltages are left to the leak check."""
     by_device: dict[str, list[Symptom]] = {}
     for critical, chosen in (
         (True, past_threshold("critical")),
         (False, past_threshold("caution") & ~past_threshold("critical")),
     ):
-        for device, rows in assessment.latest_by_device(
-            SENSORS, chosen, pl.col("measure").ne_missing("leak_v")
-        ).items():
+        for device, rows in audit.by_device(SENSORS, chosen, pl.col("measure").ne_missing("leak_v")).items():
             for row in rows:
                 value = "" if row["value"] is None else f" at {number(row['value'])} {row['unit'] or ''}".rstrip()
                 words = f"{row['name']} is {'critical' if critical else 'past its warning limit'}{value}"
@@ -43,46 +41,42 @@ def alarms(assessment: CoolingAssessment) -> dict[str, list[Symptom]]:
     return by_device
 
 
-def report(assessment: CoolingAssessment, rule: str, device: str, symptoms: list[Symptom], fix: str) -> bool:
+def report(audit: CoolingAudit, rule: str, device: str, symptoms: list[Symptom], fix: str) -> bool:
     """Adds one fault for all of a device's symptoms, and returns whether it is an error."""
     critical = any(symptom[0] for symptom in symptoms)
     if symptoms:
         message = f"{device}: {listed(dict.fromkeys(words for _, words, _ in symptoms), most=4)}."
-        lines = (
-            evidence_line(row, line) for _, words, row in symptoms for line in (words, *(row.get("conditions") or ()))
-        )
-        assessment.fault(rule, "error" if critical else "warning", device, message, fix, lines)
+        lines = (cite(row, line) for _, words, row in symptoms for line in (words, *(row.get("conditions") or ())))
+        audit.fault(rule, "error" if critical else "warning", device, message, fix, lines)
     return critical
 
 
-def judge_equipment(assessment: CoolingAssessment, sensors: dict[str, list[Symptom]]) -> set[str]:
+def judge_equipment(audit: CoolingAudit, sensors: dict[str, list[Symptom]]) -> set[str]:
     """Returns the devices whose low flow and pressure have a cause already: a failed pump, or too little coolant."""
     failed_pumps, drained = set[str](), set[str]()
     can_fail = pl.any_horizontal(pl.col("health", "^(lower|upper)_.*$").is_not_null())
-    read = set(assessment.rows(SENSORS).drop_nulls("value").filter("current", can_fail)["device"].unique())
-    listing = assessment.rows(COLLECTIONS).filter(pl.col("members") > 0, kind="Sensor")
-    with_sensors = {*assessment.rows(SENSORS).filter(can_fail)["device"].unique(), *listing["device"]}
-    wet = {fault.subjects[0] for fault in assessment.faults if fault.rule in ("leak", "leak-detector-fault")}
-    for device, role in assessment.plant.role.items():
-        parts = [row for row in assessment.parts[device] if row["kind"] in _MACHINERY]
+    read = set(audit.rows(SENSORS).drop_nulls("value").filter("current", can_fail)["device"].unique())
+    listing = audit.rows(COLLECTIONS).filter(pl.col("members") > 0, kind="Sensor")
+    with_sensors = {*audit.rows(SENSORS).filter(can_fail)["device"].unique(), *listing["device"]}
+    wet = {fault.subjects[0] for fault in audit.faults if fault.rule in ("leak", "leak-detector-fault")}
+    for device, role in audit.plant.role.items():
+        parts = [row for row in audit.parts[device] if row["kind"] in _MACHINERY]
         if role != "power-shelf" and (device in read or device in sensors):
-            critical = report(
-                assessment, "sensor-limit", device, sensors.get(device, []), "See the device's event log."
-            )
-            assessment.verdict("sensors", "device", device, "fail" if critical else "pass")
-        elif role != "power-shelf" and (device in with_sensors or (role == "node" and assessment.plant.liquid)):
-            assessment.verdict("sensors", "device", device, "unknown")
+            critical = report(audit, "sensor-limit", device, sensors.get(device, []), "See the device's event log.")
+            audit.verdict("sensors", "device", device, "fail" if critical else "pass")
+        elif role != "power-shelf" and (device in with_sensors or (role == "node" and audit.plant.liquid)):
+            audit.verdict("sensors", "device", device, "unknown")
         if not parts and role not in ("cdu", "rear-door"):
             continue
         fluid = [symptom for row in parts for symptom in _fluid(row)]
         fix = (
             "Find where coolant was lost before you fill up. Have a sample tested, and treat or change it as that says."
         )
-        critical = report(assessment, "coolant-condition", device, fluid, fix)
+        critical = report(audit, "coolant-condition", device, fluid, fix)
         if any(row[key] is not None for row in parts for key in ("level_status", "level_percent", "coolant_quality")):
-            assessment.verdict("coolant condition", "cooling unit", device, "fail" if critical else "pass")
+            audit.verdict("coolant condition", "cooling unit", device, "fail" if critical else "pass")
         elif role == "cdu":
-            assessment.verdict("coolant condition", "cooling unit", device, "unknown")
+            audit.verdict("coolant condition", "cooling unit", device, "unknown")
         if any(is_critical and words.startswith(_LEVEL) for is_critical, words, _ in fluid):
             drained.add(device)
         symptoms = [symptom for row in parts if not any(_fluid(row)) for symptom in _health(row)]
@@ -90,12 +84,12 @@ def judge_equipment(assessment: CoolingAssessment, sensors: dict[str, list[Sympt
         if any(is_critical and (row["kind"] == "pump" or _names_pump(row)) for is_critical, _, row in symptoms):
             failed_pumps.add(device)
         fix = "Replace the pump; until then there may be no spare." if device in failed_pumps else "Service that part."
-        critical = report(assessment, "cooling-equipment", device, symptoms, f"{fix} See the unit's event log.")
+        critical = report(audit, "cooling-equipment", device, symptoms, f"{fix} See the unit's event log.")
         has_health = any(row["health"] for row in parts if row["kind"] in ("cooling unit", "pump") or role != "cdu")
-        is_fully_read = has_health and not assessment.unread(device, "Pump", (row for row in parts if row["health"]))
+        is_fully_read = has_health and not audit.unread(device, "Pump", (row for row in parts if row["health"]))
         # If no part that was read explains an unhealthy unit, an unread part may have failed.
         is_fully_read &= not any(row["kind"] == "cooling unit" and not row["conditions"] for _, _, row in symptoms)
-        assessment.verdict(
+        audit.verdict(
             "cooling equipment", "cooling unit", device, "fail" if critical else "pass" if is_fully_read else "unknown"
         )
     return failed_pumps | drained
@@ -106,14 +100,14 @@ def _without_echoes(symptoms: list[Symptom], fluid: list[Symptom], leaks: bool) 
     reasons = [critical for critical, _, row in (*symptoms, *fluid) if row["kind"] != "cooling unit"]
     if leaks:
         reasons.append(True)
-    has_pump_symptom = any(row["kind"] == "pump" for _, _, row in symptoms)
+    has_pump = any(row["kind"] == "pump" for _, _, row in symptoms)
     return [
         (critical, words, row)
         for critical, words, row in symptoms
         if row["kind"] != "cooling unit"
         or not reasons
         or critical > max(reasons)
-        or (_names_pump(row) and not has_pump_symptom)
+        or (_names_pump(row) and not has_pump)
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAssessment, evidence_line, first_lines
+from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAudit, cite, first_lines
 from railwright.checks.results import Fault
 from railwright.core.text import count, listed, number
 from railwright.model.observations.cooling import LEAKS, SENSORS
@@ -33,25 +33,25 @@ class Detector:
     evidence: str
 
 
-def judge_leaks(assessment: CoolingAssessment) -> None:
-    plant, states = assessment.plant, assessment.latest_by_device(LEAKS)
-    voltages = assessment.latest_by_device(SENSORS, pl.col("measure") == "leak_v")
-    ever_wet = _ever_wet(assessment)
+def judge_leaks(audit: CoolingAudit) -> None:
+    plant, states = audit.plant, audit.by_device(LEAKS)
+    voltages = audit.by_device(SENSORS, pl.col("measure") == "leak_v")
+    ever_wet = _ever_wet(audit)
     expected = ("cdu", "node", "nvlink-switch") if plant.liquid else ("cdu",)
     for device, role in plant.role.items():
-        summaries = [row for row in assessment.parts[device] if row["kind"] == "leak detection"]
+        summaries = [row for row in audit.parts[device] if row["kind"] == "leak detection"]
         detectors = [*_by_state(states[device]), *map(_by_voltage, voltages[device])]
         if role not in expected and not detectors and not any(map(_is_alarm, summaries)):
             continue
-        unread = assessment.unread(device, "LeakDetector", states[device])
-        if not _judge_device(assessment, device, detectors, summaries, unread) and ever_wet[device]:
+        unread = audit.unread(device, "LeakDetector", states[device])
+        if not _judge_device(audit, device, detectors, summaries, unread) and ever_wet[device]:
             message = f"{device} was wet in an earlier reading."
             fix = "Unless it was repaired, look for the source: a slow leak dries off between drops."
-            assessment.fault("leak-earlier", "warning", device, message, fix, _evidence(ever_wet[device]))
+            audit.fault("leak-earlier", "warning", device, message, fix, _evidence(ever_wet[device]))
 
 
 def _judge_device(
-    assessment: CoolingAssessment, device: str, detectors: list[Detector], summaries: list[Row], unread: int
+    audit: CoolingAudit, device: str, detectors: list[Detector], summaries: list[Row], unread: int
 ) -> bool:
     """Gives the device its faults and its verdict. True if it leaks, or may."""
     wet, faulty, blind = (
@@ -63,46 +63,44 @@ def _judge_device(
         # A failed detector takes no GPU out of service, so this names no nodes.
         message = f"Leak detection on {device} is faulty: {_subject(faulty)} broken, so a leak there could go unseen."
         at, lines = ((device, None),), first_lines(_evidence(faulty))
-        assessment.faults.append(
+        audit.faults.append(
             Fault("leak-detector-fault", "error", message, _DETECTOR_FIX, at=at, evidence=lines, subjects=(device,))
         )
     if wet:
         message = f"{device} leaks: {_subject(wet)} wet."
         if summaries and not alarms:
             message += " Its summary of leaks says OK all the same."
-        assessment.fault("leak", "error", device, message, _LEAK_FIX, _evidence(wet))
-        assessment.verdict("leaks", "device", device, "fail", "wet")
+        audit.fault("leak", "error", device, message, _LEAK_FIX, _evidence(wet))
+        audit.verdict("leaks", "device", device, "fail", "wet")
         return True
     # A faulty detector explains the summary's alarm only if every other detector was read.
     if alarms and (unread or not faulty):
-        words = (evidence_line(row, f"leak detection is {row['health']}, rollup {row['rollup']}") for row in alarms)
+        words = (cite(row, f"leak detection is {row['health']}, rollup {row['rollup']}") for row in alarms)
         message = f"The leak detection of {device} gives an alarm, and no detector that was read is wet."
-        assessment.fault("leak", "error", device, message, "Read every detector, and look for coolant now.", words)
-        assessment.verdict("leaks", "device", device, "fail", "alarm")
+        audit.fault("leak", "error", device, message, "Read every detector, and look for coolant now.", words)
+        audit.verdict("leaks", "device", device, "fail", "alarm")
         return True
     if faulty:
-        assessment.verdict("leaks", "device", device, "fail", "faulty detector")
+        audit.verdict("leaks", "device", device, "fail", "faulty detector")
     elif blind:
         message = f"A leak in {device} could go unseen: no usable reading from {listed(_names(blind), most=4)}."
         fix = "Reseat or replace the detector's cable, and enable it."
-        assessment.fault("leak-detector", "unknown", device, message, fix, _evidence(blind))
-        assessment.verdict("leaks", "device", device, "unknown", "blind")
+        audit.fault("leak-detector", "unknown", device, message, fix, _evidence(blind))
+        audit.verdict("leaks", "device", device, "unknown", "blind")
     elif unread:
         message = f"{device} lists {count(unread, 'leak detector')} that no file holds."
-        assessment.fault("leak-detector", "unknown", device, message, "Collect each member of the list.", ())
-        assessment.verdict("leaks", "device", device, "unknown", "partly read")
+        audit.fault("leak-detector", "unknown", device, message, "Collect each member of the list.", ())
+        audit.verdict("leaks", "device", device, "unknown", "partly read")
     elif detectors:
-        assessment.verdict("leaks", "device", device, "pass", "dry")
+        audit.verdict("leaks", "device", device, "pass", "dry")
     else:
-        assessment.verdict("leaks", "device", device, "unknown")
+        audit.verdict("leaks", "device", device, "unknown")
     return False
 
 
-def _ever_wet(assessment: CoolingAssessment) -> dict[str, list[Detector]]:
+def _ever_wet(audit: CoolingAudit) -> dict[str, list[Detector]]:
     """By device, the detectors that were wet in any reading."""
-    alarmed = assessment.rows(LEAKS).filter(
-        pl.col("detector_state").is_in(UNHEALTHY) | pl.col("health").is_in(UNHEALTHY)
-    )
+    alarmed = audit.rows(LEAKS).filter(pl.col("detector_state").is_in(UNHEALTHY) | pl.col("health").is_in(UNHEALTHY))
     wet: dict[str, list[Detector]] = defaultdict(list)
     for (device, _), rows in alarmed.rows_by_key(["device", "reading"], named=True, include_key=True).items():
         wet[device] += [detector for detector in _by_state(rows) if detector.condition == "wet"]
@@ -131,18 +129,18 @@ def _by_state(rows: Sequence[Row]) -> Iterator[Detector]:
             words += f" ({state})"
         if is_unhealthy and row["health"] != reported:
             words += f", with health {row['health']}"
-        yield Detector(row["name"], condition, evidence_line(row, words))
+        yield Detector(row["name"], condition, cite(row, words))
 
 
 def _by_voltage(row: Row) -> Detector:
     """Coolant lowers the voltage across the rope. A broken rope or a short circuit drives it out of its range."""
     name, volts, wet_at = row["name"], row["value"], row["lower_critical"]
     if volts is None or row["state"] not in (None, "Enabled", _DEGRADED):
-        return Detector(name, "blind", evidence_line(row, f"{name} is off or lacks a reading; health {row['health']}"))
+        return Detector(name, "blind", cite(row, f"{name} is off or lacks a reading; health {row['health']}"))
     reads = f"{name} reads {number(volts, 4)} V"
     too_high = any(volts > row[key] for key in ("range_max", "upper_critical") if row[key] is not None)
     if too_high or (row["range_min"] is not None and volts < row["range_min"]):
-        return Detector(name, "faulty", evidence_line(row, f"{reads}, which is outside its range"))
+        return Detector(name, "faulty", cite(row, f"{reads}, which is outside its range"))
     is_degraded = row["state"] == _DEGRADED
     if wet_at is None:
         is_wet, words = row["health"] == "Critical" and not is_degraded, f"has no limit; health {row['health']}"
@@ -151,7 +149,7 @@ def _by_voltage(row: Row) -> Detector:
         is_wet, words = volts <= wet_at, f"is wet at {number(wet_at, 4)} V and below"
         is_dry = row["health"] not in UNHEALTHY
     condition: Condition = "wet" if is_wet else "faulty" if is_degraded else "dry" if is_dry else "blind"
-    return Detector(name, condition, evidence_line(row, f"{reads}, and {words}"))
+    return Detector(name, condition, cite(row, f"{reads}, and {words}"))
 
 
 def _is_alarm(summary: Row) -> bool:

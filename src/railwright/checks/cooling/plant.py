@@ -57,7 +57,7 @@ class Plant:
 
 
 @dataclass
-class CoolingAssessment:
+class CoolingAudit:
     """The cooling evidence, and the faults and verdicts that have been collected from it."""
 
     plant: Plant
@@ -72,28 +72,28 @@ class CoolingAssessment:
             self._tables[table] = self.plant.index.own(self.evidence.history(table))
         return self._tables[table]
 
-    def latest_by_device(self, table: Table, *filters: pl.Expr) -> ByDevice:
+    def by_device(self, table: Table, *filters: pl.Expr) -> ByDevice:
         """A table's latest rows by device. Rows from `_cluster/` are under the empty name."""
-        by_device: ByDevice = defaultdict(list)
+        rows_of: ByDevice = defaultdict(list)
         for row in (
             latest(self.rows(table).filter("current"), "device", "resource")
             .filter(True, *filters)
             .iter_rows(named=True)
         ):
-            by_device[row["device"] or ""].append(row)
-        return by_device
+            rows_of[row["device"] or ""].append(row)
+        return rows_of
 
     @cached_property
     def parts(self) -> ByDevice:
-        return self.latest_by_device(PARTS, pl.col("kind") != "chassis")
+        return self.by_device(PARTS, pl.col("kind") != "chassis")
 
     @cached_property
     def coolant(self) -> ByDevice:
-        return self.latest_by_device(COOLANT)
+        return self.by_device(COOLANT)
 
     @cached_property
     def _collections(self) -> ByDevice:
-        return self.latest_by_device(COLLECTIONS)
+        return self.by_device(COLLECTIONS)
 
     def unread(self, device: str, kind: str, read: Iterable[Row]) -> int:
         """How many members of a Redfish collection the device lists that no file holds."""
@@ -113,7 +113,7 @@ class CoolingAssessment:
         )
 
 
-def evidence_line(row: Row, words: str) -> str:
+def cite(row: Row, words: str) -> str:
     return f"{row['file']}: {words}"
 
 

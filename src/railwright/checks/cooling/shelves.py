@@ -8,7 +8,7 @@ from statistics import median
 import polars as pl
 
 from railwright.checks.cooling.equipment import Symptom, report
-from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAssessment, evidence_line, first_lines
+from railwright.checks.cooling.plant import OUT_OF_SERVICE, UNHEALTHY, CoolingAudit, cite, first_lines
 from railwright.checks.results import Fault
 from railwright.core import units
 from railwright.core.text import listed, number
@@ -67,15 +67,15 @@ def _supply(row: Row) -> str:
     return "a supply" if row["part"] is None else f"supply {row['part']}"
 
 
-def judge_shelves(assessment: CoolingAssessment, alarms: dict[str, list[Symptom]]) -> pl.DataFrame:
-    plant, racks = assessment.plant, defaultdict[str, dict[str, _Shelf]](dict)
-    sensors = assessment.latest_by_device(
+def judge_shelves(audit: CoolingAudit, alarms: dict[str, list[Symptom]]) -> pl.DataFrame:
+    plant, racks = audit.plant, defaultdict[str, dict[str, _Shelf]](dict)
+    sensors = audit.by_device(
         SENSORS, pl.col("measure").str.contains("^(supply|shelf)_"), pl.col("value").is_not_null()
     )
     for device, model in plant.design.devices.filter(role="power-shelf").select("device", "model").rows():
-        racks[plant.rack[device] or device][device] = _Shelf(sensors[device], assessment.parts[device], model)
+        racks[plant.rack[device] or device][device] = _Shelf(sensors[device], audit.parts[device], model)
     for rack, shelves in racks.items():
-        _judge_rack(assessment, rack, shelves, alarms)
+        _judge_rack(audit, rack, shelves, alarms)
     rows = [
         (name, shelf.count or None, shelf.output_w, shelf.load_percent)
         for rack_shelves in racks.values()
@@ -85,37 +85,33 @@ def judge_shelves(assessment: CoolingAssessment, alarms: dict[str, list[Symptom]
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _judge_rack(
-    assessment: CoolingAssessment, rack: str, shelves: dict[str, _Shelf], alarms: dict[str, list[Symptom]]
-) -> None:
+def _judge_rack(audit: CoolingAudit, rack: str, shelves: dict[str, _Shelf], alarms: dict[str, list[Symptom]]) -> None:
     unfed = tuple(name for name, shelf in shelves.items() if shelf.unfed)
     if unfed:
         message = f"No power reaches {listed(unfed)}. The rack may not survive the loss of another feed."
         rows = (row for name in unfed for row in (shelves[name].low + shelves[name].cut)[:1])
         lines = first_lines(
-            evidence_line(row, f"{row['name']}: {row.get('line_input') or number(row['value']) + ' V'}") for row in rows
+            cite(row, f"{row['name']}: {row.get('line_input') or number(row['value']) + ' V'}") for row in rows
         )
-        at, nodes = tuple((name, None) for name in unfed), assessment.plant.nodes_at_risk(unfed[0])
+        at, nodes = tuple((name, None) for name in unfed), audit.plant.nodes_at_risk(unfed[0])
         fix = "Check the breaker, the tap box and the whip of that feed."
-        assessment.faults.append(Fault("power-feed", "error", message, fix, (), at, lines, nodes=nodes, topic=rack))
+        audit.faults.append(Fault("power-feed", "error", message, fix, (), at, lines, nodes=nodes, topic=rack))
     outputs = [shelf.output_w for shelf in shelves.values() if shelf.output_w is not None and not shelf.unfed]
     usual, most_supplies = median(outputs or [0]), max(shelf.count for shelf in shelves.values())
     for name, shelf in shelves.items():
         if shelf.unfed:
-            assessment.verdict("power", "power shelf", name, "fail", "no input")
+            audit.verdict("power", "power shelf", name, "fail", "no input")
             continue
-        symptoms = [*shelf.symptoms(assessment.plant.limits.shelf_load), *alarms.get(name, ())]
+        symptoms = [*shelf.symptoms(audit.plant.limits.shelf_load), *alarms.get(name, ())]
         if shelf.row and shelf.output_w is not None and usual >= _LOADED_W > shelf.output_w / _STOPPED_SHARE:
             words = f"it gives {units.power(shelf.output_w)} beside {units.power(usual)} of the rack's other shelves"
             symptoms.append((True, words, shelf.row))
         fix = (
             "Check the supply's feed, then reseat or replace it. Under too high a load, see to the other shelves first."
         )
-        critical = report(assessment, "power-shelf", name, symptoms, fix)
+        critical = report(audit, "power-shelf", name, symptoms, fix)
         supplies_read = max(
             min(len(shelf.inputs), len(shelf.outputs)), sum(bool(row["health"]) for row in shelf.supplies)
         )
-        is_fully_read = supplies_read >= most_supplies > 0 and not assessment.unread(
-            name, "PowerSupply", shelf.supplies
-        )
-        assessment.verdict("power", "power shelf", name, "fail" if critical else "pass" if is_fully_read else "unknown")
+        is_fully_read = supplies_read >= most_supplies > 0 and not audit.unread(name, "PowerSupply", shelf.supplies)
+        audit.verdict("power", "power shelf", name, "fail" if critical else "pass" if is_fully_read else "unknown")

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from railwright.checks.cooling.plant import CoolingAssessment, Plant, evidence_line, first_lines
+from railwright.checks.cooling.plant import CoolingAudit, Plant, cite, first_lines
 from railwright.checks.results import Fault
 from railwright.core.text import listed
 from railwright.model.observations.cooling import SLOTS
@@ -18,21 +18,17 @@ def planned_indexes(plant: Plant) -> dict[str, int]:
     return {node: units.index(ru) for node, ru in plant.design.nodes.select("device", "ru").rows() if ru in units}
 
 
-def judge_slots(assessment: CoolingAssessment) -> None:
-    plant, planned = assessment.plant, planned_indexes(assessment.plant)
+def judge_slots(audit: CoolingAudit) -> None:
+    plant, planned = audit.plant, planned_indexes(audit.plant)
     units = sorted(plant.platform.node_units) if plant.platform else []
     misplaced, lines = defaultdict[str | None, dict[str, int]](dict), {}
-    cartridges = assessment.latest_by_device(SLOTS, pl.col("tray_index").is_not_null())
+    cartridges = audit.by_device(SLOTS, pl.col("tray_index").is_not_null())
     for node in planned:
         mismatch = next((row for row in cartridges[node] if row["tray_index"] != planned[node]), None)
-        assessment.verdict(
-            "tray slots", "tray", node, "fail" if mismatch else "pass" if cartridges[node] else "unknown"
-        )
+        audit.verdict("tray slots", "tray", node, "fail" if mismatch else "pass" if cartridges[node] else "unknown")
         if mismatch:
             misplaced[plant.rack[node]][node] = mismatch["tray_index"]
-            lines[node] = evidence_line(
-                mismatch, f"tray index {mismatch['tray_index']}, where {planned[node]} is planned"
-            )
+            lines[node] = cite(mismatch, f"tray index {mismatch['tray_index']}, where {planned[node]} is planned")
     for rack, reported in misplaced.items():
         mirrored = len(reported) > 2 and all(
             tray_index == len(units) - 1 - planned[node] for node, tray_index in reported.items()
@@ -51,7 +47,7 @@ def judge_slots(assessment: CoolingAssessment) -> None:
                 fix = "Name its trays from the other end, or change `floor.trays_from` if every rack is so."
             at, evidence = tuple((node, None) for node in nodes), first_lines(lines[node] for node in nodes)
             topic = str(rack) if mirrored else ""
-            assessment.faults.append(
+            audit.faults.append(
                 Fault("tray-slot", "error", message, fix, (), at, evidence, nodes=tuple(nodes), topic=topic)
             )
 

@@ -15,18 +15,9 @@ def unused_spares(facts: DesignFacts) -> Result:
     """An entry of `spares.parts` matches no part of the bill of materials."""
     patterns, parts = facts.design.spec.spares.parts, facts.bom["part"]
     unused = (pattern for pattern in patterns if not parts.str.contains(pattern_regex(pattern)).any())
-    return counted(
-        len(patterns),
-        [
-            violation(
-                pattern,
-                (),
-                f"No part of the bill of materials is {pattern}, so it has no spares.",
-                suggest(pattern, parts.to_list()),
-            )
-            for pattern in unused
-        ],
-    )
+    wording = "No part of the bill of materials is {}, so it has no spares."
+    faults = [violation(pattern, (), wording.format(pattern), suggest(pattern, parts.to_list())) for pattern in unused]
+    return counted(len(patterns), faults)
 
 
 def synthetic_rates(facts: DesignFacts) -> Result:

@@ -73,9 +73,8 @@ def no_border(facts: DesignFacts) -> Result:
     keys = [f"`{key}`" for key, value in beyond.items() if value]
     cut_off = bool(keys) and not spec.border.bandwidth_per_gpu
     message = f"The border has no links, so nodes and support servers gain nothing from {listed(keys)}."
-    return counted(
-        len(keys), [violation("all", (), message, "Raise `border.bandwidth_per_gpu` above zero.")] if cut_off else []
-    )
+    fix = "Raise `border.bandwidth_per_gpu` above zero."
+    return counted(len(keys), [violation("all", (), message, fix)] if cut_off else [])
 
 
 def flow_blocked(facts: DesignFacts) -> Result:

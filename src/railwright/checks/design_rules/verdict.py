@@ -14,10 +14,7 @@ from railwright.model.design.model import Design
 
 
 def violation(topic: str, subjects: tuple[str, ...], message: str, fix: str) -> Fault:
-    """A fault that takes its name and severity from the rule that finds it.
-
-    `topic` distinguishes the faults of one rule.
-    """
+    """A fault that takes its name and severity from its rule. `topic` distinguishes the faults of one rule."""
     return Fault("", "error", message, fix, subjects=subjects, topic=topic)
 
 

@@ -163,9 +163,8 @@ def drills(intent: Intent, nodes: pl.Series) -> Iterator[Drill]:
             yield (survived := Drill(intent, UPLINK, uplinks["link"][0]))
         if uplinks["b_device"].n_unique() > 1:
             yield (survived := Drill(intent, SPINE, uplinks["b_device"][0]))
-        if (
-            node_links.filter(fabric="compute")["b_device"].n_unique() > 1
-        ):  # Without a node's only leaf, nothing is left.
+        # Without a node's only leaf, nothing is left.
+        if node_links.filter(fabric="compute")["b_device"].n_unique() > 1:
             yield Drill(intent, LEAF, leaf)
         if node_links["plane"].drop_nulls().n_unique() > 1:
             yield Drill(intent, PLANE, f"plane:{plane}")

@@ -95,13 +95,9 @@ class Jobs:
             if share == 1 and self.drill.kind != choice.CONVERGED and self.drill.share(all_nodes) < 1:
                 self.notes.missing.append("the job ran on no node that uses the part")
         for phase, rule in (("during", "drill-job"), ("after", "drill-recovery")):
-            same_host_files = {row["file"] for row in runs[phase] if set(row["hosts"] or named) == named}
-            kept = {
-                file: bandwidth
-                for file, bandwidth in self._bandwidths(phase, size_bytes).items()
-                if file in same_host_files
-            }
-            broken = [row for row in runs[phase] if row["file"] in same_host_files and self._broke(row, phase)]
+            files = {row["file"] for row in runs[phase] if set(row["hosts"] or named) == named}
+            kept = {file: rate for file, rate in self._bandwidths(phase, size_bytes).items() if file in files}
+            broken = [row for row in runs[phase] if row["file"] in files and self._broke(row, phase)]
             if phase == "during" and may_end:
                 broken = [row for row in broken if "restart" in self.run.within(row)]
             if broken:

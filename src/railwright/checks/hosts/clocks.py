@@ -1,7 +1,4 @@
-"""Checks that each host's clock is synchronized.
-
-An unsynchronized clock reports an offset of 0, so the offset alone proves nothing.
-"""
+"""Checks that each host's clock is synchronized. The offset alone proves nothing: a free-running clock reports 0."""
 
 import polars as pl
 

@@ -21,10 +21,7 @@ class Fleet:
 
     @cached_property
     def gpus(self) -> pl.DataFrame:
-        """The planned GPUs.
-
-        `gpu` is nvidia-smi's index, `name` the design's name, and `planned` the node's GPU count.
-        """
+        """The planned GPUs, with nvidia-smi's index in `gpu`, the design's `name`, and the node's `planned` count."""
         # A wire map may not say which rack a tray is in. Such a tray is not `placed`, and stands for itself.
         rows = self.design.gpus.rename({"gpu": "name"}).with_columns(
             placed=pl.col("nvlink_domain").is_not_null(), nvlink_domain=pl.coalesce("nvlink_domain", "device")

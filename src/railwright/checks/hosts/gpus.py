@@ -12,10 +12,7 @@ from railwright.model.observations.hosts import GPU_CPUS, GPUS, PCI
 
 
 class GpuViews:
-    """The GPUs that nvidia-smi, lspci and NCCL report.
-
-    Each file is one view of its node, and a container that has only some of the GPUs renumbers them.
-    """
+    """The GPUs that nvidia-smi, lspci and NCCL report, one view to a file. A container may renumber its GPUs."""
 
     def __init__(self, fleet: Fleet) -> None:
         self.fleet = fleet
@@ -93,10 +90,7 @@ def judge_count(gpu_views: GpuViews) -> Result:
 
 
 def judge_numa(gpu_views: GpuViews) -> Result:
-    """The design spreads a node's GPUs evenly over its CPUs.
-
-    NUMA node numbers vary with BIOS settings, so only the grouping is compared.
-    """
+    """Checks that a node's GPUs are spread evenly over its CPUs. NUMA node numbers vary with BIOS settings."""
     fleet = gpu_views.fleet
     if not fleet.gpus.height:
         return Result([], [])

@@ -74,10 +74,7 @@ class Figures:
 
 
 def resends(infiniband: bool) -> pl.Expr:
-    """Whether the link retransmits what FEC cannot correct, as InfiniBand does.
-
-    What remains counts as symbol errors.
-    """
+    """Whether the link retransmits what FEC cannot correct, as InfiniBand does. The rest are symbol errors."""
     return (c("fabric") == "compute") & c("symbol_errors").is_not_null() & infiniband
 
 

@@ -77,10 +77,7 @@ def judge(index: DesignIndex, evidence: Evidence) -> Result:
     left_out = set(internal_pings.select("reading", "run", "device").rows())
 
     def latest_probes(table: Table, host: Callable[[Row], str], is_usable: Callable[[Row], object]) -> dict[Any, Row]:
-        """The latest probe of each address.
-
-        Probes from within the cluster prove no way in, and a device's folder counts only for that device.
-        """
+        """Each address's latest probe from outside the cluster. A device's folder counts only for that device."""
         by_target = {}
         for row in filter(is_usable, oldest_first(index, evidence, table)):
             ip = addresses.get(host(row).lower(), host(row))
