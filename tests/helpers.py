@@ -12,7 +12,10 @@ import pytest
 from typer.testing import CliRunner
 
 from railwright import api
+from railwright.checks.check import all_checks
+from railwright.checks.engine import Runner, read_for
 from railwright.cli import app
+from railwright.evidence.design_index import DesignIndex
 from railwright.facts.design_facts import DesignFacts
 
 GB300 = {"platform": "gb300-nvl72"}
@@ -69,6 +72,12 @@ def _planned(keys):
 
 def planned(**keys):
     return _planned(json.dumps(keys, sort_keys=True))
+
+
+def links_with_figures(design, *folders):
+    """`verify links` with the tables of each lane and port, which the command itself does not keep."""
+    index, check = DesignIndex(design), all_checks()["links"]
+    return Runner([check], index, read_for([check], index, folders)).verification(check)
 
 
 def reviewed(**keys):

@@ -4,7 +4,7 @@ import shutil
 import polars as pl
 import pytest
 from evidences import DAY, drilled, written
-from helpers import ROOT, planned, railwright, refusal
+from helpers import ROOT, links_with_figures, planned, railwright, refusal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -52,7 +52,7 @@ def judged(folder, *readings, timed=True, **keys):
         sides = zip("ab", [texts] if isinstance(texts, str) else texts, strict=False)
         files = {f"{link[f'{side}_device']}/{link[f'{side}_port']}/out.txt": text for side, text in sides}
         folders.append(written(folder / str(hour), files, f"{DAY}T0{hour}:00:00Z" if timed else None))
-    found = api.verify("links", design, *folders)
+    found = links_with_figures(design, *folders)
     own = found.verdicts.filter(~pl.col("check").is_in(["both directions", "congestion"]), item=link["link"])
     return found, dict(own.select("check", "status").rows())
 

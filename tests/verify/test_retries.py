@@ -4,7 +4,7 @@ import json
 
 import pytest
 from evidences import DAY, tables_in, written
-from helpers import planned
+from helpers import links_with_figures, planned
 
 from railwright import api
 from railwright.api import history_intake
@@ -54,7 +54,7 @@ def test_only_the_senders_counters_are_summed_and_a_missing_one_is_unknown():
     ],
 )
 def test_they_are_counted_between_readings(design, tmp_path, texts, expected):
-    found = api.verify("links", design, *readings(tmp_path, *texts))
+    found = links_with_figures(design, *readings(tmp_path, *texts))
     assert found.tables["ports"].select("port", "rdma_retries", "rdma_retries_per_h").row(-1) == (PORT, *expected)
     assert "unknown-port" not in [one.rule for one in found.findings]
 

@@ -99,7 +99,7 @@ def run_check(
     all_cores: bool = False,
     progress: Progress = silent,
 ) -> results.Verification:
-    index, check = DesignIndex(design, devices), all_checks()[subject]
+    index, check = DesignIndex(design, devices, keeps_figures=False), all_checks()[subject]
     evidence = read_for([check], index, [Path(path) for path in paths], progress, all_cores)
     progress(f"Checking {subject}")
     return Runner([check], index, evidence).verification(check)

@@ -19,10 +19,12 @@ def port_key(port: pl.Expr) -> pl.Expr:
 
 
 class DesignIndex:
-    def __init__(self, design: Design, batch: pl.Series | None = None) -> None:
+    def __init__(self, design: Design, batch: pl.Series | None = None, keeps_figures: bool = True) -> None:
         self.design, self.criteria = design, design.spec.criteria
         self.batch = batch
         """The devices that are being accepted, or None if the whole cluster is."""
+        self.keeps_figures = keeps_figures
+        """Whether the caller reads each lane's and port's figures, which take gigabytes in a large design."""
         self.shared_work: dict[object, tuple[object, object]] = {}
         """The arguments and the value of each function that several checks call."""
         self._names: dict[str, str] = {}

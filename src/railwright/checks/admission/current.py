@@ -80,12 +80,9 @@ class DueReadings:
         def is_current(numbers: list[int] | pl.Series) -> pl.Expr:
             return ~c("number").is_in(pl.concat([pl.Series(numbers, dtype=pl.Int64), self._tried_again]).implode())
 
-        tables = {
-            table.name: evidence.raw(table).with_columns(current=is_current(superseded.get(subject_of.get(table), [])))
-            for table in evidence.tables
-        }
+        of_rows = {table.name: is_current(superseded.get(subject_of.get(table), [])) for table in evidence.tables}
         wholly = files.filter(c("superseded").all().over("number"))["number"]
-        return Evidence(evidence.readings, evidence.files.with_columns(current=is_current(wholly)), tables)
+        return evidence.with_current(is_current(wholly), of_rows)
 
 
 def _unanswered(index: DesignIndex, evidence: Evidence) -> dict[int, list[str]]:

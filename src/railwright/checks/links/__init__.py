@@ -1,5 +1,8 @@
 """The links check: bit errors, FEC codewords, flaps, optical power and congestion of every link."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 import polars as pl
 
 from railwright.checks.check import Check
@@ -7,7 +10,13 @@ from railwright.checks.links import retries
 from railwright.checks.links.ends import FAST as FAST
 from railwright.checks.links.ends import link_ends
 from railwright.checks.links.failover_flaps import links_taken_down
-from railwright.checks.links.faults import congestion_faults, evidence_gaps, physical_faults, recoveries
+from railwright.checks.links.faults import (
+    congestion_faults,
+    evidence_gaps,
+    physical_faults,
+    recoveries,
+    with_what_was_read,
+)
 from railwright.checks.links.figures import Figures
 from railwright.checks.links.symptoms import CONGESTION, SymptomFinder
 from railwright.checks.links.verdicts import (
@@ -19,6 +28,7 @@ from railwright.checks.links.verdicts import (
     with_excused_flaps,
 )
 from railwright.checks.links.windows import AT, Windows
+from railwright.checks.load_tests import LOAD_FORMATS, has_format
 from railwright.checks.results import Result
 from railwright.evidence.design_index import DesignIndex, latest
 from railwright.evidence.reading import Evidence
@@ -28,11 +38,60 @@ from railwright.model.observations.probes import DRILL_EVENTS
 
 c = pl.col
 TABLES = (t.COUNTERS, t.LANES, t.BINS, t.LIGHT, t.MODULES, t.PRIORITIES, t.RETRIES, *t.IN_BAND.values())
+MOST_LINKS_AT_ONCE = 50_000
+"""Every lane and FEC bin has a row, so a large design's links are examined in slices to bound the memory."""
+_OF_FAULTS = (
+    *AT,
+    "ber",
+    "replaced",
+    "speed_gbps",
+    "roce_tx_packets",
+    "roce_tx_bytes",
+    "rdma_retries",
+    "rdma_retries_per_h",
+)
+"""The columns of a port's figures that the faults quote."""
 
 
 def judge(index: DesignIndex, evidence: Evidence) -> Result:
-    qos, windows = index.design.spec.qos, Windows(index, evidence.outside_drills())
-    figures, unplaced = Figures(windows, qos.priority), windows.unplaced
+    slices, unplaced = defaultdict[str, list[pl.DataFrame]](list), set[str]()
+    for ends, of_ends in _in_slices(index, evidence):
+        for name, rows in _examine(index, of_ends, ends, unplaced).items():
+            slices[name].append(rows)
+    tables = {name: pl.concat(rows) for name, rows in slices.items()}
+    ends, symptoms, standing, verdicts, both_ways, unread, ports = (
+        tables.pop(name) for name in ("ends", "all", "standing", "verdicts", "both ways", "unread", "of faults")
+    )
+    places = ends.select("end", "link", "device", "port")
+    faults = [
+        *physical_faults(index, ends, standing.filter(c("check") != CONGESTION)),
+        *congestion_faults(standing.filter(check=CONGESTION)),
+        *recoveries(symptoms, standing, verdicts, ports, places),
+        *evidence_gaps(index, unread, verdicts, unplaced),
+        *retries.faults(ports, places),
+    ]
+    return Result(faults, [verdicts, both_ways], tables)
+
+
+def _in_slices(index: DesignIndex, evidence: Evidence) -> Iterator[tuple[pl.DataFrame, Evidence]]:
+    """Both ends of some links at a time, numbered as `end`, with the evidence that may concern them."""
+    cages = index.design.cages.select("device", "cage", cage_ports="ports").unique(["device", "cage"])
+    ends = look_up(index.ends, cages, ["device", "cage"]).with_row_index("end")
+    if index.design.links.height <= MOST_LINKS_AT_ONCE:
+        yield ends, evidence
+        return
+    files = index.own(evidence.files.select("number", "device", is_load=has_format(LOAD_FORMATS)))
+    for links in index.design.links.select("link").iter_slices(MOST_LINKS_AT_ONCE):
+        of_links = ends.join(links, "link", "semi", maintain_order="left")
+        concerned = c("device").is_in(of_links["device"].implode()).fill_null(True) | c("is_load")
+        yield of_links, evidence.of_files(files.filter(concerned)["number"])
+
+
+def _examine(index: DesignIndex, evidence: Evidence, ends: pl.DataFrame, unplaced: set[str]) -> dict[str, pl.DataFrame]:
+    """All that can be said of each link by itself. Adds to `unplaced` the files that do not say their port."""
+    qos, windows = index.design.spec.qos, Windows(index, evidence.outside_drills(), ends)
+    figures = Figures(windows, qos.priority)
+    unplaced |= windows.unplaced
     del windows  # The figures hold their own copy of every lane and bin.
     finder = SymptomFinder(figures, index.criteria.links, index.infiniband, qos.mode != "lossy")
     ends = link_ends(index, figures)
@@ -48,14 +107,15 @@ def judge(index: DesignIndex, evidence: Evidence) -> Result:
     standing = standing_symptoms(symptoms, checked)
     verdicts = link_verdicts(ends, checked, standing, index.infiniband)
     directions = directions_read(ends, checked, ends_with_codewords(ends, figures, finder), verdicts, index.infiniband)
-    faults = [
-        *physical_faults(index, ends, figures, checked, standing.filter(c("check") != CONGESTION)),
-        *congestion_faults(standing.filter(check=CONGESTION)),
-        *recoveries(symptoms, standing, verdicts, figures.ports, places),
-        *evidence_gaps(index, directions, verdicts, unplaced),
-        *retries.faults(figures.ports, places),
-    ]
-    return Result(faults, [verdicts, both_directions_verdicts(directions)], _tables(figures, places, symptoms))
+    return {
+        "ends": with_what_was_read(ends, figures, checked),
+        "all": symptoms,
+        "standing": standing,
+        "verdicts": verdicts,
+        "both ways": both_directions_verdicts(directions),
+        "unread": directions.filter(~c("read")),
+        "of faults": figures.ports.select(_OF_FAULTS),
+    } | (_tables(figures, places, symptoms) if index.keeps_figures else {})
 
 
 def _tables(figures: Figures, places: pl.DataFrame, symptoms: pl.DataFrame) -> dict[str, pl.DataFrame]:

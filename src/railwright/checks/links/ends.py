@@ -39,7 +39,8 @@ def counts_roce(infiniband: bool) -> pl.Expr:
 def link_ends(index: DesignIndex, figures: Figures) -> pl.DataFrame:
     """Both ends of each link: whether its errors are `due`, it `tells` them, it has FEC (`coded`) and is `optical`."""
     design = index.design
-    media = look_up(design.paths, design.cables.select("cable", "medium").unique("cable"), "cable")
+    paths = design.paths.join(figures.ends, "link", "semi", maintain_order="left")
+    media = look_up(paths, design.cables.select("cable", "medium").unique("cable"), "cable")
     media = media.group_by("link").agg(c("medium").first(), crossed=c("to_device").drop_nulls())
     last = figures.ports.group_by("end").agg(
         c("copper", "fec").drop_nulls().last(),

@@ -35,21 +35,24 @@ _FIXES = {
 }
 
 
-def physical_faults(
-    index: DesignIndex, ends: pl.DataFrame, figures: Figures, checked: pl.DataFrame, standing: pl.DataFrame
-) -> Iterator[Fault]:
-    if standing.is_empty():
-        return
-    sufficient = checked.filter("enough")
+def with_what_was_read(ends: pl.DataFrame, figures: Figures, checked: pl.DataFrame) -> pl.DataFrame:
+    """Adds whether each end's errors were `read`, whether its transmit power was (`lit`), and whether that is `off`."""
+    sufficient = checked.filter("enough", c("check").is_in([SIGNAL, CODEWORDS]))
     transmit_power = (
         latest(figures.light.filter("current").drop_nulls("tx_dbm"), "end").group_by("end").agg(c("tx_dbm").max())
     )
-    ends = ends.with_columns(
-        read=c("end").is_in(sufficient.filter(c("check").is_in([SIGNAL, CODEWORDS]))["end"].implode()),
+    return ends.with_columns(
+        read=c("end").is_in(sufficient["end"].implode()),
         lit=c("end").is_in(transmit_power["end"].implode()),
         off=c("end").is_in(transmit_power.filter(c("tx_dbm") <= t.DARK_DBM)["end"].implode()),
-        ill=c("link").is_in(standing["link"].implode()),
-    ).with_columns(judged=(c("read") | c("ill")).any().over("link"))
+    )
+
+
+def physical_faults(index: DesignIndex, ends: pl.DataFrame, standing: pl.DataFrame) -> Iterator[Fault]:
+    if standing.is_empty():
+        return
+    ends = ends.with_columns(ill=c("link").is_in(standing["link"].implode()))
+    ends = ends.with_columns(judged=(c("read") | c("ill")).any().over("link"))
     ends = ends.with_columns(
         sibling_clean=c("cage").is_not_null() & (c("judged") & ~c("ill")).any().over("device", "cage")
     )

@@ -46,10 +46,8 @@ class Windows:
     run for long enough to pass, and `counted` unless a later such window has cleared it.
     """
 
-    def __init__(self, index: DesignIndex, evidence: Evidence) -> None:
-        self._site, self._evidence = index, evidence
-        cages = index.design.cages.select("device", "cage", cage_ports="ports").unique(["device", "cage"])
-        self.ends = look_up(index.ends, cages, ["device", "cage"]).with_row_index("end")
+    def __init__(self, index: DesignIndex, evidence: Evidence, ends: pl.DataFrame) -> None:
+        self._index, self._evidence, self.ends = index, evidence, ends
         self.unplaced: set[str] = set()
         """The files that do not say which port they are about."""
         tables = {table: self._steps(table) for table in _COUNTED}
@@ -67,7 +65,7 @@ class Windows:
 
     def _placed(self, table: Table, keys: Sequence[str]) -> pl.DataFrame:
         """A table's rows with their `end`, in order of time for each key."""
-        index, rows = self._site, with_in_band(self._site, self._evidence, table)
+        index, rows = self._index, with_in_band(self._index, self._evidence, table)
         files = self._evidence.files.select("reading", "file", folder="port").unique(["reading", "file"])
         named = look_up(rows.select("reading", "file", "device", "port"), files, ["reading", "file"])
         # A command line may name a port by its PCI address, so the folder of a file with one port is tried too.
@@ -79,12 +77,12 @@ class Windows:
         port = index.ports_named(device, names["port"]).fill_null(index.ports_named(device, names["folder"]))
         ends = self.ends.select("device", "port", "end").unique(["device", "port"], keep="first")
         end = look_up(pl.DataFrame({"device": device, "port": port}), ends, ["device", "port"])["end"]
-        names = names.with_columns(end, known=device.is_not_null())
+        names = names.with_columns(end, known=device.is_not_null(), planned=port.is_not_null())
         named = named.join(names, ["device", "port", "folder"], "left", nulls_equal=True, maintain_order="left")
         nameless = c("port").is_null() | c("port").str.contains(r"^(/dev/|mlx5_|lid-|[0-9a-f:]+\.\d$|\d+$)")
         if table is RETRIES:  # A host lists its spare adapters too.
-            nameless &= c("end").is_null().all().over("reading", "file")
-        self.unplaced |= set(named.filter(c("end").is_null(), nameless, c("known") | c("device").is_null())["file"])
+            nameless &= ~c("planned").any().over("reading", "file")
+        self.unplaced |= set(named.filter(~c("planned"), nameless, c("known") | c("device").is_null())["file"])
         rows = rows.drop("device", "port", "run", "by_lane", strict=False).with_columns(named["end"]).drop_nulls("end")
         del named  # As long as the table, which the sort is about to copy.
         order = ["end", "tool", *keys, "reading"]
