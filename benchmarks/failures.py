@@ -9,7 +9,7 @@ from pathlib import Path
 
 from railwright import api
 from railwright.core import parallel
-from railwright.outputs.reports.predictions.failure_ranking import report_exhibits
+from railwright.outputs.reports.predictions.failure_ranking import report_tables
 from railwright.simulate import failures
 from railwright.simulate.failures.random_years import monte_carlo
 from railwright.simulate.outage import outage
@@ -29,7 +29,7 @@ def row(folder: Path, racks: int) -> str:
         cpu_s(lambda: failures.ranking(design)),
         cpu_s(lambda: failures.impact(design, outage(design, ["p1-leaf-001-r1"]))),
         cpu_s(lambda: failures.worst_failure(design)),
-        cpu_s(lambda: report_exhibits(design)),
+        cpu_s(lambda: report_tables(design)),
         cpu_s(lambda: failures.link_losses(design, [[link] for link in links])),
         cpu_s(lambda: monte_carlo(design)),
     )

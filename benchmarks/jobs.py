@@ -12,7 +12,7 @@ from railwright import api
 from railwright.outputs.reports.predictions.job import predicted
 from railwright.simulate.collectives import Collective, timed
 from railwright.simulate.jobs.advice import proposal
-from railwright.simulate.jobs.request import Training, from_flags
+from railwright.simulate.jobs.request import Training, from_arguments
 from railwright.simulate.jobs.step import step_of
 from railwright.simulate.jobs.training import Trained, trained
 from railwright.simulate.network import Network
@@ -71,7 +71,7 @@ def published() -> None:
     print("|---|---|--:|---|--:|--:|--:|--:|")
     for system, gpus, model, precision, batch, sizes, rate in RUNS:
         layout = dict(zip(("tp", "pp", "cp", "vp", "ep"), sizes, strict=True))
-        asked = from_flags(Training, model=model, gpus=gpus, precision=precision, batch=batch, **layout)
+        asked = from_arguments(Training, model=model, gpus=gpus, precision=precision, batch=batch, **layout)
         result = trained(networks[system], asked)
         step_s, ours = batch * result.job.sequence / result.all_gpus / rate, result.step_s or 0
         print(
@@ -96,10 +96,10 @@ def speed() -> None:
         loaded = design(platform="gb300-nvl72", racks=racks)
         for model in ("llama-3.1-405b", "deepseek-v3"):
             started, network = time.process_time(), Network(loaded)
-            figures = predicted(network, trained(network, from_flags(Training, model=model))).figures
+            figures = predicted(network, trained(network, from_arguments(Training, model=model))).figures
             line(f"{model} on {figures['gpus']:,} GPUs", started)
     started, network = time.process_time(), Network(loaded)
-    result = trained(network, from_flags(Training, model="deepseek-v3", tp=1, pp=8, ep=64))
+    result = trained(network, from_arguments(Training, model="deepseek-v3", tp=1, pp=8, ep=64))
     predicted(network, result, proposal(network, result))
     line("The same with EP 64 across racks, and a proposal", started)
 

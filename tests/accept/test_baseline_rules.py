@@ -34,7 +34,7 @@ def changed(run, part, table, where, **values):
 
 def findings(folder, before, now):
     baselines.save(before, folder)
-    return regressions.compared(DesignIndex(now.design), baselines.opened(folder, "test"), now).findings
+    return regressions.compared(DesignIndex(now.design), baselines.open_baseline(folder, "test"), now).findings
 
 
 def test_each_lane_is_held_against_itself(run, tmp_path):

@@ -223,7 +223,9 @@ wait""",  # noqa: E501
 def conducted(design, folder, typed, *kinds):
     stand_ins(write_plan("failure", design, folder), **STAND_INS)
     (folder / "clock").write_text("1800000000\n")
-    port = next(one for one in choice.drills(Intent(design), design.nodes["device"]) if one.kind == "uplink").part
+    port = next(
+        one for one in choice.failover_tests(Intent(design), design.nodes["device"]) if one.kind == "uplink"
+    ).part
     settings = {"PATH": f"{folder}/bin:{os.environ['PATH']}", "EVIDENCE": "evidence", "PORT": port.partition(":")[2]}
     command = ["bash", "01-drills.sh", *kinds]
     done = subprocess.run(

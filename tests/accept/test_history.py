@@ -140,7 +140,7 @@ def test_counters_are_judged_from_the_devices_own_reading_before(spec):
     between = written(spec.parent / "between", {f"r001-tray02/{PORT}/a": texts[0]}, "2024-03-01T12:00:00Z")
     assert railwright("history", "add", spec, folder, between).exit_code == 0
     stored(spec, [1], eth_r0_p0=texts[1:])
-    last = history.stored(folder, "test")[-1].store
+    last = history.stored_readings(folder, "test")[-1].store
     assert (last.table("ports")["link_downs"].to_list(), last.table("links")["failed"].to_list()) == ([2], [True])
 
 
@@ -175,7 +175,7 @@ def judged_lane(folder, bers, dbms=None, failed=None):
     """The link's state and status, and its findings, from a reading a day."""
     for day, ber in enumerate(bers):
         figures(folder, day, {LINK: ber}, failed and {LINK: failed[day]}, dbm=dbms and {LINK: dbms[day]})
-    result = link_trends.worsening(planned(racks=1), history.stored(folder, "test"), START)
+    result = link_trends.worsening(planned(racks=1), history.stored_readings(folder, "test"), START)
     state, status = result.verdicts.filter(item=LINK).select("state", "status").row(0)
     return state, status, [finding for finding in result.findings if finding.rule != "no-evidence"]
 
@@ -244,7 +244,7 @@ def test_noise_raises_no_alarm_and_hides_no_jump(tmp_path, days):
         if day == days - 1:
             bers[LINK] = 9e-8
         figures(tmp_path, day, bers, dbm={link: noise.gauss(1, 0.3) for link in links})
-    result = link_trends.worsening(design, history.stored(tmp_path, "test"), START)
+    result = link_trends.worsening(design, history.stored_readings(tmp_path, "test"), START)
     assert [finding.subjects for finding in result.findings if finding.rule != "no-evidence"] == [(LINK,)]
 
 
@@ -338,7 +338,7 @@ def test_a_write_that_is_killed_or_two_at_once_loses_no_stored_reading(tmp_path)
         return subprocess.Popen([sys.executable, "-c", WRITER, tmp_path / "history", str(first), str(killed_at)])
 
     def days():
-        readings = history.stored(tmp_path / "history", "test")
+        readings = history.stored_readings(tmp_path / "history", "test")
         assert all(
             one.store.table(name)["day"].to_list() == [one.taken.day] * 1000 for one in readings for name in "ab"
         )

@@ -159,7 +159,7 @@ for port in $PORTS; do echo "2: $port: <$flags> mtu 9216"; done
 @pytest.mark.parametrize("loaded", [False, True], ids=["alone", "beside a second job and fio"])
 def test_a_drill_runs_in_an_allocation_of_its_own(tmp_path, loaded):
     slurm, design = cluster(tmp_path), planned(**KEYS)
-    drills = choice.drills(Intent(design), design.nodes["device"])
+    drills = choice.failover_tests(Intent(design), design.nodes["device"])
     drill = next(one for one in drills if (one.loaded if loaded else one.kind == "uplink"))
     halved = f'#!/bin/bash\n[[ $1 = *.* ]] || set -- $((($1 + 1) / 2))\nexec {shutil.which("sleep")} "$1"\n'
     slurm.programs(ssh=SWITCH, sleep=halved)

@@ -169,7 +169,7 @@ def site(request, tmp_path, monkeypatch, rack, dead):
 
     def arguments(asks, hosts, design=rack):
         if asks is not None:
-            monkeypatch.setattr(evidence, "asks", lambda subject: asks if subject == "cabling" else ())
+            monkeypatch.setattr(evidence, "commands_of", lambda subject: asks if subject == "cabling" else ())
         rows = "".join(f"{device},{cells}\n" for device, cells in hosts.items())
         (tmp_path / "hosts.csv").write_text(
             f"device,address,bmc,fingerprint,os\n{rows}*,{dead.refuses},{dead.refuses}\n"

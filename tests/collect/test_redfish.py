@@ -5,7 +5,7 @@ import pytest
 from helpers import snapshot
 
 from railwright import api
-from railwright.evidence import asks
+from railwright.evidence import commands_of
 from railwright.evidence.collect import redfish
 from railwright.lab import synthetic
 from railwright.model.observations.command import Command
@@ -150,7 +150,7 @@ def test_hosts_asks_every_manager_for_its_firmware(site, bmcs, rack):
         for name, version in (("BMC_0", "25.06.2"), ("HGX_BMC_0", "25.01.1"))
     }
     bmc = bmcs(pages | {"/redfish/v1/Managers": members(*pages)})
-    own = [ask for ask in asks("hosts") if ask.on == "redfish"]
+    own = [ask for ask in commands_of("hosts") if ask.on == "redfish"]
     assert site.collect(own, {ONE: f",{bmc.address}"}, "--ca-file", bmc.certificate).ok
     versions = api.verify("hosts", rack, site.out).tables["versions"]
     assert versions.select("component", "version").rows() == [("bmc", "25.06.2"), ("hmc", "25.01.1")]

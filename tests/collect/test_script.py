@@ -13,7 +13,7 @@ from railwright.evidence.collect.targets import targets_of
 from railwright.model.observations.command import Command
 
 ONE = "r001-tray01"
-EVERY_ASK = [ask for subject in evidence.SUBJECTS for ask in evidence.asks(subject)]
+EVERY_ASK = [ask for subject in evidence.SUBJECTS for ask in evidence.commands_of(subject)]
 COMMANDS = [
     Command("node", "quotes.txt", """printf '%s\\n' "it's" '$HOME \\n'"""),
     Command("node", "port.txt", "echo 'of {port}'", ports=("converged",)),

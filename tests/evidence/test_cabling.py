@@ -3,7 +3,7 @@ import json
 import pytest
 from evidences import tables_in
 
-from railwright.evidence import asks, formats_of, parsing
+from railwright.evidence import commands_of, formats_of, parsing
 
 MAC = "0c:42:a1:00:00:07"
 
@@ -238,4 +238,10 @@ def test_iblinkinfo_with_a_line_for_each_link():
 
 
 def test_every_ethernet_system_is_asked_for_its_neighbours():
-    assert {ask.on for ask in asks("cabling") if ask.file == "lldp.txt"} >= {"cumulus", "frr", "sonic", "eos", "nxos"}
+    assert {ask.on for ask in commands_of("cabling") if ask.file == "lldp.txt"} >= {
+        "cumulus",
+        "frr",
+        "sonic",
+        "eos",
+        "nxos",
+    }

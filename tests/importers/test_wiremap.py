@@ -10,7 +10,7 @@ from helpers import planned, railwright, rows_of, snapshot, write_spec
 
 from railwright import api
 from railwright.operate.diff.difference import Difference
-from railwright.outputs.reports.repairs import write_work_sheets
+from railwright.outputs.reports.repairs import write_worksheets
 
 LINKS = ("link", "fabric", "plane", "rail", "a_device", "a_port", "b_device", "b_port")
 STATED = ("speed_gbps", "a_cage", "b_cage", "a_socket", "b_socket", "cable")
@@ -328,5 +328,5 @@ def test_a_repair_tells_the_plugs_of_one_cage_apart(tmp_path, sockets, plugs):
     found = hall.verified(tmp_path / "seen")
     (crossed,) = (one for one in found.findings if one.rule == "crossed-legs")
     assert "Exchange the plugs in leaf1 cage {} and leaf1 cage {}.".format(*plugs) in crossed.fix
-    write_work_sheets(design, found, tmp_path / "sheets")
+    write_worksheets(design, found, tmp_path / "sheets")
     assert (tmp_path / "sheets/r1.html").read_text().count("☐") == 2

@@ -268,7 +268,7 @@ def test_nothing_passes_once_the_evidence_is_too_old(tmp_path, gone):
 
 def test_an_added_check_is_watched_with_the_subject_that_brings_its_evidence(tmp_path, monkeypatch):
     def judge(index, evidence):
-        kernels = index.own(evidence.table(VERSIONS))
+        kernels = index.with_design_names(evidence.table(VERSIONS))
         return Result([], [verdicts("kernel", "node", kernels, "device", passed=pl.lit(True), failed=pl.lit(False))])
 
     monkeypatch.setitem(all_checks(), "kernel", Check("kernel", "rack", [VERSIONS], judge))

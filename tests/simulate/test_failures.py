@@ -14,7 +14,7 @@ from railwright.core.errors import InputError
 from railwright.facts import bandwidth
 from railwright.facts.failure_rates import DEFAULTS, Rate, read_rates
 from railwright.facts.spares import poisson_cover
-from railwright.outputs.reports.predictions.failure_ranking import report_exhibits
+from railwright.outputs.reports.predictions.failure_ranking import report_tables
 from railwright.simulate.failures import LinkLoss, impact, link_losses, ranking, worst_failures
 from railwright.simulate.failures.components import components
 from railwright.simulate.failures.compute import Compute
@@ -193,7 +193,7 @@ def test_single_points_and_the_worst_switch():
     assert worst == ("r001-tray01/nic1", round(1 / 576, 6), 1)
     assert largest_loss == ("p1-spine-01", round(400 / 6 / 800, 6), 0)
     assert worst_failures(planned(**THREE_TIERS))[0].lost_share > 0
-    costly, _, _ = report_exhibits(design)
+    costly, _, _ = report_tables(design)
     assert costly.table["Failure of one"][0] == "CDU" and "no spare CDU" in costly.note
 
 
@@ -286,12 +286,12 @@ def test_an_imported_design(built, tmp_path):
     spec = tmp_path / "out/cluster.yaml"
     refused = railwright("simulate", "failure", spec)
     assert refused.exit_code == 2 and "Set `platform`" in refused.output
-    assert report_exhibits(api.load(spec)) == ()
+    assert report_tables(api.load(spec)) == ()
     spec.write_text(spec.read_text() + "\nplatform: gb300-nvl72\n")
     design = api.load(spec)
     assert worst_failures(design) == worst_failures(planned(**EIGHT))
     assert len(impact(design, outage(design, ["r001-mgmt1"])).stranded) == 27
-    assert report_exhibits(design) and monte_carlo(design, years=2).per_month["poisson"][0] > 0
+    assert report_tables(design) and monte_carlo(design, years=2).per_month["poisson"][0] > 0
 
 
 def test_rates_under_other_headings(tmp_path):

@@ -5,14 +5,14 @@ from helpers import planned, railwright, write_spec
 
 from railwright.core.errors import InputError
 from railwright.simulate.jobs.inference import served
-from railwright.simulate.jobs.request import Inference, from_flags
+from railwright.simulate.jobs.request import Inference, from_arguments
 from railwright.simulate.network import Network
 from railwright.simulate.outage import outage
 
 
 def ways(model="deepseek-v3", failed=(), slowed=(), design=None, **flags):
     design = design or planned(racks=4)
-    return served(Network(design, outage(design, failed, slowed)), from_flags(Inference, model=model, **flags))
+    return served(Network(design, outage(design, failed, slowed)), from_arguments(Inference, model=model, **flags))
 
 
 def test_three_ways_are_three_loads():

@@ -12,7 +12,7 @@ from railwright.core.errors import InputError
 from railwright.outputs.reports.predictions.job import predicted
 from railwright.simulate.jobs import advice
 from railwright.simulate.jobs.layout import Layout
-from railwright.simulate.jobs.request import Training, from_flags
+from railwright.simulate.jobs.request import Training, from_arguments
 from railwright.simulate.jobs.together import together
 from railwright.simulate.jobs.training import trained
 from railwright.simulate.network import Network
@@ -33,7 +33,7 @@ healthy = cache(network)
 
 
 def run(on=None, **flags):
-    return trained(on or healthy(), from_flags(Training, **flags))
+    return trained(on or healthy(), from_arguments(Training, **flags))
 
 
 def figures(on=None, **flags):
@@ -57,7 +57,7 @@ def test_one_gpu_takes_its_arithmetic_over_the_given_efficiency():
 
 def usual(design, model, gpus=None):
     whole = Network(design)
-    return predicted(whole, trained(whole, from_flags(Training, model=model, gpus=gpus)))
+    return predicted(whole, trained(whole, from_arguments(Training, model=model, gpus=gpus)))
 
 
 def test_the_default_efficiency_is_stated_and_far_from_perfect():
@@ -277,5 +277,5 @@ def test_a_job_of_256_gpus_takes_64_trays_of_the_racks_in_its_list(tmp_path):
 
 
 def test_a_job_has_the_memory_that_the_maker_says_is_usable():
-    found = trained(network(racks=1, oem={"gpu_memory": "200 GB"}), from_flags(Training, **SMALL))
+    found = trained(network(racks=1, oem={"gpu_memory": "200 GB"}), from_arguments(Training, **SMALL))
     assert found.job.gpu.memory_bytes == 192e9  # 8 GB go to the driver and to NCCL.

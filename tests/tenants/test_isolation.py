@@ -156,7 +156,7 @@ def test_arrivals_and_departures_keep_everything_in_agreement(events, random):
             tenants = [tenant for tenant in tenants if tenant["name"] != mover]
         elif size <= len(free):
             nodes = (
-                tenant_placement.best_fit(tenant_placement.rooms(old), size)
+                tenant_placement.best_fit(tenant_placement.free_blocks(old), size)
                 if number % 2
                 else random.sample(free, size)
             )

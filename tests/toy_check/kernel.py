@@ -10,7 +10,7 @@ from railwright.model.observations.hosts import VERSIONS
 
 
 def judge(index: DesignIndex, evidence: Evidence) -> Result:
-    kernels = index.own(evidence.table(VERSIONS)).filter(component="kernel").unique("device", keep="last")
+    kernels = index.with_design_names(evidence.table(VERSIONS)).filter(component="kernel").unique("device", keep="last")
     # The design says what must be seen. A node that was not read has no version, and so is unknown.
     nodes = index.design.nodes.select("device").join(kernels, on="device", how="left", maintain_order="left")
     major = pl.col("version").str.extract(r"^(\d+)").cast(pl.Int64)

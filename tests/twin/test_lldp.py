@@ -16,7 +16,7 @@ INSIDE = r"""
 import json, subprocess, sys, time
 from collections import Counter
 from pathlib import Path
-from railwright.evidence import asks
+from railwright.evidence import commands_of
 from railwright.twin.inside.boxes import Boxes, run, within
 
 wires = json.loads(Path("wires.json").read_text())
@@ -44,7 +44,7 @@ def told(number, command):
     return subprocess.run(own, shell=True, capture_output=True, text=True).stdout
 
 commands = {
-    "asked": next(ask.command for ask in asks("cabling") if (ask.on, ask.file) == ("node", "lldp.txt")),
+    "asked": next(ask.command for ask in commands_of("cabling") if (ask.on, ask.file) == ("node", "lldp.txt")),
     **{form: f"lldpcli -f {form} show neighbors details" for form in ("plain", "json", "json0", "keyvalue")},
 }
 deadline = time.monotonic() + 20

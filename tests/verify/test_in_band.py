@@ -9,7 +9,7 @@ from helpers import planned, program
 
 from railwright import api
 from railwright.checks.testplan.ibdiagnet import SCRIPT
-from railwright.evidence import asks
+from railwright.evidence import commands_of
 from railwright.evidence.parsing import parsed
 
 NDR = {"platform": "gb200-nvl72", "architecture": "superpod-infiniband", "racks": 1}
@@ -86,7 +86,7 @@ def test_discovery_covers_each_subnet_once(tmp_path):
     files |= {f"sys/mlx5_{n}/ports/1/link_layer": "InfiniBand\n" for n in range(3)}
     files["bin/ibnetdiscover"] = '#!/bin/sh\necho "$3 0x000000b0 0x000000b1"\n'
     (written(tmp_path, files) / "bin/ibnetdiscover").chmod(0o755)
-    (ask,) = (one for one in asks("cabling") if one.about == "mlnx-os")
+    (ask,) = (one for one in commands_of("cabling") if one.about == "mlnx-os")
     command, env = ask.command.replace("/sys/class/infiniband", "sys"), {"PATH": f"bin:{os.environ['PATH']}"}
     words = subprocess.check_output(["sh", "-c", command], env=env, cwd=tmp_path, text=True).split()
     assert words[::3] == ["mlx5_0", "mlx5_2"]

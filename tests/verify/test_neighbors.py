@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from railwright.checks.cabling.neighbors import TABLES, observe_ports
 from railwright.checks.cabling.settings import judge_settings
-from railwright.evidence import asks
+from railwright.evidence import commands_of
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import read_evidence
 from railwright.lab import synthetic
@@ -215,7 +215,7 @@ def test_a_healthy_hall_is_heard_as_planned(tmp_path, keys):
     assert (found.ports["up"].all(), "mac" in named["how"]) == (True, True)
     assert list(judge_settings(site, found, all_right(design)).faults) == []
     assert {path.name.removeprefix("synthetic-") for path in tmp_path.rglob("*.txt")} <= {
-        a.file for a in asks("cabling")
+        a.file for a in commands_of("cabling")
     }
 
 

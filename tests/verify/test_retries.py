@@ -88,5 +88,5 @@ def test_a_file_that_fits_no_port_is_named(design, tmp_path):
 def test_a_history_keeps_them(design, tmp_path):
     for folder in readings(tmp_path, output(100), output(104)):
         history_intake.add(design, tmp_path / "history", [folder], silent)
-    stored = history.stored(tmp_path / "history", design.name)
+    stored = history.stored_readings(tmp_path / "history", design.name)
     assert [one.store.table("ports")["rdma_retries"].item() for one in stored] == [None, 20]

@@ -47,7 +47,7 @@ class SavedBaseline:
 
 
 @dataclass(frozen=True, eq=False)
-class Canary(canary.FirstGroup):
+class Canary(canary.CanaryGroup):
     """The devices to upgrade first. Public: `ok`, `rack`, `nodes`, `nvlink_switches`, `gpus`, `tenants`, `switches`."""
 
     design: Design
@@ -98,7 +98,7 @@ def baseline_compare(
     `racks` defaults to the racks of the baseline. A real run is never compared with a synthetic one.
     """
     design, baseline = load(design, progress=progress), Path(baseline)
-    stored = baselines.opened(baseline, design.name)
+    stored = baselines.open_baseline(baseline, design.name)
     if racks is None:
         racks = stored.about["batch"]
     later = accept(design, *evidence, racks=racks, all_cores=all_cores, progress=progress)
@@ -120,4 +120,4 @@ def baseline_compare(
 def baseline_first_group(design: Source, *, progress: Progress = silent) -> Canary:
     """Proposes the canary for an upgrade: one rack of nodes, and one switch of each kind, to be upgraded first."""
     design = load(design, progress=progress)
-    return Canary(**field_values(canary.first_group(design)), design=design)
+    return Canary(**field_values(canary.choose_canary(design)), design=design)

@@ -204,7 +204,9 @@ def _targets(design: Design, choice: Choice, hosts: FilePath | None, by_name: bo
     subjects = {
         chosen_word("only", word, evidence.SUBJECTS, "subject") for word in choice.subjects or evidence.SUBJECTS
     }
-    commands = [command for subject in evidence.SUBJECTS if subject in subjects for command in evidence.asks(subject)]
+    commands = [
+        command for subject in evidence.SUBJECTS if subject in subjects for command in evidence.commands_of(subject)
+    ]
     devices = chosen_devices(design, choice.racks, choice.devices)
     if not (targets := targets_of(design, devices, commands, None if hosts is None else Path(hosts), by_name, user)):
         raise refuse_argument("only", "None of the chosen devices has evidence of these subjects.", "Choose others.")

@@ -13,7 +13,7 @@ from railwright.model.design.model import Design
 from railwright.model.spec.read import read_spec
 from railwright.outputs.comparison import Candidate, compared, variants
 from railwright.outputs.reports.predictions.comparison import predicted
-from railwright.simulate.jobs.request import Training, from_flags
+from railwright.simulate.jobs.request import Training, from_arguments
 from railwright.simulate.models import model_named
 
 
@@ -33,7 +33,7 @@ def compare(
     combination. `gpus`, `efficiency`, `dask` and `plot` are as for the simulations.
     """
     model_name = model_named(str(model)).name
-    job = from_flags(Training, model=str(model), gpus=as_text(gpus), efficiency=efficiency)
+    job = from_arguments(Training, model=str(model), gpus=as_text(gpus), efficiency=efficiency)
     if varied := as_list(vary):
         candidates = list(_variants(designs, varied))
     else:

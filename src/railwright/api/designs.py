@@ -29,7 +29,7 @@ def load_successor(design: Source, predecessor: Design | Path | None, progress: 
 
 def _from_spec(path: Path, predecessor: Design | Path | None, progress: Progress) -> Design:
     # The planner takes a third of a second to import, and a build folder does not need it.
-    from railwright.intent import refuse_the_impossible
+    from railwright.intent import validate_intent
     from railwright.model.spec.read import read_spec
     from railwright.operate.diff.renumbering import with_remedy_for
     from railwright.plan import plan
@@ -48,7 +48,7 @@ def _from_spec(path: Path, predecessor: Design | Path | None, progress: Progress
                 if isinstance(predecessor, Path):
                     predecessor = read_folder(predecessor) if revision_in(predecessor) else None
                 raise (with_remedy_for(predecessor, error) if predecessor else error) from None
-            refuse_the_impossible(design)
+            validate_intent(design)
         return with_inventory(design, path.parent)
 
 

@@ -22,7 +22,7 @@ from railwright.facts.failure_rates import DEFAULTS
 from railwright.model.design.model import Design
 from railwright.model.design.trace.find import find
 from railwright.model.spec.records import MOST_REPAIR_H, SYNTHETIC_SOURCE
-from railwright.operate.history import Stored, stored
+from railwright.operate.history import StoredReading, stored_readings
 from railwright.operate.history.current import of_current_links
 from railwright.operate.history.rates import LEAST_DAYS, LEAST_PART_YEARS, rates
 from railwright.operate.history.trends import lanes_of
@@ -169,17 +169,17 @@ def history_rates(
     return FailureRates(design, readings[0].synthetic, table, tuple(notes))
 
 
-def _readings(design: Design, folder: Path, days: int | None) -> list[Stored]:
+def _readings(design: Design, folder: Path, days: int | None) -> list[StoredReading]:
     """The stored readings of the design's present links, from the `days` before the latest one. None takes all."""
     check_range("days", days, 1, _MOST_DAYS)
-    if not (readings := stored(folder, design.name)):
+    if not (readings := stored_readings(folder, design.name)):
         raise refuse_file(folder, "This history holds no reading.", "Add one with `railwright history add`.")
     if days is not None:
         readings = [reading for reading in readings if readings[-1].taken - reading.taken <= timedelta(days=days)]
     return of_current_links(design, readings)
 
 
-def _lane_chart(history: LinkHistory, first_reading: Stored) -> str:
+def _lane_chart(history: LinkHistory, first_reading: StoredReading) -> str:
     from railwright.outputs.drawings import chart  # Matplotlib is slow to import.
     from railwright.outputs.drawings.svg import caption
 

@@ -42,7 +42,7 @@ def add(
     design: Design, folder: Path, paths: Sequence[Path], progress: Progress, all_cores: bool = False
 ) -> list[AddedReading]:
     """Stores what is admitted of each reading, unless any of them is unfit for a history."""
-    index, stored = DesignIndex(design), history.stored(folder, design.name, must_exist=False)
+    index, stored = DesignIndex(design), history.stored_readings(folder, design.name, must_exist=False)
     all_evidence = read_for([links.CHECK], index, paths, progress, all_cores)
     readings = [all_evidence.only(position) for position in range(len(all_evidence.readings))]
     for evidence in readings:
@@ -57,7 +57,9 @@ def _add_reading(index: DesignIndex, folder: Path, evidence: Evidence, progress:
     if history.place_of(folder, taken, evidence.digest).is_dir():
         return AddedReading(name, taken, new=False)
     progress(f"Checking {name}")
-    earlier = [stored for stored in history.stored(folder, design.name, must_exist=False) if stored.taken < taken]
+    earlier = [
+        stored for stored in history.stored_readings(folder, design.name, must_exist=False) if stored.taken < taken
+    ]
     previous = _previous_output(index, evidence, earlier)
     # A reading may be added long after it was taken, so its age is counted from then.
     runner = Runner([links.CHECK], index, Evidence.joined([*previous, evidence]), taken)
@@ -72,7 +74,7 @@ def _add_reading(index: DesignIndex, folder: Path, evidence: Evidence, progress:
 
 
 def _has_links(index: DesignIndex, evidence: Evidence) -> bool:
-    return any(index.own(evidence.table(table)).height for table in links.TABLES)
+    return any(index.with_design_names(evidence.table(table)).height for table in links.TABLES)
 
 
 def _refuse_unfit(evidence: Evidence, index: DesignIndex, synthetic: bool) -> None:
@@ -93,12 +95,14 @@ def _refuse_unfit(evidence: Evidence, index: DesignIndex, synthetic: bool) -> No
         raise refuse_file(path, "Synthetic and real readings cannot share a history.", "Use another history.")
 
 
-def _previous_output(index: DesignIndex, evidence: Evidence, earlier: list[history.Stored]) -> list[Evidence]:
+def _previous_output(index: DesignIndex, evidence: Evidence, earlier: list[history.StoredReading]) -> list[Evidence]:
     """The last stored output of each device in `evidence`. Racks may be read in turn, or a device miss a reading."""
 
     def link_files(files: pl.DataFrame) -> pl.DataFrame:
         of_links = c("formats").list.eval(pl.element().is_in([known.name for known in formats_of("links")])).list.any()
-        return index.own(files.filter(of_links).select("number", "device")).with_columns(c("device").fill_null(""))
+        return index.with_design_names(files.filter(of_links).select("number", "device")).with_columns(
+            c("device").fill_null("")
+        )
 
     devices, previous = set(link_files(evidence.files)["device"]), list[Evidence]()
     for stored in reversed(earlier[-_MOST_LOOKED_BACK:]):
@@ -111,7 +115,7 @@ def _previous_output(index: DesignIndex, evidence: Evidence, earlier: list[histo
     return previous
 
 
-def _as_evidence(stored: history.Stored) -> Evidence:
+def _as_evidence(stored: history.StoredReading) -> Evidence:
     store = stored.store
     tables = {name.removeprefix(_RAW): store.table(name) for name in store.names if name.startswith(_RAW)}
     return Evidence.packed(Reading(store.folder.name, store.folder, stored.taken, stored.synthetic), tables)

@@ -26,7 +26,7 @@ _SHOWN = (
 """The columns of a troubled lane that the JSON has."""
 
 
-def worsening(design: Design, readings: Sequence[history.Stored], now: datetime | None = None) -> Verification:
+def worsening(design: Design, readings: Sequence[history.StoredReading], now: datetime | None = None) -> Verification:
     """Judges every link by its stored readings, the oldest first."""
     index = DesignIndex(design)
     limits = index.criteria.links

@@ -82,7 +82,7 @@ def place(
             raise refuse_argument("gpus", NO_SINGLE_GPUS, f"Ask for a multiple of {platform.gpus_per_node}.")
         wanted = gpus // platform.gpus_per_node
     if whole_racks is None:
-        blocks, nodes_each, noun = tenant_placement.rooms(design), 1, str(platform.node)
+        blocks, nodes_each, noun = tenant_placement.free_blocks(design), 1, str(platform.node)
     else:
         blocks, nodes_each, noun = tenant_placement.whole_racks(design), platform.nodes_per_rack, "whole rack"
     if (available := sum(len(block.nodes) for block in blocks) // nodes_each) < wanted:
@@ -168,5 +168,5 @@ def _unsold(design: Design) -> Json:
         "gpus": nodes.height * design.platform.gpus_per_node,
         "whole_racks": design.holdings["rack_number"].gather([rack.nodes[0] for rack in whole_racks]).to_list(),
         "part_racks": [{"rack": number, "name": name, "trays": trays} for number, name, trays in part_racks.rows()],
-        "most_in_one_domain": max((len(block.nodes) for block in tenant_placement.rooms(design)), default=0),
+        "most_in_one_domain": max((len(block.nodes) for block in tenant_placement.free_blocks(design)), default=0),
     }

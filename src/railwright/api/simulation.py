@@ -11,7 +11,7 @@ from railwright.core import units
 from railwright.core.errors import refuse_argument
 from railwright.core.progress import Progress, silent
 from railwright.core.text import listed
-from railwright.facts.failure_rates import own_rates, read_rates
+from railwright.facts.failure_rates import read_rates, user_rates
 from railwright.model.design.model import Design
 from railwright.outputs.reports.predictions import collective as collective_report
 from railwright.outputs.reports.predictions import failure as failure_report
@@ -24,7 +24,7 @@ from railwright.simulate import failures, storage, sweep
 from railwright.simulate.failures import random_years
 from railwright.simulate.jobs.advice import proposal
 from railwright.simulate.jobs.inference import served
-from railwright.simulate.jobs.request import Inference, Training, from_flags
+from railwright.simulate.jobs.request import Inference, Training, from_arguments
 from railwright.simulate.jobs.together import together
 from railwright.simulate.jobs.training import trained
 from railwright.simulate.models import model_named, presets
@@ -141,7 +141,7 @@ def simulate_job(
         raise refuse_argument(given[0], "With `jobs`, each job has its own.", "Move it into the file.")
     if jobs is None and model is None:
         raise refuse_argument("model", "No model is named.", f"Choose {listed(presets(), 'or')}; or give a YAML file.")
-    request = from_flags(Training, **settings) if jobs is None else Path(jobs)
+    request = from_arguments(Training, **settings) if jobs is None else Path(jobs)
     design = load(design, progress=progress)
     progress("Routing the flows")
     degraded = outage(design, as_list(fail), as_list(slow))
@@ -180,7 +180,7 @@ def simulate_inference(
     `prompt_tokens` and `output_tokens` are the sizes of a request and its answer. The other arguments are as for
     `simulate_job`.
     """
-    request = from_flags(
+    request = from_arguments(
         Inference,
         model=str(model),
         gpus=as_text(gpus),
@@ -233,7 +233,7 @@ def simulate_failure(
     refuse_without_compute_links(design)
     progress("Working out failures")
     if at_random:
-        failure_rates = sheet_rates or own_rates(design.spec.spares.rates)
+        failure_rates = sheet_rates or user_rates(design.spec.spares.rates)
         drawn_years = random_years.monte_carlo(design, failure_rates, years or random_years.YEARS, seed, dask)
         prediction = failure_years.prediction(design, drawn_years)
     elif failed or slowed:

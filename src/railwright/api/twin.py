@@ -12,7 +12,7 @@ from railwright.core.progress import Progress, silent
 from railwright.core.text import listed
 from railwright.intent import Intent
 from railwright.lab.twin import export, verdicts
-from railwright.lab.twin.failover_tests import CHECKS, programme
+from railwright.lab.twin.failover_tests import CHECKS, planned_steps
 from railwright.lab.twin.machine import Machine, fitting_lab
 from railwright.lab.twin.part import Part, chosen_part
 from railwright.lab.twin.steps import Expected, Step
@@ -109,7 +109,7 @@ def open_twin_shell(
         faults = [f"{expectation.says}." for expectation in unmet[:_MOST_FAULTS_SHOWN]]
         on_ready([f"Up: {part}.", *faults, verdicts.CANNOT_SHOW])
 
-    verdicts.run(Machine(part, lab), programme(part, lab, False)[:1], booted, progress, shell=True)
+    verdicts.run(Machine(part, lab), planned_steps(part, lab, False)[:1], booted, progress, shell=True)
 
 
 def _part(design: Source, fabric: Strings, plane: int | None, racks: str | int | None, progress: Progress) -> Part:

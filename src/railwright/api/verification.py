@@ -76,9 +76,9 @@ def verify(
 
     notes = []
     if out is not None:
-        from railwright.outputs.reports.repairs import write_work_sheets  # Jinja is slow to import.
+        from railwright.outputs.reports.repairs import write_worksheets  # Jinja is slow to import.
 
-        notes.append(f"Wrote {count(write_work_sheets(design, verification, Path(out)), 'work sheet')} to {out}")
+        notes.append(f"Wrote {count(write_worksheets(design, verification, Path(out)), 'work sheet')} to {out}")
     elif moves := verification.tables["moves"]["step"].n_unique():
         notes.append(
             f"Miscabled links take {count(moves, 'move')} to fix. `out=DIR` writes a work sheet for each rack."

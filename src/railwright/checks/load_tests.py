@@ -68,7 +68,7 @@ def _tests(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     files = files.select(
         "reading", "taken", "device", "run", fio=has_format(["fio-json"]), perftest=has_format(["perftest"])
     )
-    tests = look_up(index.own(files.unique()), hosts_of_runs(index, evidence), ["reading", "run"])
+    tests = look_up(index.with_design_names(files.unique()), hosts_of_runs(index, evidence), ["reading", "run"])
     domains = index.design.gpus.select(host="device", domain="nvlink_domain").unique("host")
     tests = look_up(tests.with_columns(host=pl.coalesce("device", "host")), domains, "host")
     is_nccl = ~c("fio") & ~c("perftest")

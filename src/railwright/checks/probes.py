@@ -55,7 +55,7 @@ def batch_name(nodes: pl.Series) -> str:
     return label(nodes[0]) if nodes.len() else "all"
 
 
-def of_the_batch(index: DesignIndex, nodes: pl.Series) -> pl.Series:
+def batch_devices(index: DesignIndex, nodes: pl.Series) -> pl.Series:
     """The devices in the nodes' racks, and all devices outside the GPU racks."""
     batch_racks = index.design.nodes.filter(pl.col("device").is_in(nodes.implode()))["rack"]
     rack = pl.col("rack")
@@ -64,7 +64,7 @@ def of_the_batch(index: DesignIndex, nodes: pl.Series) -> pl.Series:
 
 
 def oldest_first(index: DesignIndex, evidence: Evidence, table: Table) -> Iterable[dict[str, Any]]:
-    rows = index.own(evidence.table(table)).sort("reading", "taken", maintain_order=True)
+    rows = index.with_design_names(evidence.table(table)).sort("reading", "taken", maintain_order=True)
     return rows.drop("taken").iter_rows(named=True)
 
 

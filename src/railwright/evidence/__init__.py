@@ -58,7 +58,7 @@ def checked_against(known: Format) -> str | None:
     return owner.checked_against.get(known.name)
 
 
-def asks(subject: str) -> tuple[Command, ...]:
+def commands_of(subject: str) -> tuple[Command, ...]:
     """The commands that `collect` runs for one of `SUBJECTS`."""
     from railwright.evidence import cabling, cooling, hosts, links, nvlink
 

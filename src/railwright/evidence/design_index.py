@@ -43,7 +43,7 @@ class DesignIndex:
         return self.design.has_infiniband_switches
 
     @cached_property
-    def outsiders(self) -> pl.Series:
+    def third_party_devices(self) -> pl.Series:
         """Third-party equipment, whose real names only an imported wire map knows."""
         return self.design.devices.filter(pl.col("rack").is_null() & (not self.design.imported))["device"]
 
@@ -123,7 +123,7 @@ class DesignIndex:
             planned_ports = planned_ports.fill_null(look_up(rows, self._spellings, ["device", "key"])["port"])
         return planned_ports
 
-    def own(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def with_design_names(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Rewrites the `device` and `port` columns of an evidence table with the design's names.
 
         Rows of devices that the design lacks are dropped, and those from `_cluster/` are kept.

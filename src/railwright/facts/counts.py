@@ -14,7 +14,7 @@ def port_budget(design: Design) -> pl.DataFrame:
     return look_up(switches, design.ports, "device")
 
 
-def alike_budgets(budget: pl.DataFrame) -> pl.DataFrame:
+def grouped_budgets(budget: pl.DataFrame) -> pl.DataFrame:
     """Merge switches that have the same port budget into one row, with their number and the first one's name."""
     same = ("fabric", "role", "model", *BUDGET, "cages", "cages_used")
     return budget.group_by(same, maintain_order=True).agg(pl.col("device").first(), switches=pl.len())

@@ -4,10 +4,10 @@ import polars as pl
 
 from railwright.intent.servers import DEFAULT_SERVERS
 from railwright.model.design.model import Design
-from railwright.model.design.tables import ON_A_JACK, look_up
+from railwright.model.design.tables import RJ45_LINK_KINDS, look_up
 from railwright.plan.layout import Layout, cdu_position_name
 
-IS_DATA = ~pl.col("kind").is_in(ON_A_JACK).fill_null(False)
+IS_DATA = ~pl.col("kind").is_in(RJ45_LINK_KINDS).fill_null(False)
 """True for a link that goes down with its host. A BMC's link stays up."""
 REASONS = {
     "nvlink-switch": "Every GPU of the rack has links to each NVLink switch. Its nodes count as out of service.",

@@ -7,7 +7,7 @@ import polars as pl
 from railwright.facts import bandwidth, bom, building, costs, counts, growth, power, sentences
 from railwright.intent import Intent
 from railwright.model.design.model import Design
-from railwright.model.design.tables import FIBRE, look_up
+from railwright.model.design.tables import FIBER, look_up
 
 
 class DesignFacts:
@@ -79,8 +79,8 @@ class DesignFacts:
         return costs.costs(self.design, self.bom, self.device_power)
 
     @cached_property
-    def fibre_paths(self) -> pl.DataFrame:
+    def fiber_paths(self) -> pl.DataFrame:
         """The fiber cables that each link runs through, in order from end A."""
-        fiber_cables = self.design.cables.filter(pl.col("medium").is_in(FIBRE))
+        fiber_cables = self.design.cables.filter(pl.col("medium").is_in(FIBER))
         details = fiber_cables.select("cable", "length_m", "polarity", "a_end", "b_end")
         return self.design.paths.select("link", "cable").join(details, on="cable", maintain_order="left")

@@ -55,7 +55,7 @@ DEFAULTS = (
 )
 
 
-def own_rates(given: Iterable[FailureRate]) -> tuple[Rate, ...]:
+def user_rates(given: Iterable[FailureRate]) -> tuple[Rate, ...]:
     return tuple(Rate(source=rate.source or "spares.rates", **rate.model_dump(exclude={"source"})) for rate in given)
 
 

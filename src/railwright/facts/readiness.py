@@ -9,7 +9,7 @@ from railwright.core.text import count, number
 from railwright.facts.building import coolant_l_per_min, fibers_leaving_a_rack, panel_space
 from railwright.facts.design_facts import DesignFacts
 from railwright.facts.power import feed_in_words
-from railwright.model.design.tables import FIBRE
+from railwright.model.design.tables import FIBER
 
 Item = tuple[str, str, str]
 """The subject, this design's figures, and what to confirm."""
@@ -91,7 +91,7 @@ def _floor(facts: DesignFacts) -> Iterator[Item]:
 
 def _fiber(facts: DesignFacts) -> Iterator[Item]:
     design = facts.design
-    fiber_cables = design.cables.filter(pl.col("medium").is_in(FIBRE))
+    fiber_cables = design.cables.filter(pl.col("medium").is_in(FIBER))
     lit, km = int(design.links["lit_fibres"].sum()), float(fiber_cables["length_m"].sum()) / 1000
     figures = f"{count(lit, 'lit fiber')} in {count(fiber_cables.height, 'cable')}, {number(km, 1)} km in all"
     yield "Fiber", figures, "The cable trays have room; every connector is inspected and cleaned before it is mated."

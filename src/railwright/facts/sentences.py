@@ -8,7 +8,7 @@ from railwright.core.text import count, number
 from railwright.core.units import bandwidth
 from railwright.facts.bandwidth import Outcome
 from railwright.model.design.model import Design
-from railwright.model.design.tables import ON_A_JACK
+from railwright.model.design.tables import RJ45_LINK_KINDS
 
 
 def size_in_words(design: Design, size: int) -> str:
@@ -124,7 +124,7 @@ def _converged(design: Design, normal: Outcome) -> str:
 
 
 def _out_of_band(design: Design) -> str:
-    rj45_ports = design.links.filter(pl.col("kind").is_in(ON_A_JACK)).height
+    rj45_ports = design.links.filter(pl.col("kind").is_in(RJ45_LINK_KINDS)).height
     uplinks = "physically separate" if design.spec.oob.uplinks == "separate" else "uplinked into the converged fabric"
     servers = count(design.devices.filter(role="console").height, "console server")
     return (

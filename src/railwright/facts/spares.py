@@ -9,7 +9,7 @@ import polars as pl
 from railwright.core.text import pattern_regex
 from railwright.core.units import ceil_div
 from railwright.facts.costs import priced
-from railwright.facts.failure_rates import DEFAULTS, own_rates, with_rates
+from railwright.facts.failure_rates import DEFAULTS, user_rates, with_rates
 from railwright.model.design.model import Design
 from railwright.model.spec.records import Spares
 
@@ -39,7 +39,7 @@ def by_rates(design: Design, counted: pl.DataFrame) -> dict[str, int]:
     medium = pl.col("part").replace_strict(media, default=None, return_dtype=pl.String)
     # The rate for a `rack` is that of losing all equipment in it, so it calls for no spare racks.
     parts = counted.filter(pl.col("category") != "rack").select("part", "quantity", kind="category", medium=medium)
-    parts, rates = with_rates(parts, own_rates(design.spec.spares.rates))
+    parts, rates = with_rates(parts, user_rates(design.spec.spares.rates))
     parts = parts.filter(pl.col("rate") >= len(DEFAULTS))
     percent = pl.Series([rate.percent_per_year for rate in rates]).gather(parts["rate"])
     parts = parts.select("part", installed="quantity", failures_per_year=pl.col("quantity") * percent / 100)

@@ -81,7 +81,7 @@ class Intent:
         return (*self.design.spec.services.time_sources, *peers), clients
 
 
-def refuse_the_impossible(design: Design) -> None:
+def validate_intent(design: Design) -> None:
     """Raise InputError if cluster.yaml asks for something that no configuration can provide."""
     problems = list(features.refusals(design))
     intent = Intent(design)

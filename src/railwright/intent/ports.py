@@ -6,14 +6,14 @@ from railwright.intent import roce
 from railwright.intent.features import lacks
 from railwright.intent.tenancy import Tenancy
 from railwright.model.design.model import Design
-from railwright.model.design.tables import ALL_BETWEEN_SWITCHES, BETWEEN_SWITCHES, ON_A_JACK, look_up
+from railwright.model.design.tables import ALL_BETWEEN_SWITCHES, BETWEEN_SWITCHES, RJ45_LINK_KINDS, look_up
 
 UNDERLAY = "fabric"
 """The peer group of links between switches."""
 UNNUMBERED = ALL_BETWEEN_SWITCHES
 WITH_ROCE = ("node", "support", "storage", *BETWEEN_SWITCHES)
 """The kinds of link that carry RoCE. Links that leave the cluster are too long for PFC, or end at a third party."""
-JACK_MTU = 1500
+RJ45_MTU = 1500
 
 
 def configured(design: Design) -> pl.DataFrame:
@@ -38,7 +38,7 @@ def switch_mtu(design: Design) -> int:
 
 def link_mtu(design: Design) -> pl.Expr:
     """An expression for a link's MTU, from its `kind`."""
-    mtus = dict.fromkeys(UNNUMBERED, switch_mtu(design)) | dict.fromkeys((*ON_A_JACK, "operator"), JACK_MTU)
+    mtus = dict.fromkeys(UNNUMBERED, switch_mtu(design)) | dict.fromkeys((*RJ45_LINK_KINDS, "operator"), RJ45_MTU)
     return pl.col("kind").replace_strict(mtus | {"border": design.spec.border.mtu}, default=design.spec.qos.mtu)
 
 
@@ -74,7 +74,7 @@ def wanted_ports(design: Design, links: pl.DataFrame) -> pl.DataFrame:
     """List the ports by switch and cage, with the settings they would have if every network OS supported everything."""
     switches = configured(design).select("device", "model", "os", "role").with_row_index("switch")
     # A switch's own management port is end A of its link, and is configured separately.
-    ends = pl.concat([ends_of(links.filter(~pl.col("kind").is_in(ON_A_JACK)), "a"), ends_of(links, "b")])
+    ends = pl.concat([ends_of(links.filter(~pl.col("kind").is_in(RJ45_LINK_KINDS)), "a"), ends_of(links, "b")])
     ends = ends.join(switches.select("device", "switch"), on="device").drop("device").cast({"cage": pl.Int64})
     cages = ends.select("switch", "cage", "speed_gbps").unique().sort("switch", "cage")
     ports = _whole_cages(design, look_up(cages, switches, "switch"))
@@ -102,7 +102,7 @@ def wanted_ports(design: Design, links: pl.DataFrame) -> pl.DataFrame:
         filter=pl.lit(None, pl.String),
     )
     flags = pl.col("roce", "lossless", "adaptive_routing", "tracked").fill_null(False)
-    return _with_headroom(design, ports.with_columns(flags, pl.col("mtu").fill_null(JACK_MTU)).drop("able"))
+    return _with_headroom(design, ports.with_columns(flags, pl.col("mtu").fill_null(RJ45_MTU)).drop("able"))
 
 
 def _whole_cages(design: Design, cages: pl.DataFrame) -> pl.DataFrame:

@@ -22,14 +22,14 @@ _PAUSE_QUANTA = {100: 394, 200: 453, 400: 905, 800: 905, 1600: 1810}
 _QUANTUM_BYTES = _SMALLEST_FRAME_BYTES = 64
 _MAC_AND_PHY_BYTES = 819
 _LOSSLESS_FRAME_BYTES = 1024
-METRES_PER_NS = 0.198
+METERS_PER_NS = 0.198
 XON_BYTES = 19 * 1024
 """The gap between the queue depth that pauses (XOFF) and the one that resumes (XON)."""
 
 
 def in_flight_bytes(buffer: Buffer, gbps: int, cable_m: float, mtu: int) -> float:
     """The bytes that can still arrive after a port decides to send a pause."""
-    on_the_cable = 2 * cable_m / METRES_PER_NS * gbps / 8
+    on_the_cable = 2 * cable_m / METERS_PER_NS * gbps / 8
     response = _QUANTUM_BYTES * _PAUSE_QUANTA.get(gbps, max(_PAUSE_QUANTA.values()))
     return mtu + on_the_cable + _MAC_AND_PHY_BYTES + response + buffer.pipeline_bytes_per_gbps * gbps
 

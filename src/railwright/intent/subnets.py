@@ -5,7 +5,7 @@ from collections import defaultdict
 import polars as pl
 
 from railwright.intent.addressing import OUT_OF_BAND, Addressing
-from railwright.intent.ports import JACK_MTU, configured
+from railwright.intent.ports import RJ45_MTU, configured
 from railwright.intent.servers import Servers, addresses
 from railwright.intent.switch import Bond, Filter, FilterRule, Vlan, Vrf
 from railwright.model.design.model import Design
@@ -78,7 +78,7 @@ def vlans(plan: Addressing, servers: Servers, filters: dict[str, Filter]) -> dic
                 plan.vlans[network],
                 network,
                 vrf,
-                spec.qos.mtu if vni else JACK_MTU,
+                spec.qos.mtu if vni else RJ45_MTU,
                 address,
                 gateway=f"{gateway}/{length}" if vni else None,
                 vni=vni,

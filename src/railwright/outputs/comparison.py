@@ -13,7 +13,7 @@ from railwright.core.errors import InputError, Problem, refuse_argument
 from railwright.core.parallel import mapped
 from railwright.core.text import count, quoted
 from railwright.facts.design_facts import DesignFacts
-from railwright.intent import refuse_the_impossible
+from railwright.intent import validate_intent
 from railwright.model.design.model import Design
 from railwright.model.spec.read import SpecFile, read_spec
 from railwright.plan import plan
@@ -129,7 +129,7 @@ def _summarize(error: InputError) -> str:
 
 def _planned(file: SpecFile) -> Design:
     design = plan(file.spec, file.catalog)
-    refuse_the_impossible(design)
+    validate_intent(design)
     return design
 
 

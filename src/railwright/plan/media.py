@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from railwright.model.catalog.model import GENERIC, Cable, Catalog, Module, Protocol
-from railwright.model.design.tables import FIBRE
+from railwright.model.design.tables import FIBER
 from railwright.model.spec.site import Media
 
 _ORDER = ("cat", "dac", "acc", "aec", "aoc", "mmf", "smf")
@@ -114,7 +114,7 @@ def _optics(catalog: Catalog, policy: Media, need: Need) -> Iterator[Choice]:
         shape = (a.medium, head.connector, tail.connector, *sorted((a_plug.fan, b_plug.fan)))
         for family, cable in catalog.cables.items():
             if (
-                cable.medium in FIBRE
+                cable.medium in FIBER
                 and cable.lengths
                 and (cable.medium, cable.head, cable.tail, cable.heads, cable.tails) == shape
             ):

@@ -25,7 +25,7 @@ def unsold(design: Design) -> pl.DataFrame:
     return design.holdings.filter("installed", pl.col("tenant").is_null())
 
 
-def rooms(design: Design, within: str = "nvlink_domain") -> list[FreeBlock]:
+def free_blocks(design: Design, within: str = "nvlink_domain") -> list[FreeBlock]:
     """List the free nodes, in one block for each value of the column `within`."""
     rows = design.holdings.with_columns(shared=pl.col("tenant").is_not_null().any().over(within))
     rows = rows.filter("installed", pl.col("tenant").is_null())
@@ -36,7 +36,7 @@ def rooms(design: Design, within: str = "nvlink_domain") -> list[FreeBlock]:
 
 
 def whole_racks(design: Design) -> list[FreeBlock]:
-    return [block for block in rooms(design, "rack_number") if len(block.nodes) == design.platform.nodes_per_rack]
+    return [block for block in free_blocks(design, "rack_number") if len(block.nodes) == design.platform.nodes_per_rack]
 
 
 def best_fit(free: Sequence[FreeBlock], size: int) -> list[int]:

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from railwright.intent.roce import METRES_PER_NS
+from railwright.intent.roce import METERS_PER_NS
 
 _HOSTS_AND_SWITCH_US = {False: (2.6, 1.0), True: (2.35, 0.45)}
 """The latency of both hosts and of one switch, on RoCE (False) and on InfiniBand (True).
@@ -15,4 +15,4 @@ _Figure = TypeVar("_Figure", float, pl.Expr)
 
 def one_way_us(switches: _Figure, length_m: _Figure, infiniband: bool = False) -> _Figure:
     hosts_us, switch_us = _HOSTS_AND_SWITCH_US[infiniband]
-    return hosts_us + switches * switch_us + length_m / METRES_PER_NS / 1000
+    return hosts_us + switches * switch_us + length_m / METERS_PER_NS / 1000

@@ -70,7 +70,9 @@ def without_repeated_readings(evidence: Evidence) -> tuple[Evidence, set[int], l
 
 def without_copies(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fault]]:
     """Leaves out files that repeat a measurement byte for byte. Failover tests stay: short jobs may agree by chance."""
-    files = index.own(evidence.outside_drills().files).select("number", "file", "reading", "device", "port", "sha256")
+    files = index.with_design_names(evidence.outside_drills().files).select(
+        "number", "file", "reading", "device", "port", "sha256"
+    )
     copies = _copies(index, evidence, files.filter(c("sha256").is_duplicated()))
     if copies.is_empty():
         return evidence, []

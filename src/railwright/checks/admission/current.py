@@ -88,7 +88,7 @@ class DueReadings:
 def _unanswered(index: DesignIndex, evidence: Evidence) -> dict[int, list[str]]:
     """By reading, the devices that were read again by hand and gave only errors, which name no subject."""
     partial = [position for position, reading in enumerate(evidence.readings) if reading.partial]
-    files = index.own(evidence.files).with_columns(failed=c("problem").is_not_null())
+    files = index.with_design_names(evidence.files).with_columns(failed=c("problem").is_not_null())
     files = files.filter(c("reading").is_in(partial) | c("failed").all().over("reading")).drop_nulls("device")
     silent = files.filter(c("failed").all().over("reading", "device"))
     return dict(silent.group_by("reading").agg(c("device").unique()).rows())
@@ -98,7 +98,7 @@ def _by_subject(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """A row for each file and each subject that it serves, with the count of those `subjects`."""
     subject_of = {parser.name: subject for subject in SUBJECTS for parser in formats_of(subject)}
     subjects = c("formats").list.eval(pl.element().replace_strict(subject_of, default=None).drop_nulls().unique())
-    files = index.own(evidence.files.select("number", "reading", "device", subject=subjects))
+    files = index.with_design_names(evidence.files.select("number", "reading", "device", subject=subjects))
     files = files.with_columns(c("device").fill_null(_FABRIC_WIDE), subjects=c("subject").list.len())
     return files.explode("subject").drop_nulls("subject")
 
@@ -114,7 +114,7 @@ def not_read_again(index: DesignIndex, evidence: Evidence, needed: Collection[Ta
     """Names the devices that gave output of a subject earlier, and none of it in the reading that should hold it."""
     if evidence.files["current"].all():
         return
-    files = index.own(evidence.files).select("number", "device").drop_nulls()
+    files = index.with_design_names(evidence.files).select("number", "device").drop_nulls()
     if index.batch is not None:
         files = files.filter(c("device").is_in(index.batch.implode()))
     for subject in SUBJECTS:

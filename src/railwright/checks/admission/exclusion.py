@@ -15,14 +15,14 @@ def with_places(index: DesignIndex, evidence: Evidence, rows: pl.DataFrame) -> p
     """Adds to raw rows their file's `reading`, `taken`, `run` and `file`, and the design's `device` and `port`."""
     files = evidence.files.select("number", "reading", "taken", "device", "run", "file", folder="port")
     port = pl.coalesce("port", "folder") if "port" in rows.columns else pl.col("folder")
-    return index.own(look_up(rows, files, "number").with_columns(port=port).drop("folder"))
+    return index.with_design_names(look_up(rows, files, "number").with_columns(port=port).drop("folder"))
 
 
 def without_ports(index: DesignIndex, evidence: Evidence, ports: pl.DataFrame) -> Evidence:
     """Removes every row and file about these ports in these readings."""
     if ports.is_empty():
         return evidence
-    in_their_folders = index.own(evidence.files).join(ports, AT_A_PORT, "semi")
+    in_their_folders = index.with_design_names(evidence.files).join(ports, AT_A_PORT, "semi")
     evidence, tables = evidence.without_files(in_their_folders["number"]), {}
     for table in evidence.tables:
         if "port" in table.columns:

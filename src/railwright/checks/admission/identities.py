@@ -8,7 +8,7 @@ from railwright.checks.results import MOST_LINES, Fault
 from railwright.core.text import listed
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
-from railwright.model.design.tables import FIBRE, look_up
+from railwright.model.design.tables import FIBER, look_up
 from railwright.model.observations.cabling import PORTS
 from railwright.model.observations.cooling import PARTS, SLOTS
 from railwright.model.observations.hosts import GPUS
@@ -36,7 +36,7 @@ def of_their_own_devices(index: DesignIndex, evidence: Evidence) -> tuple[Eviden
     held, lost = (rows.group_by(folder).agg(c("holder").n_unique()) for rows in (transceivers, ports))
     mostly = lost.join(held, folder, suffix="s").filter(c("holder") > 1, 2 * c("holder") > c("holders"))
     misfiled = pl.concat([devices.select(folder), mostly.select(folder)])
-    folders = index.own(evidence.files).join(misfiled, folder, "semi", maintain_order="left")
+    folders = index.with_design_names(evidence.files).join(misfiled, folder, "semi", maintain_order="left")
     disputed = pl.concat([devices, ports]).unique(["reading", "holder"], keep="first", maintain_order=True)
     shown = disputed.head(MOST_LINES).select("file", "identity", "rivals").rows()
     lines = [f"{file} has {identity[:80]}, as has {rivals}" for file, identity, rivals in shown]
@@ -54,7 +54,7 @@ def without_tests_of_replaced_gpus(index: DesignIndex, evidence: Evidence) -> tu
     nodes = nodes.filter(c("first_gone") < c("replaced_in"))
     if nodes.is_empty():
         return evidence, []
-    files = index.own(evidence.outside_drills().files)
+    files = index.with_design_names(evidence.outside_drills().files)
     files = look_up(files, hosts_of_runs(index, evidence), ["reading", "run"])
     files = files.with_columns(
         host=pl.coalesce("device", "host"), on_gpus=has_format(LOAD_FORMATS) & ~has_format(["fio-json"])
@@ -121,7 +121,7 @@ def _transceiver_claims(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     media = index.design.cables.select("medium", label="cable").unique("label")
     ends = look_up(index.ends.select("device", "port", "cage", "side", "label"), media, "label")
     rows = with_places(index, evidence, transceivers).join(ends, ["device", "port"], maintain_order="left")
-    pluggable = c("medium").is_in(FIBRE).fill_null(False) & ~c("copper").fill_null(False)
+    pluggable = c("medium").is_in(FIBER).fill_null(False) & ~c("copper").fill_null(False)
     cage = pl.concat_str("device", pl.format("cage {}", "cage"), separator=" ", ignore_nulls=True)
     # A wire map may not say which ports share a splitter, and then a cable's serial proves nothing.
     rows = rows.filter(pluggable | (not index.design.imported))

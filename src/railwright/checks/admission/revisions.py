@@ -59,7 +59,7 @@ def _without_changes(index: DesignIndex, evidence: Evidence, reading: int, chang
     touched = pl.concat([recabled["device"], changes.changed]).implode()
     fabric_changed = SETTINGS in changes.changed or recabled["kind"].is_in(ALL_BETWEEN_SWITCHES).any()
 
-    files = index.own(evidence.files).filter(reading=reading)
+    files = index.with_design_names(evidence.files).filter(reading=reading)
     files = look_up(files, hosts_of_runs(index, evidence), ["reading", "run"])
     is_load = has_format(LOAD_FORMATS)
     # A run without a host list, such as a probe of all BMCs or a subnet's discovery, may concern anything.

@@ -75,7 +75,7 @@ def in_order(index: DesignIndex, evidence: Evidence) -> tuple[Evidence, list[Fau
     if evidence.files.select(c("taken").eq_missing(of_reading).all()).item():
         return evidence, []  # No folder has a time of its own, and the readings are in order.
     files = evidence.outside_drills().files.select("number", "file", "reading", "taken", "device", "run", "formats")
-    files = index.own(files).drop_nulls("taken")
+    files = index.with_design_names(files).drop_nulls("taken")
     folder = ["reading", "taken", "device", "run", "kind"]
     files = files.with_columns(kind=c("formats").list.first())
     folders = look_up(files.select(folder).unique(), hosts_of_runs(index, evidence), ["reading", "run"])

@@ -16,7 +16,7 @@ from railwright.checks.results import MOST_LINES, Fault, Result
 from railwright.core.text import count, listed, quoted
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
-from railwright.model.design.tables import FABRIC_NAMES, ON_A_JACK
+from railwright.model.design.tables import FABRIC_NAMES, RJ45_LINK_KINDS
 
 BY_STATE = "links judged by their state alone"
 _STATUS = dict.fromkeys(("right", "harmless", "up"), "pass") | dict.fromkeys(("wrong", "dark"), "fail")
@@ -59,8 +59,8 @@ def _verdicts(index: DesignIndex, links: pl.DataFrame, repairs: list[Repair]) ->
         for is_error in (True, False)
     )
     with_known_mac = index.design.inventory.drop_nulls("mac").select(pl.concat_str(*PORT, separator=":")).to_series()
-    third_party = pl.any_horizontal(pl.col("a_device", "b_device").is_in(index.outsiders.implode()))
-    nameless = third_party | (pl.col("kind").is_in(ON_A_JACK) & ~link.is_in(with_known_mac.implode()))
+    third_party = pl.any_horizontal(pl.col("a_device", "b_device").is_in(index.third_party_devices.implode()))
+    nameless = third_party | (pl.col("kind").is_in(RJ45_LINK_KINDS) & ~link.is_in(with_known_mac.implode()))
     # Neither end of a console server's uplink is read. Reaching a console proves it.
     consoles = index.design.devices.filter(role="console")["device"].implode()
     links = links.remove(pl.col("a_device").is_in(consoles), kind="recovery", state="unknown").with_columns(

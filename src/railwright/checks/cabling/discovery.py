@@ -60,7 +60,9 @@ def _identified(names: Names, evidence: Evidence, ends: pl.DataFrame, guids: pl.
         shared=pl.col("guid").drop_nulls().n_unique().over("description") > 1,
     )
     nodes = nodes.hstack(names.devices(nodes["name"]))
-    rdma = latest(index.own(evidence.table(RDMA)), "device").select(peer="device", adapter="rdma", mapped="port")
+    rdma = latest(index.with_design_names(evidence.table(RDMA)), "device").select(
+        peer="device", adapter="rdma", mapped="port"
+    )
     nodes = look_up(nodes, rdma.drop_nulls().unique(["peer", "adapter"], keep="last"), ["peer", "adapter"])
     nodes = nodes.with_columns(by_name=index.ports_named(nodes["peer"], nodes["mapped"].fill_null(nodes["adapter"])))
     nodes = look_up(nodes, names.owners(guids).rename({"address": "guid"}), "guid")

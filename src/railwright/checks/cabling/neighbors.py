@@ -10,7 +10,7 @@ from railwright.checks.load_tests import has_format
 from railwright.evidence import formats
 from railwright.evidence.design_index import DesignIndex
 from railwright.evidence.reading import Evidence
-from railwright.model.design.tables import ON_A_JACK, look_up
+from railwright.model.design.tables import RJ45_LINK_KINDS, look_up
 from railwright.model.observations.cabling import INFINIBAND, MACS, NEIGHBOURS, PORTS
 from railwright.model.observations.format import Table
 from railwright.model.observations.hosts import RDMA
@@ -187,7 +187,7 @@ def _by_macs(
         .filter("known")
         .unique([*END, "mac"], keep="first", maintain_order=True)
     )
-    inward = names.planned.filter(switches, ~pl.col("kind").is_in(ON_A_JACK) | (pl.col("side") == "a"))
+    inward = names.planned.filter(switches, ~pl.col("kind").is_in(RJ45_LINK_KINDS) | (pl.col("side") == "a"))
     rows = rows.join(
         pl.concat([inward.select(END), ports.filter(switches, ~pl.col("up")).select(END)]),
         on=END,

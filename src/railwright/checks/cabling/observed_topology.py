@@ -54,7 +54,7 @@ class ObservedTopology:
         neighbors = neighbors.join(ports.filter(~pl.col("up")), on=PORT, how="anti", maintain_order="left")
         rows = look_up(neighbors, planned, PORT)
         same_device = pl.col("peer").eq_missing(pl.col("planned")) & pl.col("peer").is_not_null()
-        third_party = pl.col("planned").is_in(index.outsiders.implode()).fill_null(False)
+        third_party = pl.col("planned").is_in(index.third_party_devices.implode()).fill_null(False)
         rows = rows.with_columns(
             agrees=same_device & (pl.col("peer_port").eq_missing(pl.col("planned_port")) | third_party),
             vague=same_device & pl.col("peer_port").is_null(),

@@ -12,7 +12,7 @@ from railwright.core.text import count, listed
 from railwright.core.units import ceil_div
 from railwright.evidence.design_index import DesignIndex
 from railwright.intent.ports import link_mtu
-from railwright.model.design.tables import ALL_SWITCH_ROLES, ON_A_JACK, look_up, natural
+from railwright.model.design.tables import ALL_SWITCH_ROLES, RJ45_LINK_KINDS, look_up, natural
 
 _PAM4_GBPS = 200
 """From this speed on, every Ethernet link runs RS(544,514)."""
@@ -22,7 +22,7 @@ _FECS = {"off": "no FEC", "baser": "BASE-R FEC", "rs": "RS FEC", "rs528": "RS(52
 _SETTINGS = ("speed_gbps", "fec", "mtu")
 _UNREAD = {"speed_read": "without their speed", "fec_read": "without their FEC", "mtu_read": "without an MTU"}
 _READ_FLAGS = tuple(_UNREAD)
-_ON_RJ45, _SWITCH = pl.col("kind").is_in(ON_A_JACK), pl.col("role").is_in(ALL_SWITCH_ROLES)
+_ON_RJ45, _SWITCH = pl.col("kind").is_in(RJ45_LINK_KINDS), pl.col("role").is_in(ALL_SWITCH_ROLES)
 
 
 def judge_settings(index: DesignIndex, observed: PortObservations, cabling: pl.DataFrame) -> Result:
@@ -65,7 +65,7 @@ def _demanded(index: DesignIndex, links: pl.Series) -> pl.DataFrame:
     """
     ends = index.ends.filter(pl.col("link").is_in(links.implode()))
     host, in_band = pl.col("role").is_in(("node", "support")), pl.col("fabric").eq_missing("compute") & index.infiniband
-    ethernet = ~in_band & ~_ON_RJ45.fill_null(False) & ~pl.col("device").is_in(index.outsiders.implode())
+    ethernet = ~in_band & ~_ON_RJ45.fill_null(False) & ~pl.col("device").is_in(index.third_party_devices.implode())
     return ends.select(*END, "link", needs_mtu=ethernet & (host | _SWITCH), needs_fec=ethernet & host).fill_null(False)
 
 

@@ -69,7 +69,7 @@ class CoolingAudit:
     def rows(self, table: Table) -> pl.DataFrame:
         """A table's rows from every reading."""
         if table not in self._tables:
-            self._tables[table] = self.plant.index.own(self.evidence.history(table))
+            self._tables[table] = self.plant.index.with_design_names(self.evidence.history(table))
         return self._tables[table]
 
     def by_device(self, table: Table, *filters: pl.Expr) -> ByDevice:

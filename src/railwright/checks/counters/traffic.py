@@ -19,7 +19,7 @@ def traffic(index: DesignIndex, evidence: Evidence) -> pl.DataFrame:
     """
     rows = with_in_band(index, evidence, COUNTERS).filter(c("current").any().over("device", "port", "tool"))
     rows = rows.select("reading", "taken", "device", "port", "file", "tool", "rx_bytes", "tx_bytes")
-    rows = index.own(rows.drop_nulls(["rx_bytes", "tx_bytes"]))
+    rows = index.with_design_names(rows.drop_nulls(["rx_bytes", "tx_bytes"]))
     ends = index.ends.filter(fabric="compute").select("device", "port", "link", "side", "role", "os")
     rows = rows.join(ends, ["device", "port"], maintain_order="left")
     # RDMA bypasses a host's kernel, and some switches' kernels see only what reaches the CPU.

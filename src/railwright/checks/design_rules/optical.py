@@ -9,7 +9,7 @@ from railwright.checks.results import Fault, Result
 from railwright.core.text import count, number
 from railwright.facts.building import site_links
 from railwright.facts.design_facts import DesignFacts
-from railwright.model.design.tables import FIBRE, at_end, known_sum, look_up
+from railwright.model.design.tables import FIBER, at_end, known_sum, look_up
 
 _LONGEST_M = {"dac": 3, "acc": 5, "aec": 7, "aoc": 100, "cat": 100}
 
@@ -30,7 +30,7 @@ def module_reach(facts: DesignFacts) -> Result:
     """A link's fiber, jumpers and trunk together, is longer than the transceiver at one of its ends reaches."""
     design = facts.design
     reach_m = {part: module.reach_m for part, module in design.catalog.modules.items()}
-    lengths = facts.fibre_paths.group_by("link", maintain_order=True).agg(known_sum("length_m"))
+    lengths = facts.fiber_paths.group_by("link", maintain_order=True).agg(known_sum("length_m"))
     # Only a fiber longer than the shortest reach in use can be at fault, which spares a plan most of the joins.
     in_use = [] if design.imported else design.cages["module"].drop_nulls().unique().to_list()
     shortest_m = min((reach_m[part] for part in in_use), default=0)
@@ -55,7 +55,7 @@ def module_reach(facts: DesignFacts) -> Result:
     if not design.imported:
         return counted(lengths.height, faults)
     judged = ends.filter(pl.col("reach_m").is_not_null().all().over("link"))["link"].n_unique()
-    copper = design.cables.filter(~pl.col("medium").is_in(FIBRE))["cable"].implode()
+    copper = design.cables.filter(~pl.col("medium").is_in(FIBER))["cable"].implode()
     return counted(judged, faults, design.links.filter(~pl.col("cable").is_in(copper).fill_null(False)).height - judged)
 
 
@@ -115,7 +115,7 @@ def optic_mismatch(facts: DesignFacts) -> Result:
 
 def polarity(facts: DesignFacts) -> Result:
     """A path has an even number of flips, so that transmitters face transmitters. Each type B cable is one flip."""
-    paths = facts.fibre_paths
+    paths = facts.fiber_paths
     flips = paths.group_by("link", maintain_order=True).agg(flips=(pl.col("polarity") == "B").sum())
     wrong = paths.filter(pl.col("link").is_in(flips.filter(pl.col("flips") % 2 == 0)["link"].implode()))
     faults = _faults(
@@ -132,7 +132,7 @@ def polarity(facts: DesignFacts) -> Result:
 
 def connector_mating(facts: DesignFacts) -> Result:
     """Two connectors that meet in a panel both have pins, both lack them, or differ in polish."""
-    paths = facts.fibre_paths.drop_nulls("a_end")
+    paths = facts.fiber_paths.drop_nulls("a_end")
     meetings = paths.with_columns(next_end=pl.col("a_end").shift(-1)).filter(pl.col("link") == pl.col("link").shift(-1))
 
     def clash(connector: str, other_connector: str) -> bool:

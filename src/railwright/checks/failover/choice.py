@@ -41,7 +41,7 @@ class Path(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Drill:
+class FailoverTest:
     intent: Intent
     kind: str
     part: str
@@ -108,23 +108,23 @@ class Drill:
         return min(self.impact.gpus.filter(pl.col("device").is_in(hosts))["share"], default=1.0) or _SHARED_PORT
 
 
-def by_subnet_manager(index: DesignIndex, drill: Drill) -> bool:
+def by_subnet_manager(index: DesignIndex, drill: FailoverTest) -> bool:
     """Whether the InfiniBand subnet manager, rather than BGP, must route around the failure."""
     return index.infiniband and drill.kind in (UPLINK, SPINE)
 
 
-def outage_s(index: DesignIndex, drill: Drill) -> float:
+def outage_s(index: DesignIndex, drill: FailoverTest) -> float:
     """The longest allowed outage. A subnet manager has no hold time, so NCCL's retries must only outlast it."""
     return max(RETRY_WINDOW_S * by_subnet_manager(index, drill), float(index.criteria.probes.outage))
 
 
-def least_down_s(index: DesignIndex, drill: Drill) -> float:
+def least_down_s(index: DesignIndex, drill: FailoverTest) -> float:
     """How long the part must stay down. If it came back sooner, it would hide an outage that is too long."""
     return max(HOLD_S, outage_s(index, drill)) + SLACK_S
 
 
 def kinds(intent: Intent) -> list[str]:
-    return [drill.title for drill in drills(intent, intent.design.nodes["device"])]
+    return [drill.title for drill in failover_tests(intent, intent.design.nodes["device"])]
 
 
 def kind_of(intent: Intent, part: str) -> str | None:
@@ -152,40 +152,40 @@ def job_nodes(intent: Intent, nodes: pl.Series) -> list[str]:
     return chosen[:MOST_NODES] if len(chosen) > 1 else list(dict.fromkeys([*chosen, *tenant_nodes[:2]]))[:2]
 
 
-def drills(intent: Intent, nodes: pl.Series) -> Iterator[Drill]:
+def failover_tests(intent: Intent, nodes: pl.Series) -> Iterator[FailoverTest]:
     """The planned failover tests, all on parts that serve the first node, the mildest first."""
     links, hosts = intent.design.links, job_nodes(intent, nodes)
     node_links = links.filter(a_device=hosts[0])
     if len(hosts) > 1:
         link, leaf, plane = node_links.filter(fabric="compute").select("link", "b_device", "plane").row(0)
-        yield (survived := Drill(intent, NODE_LINK, link))
+        yield (survived := FailoverTest(intent, NODE_LINK, link))
         if (uplinks := links.filter(a_device=leaf, kind="uplink")).height > 1:
-            yield (survived := Drill(intent, UPLINK, uplinks["link"][0]))
+            yield (survived := FailoverTest(intent, UPLINK, uplinks["link"][0]))
         if uplinks["b_device"].n_unique() > 1:
-            yield (survived := Drill(intent, SPINE, uplinks["b_device"][0]))
+            yield (survived := FailoverTest(intent, SPINE, uplinks["b_device"][0]))
         # Without a node's only leaf, nothing is left.
         if node_links.filter(fabric="compute")["b_device"].n_unique() > 1:
-            yield Drill(intent, LEAF, leaf)
+            yield FailoverTest(intent, LEAF, leaf)
         if node_links["plane"].drop_nulls().n_unique() > 1:
-            yield Drill(intent, PLANE, f"plane:{plane}")
+            yield FailoverTest(intent, PLANE, f"plane:{plane}")
         yield replace(survived, loaded=True)  # The worst failure that both jobs should outlive, if there is one.
     if (leaves := node_links.filter(fabric="converged")["b_device"]).n_unique() > 1:
-        yield Drill(intent, CONVERGED, leaves[0])
+        yield FailoverTest(intent, CONVERGED, leaves[0])
     if len(intent.servers.inband) > 1:
-        yield Drill(intent, SERVER, intent.servers.inband[0].address)
+        yield FailoverTest(intent, SERVER, intent.servers.inband[0].address)
     switches = node_links.filter(kind="management")["b_device"].head(1).implode()
     if (uplinks := links.filter(pl.col("a_device").is_in(switches), kind="management-uplink")).height:
-        yield Drill(intent, MANAGEMENT, uplinks["link"][0])
+        yield FailoverTest(intent, MANAGEMENT, uplinks["link"][0])
 
 
-def jobs(drill: Drill, hosts: list[str]) -> list[tuple[list[str], range]]:
+def jobs(drill: FailoverTest, hosts: list[str]) -> list[tuple[list[str], range]]:
     """The nodes and GPUs of each job. The first job has the GPU on the first node's first rail."""
     platform = drill.intent.design.platform
     planned = two_jobs(hosts, platform.gpus_per_node) if drill.loaded else [(hosts, range(platform.gpus_per_node))]
     return sorted(planned, key=lambda job: platform.gpu_order[0] not in job[1])
 
 
-def paths(drill: Drill, hosts: list[str]) -> list[Path]:
+def paths(drill: FailoverTest, hosts: list[str]) -> list[Path]:
     """Pings that the failure cuts, that must go around it, and that it must not touch."""
     intent, design = drill.intent, drill.intent.design
     addressed = design.addresses.select(bare(), a_device="device", a_port="interface")
@@ -224,7 +224,7 @@ def paths(drill: Drill, hosts: list[str]) -> list[Path]:
     return list(dict.fromkeys(pings))
 
 
-def watchers(drill: Drill, hosts: list[str]) -> pl.DataFrame:
+def watchers(drill: FailoverTest, hosts: list[str]) -> pl.DataFrame:
     """The `device` that stays up and sees the part go, and its `port`s that go down."""
     end = "b" if drill.kind == MANAGEMENT else "a"
     rows = drill.links.select(device=f"{end}_device", port=f"{end}_port").filter(pl.col("device") != drill.part)

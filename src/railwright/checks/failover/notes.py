@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from railwright.checks.failover.choice import Drill
+from railwright.checks.failover.choice import FailoverTest
 from railwright.checks.results import Fault
 from railwright.core.findings import Status
 from railwright.model.observations.format import Row
@@ -21,7 +21,7 @@ _FIXES = {
 
 @dataclass
 class Notes:
-    drill: Drill
+    drill: FailoverTest
     run: str
     missing: list[str] = field(default_factory=list)
     racks: set[str] = field(default_factory=set)

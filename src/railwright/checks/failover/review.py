@@ -6,7 +6,7 @@ from collections import defaultdict
 import polars as pl
 
 from railwright.checks.failover import choice, servers
-from railwright.checks.failover.choice import SLACK_S, Drill
+from railwright.checks.failover.choice import SLACK_S, FailoverTest
 from railwright.checks.failover.jobs import Jobs
 from railwright.checks.failover.notes import Notes
 from railwright.checks.failover.runs import Run
@@ -22,7 +22,7 @@ _SLOWEST_PING_S = 1.1
 
 
 class FailoverReview:
-    def __init__(self, index: DesignIndex, drill: Drill, run: Run) -> None:
+    def __init__(self, index: DesignIndex, drill: FailoverTest, run: Run) -> None:
         self.index, self.drill, self.run, self.criteria = index, drill, run, index.criteria.probes
         self.notes = Notes(drill, run.name)
         self._has_peers = len(choice.job_nodes(drill.intent, index.design.nodes["device"])) > 1

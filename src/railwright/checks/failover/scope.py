@@ -3,7 +3,7 @@
 import polars as pl
 
 from railwright.checks.failover import choice
-from railwright.checks.failover.choice import Drill
+from railwright.checks.failover.choice import FailoverTest
 from railwright.checks.failover.notes import Notes
 from railwright.checks.failover.runs import Run
 from railwright.core.text import count
@@ -26,7 +26,7 @@ class Scope:
         has_job = len(planned) > 1
         self._racks_needed = len({self._rack_of[node] for node in planned if node in self._rack_of}) if has_job else 0
 
-    def is_concerned_by(self, drill: Drill, run: Run) -> bool:
+    def is_concerned_by(self, drill: FailoverTest, run: Run) -> bool:
         """Whether the part serves these racks, or their nodes ran the job."""
         return self._serves(drill) or bool(self._racks_of(run))
 
@@ -45,7 +45,7 @@ class Scope:
                 planned = count(self._racks_needed, "rack")
                 notes.missing.append(f"its job ran on {len(loaded)} of the {planned} that their test plan loads")
 
-    def _serves(self, drill: Drill) -> bool:
+    def _serves(self, drill: FailoverTest) -> bool:
         return drill.kind != choice.SERVER and not self._nodes_and_switches.isdisjoint(drill.links["a_device"])
 
     def _racks_of(self, run: Run) -> set[str]:

@@ -8,7 +8,7 @@ import polars as pl
 from railwright.checks import fio, probes
 from railwright.checks.check import Stage, host_list
 from railwright.checks.failover import choice
-from railwright.checks.failover.choice import Drill
+from railwright.checks.failover.choice import FailoverTest
 from railwright.checks.failover.jobs import SECOND_JOB_FILE
 from railwright.checks.job_zones import zones
 from railwright.checks.nccl import rounds
@@ -174,7 +174,7 @@ def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     if not (intent := site.intent):
         return []
     hosts, recovery_s = choice.job_nodes(intent, nodes), round(float(site.criteria.probes.recovery_time))
-    drills, scripts = list(choice.drills(intent, nodes)), []
+    drills, scripts = list(choice.failover_tests(intent, nodes)), []
     start = f"batch={probes.batch_name(nodes)}\nrecovery_s={recovery_s}\n"
     if with_job := [drill for drill in drills if drill.kind != choice.MANAGEMENT]:
         minutes = len(with_job) * (30 + recovery_s // 60)  # A switch takes minutes to start.
@@ -197,7 +197,7 @@ def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     return scripts
 
 
-def _load_files(site: DesignIndex, drill: Drill, hosts: list[str], nodes: pl.Series) -> dict[str, str]:
+def _load_files(site: DesignIndex, drill: FailoverTest, hosts: list[str], nodes: pl.Series) -> dict[str, str]:
     jobs = enumerate(choice.jobs(drill, hosts), 1)
     files = {f"drills/job{n}.txt": host_list(job_hosts) for n, (job_hosts, _) in jobs}
     if fio.has_storage(site):
@@ -205,7 +205,7 @@ def _load_files(site: DesignIndex, drill: Drill, hosts: list[str], nodes: pl.Ser
     return files
 
 
-def _jobs(drill: Drill, hosts: list[str]) -> list[str]:
+def _jobs(drill: FailoverTest, hosts: list[str]) -> list[str]:
     """The lines that start the jobs. A task takes the GPU of its own number, so only a lone task can take others."""
     shapes, per_node = [], drill.intent.design.platform.gpus_per_node
     for n, (_, gpus) in enumerate(choice.jobs(drill, hosts), 1):
@@ -223,7 +223,7 @@ def _services(intent: Intent, node: str) -> str:
     )
 
 
-def _drill(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
+def _drill(site: DesignIndex, drill: FailoverTest, hosts: list[str]) -> str:
     on_first = f'"${{on[@]}}" {shlex.quote(hosts[0])}'
     if drill.kind == choice.SERVER:
         steps = [f'look() {{ {on_first} bash drills/services.sh "$run" "$1" < /dev/null; :; }}', "spared="]
@@ -250,7 +250,7 @@ def _double_quoted(words: str) -> str:
     return '"' + "".join(f"\\{letter}" if letter in '"$`\\' else letter for letter in words) + '"'
 
 
-def _state_command(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
+def _state_command(site: DesignIndex, drill: FailoverTest, hosts: list[str]) -> str:
     """The command whose output shows that the part is down."""
     device = choice.watchers(drill, hosts)["device"][0]
     into = f'> "$run/$1-ports-"{shlex.quote(folder_name(device))}.txt'
@@ -266,7 +266,7 @@ def _state_command(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
     return f"switch_ports {address} {shlex.quote(system.ports_command)} {into}"
 
 
-def _spared(drill: Drill, hosts: list[str]) -> str:
+def _spared(drill: FailoverTest, hosts: list[str]) -> str:
     """The RDMA devices for a restarted job: those of the other planes, or else of the other rails."""
     if not drill.ends(hosts):
         return ""
@@ -279,7 +279,7 @@ def _spared(drill: Drill, hosts: list[str]) -> str:
     return ",".join(nic.rdma for nic in nics if nic.rdma and nic.name in working_ports)
 
 
-def _instructions(site: DesignIndex, drill: Drill, hosts: list[str]) -> tuple[str, str]:
+def _instructions(site: DesignIndex, drill: FailoverTest, hosts: list[str]) -> tuple[str, str]:
     def placed(device: str) -> str:
         rack, ru = site.design.devices.filter(device=device).select("rack", "ru").row(0)
         return f"{device} (rack {rack}, U{ru})"
@@ -300,7 +300,7 @@ def _instructions(site: DesignIndex, drill: Drill, hosts: list[str]) -> tuple[st
     return f"Shut port {port} of {placed(device)}.", f"Bring port {port} of {placed(device)} up again."
 
 
-def _expectation(site: DesignIndex, drill: Drill, hosts: list[str]) -> str:
+def _expectation(site: DesignIndex, drill: FailoverTest, hosts: list[str]) -> str:
     if drill.kind == choice.SERVER:
         return "The other server gives names and time, and the job runs on."
     pause = f"Traffic that has another way stops for at most {number(choice.outage_s(site, drill))} s."

@@ -24,7 +24,7 @@ def judge(index: DesignIndex, evidence: Evidence) -> Result:
     scope = Scope(index, intent)
     for run in latest_runs(index, evidence):
         if kind := choice.kind_of(intent, part := run.part):
-            drill = choice.Drill(intent, kind, part, run.loaded and kind in choice.OF_THE_FABRIC)
+            drill = choice.FailoverTest(intent, kind, part, run.loaded and kind in choice.OF_THE_FABRIC)
             if scope.is_concerned_by(drill, run):
                 reviews[drill.title].append(scope.noted(FailoverReview(index, drill, run).notes, run))
         else:

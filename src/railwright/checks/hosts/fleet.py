@@ -17,7 +17,7 @@ class Fleet:
 
     def latest_rows(self, table: Table, *keys: str) -> pl.DataFrame:
         """The rows of each device and key, from the latest reading that has them."""
-        return latest(self.index.own(self.evidence.table(table)).drop_nulls("device"), "device", *keys)
+        return latest(self.index.with_design_names(self.evidence.table(table)).drop_nulls("device"), "device", *keys)
 
     @cached_property
     def gpus(self) -> pl.DataFrame:

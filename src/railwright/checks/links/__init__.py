@@ -7,7 +7,6 @@ import polars as pl
 
 from railwright.checks.check import Check
 from railwright.checks.links import retries
-from railwright.checks.links.ends import FAST as FAST
 from railwright.checks.links.ends import link_ends
 from railwright.checks.links.failover_flaps import links_taken_down
 from railwright.checks.links.faults import (
@@ -80,7 +79,7 @@ def _in_slices(index: DesignIndex, evidence: Evidence) -> Iterator[tuple[pl.Data
     if index.design.links.height <= MOST_LINKS_AT_ONCE:
         yield ends, evidence
         return
-    files = index.own(evidence.files.select("number", "device", is_load=has_format(LOAD_FORMATS)))
+    files = index.with_design_names(evidence.files.select("number", "device", is_load=has_format(LOAD_FORMATS)))
     for links in index.design.links.select("link").iter_slices(MOST_LINKS_AT_ONCE):
         of_links = ends.join(links, "link", "semi", maintain_order="left")
         concerned = c("device").is_in(of_links["device"].implode()).fill_null(True) | c("is_load")

@@ -51,12 +51,12 @@ def with_what_was_read(ends: pl.DataFrame, figures: Figures, checked: pl.DataFra
 def physical_faults(index: DesignIndex, ends: pl.DataFrame, standing: pl.DataFrame) -> Iterator[Fault]:
     if standing.is_empty():
         return
-    ends = ends.with_columns(ill=c("link").is_in(standing["link"].implode()))
-    ends = ends.with_columns(judged=(c("read") | c("ill")).any().over("link"))
+    ends = ends.with_columns(faulty=c("link").is_in(standing["link"].implode()))
+    ends = ends.with_columns(judged=(c("read") | c("faulty")).any().over("link"))
     ends = ends.with_columns(
-        sibling_clean=c("cage").is_not_null() & (c("judged") & ~c("ill")).any().over("device", "cage")
+        sibling_clean=c("cage").is_not_null() & (c("judged") & ~c("faulty")).any().over("device", "cage")
     )
-    sides = ends.filter("ill").rows_by_key("link", named=True)
+    sides = ends.filter("faulty").rows_by_key("link", named=True)
     cases = [
         parts.Case(link, sides[link], symptoms) for link, symptoms in standing.rows_by_key("link", named=True).items()
     ]

@@ -92,8 +92,8 @@ def headline(symptoms: list[Row]) -> str:
 
 
 def parts_of(index: DesignIndex, ends: pl.DataFrame) -> dict[Part, list[str]]:
-    """The parts that an `ill` link of `ends` shares with others of them, each with its links."""
-    return parts_along(index, set(ends.filter("ill")["link"]), ends["link"], (*HARDWARE, "node ports", "rack"))
+    """The parts that an `faulty` link of `ends` shares with others of them, each with its links."""
+    return parts_along(index, set(ends.filter("faulty")["link"]), ends["link"], (*HARDWARE, "node ports", "rack"))
 
 
 def faults(cases: list[Case], parts: dict[Part, list[str]]) -> Iterator[Fault]:

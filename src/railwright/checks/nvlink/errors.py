@@ -46,7 +46,7 @@ def judge(fleet: Fleet) -> Result:
 
 def _steps(fleet: Fleet) -> pl.DataFrame:
     """Each link in each reading, with what its counters added, and its GPU's window."""
-    rows = fleet.index.own(fleet.evidence.history(NVLINK_ERRORS)).filter(c("current").any().over(_GPU))
+    rows = fleet.index.with_design_names(fleet.evidence.history(NVLINK_ERRORS)).filter(c("current").any().over(_GPU))
     rows = rows.unique([*_LINK, "reading"], keep="last").sort(*_LINK, "reading")
     is_same_link = pl.all_horizontal(c(name) == c(name).shift() for name in _LINK).fill_null(False)
     rows = rows.with_columns(

@@ -85,7 +85,7 @@ def judge(fleet: Fleet, intent: Intent) -> Result:
 
 def _read(fleet: Fleet, partition_of: dict[str, int]) -> pl.DataFrame:
     """The latest IMEX reports. A file under `_cluster/` belongs to its local node, or else its first known node."""
-    rows = fleet.index.own(fleet.evidence.table(IMEX))
+    rows = fleet.index.with_design_names(fleet.evidence.table(IMEX))
     # The table of connections follows the list of nodes. Without it, the list may have been cut off.
     rows = rows.filter(pl.any_horizontal(pl.col("connections", "domain_state").is_not_null()).any().over("file"))
     addresses = fleet.design.addresses.filter(pl.col("device").is_in(list(partition_of))).select(bare(), "device")

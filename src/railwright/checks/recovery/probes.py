@@ -76,7 +76,7 @@ def consoles(intent: Intent, managed: pl.DataFrame) -> pl.DataFrame:
 def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     if not site.intent:
         return []
-    in_batch, all_ports = pl.col("device").is_in(probes.of_the_batch(site, nodes).implode()), ports(site.intent)
+    in_batch, all_ports = pl.col("device").is_in(probes.batch_devices(site, nodes).implode()), ports(site.intent)
     managed, cords = all_ports.filter(in_batch), consoles(site.intent, all_ports).filter(in_batch).drop_nulls("ip")
     bmcs, shells = managed.filter(service="redfish"), managed.filter(service="ssh")
     lists = {

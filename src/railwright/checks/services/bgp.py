@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from railwright.checks.probes import PASSED, UNKNOWN, At, Outcome, Rule, Tally, of_the_batch
+from railwright.checks.probes import PASSED, UNKNOWN, At, Outcome, Rule, Tally, batch_devices
 from railwright.checks.results import MOST_LINES, Fault
 from railwright.checks.services.probes import addressed_sessions, router_ids, sessions
 from railwright.core.text import count, listed, quoted
@@ -61,7 +61,7 @@ def judged(site: DesignIndex, intent: Intent, evidence: Evidence, tally: Tally) 
 
 
 def _read(site: DesignIndex, intent: Intent, evidence: Evidence) -> pl.DataFrame:
-    rows = latest(site.own(evidence.table(BGP_PEERS)).drop_nulls(["device", "peer"]), "device")
+    rows = latest(site.with_design_names(evidence.table(BGP_PEERS)).drop_nulls(["device", "peer"]), "device")
     # An unnumbered peer is named by its interface, which may follow its link-local address and a `%`.
     rows = rows.with_columns(port=site.ports_named(rows["device"], rows["peer"].str.split("%").list.last()))
     ends = site.ends.select("device", "port", "link", far="peer", far_port="peer_port")
@@ -157,7 +157,7 @@ def _wrong_router_ids(intent: Intent, rows: pl.DataFrame, by_item: dict[str, _Se
 
 def _outside_batch(site: DesignIndex, batch: pl.Series, by_item: dict[str, _Session]) -> Iterator[Fault]:
     """Warns of failed sessions outside the batch. They may serve only later racks, so they do not fail it."""
-    shared = set(of_the_batch(site, batch)) - set(batch)
+    shared = set(batch_devices(site, batch)) - set(batch)
     failed = {
         item: session.outcome.said
         for item, session in by_item.items()

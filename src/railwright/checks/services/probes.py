@@ -119,7 +119,7 @@ def addressed_sessions(intent: Intent) -> pl.DataFrame:
 def stages(site: DesignIndex, nodes: pl.Series) -> list[Stage]:
     if not site.intent:
         return []
-    in_batch = pl.col("device").is_in(probes.of_the_batch(site, nodes).implode())
+    in_batch = pl.col("device").is_in(probes.batch_devices(site, nodes).implode())
     named = records(site.intent).filter(in_batch)
     return [
         _by_the_operator(site.intent, nodes, named.filter(~pl.col("inband")), routers(site.intent).filter(in_batch)),

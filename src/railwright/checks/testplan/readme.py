@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from railwright.checks.check import Stage
-from railwright.checks.links import FAST
+from railwright.checks.links.ends import FAST
 from railwright.checks.testplan import ibdiagnet
 from railwright.core.text import count
 from railwright.model.design.model import Design

@@ -8,10 +8,10 @@ import polars as pl
 
 from railwright.checks.cabling.names import END
 from railwright.evidence.cabling.infiniband import LANE_GBPS
-from railwright.intent.ports import JACK_MTU, link_mtu
+from railwright.intent.ports import RJ45_MTU, link_mtu
 from railwright.lab.synthetic.miscabling import MISTAKES, Hall
 from railwright.lab.synthetic.scene import ASSUMED_OS, Output, Scene, of_cluster, of_device, samples_of
-from railwright.model.design.tables import ALL_SWITCH_ROLES, ON_A_JACK, look_up
+from railwright.model.design.tables import ALL_SWITCH_ROLES, RJ45_LINK_KINDS, look_up
 from railwright.nos import systems_where
 from railwright.nos.linux.samples import ipmitool
 from railwright.nos.samples import PortState
@@ -50,11 +50,11 @@ def files(scene: Scene) -> Iterator[Output]:
 def _ports(hall: Hall) -> pl.DataFrame:
     """Every port that is planned or plugged, with the `link` and `side` of the plug that is in it."""
     site, design = hall.scene.site, hall.design
-    planned = site.ends.select(*END, *_PLUG, "speed_gbps", rj45=pl.col("kind").is_in(ON_A_JACK).fill_null(False))
+    planned = site.ends.select(*END, *_PLUG, "speed_gbps", rj45=pl.col("kind").is_in(RJ45_LINK_KINDS).fill_null(False))
     mtu = link_mtu(design) if site.intent else pl.lit(None, pl.Int64)
     links = design.links.select("link", infiniband=hall.infiniband, mtu=mtu)
     planned = look_up(planned, links, "link")
-    planned = planned.with_columns(pl.col("mtu").fill_null(pl.when("rj45").then(JACK_MTU).otherwise(_JUMBO)))
+    planned = planned.with_columns(pl.col("mtu").fill_null(pl.when("rj45").then(RJ45_MTU).otherwise(_JUMBO)))
     moves = [(*plug, *port) for plug, port in hall.plugs.items()]
     moved = pl.DataFrame(moves, dict.fromkeys((*_PLUG, "to_device", "to_port"), pl.String), orient="row")
     kinds = dict.fromkeys(("up", "module", "fec"), pl.Boolean()) | dict.fromkeys(("speed_gbps", "mtu"), pl.Int64())

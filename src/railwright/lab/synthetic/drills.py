@@ -8,7 +8,7 @@ import polars as pl
 
 from railwright.checks import fio
 from railwright.checks.failover import choice
-from railwright.checks.failover.choice import Drill
+from railwright.checks.failover.choice import FailoverTest
 from railwright.checks.failover.jobs import SECOND_JOB_FILE
 from railwright.core.text import label
 from railwright.evidence.folders import folder_name
@@ -38,7 +38,7 @@ _SIZE_BYTES, _BUSBW_GBYTES_PER_S, _NEVER = 2**30, 380, float("inf")
 
 def files(scene: Scene) -> Iterator[Output]:
     intent, nodes = scene.site.intent, scene.site.design.nodes["device"]
-    drills = list(choice.drills(intent, nodes)) if intent else []
+    drills = list(choice.failover_tests(intent, nodes)) if intent else []
     planted = set[tuple[str, str]]()
     for fault, where in scene.wanted(*FAULTS):
         titles = _KINDS.get(fault) or (choice.NODE_LINK, choice.LEAF, choice.PLANE)
@@ -52,7 +52,9 @@ def files(scene: Scene) -> Iterator[Output]:
             yield of_cluster(len(scene.times) - 1, f"drill-{label(drill.title)}", name, text)
 
 
-def _drill(scene: Scene, drill: Drill, hosts: list[str], faults: set[str], start_s: float) -> Iterator[tuple[str, str]]:
+def _drill(
+    scene: Scene, drill: FailoverTest, hosts: list[str], faults: set[str], start_s: float
+) -> Iterator[tuple[str, str]]:
     allowed_s, criteria = choice.outage_s(scene.site, drill), scene.site.criteria.probes
     restore = start_s + max(allowed_s, HOLD_S) + 10
     times = dict(zip(EVENTS, (start_s + 1, start_s + 2, restore, restore + 1), strict=True))
@@ -98,7 +100,7 @@ def _drill(scene: Scene, drill: Drill, hosts: list[str], faults: set[str], start
                 yield from zip((f"fio-{folder_name(node)}.json" for node in hosts), reports, strict=True)
 
 
-def _ports(scene: Scene, drill: Drill, hosts: list[str], phase: str, up: bool) -> tuple[str, str]:
+def _ports(scene: Scene, drill: FailoverTest, hosts: list[str], phase: str, up: bool) -> tuple[str, str]:
     design = scene.site.design
     if choice.by_subnet_manager(scene.site, drill):
         return f"{phase}-fabric.txt", _discovery(drill, up)
@@ -112,7 +114,7 @@ def _ports(scene: Scene, drill: Drill, hosts: list[str], phase: str, up: bool) -
     return f"{phase}-ports-{folder_name(device)}.txt", write(ports)["ports.txt"] if write else ""
 
 
-def _discovery(drill: Drill, up: bool) -> str:
+def _discovery(drill: FailoverTest, up: bool) -> str:
     """The output of `ibnetdiscover -p`, cut down to the part's links and those of one leaf."""
     links, lost = drill.intent.design.links, pl.col("link").is_in(drill.links["link"].implode())
     leaf = drill.links["a_device"][0]
@@ -129,7 +131,7 @@ def _discovery(drill: Drill, up: bool) -> str:
     return "".join(lines)
 
 
-def _servers(drill: Drill, node: str, up: dict[str, bool]) -> Iterator[tuple[str, str]]:
+def _servers(drill: FailoverTest, node: str, up: dict[str, bool]) -> Iterator[tuple[str, str]]:
     servers, name = addresses(drill.intent.servers.inband), f"{node.lower()}.{drill.intent.servers.domain}"
     ip = drill.intent.addressing.bridged.filter("host", device=node, network="inband")["ip"][0]
     for phase in _PHASES:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from railwright.checks.cabling.names import Names
-from railwright.checks.links import FAST
+from railwright.checks.links.ends import FAST
 from railwright.evidence.folders import folder_name
 from railwright.lab.synthetic import traffic
 from railwright.lab.synthetic.link_outputs import HOST_SAMPLES, ibdiagnet

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from railwright.checks.cabling.names import Names
-from railwright.intent.ports import JACK_MTU
+from railwright.intent.ports import RJ45_MTU
 from railwright.lab.synthetic.scene import Scene
-from railwright.model.design.tables import ON_A_JACK, look_up
+from railwright.model.design.tables import RJ45_LINK_KINDS, look_up
 from railwright.nos import systems_where
 
 Link = dict[str, Any]
@@ -49,7 +49,7 @@ class Hall:
         for preference in (
             ()
             if where
-            else (pl.col("kind") == "node", ~pl.col("kind").is_in(ON_A_JACK), ~pl.col("a_device").is_in(touched))
+            else (pl.col("kind") == "node", ~pl.col("kind").is_in(RJ45_LINK_KINDS), ~pl.col("a_device").is_in(touched))
         ):
             links = kept if (kept := links.filter(preference)).height else links
         return links.row(
@@ -196,8 +196,8 @@ class Hall:
         self._plant(fault, [link], f"FEC is off at {link['link']}.")
 
     def wrong_mtu(self, fault: str, where: str | None) -> None:
-        self._change(link := self._link(fault, where, self._host_links()), "b", mtu=JACK_MTU)
-        self._plant(fault, [link], f"{link['b_device']}:{link['b_port']} has MTU {JACK_MTU}.")
+        self._change(link := self._link(fault, where, self._host_links()), "b", mtu=RJ45_MTU)
+        self._plant(fault, [link], f"{link['b_device']}:{link['b_port']} has MTU {RJ45_MTU}.")
 
 
 MISTAKES: dict[str, tuple[str, Callable[[Hall, str, str | None], None]]] = {

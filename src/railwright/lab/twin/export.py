@@ -13,7 +13,7 @@ from railwright.core.text import label, listed
 from railwright.intent.hosts import Host
 from railwright.lab.twin.lab import lab_of, wired_host, wired_ports
 from railwright.lab.twin.part import Part
-from railwright.model.design.tables import ON_A_JACK
+from railwright.model.design.tables import RJ45_LINK_KINDS
 from railwright.nos.linux.config import host_files
 from railwright.nos.rendering import Templates
 from railwright.outputs.configs import switch_files
@@ -52,7 +52,7 @@ def air(part: Part) -> dict[str, str]:
     # Each BMC is a separate node in Air too, so its name must be a valid host name.
     host_name = pl.col("a_device").str.replace_all(r"[._/]", "-")
     links = part.links.with_columns(
-        a_device=pl.when(pl.col("kind").is_in(ON_A_JACK)).then(host_name).otherwise("a_device")
+        a_device=pl.when(pl.col("kind").is_in(RJ45_LINK_KINDS)).then(host_name).otherwise("a_device")
     )
     ends = links.select("a_device", "a_port", "b_device", "b_port").rows()
     switch = {"os": f"cumulus-vx-{design.spec.software.cumulus}", **_AIR_SWITCH}

@@ -28,7 +28,7 @@ CHECKS = {
 """Each check, with the noun for what it counts."""
 
 
-def programme(part: Part, lab: Lab, every_failure: bool) -> list[Step]:
+def planned_steps(part: Part, lab: Lab, every_failure: bool) -> list[Step]:
     routing, traffic = Routing(part, lab), Traffic(part, lab)
     intact = routing.islands(())
     steps = [

@@ -10,7 +10,7 @@ from railwright.core.errors import InputError, Problem, refuse_argument
 from railwright.core.text import count, listed
 from railwright.intent import Intent
 from railwright.intent.ports import UNNUMBERED, configured
-from railwright.model.design.tables import ON_A_JACK
+from railwright.model.design.tables import RJ45_LINK_KINDS
 
 # Measured with FRR 8.4 on labs of 6 to 60 routers.
 _ROUTER_BYTES, _SESSION_BYTES, _LINK_BYTES = 20e6, 0.65e6, 0.1e6
@@ -63,7 +63,7 @@ def chosen_part(intent: Intent, fabrics: Collection[str], plane: int | None, rac
     edges = _edges(intent, links, racks)
     inner = links.filter(kind.is_in(UNNUMBERED), kind != "interconnect")
     members = _with_all_above(set(edges.select(switch_end("device")).to_series()), inner)
-    box = pl.when(kind.is_in(ON_A_JACK)).then(pl.format("{}.{}", "a_device", "a_port")).otherwise("a_device")
+    box = pl.when(kind.is_in(RJ45_LINK_KINDS)).then(pl.format("{}.{}", "a_device", "a_port")).otherwise("a_device")
     chosen = pl.concat([edges.with_columns(a_device=box), inner.filter(a_device.is_in(members))])
     unknown = members - set(configured(design)["device"])
     if unknown:

@@ -1,4 +1,4 @@
-"""Running the programme, and turning what did not hold into findings."""
+"""Running the sequence of tests, and turning what did not hold into findings."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from railwright.core.findings import Coverage, Finding
 from railwright.core.progress import Progress
 from railwright.core.text import count
-from railwright.lab.twin.failover_tests import CHECKS, programme
+from railwright.lab.twin.failover_tests import CHECKS, planned_steps
 from railwright.lab.twin.lab import Lab
 from railwright.lab.twin.machine import Machine, lacking_for_boot
 from railwright.lab.twin.part import Part
@@ -31,7 +31,7 @@ class TwinError(OSError):
 
 
 def test(part: Part, lab: Lab, every_failure: bool, progress: Progress) -> Outcome:
-    steps, findings = programme(part, lab, every_failure), []
+    steps, findings = planned_steps(part, lab, every_failure), []
     planned = Counter(expected.check for step in steps for expected in step.expected)
     if planned["boot"] and (packages := lacking_for_boot()):
         steps = [step for step in steps if step.expected[0].check != "boot"]

@@ -17,9 +17,9 @@ FABRICS = tuple(FABRIC_NAMES)
 BETWEEN_SWITCHES = ("uplink", "peer")
 """The kinds of link between the tiers of one fabric."""
 ALL_BETWEEN_SWITCHES = (*BETWEEN_SWITCHES, "management-uplink", "interconnect")
-ON_A_JACK = ("management", "facility", "recovery")
+RJ45_LINK_KINDS = ("management", "facility", "recovery")
 """The kinds of link that run at 1G between RJ45 ports."""
-FIBRE = ("mmf", "smf")
+FIBER = ("mmf", "smf")
 """The fiber media, which need a transceiver at each end."""
 NUMBERED_WITHIN = {"tenant": None, "converged": "pair", "compute": "leaves", "nvlink": "nvlink_domain"}
 """Each scope in which a tenant has a number, with the column of the allocations table that identifies its areas."""

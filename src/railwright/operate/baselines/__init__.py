@@ -42,7 +42,7 @@ RETRIES = "rdma_retries_per_h"
 c = pl.col
 
 
-def kept(acceptance: Acceptance) -> dict[str, pl.DataFrame]:
+def baseline_tables(acceptance: Acceptance) -> dict[str, pl.DataFrame]:
     """The tables that a baseline keeps of an acceptance run."""
     ports = latest(acceptance.parts["links"].tables["ports"].filter("current"), *PORT)
     marked = pl.when(c("roce_tx_packets") > 0).then(c("roce_ecn_marked_packets") / c("roce_tx_packets"))
@@ -95,12 +95,12 @@ def save(acceptance: Acceptance, folder: Path, batch: str | None = None) -> dict
         "synthetic": acceptance.synthetic,
         "gates": {gate.name: gate.status for gate in acceptance.gates},
     }
-    if not write_store(folder, _KIND, about, tables := kept(acceptance)):
+    if not write_store(folder, _KIND, about, tables := baseline_tables(acceptance)):
         raise refuse_file(folder, *_FOLDER_EXISTS)
     return tables
 
 
-def opened(folder: Path, cluster: str) -> Store:
+def open_baseline(folder: Path, cluster: str) -> Store:
     """Opens a baseline, and refuses that of another cluster."""
     store = Store(folder, _KIND)
     if store.about["name"] != cluster:

@@ -28,7 +28,7 @@ class Switch:
 
 
 @dataclass(frozen=True)
-class FirstGroup:
+class CanaryGroup:
     rack: str | None
     nodes: tuple[str, ...]
     nvlink_switches: tuple[str, ...]
@@ -38,7 +38,7 @@ class FirstGroup:
     """These are upgraded one at a time."""
 
 
-def first_group(design: Design) -> FirstGroup:
+def choose_canary(design: Design) -> CanaryGroup:
     """Chooses one rack, since an NVLink domain needs one version throughout, and a nearby switch of each kind."""
     refuse_without_gpus(design)
     nodes = design.nodes.with_columns(unit=pl.coalesce("rack", "device"))
@@ -61,7 +61,7 @@ def first_group(design: Design) -> FirstGroup:
         for kind_name, names in kinds.rows()
     )
     gpus = design.gpus.filter(c("device").is_in(canary_nodes)).height
-    return FirstGroup(chosen["rack"], tuple(canary_nodes), tuple(trays), gpus, tuple(chosen["tenant"]), tuple(picked))
+    return CanaryGroup(chosen["rack"], tuple(canary_nodes), tuple(trays), gpus, tuple(chosen["tenant"]), tuple(picked))
 
 
 def _restart_cost(design: Design, switch: str, kind: str, alike: int) -> Switch:

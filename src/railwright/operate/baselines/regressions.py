@@ -11,7 +11,7 @@ from railwright.core.stores import Store
 from railwright.core.text import count, listed, number, quoted
 from railwright.evidence.design_index import DesignIndex
 from railwright.model.design.tables import look_up
-from railwright.operate.baselines import COUNTS, LIKE, PORT, RETRIES, kept
+from railwright.operate.baselines import COUNTS, LIKE, PORT, RETRIES, baseline_tables
 
 _FLOOR_BER = 1e-12
 _PAUSED_MORE, _MARKED_MORE = 0.01, 0.02
@@ -25,7 +25,7 @@ c = pl.col
 
 
 def compared(site: DesignIndex, baseline: Store, acceptance: Acceptance) -> Verification:
-    now = kept(acceptance)
+    now = baseline_tables(acceptance)
     before = {name: baseline.table(name) for name in now}
     if RETRIES not in before["ports"].columns:  # Not every baseline of this format has them.
         before["ports"] = before["ports"].with_columns(pl.lit(None, pl.Float64).alias(RETRIES))

@@ -17,7 +17,7 @@ _READINGS = "readings"
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredReading:
     """One reading in a history."""
 
     store: Store
@@ -28,7 +28,7 @@ class Stored:
         return bool(self.store.about["synthetic"])
 
 
-def stored(folder: Path, cluster: str, must_exist: bool = True) -> list[Stored]:
+def stored_readings(folder: Path, cluster: str, must_exist: bool = True) -> list[StoredReading]:
     """The readings in a cluster's history, the oldest first."""
     readings_folder = folder / _READINGS
     if not readings_folder.is_dir():
@@ -50,7 +50,7 @@ def stored(folder: Path, cluster: str, must_exist: bool = True) -> list[Stored]:
                 "Give each cluster its own history. If this one was renamed, restore its `name` and build again.",
             )
         try:
-            readings.append(Stored(store, datetime.fromisoformat(store.about["taken"]).astimezone(UTC)))
+            readings.append(StoredReading(store, datetime.fromisoformat(store.about["taken"]).astimezone(UTC)))
         except ValueError:
             raise store.damaged() from None
         if readings[-1].synthetic != readings[0].synthetic:

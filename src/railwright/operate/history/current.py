@@ -8,7 +8,7 @@ import polars as pl
 
 from railwright.core.stores import Store
 from railwright.model.design.model import Design
-from railwright.operate.history import Stored
+from railwright.operate.history import StoredReading
 from railwright.operate.history.trends import lanes_of
 
 _END = ("link", "device", "port")
@@ -32,7 +32,7 @@ class _CurrentLinksStore(Store):
         return rows.join(self._recabled, on="link", how="anti", maintain_order="left")
 
 
-def of_current_links(design: Design, readings: Sequence[Stored]) -> list[Stored]:
+def of_current_links(design: Design, readings: Sequence[StoredReading]) -> list[StoredReading]:
     """The readings, each without the links that have been recabled or removed since it was stored."""
     ends = pl.concat(design.links.select("link", device=f"{side}_device", port=f"{side}_port") for side in "ab")
     return [
@@ -43,7 +43,7 @@ def of_current_links(design: Design, readings: Sequence[Stored]) -> list[Stored]
     ]
 
 
-def not_read_since(ends: pl.DataFrame, readings: Sequence[Stored], oldest: datetime) -> pl.DataFrame:
+def not_read_since(ends: pl.DataFrame, readings: Sequence[StoredReading], oldest: datetime) -> pl.DataFrame:
     """Those of `ends`, by `link` and `device`, that have no reading from `oldest` on."""
     for reading in reversed(readings):
         if ends.is_empty() or reading.taken < oldest:

@@ -8,7 +8,7 @@ import polars as pl
 from railwright.model.design.model import Design
 from railwright.model.design.tables import look_up
 from railwright.model.observations.command import FABRICS
-from railwright.operate.history import Stored
+from railwright.operate.history import StoredReading
 
 _YEAR_S = 365.25 * 86_400
 LEAST_DAYS = 30
@@ -20,7 +20,7 @@ _KIND = ("kind", "part", "medium")
 c = pl.col
 
 
-def rates(design: Design, readings: Sequence[Stored], usual_percent: Mapping[str, float]) -> pl.DataFrame:
+def rates(design: Design, readings: Sequence[StoredReading], usual_percent: Mapping[str, float]) -> pl.DataFrame:
     """Yearly failure rates and repair times, by kind of part.
 
     The estimate counts the published rate as one failure more, in the time that it would have taken.
@@ -90,7 +90,7 @@ def _merged(failures: pl.DataFrame, *keys: str) -> pl.DataFrame:
     )
 
 
-def _events(readings: Sequence[Stored]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def _events(readings: Sequence[StoredReading]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """Three tables: how long each link was watched, its failures and repairs, and its transceiver swaps."""
     time = pl.Datetime("us", "UTC")
     state = pl.DataFrame(schema={"link": pl.String, "failed": pl.Boolean, "first": time, "last": time})

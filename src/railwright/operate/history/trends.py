@@ -8,7 +8,7 @@ from statistics import median
 import polars as pl
 
 from railwright.model.design.tables import look_up
-from railwright.operate.history import Stored, steps
+from railwright.operate.history import StoredReading, steps
 from railwright.operate.history.steps import SIGMAS, Measure
 
 LANE = ("link", "device", "port", "lane")
@@ -28,7 +28,7 @@ _STEP_SHARE = 0.6
 c = pl.col
 
 
-def lanes_of(reading: Stored) -> pl.DataFrame:
+def lanes_of(reading: StoredReading) -> pl.DataFrame:
     """A reading's lanes, with their transceiver's `serial`. A port without per-lane figures has one row and no lane."""
     lanes, ports = (reading.store.table(name) for name in ("lanes", "ports"))
     whole_ports = (
@@ -38,7 +38,7 @@ def lanes_of(reading: Stored) -> pl.DataFrame:
     return look_up(rows, ports.select(*LANE[:3], "serial"), LANE[:3])
 
 
-def trends(readings: Sequence[Stored], ber_fail: float, ber_growth: float, light_drop_db: float) -> pl.DataFrame:
+def trends(readings: Sequence[StoredReading], ber_fail: float, ber_growth: float, light_drop_db: float) -> pl.DataFrame:
     """Each lane's trend since its transceiver was last swapped. Only sums are kept, so any number of readings fits.
 
     A long quiet past would flatten the line, so it is also drawn through the last 5, 10, 20, ... readings alone.
@@ -89,7 +89,7 @@ def trends(readings: Sequence[Stored], ber_fail: float, ber_growth: float, light
     )
 
 
-def latest_verdicts(readings: Sequence[Stored]) -> pl.DataFrame:
+def latest_verdicts(readings: Sequence[StoredReading]) -> pl.DataFrame:
     """For each link that was judged: whether it `failed` when it last was, when that was, and if it `ever_failed`."""
     verdicts = pl.DataFrame()
     for reading in readings:
@@ -101,7 +101,7 @@ def latest_verdicts(readings: Sequence[Stored]) -> pl.DataFrame:
 
 
 def _summed(
-    readings: Sequence[Stored], measures: tuple[Measure, Measure]
+    readings: Sequence[StoredReading], measures: tuple[Measure, Measure]
 ) -> tuple[pl.DataFrame, list[pl.DataFrame], dict[Measure, float]]:
     """Each lane's sums and steps; the lines through the latest readings that rise; and the cluster's noise."""
     (ber, power), newest, totals, spans, next_span = measures, readings[-1].taken, None, [], _SHORTEST_SPAN

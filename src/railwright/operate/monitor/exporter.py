@@ -231,7 +231,7 @@ def _outputs(subject: str, shard: Shard, evidence: Evidence) -> pl.DataFrame:
     """What each reading holds of the subject, by content: file names may change."""
     names = format_names_of(subject)
     rows = evidence.files.select("reading", "device", "port", "formats").explode("formats")
-    return shard.site.own(rows.filter(c("formats").is_in(names)))
+    return shard.site.with_design_names(rows.filter(c("formats").is_in(names)))
 
 
 def _missed(shard: Shard, outputs: pl.DataFrame, last: int) -> pl.DataFrame:

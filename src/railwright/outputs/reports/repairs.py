@@ -14,7 +14,7 @@ from railwright.outputs.reports.pages import page
 _UNRACKED = "no-rack"
 
 
-def write_work_sheets(design: Design, verification: Verification, out: Path) -> int:
+def write_worksheets(design: Design, verification: Verification, out: Path) -> int:
     """Returns the number of sheets. A move is listed on the sheet of the rack where its plug is now."""
     moves = verification.tables["moves"]
     steps = defaultdict[str, dict[str, list[dict[str, Any]]]](lambda: defaultdict(list))

@@ -137,7 +137,7 @@ def port_budget(facts: DesignFacts, each: bool = False) -> ReportTable:
         "An empty cage counts as split like the switch's fastest links."
     )
     return ReportTable(
-        "Port budget", _with_headings(facts.ports if each else counts.alike_budgets(facts.ports), columns), note
+        "Port budget", _with_headings(facts.ports if each else counts.grouped_budgets(facts.ports), columns), note
     )
 
 

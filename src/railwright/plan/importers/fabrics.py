@@ -3,7 +3,7 @@
 import polars as pl
 
 from railwright.core import graphs
-from railwright.model.design.tables import ON_A_JACK, SWITCH_ROLES, at_end, look_up, natural
+from railwright.model.design.tables import RJ45_LINK_KINDS, SWITCH_ROLES, at_end, look_up, natural
 
 _LEVELS = {"management": 1, "leaf": 2, "spine": 3, "core": 4, "interconnect": 5, "edge": 6, "operator": 6, "site": 6}
 _DPU_PORT = r"(?i)dpu|bf\d|bond"
@@ -55,7 +55,7 @@ def with_fabrics(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFra
     names = switches["device"].implode()
     between = links.filter(kind.is_in(["uplink", "peer"]), pl.col("b_device").is_in(names))
     switches = switches.with_columns(_islands(switches["device"], between))
-    data = links.filter(~kind.is_in(ON_A_JACK))
+    data = links.filter(~kind.is_in(RJ45_LINK_KINDS))
     data = data.with_columns(device=pl.when(pl.col("b_device").is_in(names)).then("b_device").otherwise("a_device"))
     data = data.join(switches.select("device", "island"), on="device")
     islands = _classify_islands(switches, data)
@@ -68,7 +68,7 @@ def with_fabrics(devices: pl.DataFrame, links: pl.DataFrame) -> tuple[pl.DataFra
     )
     for side in "ab":
         links = look_up(links, at_end(side, devices, "device", "fabric", "plane"), f"{side}_device")
-    out_of_band = pl.when(kind.is_in([*ON_A_JACK, "management-uplink"])).then(pl.lit("oob"))
+    out_of_band = pl.when(kind.is_in([*RJ45_LINK_KINDS, "management-uplink"])).then(pl.lit("oob"))
     links = links.with_columns(fabric=pl.coalesce(fabric, out_of_band, "b_fabric", "a_fabric"))
     return devices, _with_rails(links.with_columns(plane=pl.coalesce(plane, pl.when(fabric="compute").then("b_plane"))))
 

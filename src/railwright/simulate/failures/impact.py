@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from railwright.model.design.model import Design
-from railwright.model.design.tables import ON_A_JACK, look_up
+from railwright.model.design.tables import RJ45_LINK_KINDS, look_up
 from railwright.simulate.failures.compute import Compute
 from railwright.simulate.failures.converged import Converged
 from railwright.simulate.failures.graph import State, Wiring
@@ -108,7 +108,7 @@ def _ways_in(wiring: Wiring, recovery: Recovery, state: State, outage: Outage) -
     if devices.size > MAX_TRACED:
         return {}
     is_management = np.ones(state.share.size, np.bool_)
-    is_management[: wiring.links.height] = wiring.links["kind"].is_in(ON_A_JACK).fill_null(False)
+    is_management[: wiring.links.height] = wiring.links["kind"].is_in(RJ45_LINK_KINDS).fill_null(False)
     restored = is_management & state.dead[wiring.a] & ~state.dead[wiring.b]
     return recovery.ways_in(State(np.where(restored, 1, state.share), state.dead), devices)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from railwright.core.arrays import Ints, Mask
 from railwright.model.design.numbering import dense, ints, places_in
-from railwright.model.design.tables import ON_A_JACK
+from railwright.model.design.tables import RJ45_LINK_KINDS
 from railwright.simulate.failures.graph import Islands, Shape, State, Wiring, spanning_tree
 
 _BMC = r"(?i)bmc|ipmi|idrac|^ilo"
@@ -31,7 +31,7 @@ class Recovery:
         self.wiring, devices, kind = wiring, wiring.design.devices, pl.col("kind")
         role, size = devices["role"].fill_null(""), devices.height
         links = wiring.links.with_columns(host=role.is_in(["node", "support"]).gather(wiring.links["a"]))
-        port, is_rj45 = pl.col("a_port"), kind.is_in(ON_A_JACK)
+        port, is_rj45 = pl.col("a_port"), kind.is_in(RJ45_LINK_KINDS)
         # A host's own LAN port gives no access when the host is down. A wire map may not name its BMC as one.
         is_bmc = port.str.contains(_BMC)
         rj45_ports = links.filter(is_rj45).filter(~pl.col("host") | is_bmc | ~is_bmc.any().over("a"))

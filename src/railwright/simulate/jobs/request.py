@@ -85,7 +85,7 @@ class Inference(_Placed):
 T = TypeVar("T", bound=_Placed)
 
 
-def from_flags(kind: type[T], **arguments: Any) -> T:
+def from_arguments(kind: type[T], **arguments: Any) -> T:
     """Validates a caller's arguments. An argument that is None was not given."""
     try:
         return kind.model_validate({name: value for name, value in arguments.items() if value is not None})

@@ -25,7 +25,7 @@ _CUTS = {
 }
 
 
-def report_exhibits(design: Design) -> tuple[ReportTable, ...]:
+def report_tables(design: Design) -> tuple[ReportTable, ...]:
     """For a very large design, omits links, transceivers, cables and cards, which cost no more than their device."""
     if design.gpus.is_empty() or not design.links.filter(fabric="compute")["speed_gbps"].count():
         return ()

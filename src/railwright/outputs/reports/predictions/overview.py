@@ -13,7 +13,7 @@ from railwright.outputs.reports.predictions import failure_ranking, storage
 from railwright.outputs.reports.report_tables import ReportTable
 from railwright.simulate import nccl
 from railwright.simulate.collectives import Collective, assumptions, timed
-from railwright.simulate.jobs.request import Training, from_flags
+from railwright.simulate.jobs.request import Training, from_arguments
 from railwright.simulate.jobs.training import trained
 from railwright.simulate.network import Network
 from railwright.simulate.placement import chosen_gpus
@@ -30,7 +30,7 @@ def report_tables(design: Design) -> list[ReportTable | None]:
     timings = [_collectives(network, gpus), _training(network, gpus)]
     if network.gpus > _MAX_GPUS:
         return [*timings, _left_out()]
-    return [*timings, storage.report_table(design), *failure_ranking.report_exhibits(design)]
+    return [*timings, storage.report_table(design), *failure_ranking.report_tables(design)]
 
 
 def _left_out() -> ReportTable:
@@ -78,7 +78,8 @@ def _training(network: Network, max_gpus: int) -> ReportTable | None:
         for model in _MODELS:
             with suppress(InputError):  # The model does not fit these GPUs.
                 result = trained(
-                    network, from_flags(Training, model=model, gpus=None if max_gpus == network.gpus else str(max_gpus))
+                    network,
+                    from_arguments(Training, model=model, gpus=None if max_gpus == network.gpus else str(max_gpus)),
                 )
                 if step := result.step:
                     figures = (result.step_s, step.all_exposed_s, 100 * result.job.gpu.efficiency)
