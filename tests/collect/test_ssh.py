@@ -143,7 +143,8 @@ def test_an_interrupt_loses_nothing_that_was_read(site, sshd):
     program = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from railwright import cli, evidence; from railwright.model.observations.command import Command\n"
-        "evidence.commands_of = lambda _: [Command('node', 'a', 'echo a'), Command('node', 'b', 'echo half; sleep 9')]\n"
+        "evidence.commands_of = lambda _: [Command('node', 'a', 'echo a'), "
+        "Command('node', 'b', 'echo half; sleep 9')]\n"
         "cli.main()"
     )
     command = [sys.executable, "-c", program, *site.arguments(None, {ONE: sshd.good}), "--out", site.out]
