@@ -17,7 +17,7 @@ import json, subprocess, sys, time
 from collections import Counter
 from pathlib import Path
 from railwright.evidence import commands_of
-from railwright.twin.inside.boxes import Boxes, run, within
+from railwright.lab.twin.inside.boxes import Boxes, run, within
 
 wires = json.loads(Path("wires.json").read_text())
 ports = Counter(box for wire in wires for box in wire[::2])
