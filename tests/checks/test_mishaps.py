@@ -43,6 +43,7 @@ def _each_text_parsed_once():
     known = cache(lambda text, marked, wanted: parse(parsing.Source(text), marked, wanted))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parsing, "_parsed", lambda source, marked, wanted: known(source.text, marked, frozenset(wanted)))
+        patch.setenv("RAILWRIGHT_CACHE", "off")
         yield
 
 
