@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, railwright
+from helpers import ROOT, planned, railwright
 from typer.main import get_command
 
 from railwright import api
@@ -227,3 +227,21 @@ def test_history(design, tmp_path):
     assert api.history_link(design, history, LINK).lanes["taken"].n_unique() == 2
     rates = api.history_rates(design, history, out=tmp_path / "rates.csv")
     assert (rates.ok, rates.rates["failures"].sum(), (tmp_path / "rates.csv").exists()) == (False, 0, False)
+
+
+def test_every_public_name_can_be_imported():
+    assert all(getattr(api, name) for name in api.__all__)
+
+
+def test_evidence_may_be_one_list_but_not_nothing(tmp_path):
+    design = planned(platform="hgx-b300", nodes=4)
+    api.synthesize(design, tmp_path / "e", only="cabling")
+    assert api.verify("cabling", design, sorted((tmp_path / "e").iterdir())).ok
+    with pytest.raises(api.InputError, match="No reading was given"):
+        api.history_add(design, tmp_path / "history")
+
+
+@pytest.mark.parametrize("trays", ["2", True])
+def test_a_count_of_another_type_is_refused_as_such(trays):
+    with pytest.raises(api.InputError, match="Give an int"):
+        api.place(planned(racks=1), trays=trays)

@@ -38,6 +38,7 @@ def test_a_second_run_judges_nothing_and_says_the_same(accept):
     (first, first_judged), (second, second_judged) = accept(), accept(NOW + timedelta(days=1))
     assert (first_judged, second_judged, first.status) == (True, False, "fail")
     assert (second.findings, second.gates) == (first.findings, first.gates)
+    assert [repr(f.as_dict()) for f in second.findings] == [repr(f.as_dict()) for f in first.findings]
     for name, verification in first.parts.items():
         assert second.parts[name].verdicts.equals(verification.verdicts)
         assert all(second.parts[name].tables[table].equals(rows) for table, rows in verification.tables.items())

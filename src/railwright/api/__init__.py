@@ -5,18 +5,15 @@
 >>> design.links.height
 >>> api.build(design, "build").ok
 
-Keyword arguments are named like the flags of the commands, and take the same strings, such as "16GiB" or "1-4". Where
-a flag can be repeated, its argument takes a string or a list. Bad input raises `InputError`. Every result has `ok`, and
-`as_dict()`, which is what the command prints with `--json`.
+Keyword arguments are named like the flags of the commands, and take the same strings, such as "16GiB" or "1-4"; a plain
+count is an `int`. Where a flag can be repeated, its argument takes a string or a list. Bad input raises `InputError`.
+Every result has `ok`, and `as_dict()`, which is what the command prints with `--json`.
 
 `progress` is called with the name of each step as it begins. Reading evidence with `all_cores=True`, and any long
 simulation or comparison, starts worker processes, so a script that does either needs `if __name__ == "__main__":`.
 """
 
-import ast
 import importlib
-import inspect
-import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -64,14 +61,44 @@ if TYPE_CHECKING:
     from railwright.model.design.earlier import KeptDesign
     from railwright.model.design.model import Design
 else:
+    _NAMES_BY_MODULE = {
+        "api.acceptance": "Acceptance TestPlan accept write_test_plan",
+        "api.baselines": "Canary SavedBaseline baseline_compare baseline_first_group baseline_save",
+        "api.builds": "Build build",
+        "api.changes": "Diff diff",
+        "api.collection": "Collection CollectScript collect collect_script",
+        "api.comparison": "compare",
+        "api.designs": "load",
+        "api.history": ("AddedReadings FailureRates LinkHistory history_add history_link history_rates history_trends"),
+        "api.monitor": "monitor_files",
+        "api.parsed_files": "ParsedFile parse",
+        "api.placement": "Placement place",
+        "api.predictions": "Prediction",
+        "api.results": "WrittenFiles",
+        "api.rules": "Check check",
+        "api.simulation": (
+            "simulate_collective simulate_failure simulate_inference simulate_job simulate_roce simulate_storage"
+        ),
+        "api.slow_nodes": "Suspects suspects",
+        "api.starter": "Starter init",
+        "api.synthetic": "SyntheticEvidence synthesize",
+        "api.traces": "Trace trace",
+        "api.twin": "twin_export",
+        "api.verification": "Verification verify",
+        "api.wire_maps": "import_wire_map",
+        "checks.acceptance.gates": "Gate",
+        "checks.results": "Diagnosis Place",
+        "core.errors": "InputError Problem",
+        "core.findings": "Coverage Finding",
+        "model.design.earlier": "KeptDesign",
+        "model.design.model": "Design",
+    }
 
     def __getattr__(name: str) -> object:
-        """Carries out one of the imports above when its name is first used. Together they take seconds."""
-        if name in __all__:
-            for statement in ast.walk(ast.parse(inspect.getsource(sys.modules[__name__]))):
-                if isinstance(statement, ast.ImportFrom) and any(alias.name == name for alias in statement.names):
-                    globals()[name] = getattr(importlib.import_module(statement.module), name)
-                    return globals()[name]
+        """Imports a name when it is first used. All of them together take seconds."""
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"railwright.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright.api.arguments import FilePath
+from railwright.api.arguments import FilePath, flattened
 from railwright.api.designs import Source, load
 from railwright.api.results import Json, WrittenFiles, as_json, field_values
 from railwright.api.verification import batch_devices
@@ -64,7 +64,7 @@ def accept(
         readings = read_for(
             all_checks().values(),
             index,
-            [Path(path) for path in evidence],
+            [Path(path) for path in flattened(evidence)],
             progress,
             all_cores,
             beside=lambda folders: statements.append(statements_in(folders)),

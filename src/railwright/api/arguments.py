@@ -22,6 +22,11 @@ def as_list(values: Strings | FilePath) -> list[str]:
     return [str(value) for value in values or ()]
 
 
+def flattened(values: Iterable[Strings | FilePath]) -> list[str]:
+    """The items of `*arguments`, which may also be given as one list."""
+    return [item for value in values for item in as_list(value)]
+
+
 def split_at_commas(values: Strings) -> list[str]:
     return [word.strip() for text in as_list(values) for word in text.split(",")]
 
@@ -49,7 +54,11 @@ def chosen_word(name: str, word: str, choices: Sequence[str], noun: str) -> str:
 
 def check_range(name: str, value: int | None, least: int, most: int | None = None) -> None:
     """Refuses anything but None or a whole number within the limits."""
-    if value is not None and (not isinstance(value, int) or value < least or (most is not None and value > most)):
+    if value is None:
+        return
+    if not isinstance(value, int) or isinstance(value, bool):
+        raise refuse_argument(name, f"{quoted(value)} is a {type(value).__name__}.", "Give an int.")
+    if value < least or (most is not None and value > most):
         limits = f"of {least:,} or more" if most is None else f"from {least:,} to {most:,}"
         raise refuse_argument(name, f"{quoted(value)} is out of range.", f"Give a whole number {limits}.")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from railwright.api import history_intake, link_trends
-from railwright.api.arguments import FilePath, check_range
+from railwright.api.arguments import FilePath, check_range, flattened
 from railwright.api.designs import Source, load
 from railwright.api.plots import write_plot
 from railwright.api.results import Json, finding_dicts, name_and_revision, row_dicts
@@ -102,7 +102,9 @@ def history_add(
 
     Adding a reading twice changes nothing. Synthetic and real readings cannot share a history.
     """
-    design, paths = load(design, progress=progress), [Path(path) for path in evidence]
+    design, paths = load(design, progress=progress), [Path(path) for path in flattened(evidence)]
+    if not paths:
+        raise refuse_argument("evidence", "No reading was given.", "Name a folder or an archive.")
     return AddedReadings(design, tuple(history_intake.add(design, Path(history), paths, progress, all_cores)))
 
 

@@ -69,7 +69,9 @@ def place(
         raise refuse_argument("", "Give one size.", "Use one of `trays`, `whole_racks` and `gpus`.")
     path = None if isinstance(design, Design) else Path(design)
     if add is not None and (path is None or path.is_dir()):
-        raise refuse_argument("add", "A tenant is added to a cluster.yaml, not to a build folder.", "Name that file.")
+        raise refuse_argument(
+            "add", "A tenant is added to a cluster.yaml, not to a build folder or a loaded design.", "Name that file."
+        )
     design = load(design, progress=progress)
     if design.imported:
         raise InputError(Problem("A wire map has no tenants.", "Name a planned design.", file=str(path or "")))

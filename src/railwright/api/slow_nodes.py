@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from railwright.api.arguments import FilePath, Strings, as_list
+from railwright.api.arguments import FilePath, Strings, as_list, flattened
 from railwright.api.designs import Source, load
 from railwright.api.results import Json, as_json, name_and_revision
 from railwright.checks import suspects as shared_parts
@@ -41,7 +41,7 @@ def suspects(
     known to be fine, in the same ways; by default, all the others are.
     """
     index = DesignIndex(load(design, progress=progress))
-    slow = shared_parts.nodes_named(index, [str(node) for node in nodes], "nodes")
+    slow = shared_parts.nodes_named(index, flattened(nodes), "nodes")
     good_nodes = shared_parts.nodes_named(index, words, "good") if (words := as_list(good)) else None
     shared = shared_parts.suspects(index, slow, good_nodes)
     return Suspects(index.design, tuple(slow), tuple(shared), _conclusion(shared, slow))

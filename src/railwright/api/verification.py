@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright.api.arguments import FilePath, chosen_word
+from railwright.api.arguments import FilePath, chosen_word, flattened
 from railwright.api.designs import Source, load
 from railwright.api.results import Json, field_values, finding_dicts, name_and_revision, row_dicts
 from railwright.checks import results
@@ -100,6 +100,6 @@ def run_check(
     progress: Progress = silent,
 ) -> results.Verification:
     index, check = DesignIndex(design, devices, keeps_figures=False), all_checks()[subject]
-    evidence = read_for([check], index, [Path(path) for path in paths], progress, all_cores)
+    evidence = read_for([check], index, [Path(path) for path in flattened(paths)], progress, all_cores)
     progress(f"Checking {subject}")
     return Runner([check], index, evidence).verification(check)

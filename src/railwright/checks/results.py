@@ -107,7 +107,7 @@ class Diagnosis(Finding):
 
     places: tuple[Place, ...] = ()
     evidence: tuple[str, ...] = ()
-    lost_gbps: float = 0
+    lost_gbps: float = 0.0
     """Of the GPUs' bandwidth on the compute fabric, one-way: lost, or at risk."""
     gpus_affected: int = 0
     tenants: tuple[str, ...] = ()
@@ -139,7 +139,7 @@ class Diagnosis(Finding):
         return super().as_dict() | {
             "places": [asdict(place) for place in self.places],
             "evidence": list(self.evidence),
-            "lost_gbps": self.lost_gbps,
+            "lost_gbps": float(self.lost_gbps),
             "gpus_affected": self.gpus_affected,
             "gpus_cut_off": self.gpus_cut_off,
             "tenants": list(self.tenants),

@@ -74,7 +74,10 @@ class Run:
         if not result.ok:
             self.status = MISSING_EVIDENCE if unknown else FAILED
         if self.as_json:
-            self._show_json(result.as_dict())
+            answer = result.as_dict()
+            if "notes" in answer:
+                answer["notes"] = [with_flags(note) for note in answer["notes"]]
+            self._show_json(answer)
         else:
             self.show(*layout)
 

@@ -79,7 +79,8 @@ def _drill(
             gap = (failed, failed if up["during"] else back)
             lines = timed_ping(path.source, path.target, (start_s, end_s), gap)
             yield f"ping-{number}-of-{len(paths)}.txt", "".join(lines)
-        yield from (_ports(scene, drill, hosts, phase, up[phase]) for phase in _PHASES)
+        states = (_ports(scene, drill, hosts, phase, up[phase]) for phase in _PHASES)
+        yield from ((name, text) for name, text in states if text)
     if drill.kind != choice.MANAGEMENT and len(hosts) > 1:
         (job_hosts, gpus), *second = choice.jobs(drill, hosts)
         left = 1.0 if drill.kind == choice.SERVER or up["during"] else drill.share(job_hosts)
