@@ -113,7 +113,7 @@ def rows() -> list[tuple[str, ...]]:
             row.gpus,
             row.op,
             f"{row.gib:g}",
-            predicted(row)[1] + ", forced" * bool(row.algorithm),
+            f"{predicted(row)[1]}, forced" if row.algorithm else predicted(row)[1],
             f"{row.busbw_gbytes_per_s:.0f}",
             f"{predicted(row)[0]:.0f}",
             f"**{error(row):+.0%}**" if abs(error(row)) > 0.25 else f"{error(row):+.0%}".replace("-0%", "+0%"),
