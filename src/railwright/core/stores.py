@@ -49,7 +49,10 @@ def collected(table: Frame) -> pl.DataFrame:
 
 def parquet_bytes(table: Frame) -> bytes:
     buffer = io.BytesIO()
-    collected(table).write_parquet(buffer, statistics=False)
+    if isinstance(table, pl.LazyFrame):
+        table.sink_parquet(buffer, statistics=False)  # It is never held whole.
+    else:
+        table.write_parquet(buffer, statistics=False)
     return buffer.getvalue()
 
 

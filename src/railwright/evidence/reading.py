@@ -276,8 +276,11 @@ def _snapshot(
 def _parse(wanted: set[str], compress: bool, listing: pl.DataFrame, cores: bool) -> Snapshot:
     batch_count = min(ceil_div(listing.height, _LEAST_FILES_IN_A_BATCH) or 1, _USUAL_BATCHES)
     batch_count = max(batch_count, ceil_div(listing.height, _MOST_FILES_IN_A_BATCH))
-    # Files are dealt in turn, so that the first batch tells how long the others will take.
-    batches = [listing.select("number", "path").gather_every(batch_count, first) for first in range(batch_count)]
+    files = listing.select("number", "path")
+    if compress:  # In order, so that the batches' tables are joined without being decoded for a sort.
+        batches = list(files.iter_slices(_MOST_FILES_IN_A_BATCH)) or [files]
+    else:  # Dealt in turn, so that the first batch tells how long the others will take.
+        batches = [files.gather_every(batch_count, first) for first in range(batch_count)]
     parse_batch = partial(_parse_batch, wanted, compress)
     return Snapshot.merged(mapped(parse_batch, batches) if cores else list(map(parse_batch, batches)))
 

@@ -37,7 +37,7 @@ class Snapshot:
         return Snapshot(self.files.filter(is_kept), {name: self.tables[name].filter(is_kept) for name in has_rows})
 
 
-def compressed(rows: pl.DataFrame) -> pl.LazyFrame:
+def compressed(rows: Frame) -> pl.LazyFrame:
     """A table that is held as Parquet in memory, at a small part of its size, and is decoded on each use."""
     return pl.scan_parquet(parquet_bytes(rows))
 
@@ -46,6 +46,10 @@ def _merged(pieces: list[Frame]) -> Frame:
     if len(pieces) == 1:
         return pieces[0]
     is_compressed = any(isinstance(rows, pl.LazyFrame) for rows in pieces)
+    if is_compressed:
+        joined = pl.concat(rows.lazy() for rows in pieces)
+        if joined.select("number").collect()["number"].is_sorted():
+            return compressed(joined)
     rows = _sorted([collected(rows) for rows in pieces])
     return compressed(rows) if is_compressed else rows
 
