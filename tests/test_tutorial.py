@@ -41,7 +41,8 @@ def run(command, folder):
     """The command's exit status and output. Railwright runs in this process, which saves a second of imports."""
     assert not re.search(r"\b(collect|serve|netbox|twin (up|test))\b", command), "It would reach out, or never end."
     if command.startswith("railwright "):
-        with contextlib.chdir(folder):
+        with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
+            patch.setenv("COLUMNS", "120")  # The pages show tables as they are printed to a pipe.
             result = railwright(*shlex.split(command)[1:])
         return result.exit_code, result.output
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "LC_ALL": "C"}

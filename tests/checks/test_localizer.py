@@ -99,11 +99,11 @@ def test_the_topic_of_a_transceiver_keeps_the_wording_that_stored_ids_were_made_
 def test_errors_on_all_node_links_of_a_leaf_are_one_finding_about_the_switch():
     index, leaf = DesignIndex(planned(racks=2)), "p1-leaf-001-r2"
     bad = index.ends.filter(device=leaf, kind="node")
-    ends = index.ends.with_columns(end=pl.int_range(pl.len()), ill=pl.col("link").is_in(bad["link"].implode()))
+    ends = index.ends.with_columns(end=pl.int_range(pl.len()), faulty=pl.col("link").is_in(bad["link"].implode()))
     errors = {"symptom": "ber", "severity": "error", "words": "errors", "lane": None, "file": "mlxlink.json"}
     cases = [
         link_parts.Case(link, both_ends, [both_ends[1] | errors])
-        for link, both_ends in ends.filter("ill").rows_by_key("link", named=True).items()
+        for link, both_ends in ends.filter("faulty").rows_by_key("link", named=True).items()
     ]
     [fault] = link_parts.faults(cases, link_parts.parts_of(index, ends))
     assert fault.message.startswith(f"36 of 36 links read through the node-facing ports of {leaf} are unhealthy")

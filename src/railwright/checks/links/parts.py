@@ -92,7 +92,7 @@ def headline(symptoms: list[Row]) -> str:
 
 
 def parts_of(index: DesignIndex, ends: pl.DataFrame) -> dict[Part, list[str]]:
-    """The parts that an `faulty` link of `ends` shares with others of them, each with its links."""
+    """The parts that a `faulty` link of `ends` shares with others of them, each with its links."""
     return parts_along(index, set(ends.filter("faulty")["link"]), ends["link"], (*HARDWARE, "node ports", "rack"))
 
 
