@@ -98,7 +98,11 @@ NO_COMPUTE_LINKS = {
     "verify hosts": (UNKNOWN, "unknown"),
     "accept": (UNKNOWN, "Too little evidence"),
 }
-NO_SPEEDS = {"simulate storage": (REFUSED, "gives no speed"), "history rates": (UNKNOWN, "No link has been read")}
+NO_SPEEDS = {
+    "verify cabling": (UNKNOWN, "without their speed"),
+    "simulate storage": (REFUSED, "gives no speed"),
+    "history rates": (UNKNOWN, "No link has been read"),
+}
 
 
 @pytest.fixture(autouse=True)

@@ -80,7 +80,12 @@ def _in_slices(index: DesignIndex, evidence: Evidence) -> Iterator[tuple[pl.Data
         yield ends, evidence
         return
     files = index.with_design_names(evidence.files.select("number", "device", is_load=has_format(LOAD_FORMATS)))
-    for links in index.design.links.select("link").iter_slices(MOST_LINKS_AT_ONCE):
+    # By device, since in the design's order one slice of management links would bring in every node's files.
+    for links in (
+        index.design.links.select("link", "a_device")
+        .sort("a_device", maintain_order=True)
+        .iter_slices(MOST_LINKS_AT_ONCE)
+    ):
         of_links = ends.join(links, "link", "semi", maintain_order="left")
         concerned = c("device").is_in(of_links["device"].implode()).fill_null(True) | c("is_load")
         yield of_links, evidence.of_files(files.filter(concerned)["number"])
