@@ -113,6 +113,11 @@ class Evidence:
         rows = parsing.frame(table, [], number=pl.Int64) if rows is None else collected(rows)
         return rows if "current" in rows.columns else rows.with_columns(current=pl.lit(True))
 
+    def scan(self, table: Table) -> pl.LazyFrame:
+        """The parsers' rows, for a query that needs few of them. A compressed table is then never decoded whole."""
+        rows = self._tables.get(table.name)
+        return (self.raw(table) if rows is None else rows).lazy()
+
     def with_rows(self, tables: dict[str, pl.DataFrame]) -> "Evidence":
         """The same files, with other raw rows for the named tables."""
         merged = dict(self._tables)

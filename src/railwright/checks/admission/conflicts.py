@@ -109,13 +109,13 @@ def without_conflicts(index: DesignIndex, evidence: Evidence) -> tuple[Evidence,
 
 def _disagreeing(index: DesignIndex, evidence: Evidence, agreement: _Agreement) -> pl.DataFrame:
     """A row for each file and item on which another file of the same reading and device disagrees."""
-    table, rows = agreement.table, evidence.raw(agreement.table)
+    table, scanned = agreement.table, evidence.scan(agreement.table)
     coarse = [name for name in agreement.key if name in _PORT_AND_TOOL]
-    sources = with_places(index, evidence, rows.select("number", *coarse).unique())
+    sources = with_places(index, evidence, scanned.select("number", *coarse).unique().collect(engine="streaming"))
     rivals = sources.filter(c("number").n_unique().over("reading", "device", *coarse) > 1)["number"]
     if rivals.is_empty():
         return pl.DataFrame()
-    rows = with_places(index, evidence, rows.filter(c("number").is_in(rivals.implode())))
+    rows = with_places(index, evidence, scanned.filter(c("number").is_in(rivals.implode())).collect())
     if table is cabling.NEIGHBOURS:  # Each format spells a neighbor in its own way.
         peers = index.devices_named(rows["peer"])
         rows = rows.with_columns(peer=peers, peer_port=index.ports_named(peers, rows["peer_port"]))

@@ -92,7 +92,8 @@ def _copies(index: DesignIndex, evidence: Evidence, identical: pl.DataFrame) -> 
 
     def holds(figures: Mapping[Table, pl.Expr]) -> pl.Expr:
         chosen = c("number").is_in(identical["number"].implode())
-        numbers = (evidence.raw(table).filter(chosen).filter(rule)["number"] for table, rule in figures.items())
+        queries = (evidence.scan(table).filter(chosen).filter(rule).select("number") for table, rule in figures.items())
+        numbers = (query.collect()["number"] for query in queries)
         return c("number").is_in(pl.concat(numbers).unique().implode())
 
     of_whole_devices = {table: rule & _OF_SEVERAL_PORTS for table, rule in _LARGE_COUNTS.items()}
