@@ -11,6 +11,7 @@ from railwright.checks import links
 from railwright.checks.consequences import diagnoses
 from railwright.checks.engine import Runner, read_for
 from railwright.checks.links.symptoms import CONGESTION
+from railwright.checks.load_tests import has_format
 from railwright.checks.results import Diagnosis, Result
 from railwright.core.files import refuse_file
 from railwright.core.progress import Progress
@@ -99,7 +100,7 @@ def _previous_output(index: DesignIndex, evidence: Evidence, earlier: list[histo
     """The last stored output of each device in `evidence`. Racks may be read in turn, or a device miss a reading."""
 
     def link_files(files: pl.DataFrame) -> pl.DataFrame:
-        of_links = c("formats").list.eval(pl.element().is_in([known.name for known in formats_of("links")])).list.any()
+        of_links = has_format([known.name for known in formats_of("links")])
         return index.with_design_names(files.filter(of_links).select("number", "device")).with_columns(
             c("device").fill_null("")
         )

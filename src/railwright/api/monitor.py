@@ -8,7 +8,7 @@ from pathlib import Path
 from railwright.api.arguments import FilePath, Strings, as_list, chosen_word, parsed, split_at_commas, whole_seconds
 from railwright.api.designs import Source, load
 from railwright.api.results import WrittenFiles
-from railwright.checks.check import all_checks
+from railwright.checks.check import collected_checks
 from railwright.core.errors import refuse_argument
 from railwright.core.files import refuse_file
 from railwright.core.folder import new_folder
@@ -73,8 +73,7 @@ def run_exporter(
         raise refuse_file(evidence, "There is no such folder.", fix)
     if (evidence / ABOUT).is_file():
         raise refuse_file(evidence, "This is one reading.", "Name the folder in which readings accumulate.")
-    collected = [name for name, check in all_checks().items() if not check.stages]
-    subjects = [chosen_word("only", word, collected, "subject") for word in split_at_commas(only)]
+    subjects = [chosen_word("only", word, collected_checks(), "subject") for word in split_at_commas(only)]
     with Server(listen, port) as server:
         shard = Shard(DesignIndex(load(design, progress=progress)), racks)
         exporter = Exporter(shard, evidence, subjects, readings, settle_s, log, cores=True)

@@ -10,7 +10,7 @@ from railwright.api.arguments import FilePath, chosen_word, flattened
 from railwright.api.designs import Source, load
 from railwright.api.results import Json, field_values, finding_dicts, name_and_revision, row_dicts
 from railwright.checks import results
-from railwright.checks.check import all_checks
+from railwright.checks.check import all_checks, collected_checks
 from railwright.checks.engine import Runner, read_for
 from railwright.core.errors import refuse_argument
 from railwright.core.progress import Progress, silent
@@ -65,7 +65,7 @@ def verify(
     `evidence` is folders or archives of readings, the oldest first. `racks`, such as "1-2", checks only those GPU racks
     and their links. For cabling, `out` is a new folder that gets a repair work sheet for each rack.
     """
-    subjects = [name for name, check in all_checks().items() if not check.stages]
+    subjects = collected_checks()
     subject = chosen_word("subject", subject, subjects, "subject")
     if out is not None and subject != "cabling":
         raise refuse_argument("out", "Only the cabling check writes work sheets.", "Leave this out.")

@@ -99,6 +99,11 @@ def all_checks() -> dict[str, Check]:
     return {check.name: check for check in defined}
 
 
+def collected_checks() -> list[str]:
+    """The names of the checks whose evidence `collect` brings, without any script of the test plan."""
+    return [name for name, check in all_checks().items() if not check.stages]
+
+
 def host_list(nodes: Iterable[str]) -> str:
     """A file of host names, as Slurm reads it."""
     return "".join(f"{node}\n" for node in nodes)

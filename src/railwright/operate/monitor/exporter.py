@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from railwright.checks.check import all_checks
+from railwright.checks.check import all_checks, collected_checks
 from railwright.checks.engine import Runner, concluded, read_for
 from railwright.core.errors import InputError
 from railwright.core.text import count
@@ -77,7 +77,7 @@ class Exporter:
         self.survey_s = self._parse_s = 0.0
         # Until there is a reading, everything is unknown.
         results, no_evidence = {}, Runner((), shard.site, self._read((), ()))
-        for subject in subjects or [name for name, check in all_checks().items() if not check.stages]:
+        for subject in subjects or collected_checks():
             try:
                 results[subject] = self._judged(subject, (), no_evidence, clock(), None)
             except InputError as error:
